@@ -1,0 +1,157 @@
+//! Everything that a module declares, apart from its function bodies.
+//!
+//! Each index space lists imported entities first, as WebAssembly does.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use super::{Const, Signature, Type};
+
+macro_rules! indices {
+    ($($name:ident $prefix:literal,)*) => {$(
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(u32);
+        entity_impl!($name, $prefix);
+    )*};
+}
+
+indices! {
+    TypeId "type",
+    FuncId "func",
+    TableId "table",
+    MemoryId "memory",
+    GlobalId "global",
+    ElemId "elem",
+    DataId "data",
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// Each distinct signature once, so that equal types have equal ids.
+    pub types: PrimaryMap<TypeId, Signature>,
+    pub imports: Vec<Import>,
+    pub funcs: PrimaryMap<FuncId, FuncDecl>,
+    pub tables: PrimaryMap<TableId, Table>,
+    pub memories: PrimaryMap<MemoryId, Memory>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    pub exports: Vec<Export>,
+    pub start: Option<FuncId>,
+    pub elems: PrimaryMap<ElemId, ElemSegment>,
+    pub datas: PrimaryMap<DataId, DataSegment>,
+}
+
+impl Module {
+    pub fn signature(&self, func: FuncId) -> &Signature {
+        &self.types[self.funcs[func].ty]
+    }
+
+    /// The entity that is exported as `name`.
+    pub fn export(&self, name: &str) -> Option<Entity> {
+        self.exports.iter().find(|export| export.name == name).map(|export| export.entity)
+    }
+}
+
+/// Something that can be imported or exported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Entity {
+    Func(FuncId),
+    Table(TableId),
+    Memory(MemoryId),
+    Global(GlobalId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Import {
+    pub module: String,
+    pub name: String,
+    pub entity: Entity,
+}
+
+#[derive(Clone, Debug)]
+pub struct Export {
+    pub name: String,
+    pub entity: Entity,
+}
+
+/// A position in [`Module::imports`].
+pub type ImportIndex = u32;
+
+#[derive(Clone, Debug)]
+pub struct FuncDecl {
+    pub ty: TypeId,
+    pub import: Option<ImportIndex>,
+    /// From the name section.
+    pub name: Option<Box<str>>,
+}
+
+/// The initial and greatest size of a table in elements, or of a memory in pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub min: u64,
+    pub max: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub element: Type,
+    pub limits: Limits,
+    pub import: Option<ImportIndex>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Memory {
+    pub limits: Limits,
+    pub import: Option<ImportIndex>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub ty: Type,
+    pub mutable: bool,
+    pub source: GlobalSource,
+}
+
+#[derive(Clone, Debug)]
+pub enum GlobalSource {
+    Import(ImportIndex),
+    Init(Init),
+}
+
+/// A constant expression. One that reads no imported global is already reduced to its value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Init {
+    Const(Const),
+    Func(FuncId),
+    /// A computation on imported globals, in postfix order.
+    Computed(Box<[InitStep]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum InitStep {
+    Const(Const),
+    Global(GlobalId),
+    Binary(super::Prim),
+}
+
+/// When a segment is copied into its table or memory.
+#[derive(Clone, Debug)]
+pub enum SegmentMode<Target> {
+    /// On instantiation, after which it is dropped.
+    Active { target: Target, offset: Init },
+    /// By `table.init` or `memory.init`.
+    Passive,
+    /// Never: it only declares the functions that `ref.func` names.
+    Declared,
+}
+
+#[derive(Clone, Debug)]
+pub struct ElemSegment {
+    pub mode: SegmentMode<TableId>,
+    pub ty: Type,
+    pub items: Vec<Init>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DataSegment {
+    pub mode: SegmentMode<MemoryId>,
+    pub bytes: Vec<u8>,
+}

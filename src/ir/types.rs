@@ -1,0 +1,114 @@
+//! Value types, signatures and constants.
+
+use std::fmt;
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Type {
+    I32,
+    I64,
+    F32,
+    F64,
+    V128,
+    FuncRef,
+    ExternRef,
+}
+
+impl Type {
+    /// The number of bits that a value of this type occupies.
+    pub fn bits(self) -> u32 {
+        match self {
+            Type::I32 | Type::F32 => 32,
+            Type::I64 | Type::F64 | Type::FuncRef | Type::ExternRef => 64,
+            Type::V128 => 128,
+        }
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Type::I32 | Type::I64)
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Type::I32 => "i32",
+            Type::I64 => "i64",
+            Type::F32 => "f32",
+            Type::F64 => "f64",
+            Type::V128 => "v128",
+            Type::FuncRef => "funcref",
+            Type::ExternRef => "externref",
+        })
+    }
+}
+
+/// The type of a function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub params: Vec<Type>,
+    pub results: Vec<Type>,
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let list = |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
+        write!(f, "({}) -> ({})", list(&self.params), list(&self.results))
+    }
+}
+
+/// A number, a vector or a null reference, as its bits. The bits above the type's width are zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Const {
+    ty: Type,
+    bits: u128,
+}
+
+impl Const {
+    /// The constant of type `ty` that has the low bits of `bits`.
+    pub fn new(ty: Type, bits: u128) -> Const {
+        Const { ty, bits: bits & (u128::MAX >> (128 - ty.bits())) }
+    }
+
+    /// The integer of type `ty` that `value` wraps to.
+    pub fn int(ty: Type, value: i64) -> Const {
+        Const::new(ty, value as u128)
+    }
+
+    /// Zero, or the null reference.
+    pub fn zero(ty: Type) -> Const {
+        Const { ty, bits: 0 }
+    }
+
+    pub fn ty(self) -> Type {
+        self.ty
+    }
+
+    pub fn bits(self) -> u128 {
+        self.bits
+    }
+
+    /// A scalar's bits, zero-extended.
+    pub fn unsigned(self) -> u64 {
+        self.bits as u64
+    }
+
+    /// A scalar's bits, sign-extended.
+    pub fn signed(self) -> i64 {
+        if self.ty.bits() == 32 { i64::from(self.bits as i32) } else { self.bits as i64 }
+    }
+}
+
+impl fmt::Display for Const {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (single, double) = (f32::from_bits(self.bits as u32), f64::from_bits(self.bits as u64));
+        match self.ty {
+            Type::I32 | Type::I64 => write!(f, "{}", self.signed()),
+            Type::F32 if !single.is_nan() => write!(f, "{single:?}"),
+            Type::F64 if !double.is_nan() => write!(f, "{double:?}"),
+            Type::F32 | Type::F64 => write!(f, "nan:{:#x}", self.bits),
+            Type::V128 => write!(f, "{:#034x}", self.bits),
+            Type::FuncRef | Type::ExternRef => f.write_str("null"),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! A whole-program optimizer for WebAssembly. `docs/architecture.md` is the map of this crate.
+
+mod ir;
+mod runtime;
+mod x64;

@@ -1,0 +1,187 @@
+//! The contract between generated code and the runtime: records, helpers and traps.
+//!
+//! Generated code reads these records at offsets taken with `offset_of!`, so this file is the only
+//! statement of their layout.
+
+/// The size of a WebAssembly page.
+pub const PAGE_SIZE: u64 = 0x1_0000;
+
+/// Where a fixed-address memory starts. Nothing may be mapped below it: the top page of 32-bit
+/// addresses wraps to there.
+pub const FIXED_BASE: u64 = 0x1_0000;
+
+/// The most pages that a fixed-address memory can hold, so that it ends within 32-bit addresses.
+pub const FIXED_MAX_PAGES: u64 = 0xffff;
+
+/// The address space reserved for each memory. Any 32-bit address plus any 32-bit offset lands inside.
+pub const MEMORY_RESERVATION: u64 = (8 << 30) + PAGE_SIZE;
+
+/// The most elements that a table can hold.
+pub const MAX_TABLE_LEN: u64 = 10_000_000;
+
+/// The size of the inaccessible region below the stack. Generated code never moves the stack pointer
+/// by more than half of this without touching the stack.
+pub const STACK_GUARD: u32 = 256 << 10;
+
+/// The stack that a helper or host function may use. Generated code proves that it is there before
+/// each such call, so the stack only ever overflows in generated code.
+pub const HOST_STACK: u32 = 64 << 10;
+
+/// A global, or an argument or result on its way to or from the host. The value is in the low bytes;
+/// the bytes above it are unspecified.
+pub type Slot = u128;
+
+/// A reference: zero for null, the address of a [`FuncRef`], or the host's own word for an `externref`.
+pub type Ref = usize;
+
+/// What a function reference points at.
+#[repr(C)]
+pub struct FuncRef {
+    /// The function's code, in the compiler's calling convention.
+    pub code: *const u8,
+    /// Equal for two functions exactly when their types are equal.
+    pub type_id: u32,
+}
+
+/// A linear memory. The compiler fills in the sizes; the loader reserves the space and sets `base`.
+#[repr(C)]
+pub struct Memory {
+    /// The address of byte 0. It never changes once set.
+    pub base: *mut u8,
+    /// The accessible size in bytes.
+    pub len: u64,
+    /// The size in bytes past which growth fails.
+    pub max_len: u64,
+}
+
+/// A table. It starts complete, with its elements in the image.
+#[repr(C)]
+pub struct Table {
+    pub base: *mut Ref,
+    pub len: u64,
+    /// The length past which growth fails.
+    pub max_len: u64,
+    /// How many elements the runtime's own mapping holds, or zero while they are still in the image.
+    pub capacity: u64,
+}
+
+/// A data segment (of bytes) or an element segment (of [`Ref`]s). Dropping it zeroes `len`.
+#[repr(C)]
+pub struct Segment {
+    pub base: *const u8,
+    pub len: u64,
+}
+
+/// A function of the host. `call` finds its arguments in `values` and leaves its results there. It
+/// returns `false` to raise [`Trap::Host`].
+#[repr(C)]
+pub struct HostFunc {
+    pub call: unsafe extern "C" fn(host: *const HostFunc, values: *mut Slot) -> bool,
+    /// For `call`'s own use.
+    pub context: usize,
+}
+
+/// Generated code that calls `code` with the arguments in `values` and leaves the results there.
+/// `values` holds as many slots as the longer of the two lists.
+pub type Entry = unsafe extern "C" fn(values: *mut Slot, code: *const u8);
+
+/// The routines that generated code calls, all in the System V convention.
+///
+/// Indices and counts are `u64`s that hold zero-extended 32-bit values. A routine that returns `bool`
+/// checks its whole range first, and returns `false`, having written nothing, when it is out of bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Helper {
+    /// `(to: *mut u8, from: *const u8, len)`, which may overlap. It is called with no check of the
+    /// stack, so it uses none, and it changes only `rax`, `rcx`, `rdx`, `rsi`, `rdi` and `xmm0`-`xmm7`.
+    Copy,
+    /// `(to: *mut u8, byte: u32, len)`, under the same rules as `Copy`.
+    Fill,
+    /// `(*mut Memory, pages) -> u32`: the old size in pages, or `u32::MAX`.
+    MemoryGrow,
+    /// `(*mut Memory, *const Segment, to, from, len) -> bool`
+    MemoryInit,
+    /// `(*mut Table, value: Ref, count) -> u32`: the old length, or `u32::MAX`.
+    TableGrow,
+    /// `(*mut Table, to, value: Ref, count) -> bool`
+    TableFill,
+    /// `(destination: *mut Table, source: *const Table, to, from, count) -> bool`
+    TableCopy,
+    /// `(*mut Table, *const Segment, to, from, count) -> bool`
+    TableInit,
+}
+
+impl Helper {
+    /// Every helper, in the order of their discriminants.
+    pub const ALL: [Helper; 8] = {
+        use Helper::*;
+        [Copy, Fill, MemoryGrow, MemoryInit, TableGrow, TableFill, TableCopy, TableInit]
+    };
+}
+
+/// The first three bytes of `ud1 eax, [rax + trap]`, which is how generated code raises a [`Trap`].
+/// It traps in two other ways only: by a fault in a memory's reservation, and by one in the stack guard.
+pub const TRAP_OPCODE: [u8; 3] = [0x0f, 0xb9, 0x40];
+
+macro_rules! traps {
+    ($($name:ident $message:literal,)*) => {
+        /// Why execution stopped.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        pub enum Trap { $($name),* }
+
+        impl Trap {
+            /// The trap whose discriminant is `code`.
+            pub fn from_code(code: u8) -> Option<Trap> {
+                [$(Trap::$name),*].get(usize::from(code)).copied()
+            }
+
+            /// The specification's wording.
+            pub fn message(self) -> &'static str {
+                match self { $(Trap::$name => $message),* }
+            }
+        }
+    };
+}
+
+traps! {
+    Unreachable "unreachable",
+    MemoryOutOfBounds "out of bounds memory access",
+    TableOutOfBounds "out of bounds table access",
+    UndefinedElement "undefined element",
+    UninitializedElement "uninitialized element",
+    IndirectCallTypeMismatch "indirect call type mismatch",
+    DivideByZero "integer divide by zero",
+    IntegerOverflow "integer overflow",
+    InvalidConversion "invalid conversion to integer",
+    StackExhausted "call stack exhausted",
+    Host "host function failed",
+}
+
+/// One routine of an image's code. They are sorted by `start`, and each ends where the next begins.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Routine {
+    /// Its offset in the code.
+    pub start: u32,
+    /// The WebAssembly function's index, or [`Routine::GLUE`].
+    pub index: u32,
+    /// The bytes of stack arguments that it pops as it returns.
+    pub popped: u32,
+}
+
+impl Routine {
+    /// The index of a routine that is no function of the module. Backtraces leave it out.
+    pub const GLUE: u32 = u32::MAX;
+}
+
+/// From `start` to the next step, the return address is `depth` bytes above the stack pointer. Steps are
+/// sorted by `start`, and the depth is zero before the first.
+///
+/// To unwind a frame, do as its return would: `sp += depth(pc); pc = *sp; sp += 8 + popped`. The
+/// outermost frame is an [`Entry`], whose return address lies outside the image.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct FrameStep {
+    pub start: u32,
+    pub depth: u32,
+}

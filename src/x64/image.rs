@@ -1,0 +1,105 @@
+//! What the back end is told about a module's surroundings, and what it hands to a loader.
+//!
+//! To instantiate an [`Image`], a loader places it at a page-aligned address, applies its relocations,
+//! sets up each of its memories, and calls `instantiate`.
+
+use crate::runtime::abi::{FrameStep, Helper, Routine};
+
+/// How generated code reaches memory 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addressing {
+    /// At `FIXED_BASE`, where the memory allows it. [`MemoryPlan::fixed`] says whether it did.
+    Fixed,
+    /// Through the base in the memory's record.
+    Based,
+}
+
+/// The facts about one instantiation that are compiled into its code.
+#[derive(Clone, Debug)]
+pub struct Linkage {
+    pub addressing: Addressing,
+    /// For each type of the module, its `FuncRef::type_id`.
+    pub type_ids: Vec<u32>,
+    /// For each import, whether it is a function of the host.
+    pub host_imports: Vec<bool>,
+}
+
+/// An address that is known once the image is loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// This many bytes from the start of the image.
+    Image(u32),
+    /// The record of the module's import with this position: a `HostFunc`, `FuncRef`, `Table`, `Memory`
+    /// or `Slot`.
+    Import(u32),
+    /// The code of a helper.
+    Helper(Helper),
+}
+
+/// The loader writes `target`, as eight bytes, at offset `at` of the image.
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    pub at: u32,
+    pub target: Address,
+}
+
+/// A memory that the module defines.
+#[derive(Debug)]
+pub struct MemoryPlan {
+    /// The offset of its `Memory` record in the image.
+    pub record: u32,
+    /// Whether the code expects it at `FIXED_BASE`.
+    pub fixed: bool,
+    /// Its initial contents: sorted, within its initial size, and no two in the same 4 KiB page.
+    pub contents: Vec<Extent>,
+}
+
+/// Bytes at an offset in a memory. The offset is a multiple of 4 KiB.
+#[derive(Debug)]
+pub struct Extent {
+    pub offset: u64,
+    pub bytes: Vec<u8>,
+}
+
+/// A call from the host: pass `code` to the `Entry` at `entry`. Both are offsets in the image.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub entry: u32,
+    pub code: u32,
+}
+
+/// An export that the outside can reach.
+#[derive(Debug)]
+pub struct Export {
+    pub name: String,
+    /// Its `FuncRef`, `Table`, `Memory` or `Slot`.
+    pub record: Address,
+    /// How to call it, if it is a function.
+    pub call: Option<Call>,
+}
+
+/// A compiled module. Offsets in the code and offsets in the image are the same thing.
+#[derive(Debug)]
+pub struct Image {
+    /// The start of the image: `code_len` bytes of code, then constants. Never written once relocated.
+    pub text: Vec<u8>,
+    pub code_len: u32,
+    /// Where `data` goes: a multiple of 4 KiB, at or past the end of `text`.
+    pub data_offset: u32,
+    /// The writable part. Zeros follow it up to `len`.
+    pub data: Vec<u8>,
+    /// The size of the whole image.
+    pub len: u32,
+    /// Each lies within `text` or `data`.
+    pub relocations: Vec<Relocation>,
+    pub memories: Vec<MemoryPlan>,
+    /// Takes and returns nothing. It applies the initializers that could not be applied at compile
+    /// time and runs the start function, so it may trap.
+    pub instantiate: Call,
+    /// In an open world every export; in a closed one, the entry points and the memories.
+    pub exports: Vec<Export>,
+    pub routines: Vec<Routine>,
+    /// For each routine its name, which may come from the module and hold any character.
+    pub names: Vec<String>,
+    pub frames: Vec<FrameStep>,
+}
