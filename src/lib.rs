@@ -2,4 +2,6 @@
 
 mod ir;
 mod runtime;
+mod settings;
+mod text;
 mod x64;
