@@ -1,0 +1,30 @@
+//! The flags that every command which compiles has in common.
+
+use clap::Args;
+
+use crate::settings::{OptLevel, Settings};
+
+#[derive(Args)]
+pub struct SettingsFlags {
+    /// How hard to optimize: 0, 1 or 2
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = Settings::default().level)]
+    level: OptLevel,
+
+    /// Log the time of each stage and the size of the program after it
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Verify the IR after each pass, and check each register allocation
+    #[arg(long, hide = true)]
+    verify: bool,
+
+    /// Leave out the pass with this name
+    #[arg(long = "skip-pass", value_name = "NAME", hide = true)]
+    skipped_passes: Vec<String>,
+}
+
+impl From<SettingsFlags> for Settings {
+    fn from(SettingsFlags { level, verbose, verify, skipped_passes }: SettingsFlags) -> Settings {
+        Settings { level, verbose, verify: verify || Settings::default().verify, skipped_passes }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `wasmelt` command.
+
+fn main() -> std::process::ExitCode {
+    wasmelt::main()
+}
