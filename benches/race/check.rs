@@ -1,0 +1,39 @@
+//! `--check`: the corpus as a test suite. Each program is compiled, run once and verified.
+
+use anyhow::Result;
+
+use crate::compile::{self, Outcome};
+use crate::engine::Engine;
+use crate::manifest::Program;
+use crate::workload;
+
+enum Verdict {
+    Passed,
+    Skipped(String),
+}
+
+/// Returns whether nothing failed.
+pub fn run(programs: &[Program], engines: &[Engine]) -> bool {
+    let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+    for program in programs {
+        for engine in engines {
+            let (count, text) = match judge(engine, program) {
+                Ok(Verdict::Passed) => (&mut passed, "ok".into()),
+                Ok(Verdict::Skipped(reason)) => (&mut skipped, format!("skipped: {reason}")),
+                Err(error) => (&mut failed, format!("FAILED: {error:#}")),
+            };
+            *count += 1;
+            println!("{} under {engine} ... {text}", program.name);
+        }
+    }
+    println!("{passed} passed, {failed} failed, {skipped} skipped");
+    failed == 0
+}
+
+fn judge(engine: &Engine, program: &Program) -> Result<Verdict> {
+    Ok(match compile::run(engine, program, false)? {
+        Outcome::Ready(_) => workload::run(engine, program).map(|_| Verdict::Passed)?,
+        Outcome::Absent => Verdict::Skipped("not a program for this engine".into()),
+        Outcome::Refused(feature) => Verdict::Skipped(format!("needs {feature}")),
+    })
+}

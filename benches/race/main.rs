@@ -1,0 +1,107 @@
+//! `cargo bench`: races wasmelt against other engines on a corpus of real programs.
+//!
+//! This file is the command line. [`manifest`] describes the programs and [`prepare`] puts them in the
+//! cache. An [`engine`] turns each into an artifact ([`compile`]) that runs its [`workload`]. [`race`] and
+//! [`startup`] take times, which [`report`] prints; [`check`] only verifies.
+
+mod cache;
+mod check;
+mod compile;
+mod digest;
+mod engine;
+mod manifest;
+mod package;
+mod prepare;
+mod process;
+mod race;
+mod report;
+mod startup;
+mod workload;
+
+use std::env;
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::engine::Engine;
+
+/// Races wasmelt against other engines on real programs, and checks every output.
+///
+/// Each engine compiles a program once, ahead of time, so a run holds no compilation. The engines then take
+/// turns to run it, and the geometric mean of the rounds counts.
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --", after_long_help = LONG_HELP)]
+struct Options {
+    /// The programs to take, by their names in benches/corpus/corpus.toml [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+
+    /// The engines, separated by commas; figures are ratios to the first
+    ///
+    /// Each is `wasmtime`, `wasmer` (its LLVM back end), `native` (clang, on the programs built from C) or
+    /// `wasmelt[=PATH][:FLAG]...`: this build or the one at PATH, with more flags for `wasmelt compile`.
+    ///
+    /// [default: wasmtime,wasmelt,wasmer,native, less wasmer if it is not on PATH; with --check, wasmelt]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    engines: Vec<Engine>,
+
+    /// How many times each engine runs each program
+    #[arg(long, value_name = "N", default_value = "5")]
+    rounds: NonZeroU32,
+
+    /// Reuse what the same version of wasmtime or wasmer compiled earlier, and its cost
+    #[arg(long)]
+    reuse: bool,
+
+    /// Time nothing: compile each program, run it once and verify its output
+    #[arg(long, conflicts_with_all = ["rounds", "reuse"])]
+    check: bool,
+
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+const LONG_HELP: &str = "\
+The corpus is downloaded and built on first use, into $WASM_CORPUS or ~/.cache/wasm-corpus. That takes
+python3 with pip, npm, and clang 19 with wasi-libc.
+
+Examples:
+  cargo bench -- --reuse sqlite lua
+  cargo bench -- --engines wasmelt:-O1,wasmelt
+  cargo bench -- --engines wasmelt=../before/wasmelt,wasmelt
+  cargo bench --profile dev -- --check lua     # with the compiler's verifiers on";
+
+fn main() -> ExitCode {
+    // `cargo test --all-targets` starts benchmarks too, without `--bench` and with options meant for tests.
+    if !env::args_os().any(|argument| argument == "--bench") {
+        eprintln!("The race runs only under `cargo bench`.");
+        return ExitCode::SUCCESS;
+    }
+    let passed = run(Options::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        false
+    });
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Returns whether every program that was not skipped gave its expected output.
+fn run(options: Options) -> Result<bool> {
+    let programs = manifest::select(&options.names)?;
+    let engines = match options.engines {
+        chosen if !chosen.is_empty() => chosen,
+        _ if options.check => vec![Engine::this_build()],
+        _ => Engine::default_field()?,
+    };
+    prepare::all(&programs)?;
+    if options.check {
+        return Ok(check::run(&programs, &engines));
+    }
+
+    let results = race::run(&programs, &engines, options.rounds, options.reuse);
+    report::race(&results);
+    report::startup(&startup::measure(&results)?);
+    Ok(results.all_passed())
+}

@@ -1,0 +1,125 @@
+//! The schema of `corpus.toml`: where each program comes from, how it runs and what it must produce.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use fs_err as fs;
+use serde::Deserialize;
+
+use crate::cache;
+use crate::package::Package;
+
+const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest {
+    program: Vec<Program>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Program {
+    pub name: String,
+    /// The folder beside the manifest that has our own files for it, if not the one of its name.
+    folder: Option<String>,
+    pub module: Module,
+    /// The features for which wasmelt may refuse it, in wasmelt's words. It is then skipped.
+    #[serde(default)]
+    pub needs: Vec<String>,
+
+    /// Input files of our own.
+    #[serde(default)]
+    pub inputs: Vec<String>,
+    /// Input files that a Python script of our own prints: the script, by the file's name.
+    #[serde(default)]
+    pub generated: BTreeMap<String, String>,
+    /// Input files and folders out of packages, by the path at which the program finds them.
+    #[serde(default)]
+    pub data: BTreeMap<String, Member>,
+
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// The input file to read as standard input.
+    pub stdin: Option<String>,
+    pub stdout_sha256: String,
+    /// The SHA-256 of each file that it must write, by the file's name.
+    #[serde(default)]
+    pub outputs: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "lowercase")]
+pub enum Module {
+    /// Built here, both for wasm and for the host.
+    C(CBuild),
+    /// Taken as its authors built it, from `path` in their package.
+    Published { package: Package, path: String, sha256: String },
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CBuild {
+    /// Source files of our own.
+    pub driver: Vec<String>,
+    pub library: Option<Library>,
+    /// Flags for both builds.
+    #[serde(default)]
+    pub flags: Vec<String>,
+    #[serde(default)]
+    pub wasm_flags: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Library {
+    pub package: Package,
+    /// Glob patterns for the package's files to compile.
+    pub sources: Vec<String>,
+    /// The package's folder of headers.
+    pub include: String,
+}
+
+/// A file or folder in a package.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Member {
+    pub package: Package,
+    pub path: String,
+}
+
+impl Program {
+    /// The folder in the checkout with our own files for it.
+    pub fn own_files(&self) -> PathBuf {
+        Path::new(CORPUS).join(self.folder.as_ref().unwrap_or(&self.name))
+    }
+
+    /// The folder in which it is prepared and runs.
+    pub fn home(&self) -> PathBuf {
+        cache::program(&self.name)
+    }
+
+    pub fn wasm(&self) -> PathBuf {
+        self.home().join("module.wasm")
+    }
+
+    /// The build for the host, which only a [`Module::C`] has.
+    pub fn native(&self) -> PathBuf {
+        self.home().join("native")
+    }
+}
+
+/// Returns the named programs in the manifest's order, or all of them if there are no names.
+pub fn select(names: &[String]) -> Result<Vec<Program>> {
+    let path = Path::new(CORPUS).join("corpus.toml");
+    let Manifest { program: mut programs } =
+        toml::from_str(&fs::read_to_string(&path)?).with_context(|| format!("in {}", path.display()))?;
+    let known: Vec<&str> = programs.iter().map(|program| program.name.as_str()).collect();
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        bail!("the corpus has no `{name}`; it has {}", known.join(", "));
+    }
+    programs.retain(|program| names.is_empty() || names.contains(&program.name));
+    Ok(programs)
+}

@@ -1,0 +1,116 @@
+//! Runs a child process to its end, and says what it cost or how it failed.
+
+use std::io::{self, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{fmt, mem, ptr, thread};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::digest;
+
+/// How much of a child's standard error is kept. A miscompiled program may write without end.
+const STDERR_BYTES: u64 = 4096;
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Usage {
+    pub wall_seconds: f64,
+    /// User and system time, over all threads.
+    pub cpu_seconds: f64,
+    /// Peak resident memory. Linux starts a child's count from its parent's, so the race itself stays
+    /// small: it hashes modules and outputs as streams.
+    pub peak_bytes: u64,
+}
+
+pub struct Finished {
+    pub usage: Usage,
+    pub stdout_sha256: String,
+}
+
+/// A child that did not exit with 0.
+#[derive(Debug)]
+pub struct Failure {
+    command: String,
+    status: ExitStatus,
+    pub stderr: String,
+}
+
+impl Failure {
+    fn new(command: &Command, status: ExitStatus, stderr: &[u8]) -> Failure {
+        Failure { command: format!("{command:?}"), status, stderr: String::from_utf8_lossy(stderr).into() }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} from `{}`", self.status, self.command)?;
+        self.stderr.lines().try_for_each(|line| write!(f, "\n    {line}"))
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Runs a tool whose cost is of no interest, and returns its standard output.
+pub fn run(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.output().with_context(|| cannot_start(command))?;
+    if !output.status.success() {
+        bail!(Failure::new(command, output.status, &output.stderr));
+    }
+    Ok(output.stdout)
+}
+
+/// Runs a command and measures it. If it reaches `cpu_limit`, it fails with `SIGXCPU`.
+pub fn measure(command: &mut Command, cpu_limit: Duration) -> Result<Finished> {
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let start = Instant::now();
+    let mut child = command.spawn().with_context(|| cannot_start(command))?;
+    limit_cpu(&child, cpu_limit);
+    let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
+    let stderr = thread::spawn(|| read_head(stderr));
+    let stdout_sha256 = digest::of_stream(stdout)?;
+    let (status, resources) = reap(child)?;
+    let wall_seconds = start.elapsed().as_secs_f64();
+
+    let stderr = stderr.join().expect("reading does not panic")?;
+    if !status.success() {
+        bail!(Failure::new(command, status, &stderr));
+    }
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    let cpu_seconds = seconds(resources.ru_utime) + seconds(resources.ru_stime);
+    let peak_bytes = resources.ru_maxrss as u64 * 1024;
+    Ok(Finished { usage: Usage { wall_seconds, cpu_seconds, peak_bytes }, stdout_sha256 })
+}
+
+fn cannot_start(command: &Command) -> String {
+    format!("cannot start `{}`", command.get_program().display())
+}
+
+/// Reads to the end, so that the writer never blocks, and returns the start.
+fn read_head(mut stream: impl Read) -> io::Result<Vec<u8>> {
+    let mut head = vec![];
+    stream.by_ref().take(STDERR_BYTES).read_to_end(&mut head)?;
+    io::copy(&mut stream, &mut io::sink())?;
+    Ok(head)
+}
+
+/// A guard against endless loops, which the child does without if the system refuses it.
+fn limit_cpu(child: &Child, limit: Duration) {
+    // The soft limit sends a signal that names the cause, and the hard one kills a child that ignores it.
+    let limit = libc::rlimit { rlim_cur: limit.as_secs(), rlim_max: limit.as_secs() + 1 };
+    // SAFETY: `limit` outlives the call, and the pointer for the old limit may be null.
+    unsafe { libc::prlimit(child.id() as libc::pid_t, libc::RLIMIT_CPU, &limit, ptr::null_mut()) };
+}
+
+/// Like [`Child::wait`], but also returns the resources that the child used.
+fn reap(child: Child) -> io::Result<(ExitStatus, libc::rusage)> {
+    let mut status = 0;
+    // SAFETY: `rusage` holds only integers, for which zero is valid.
+    let mut resources: libc::rusage = unsafe { mem::zeroed() };
+    // SAFETY: both pointers are to live values of the types that `wait4` writes.
+    if unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut resources) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok((ExitStatus::from_raw(status), resources))
+}

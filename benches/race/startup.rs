@@ -1,0 +1,61 @@
+//! The fixed cost of an executable: the size of a small one, and its time when it has nothing to do.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use fs_err as fs;
+
+use crate::engine::Engine;
+use crate::race::{Entry, Results};
+
+/// A program that exits at once when it has no arguments.
+pub const PROGRAM: &str = "kernels";
+pub const YARDSTICK: &str = "/bin/true";
+pub const RUNS: usize = 1000;
+
+pub struct Startup<'a> {
+    pub engine: &'a Engine,
+    pub bytes: u64,
+    /// The executable's median time.
+    pub time: Duration,
+    /// The median time of [`YARDSTICK`], which took turns with it.
+    pub yardstick: Duration,
+}
+
+/// Measures each standalone executable of [`PROGRAM`] that the race made, if it made any.
+pub fn measure<'a>(results: &Results<'a>) -> Result<Vec<Startup<'a>>> {
+    let Some(row) = results.rows.iter().find(|row| row.program.name == PROGRAM) else { return Ok(vec![]) };
+    (results.engines.iter().zip(&row.entries))
+        .filter(|(engine, entry)| !engine.is_peer() && matches!(entry, Entry::Timed { .. }))
+        .map(|(engine, _)| measure_one(engine, &engine.artifact(row.program)))
+        .collect()
+}
+
+fn measure_one<'a>(engine: &'a Engine, executable: &Path) -> Result<Startup<'a>> {
+    let (mut times, mut yardsticks) = (vec![], vec![]);
+    for _ in 0..RUNS {
+        times.push(time(executable)?);
+        yardsticks.push(time(Path::new(YARDSTICK))?);
+    }
+    let bytes = fs::metadata(executable)?.len();
+    Ok(Startup { engine, bytes, time: median(times), yardstick: median(yardsticks) })
+}
+
+/// Times a run with no pipes or threads about it, which would cost as much as the run itself.
+fn time(executable: &Path) -> Result<Duration> {
+    let mut command = Command::new(executable);
+    // Cargo sets `LD_LIBRARY_PATH`, and searching it would slow the yardstick's dynamic loader.
+    command.env_clear();
+    let start = Instant::now();
+    let status = command.status().with_context(|| format!("cannot start {}", executable.display()))?;
+    let elapsed = start.elapsed();
+    ensure!(status.success(), "{status} from {} with no arguments", executable.display());
+    Ok(elapsed)
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}

@@ -1,0 +1,34 @@
+//! Runs a compiled program on its workload. Only a run with the expected output has a time.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use fs_err::File;
+
+use crate::engine::Engine;
+use crate::manifest::Program;
+use crate::{cache, digest, process};
+
+/// Workloads take a few seconds, so one that gets this far is in an endless loop.
+const CPU_LIMIT: Duration = Duration::from_mins(2);
+
+/// Returns the run's wall-clock seconds.
+pub fn run(engine: &Engine, program: &Program) -> Result<f64> {
+    let home = program.home();
+    for name in program.outputs.keys() {
+        cache::discard(&home.join(name))?;
+    }
+    let stdin = match &program.stdin {
+        Some(name) => File::open(home.join(name))?.into_file().into(),
+        None => Stdio::null(),
+    };
+    let mut command = engine.runner(program);
+    let finished = process::measure(command.args(&program.args).stdin(stdin), CPU_LIMIT)?;
+
+    ensure!(finished.stdout_sha256 == program.stdout_sha256, "wrong standard output from `{command:?}`");
+    for (name, expected) in &program.outputs {
+        ensure!(digest::of_file(&home.join(name))? == *expected, "wrong {name} from `{command:?}`");
+    }
+    Ok(finished.usage.wall_seconds)
+}
