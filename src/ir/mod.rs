@@ -1,10 +1,24 @@
-//! The intermediate representation: a whole module in SSA form.
+//! The intermediate representation: a whole module in SSA form, whose operators are WebAssembly's.
 
+mod effects;
+mod eval;
+mod function;
 mod module;
+mod op;
+mod prim;
+mod print;
+mod program;
+mod rewrite;
 mod types;
+mod verify;
 
+pub use effects::State;
+pub use eval::{evaluate, extract_lane, replace_lane, shuffle, truncation_bounds};
+pub use function::*;
 pub use module::*;
+pub use op::*;
+pub use prim::*;
+pub use program::*;
+pub use rewrite::Substitution;
 pub use types::*;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Prim {}
+pub use verify::verify;

@@ -4,7 +4,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use super::{Const, Signature, Type};
+use super::{Const, Op, Prim, Signature, Type};
 
 macro_rules! indices {
     ($($name:ident $prefix:literal,)*) => {$(
@@ -42,6 +42,20 @@ pub struct Module {
 impl Module {
     pub fn signature(&self, func: FuncId) -> &Signature {
         &self.types[self.funcs[func].ty]
+    }
+
+    /// The signature of what `op` calls, if it is a call.
+    pub fn callee_signature(&self, op: Op) -> Option<&Signature> {
+        match op {
+            Op::Call(func) => Some(self.signature(func)),
+            Op::CallIndirect(_, ty) => Some(&self.types[ty]),
+            _ => None,
+        }
+    }
+
+    /// The function's name from the name section, or else one made from its index.
+    pub fn name(&self, func: FuncId) -> String {
+        self.funcs[func].name.as_deref().map_or_else(|| func.to_string(), String::from)
     }
 
     /// The entity that is exported as `name`.
@@ -129,7 +143,7 @@ pub enum Init {
 pub enum InitStep {
     Const(Const),
     Global(GlobalId),
-    Binary(super::Prim),
+    Binary(Prim),
 }
 
 /// When a segment is copied into its table or memory.

@@ -50,6 +50,13 @@ pub struct Signature {
     pub results: Vec<Type>,
 }
 
+impl Signature {
+    /// The result, if there is exactly one.
+    pub fn sole_result(&self) -> Option<Type> {
+        if let [result] = self.results[..] { Some(result) } else { None }
+    }
+}
+
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let list = |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");

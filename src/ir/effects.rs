@@ -1,0 +1,69 @@
+//! The one model of what an operation may do besides computing its value.
+//!
+//! A trap observes every earlier write, and an operation that may trap stays even if its value is unused.
+
+use super::{GlobalId, MemoryId, Op, TableId};
+
+/// A part of an instance's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Nothing,
+    /// Its bytes and its size.
+    Memory(MemoryId),
+    Global(GlobalId),
+    /// Its elements and its size.
+    Table(TableId),
+    /// Which segments have been dropped.
+    Segments,
+    Everything,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Effects {
+    pub reads: State,
+    pub writes: State,
+    pub may_trap: bool,
+}
+
+impl Effects {
+    /// Whether the operation can go when its value is unused.
+    pub fn is_removable(self) -> bool {
+        self.writes == State::Nothing && !self.may_trap
+    }
+
+    /// Whether doing the operation again on the same operands must give the same value and do nothing.
+    pub fn is_repeatable(self) -> bool {
+        self.reads == State::Nothing && self.writes == State::Nothing
+    }
+}
+
+impl Op {
+    pub fn effects(self) -> Effects {
+        use State::*;
+        let (reads, writes, may_trap) = match self {
+            Op::Param | Op::Const(_) | Op::Select | Op::RefFunc(_) | Op::RefIsNull | Op::Result(_) => {
+                (Nothing, Nothing, false)
+            }
+            Op::ExtractLane { .. } | Op::ReplaceLane { .. } | Op::Shuffle => (Nothing, Nothing, false),
+            Op::Prim(prim) => (Nothing, Nothing, prim.family().may_trap()),
+            Op::Load(access) => (Memory(access.memory), Nothing, true),
+            Op::Store(access) => (Nothing, Memory(access.memory), true),
+            Op::MemorySize(memory) => (Memory(memory), Nothing, false),
+            Op::MemoryGrow(memory) => (Memory(memory), Memory(memory), false),
+            Op::MemoryFill(memory) => (Nothing, Memory(memory), true),
+            Op::MemoryCopy { to, from } => (Memory(from), Memory(to), true),
+            Op::MemoryInit(memory, _) => (Segments, Memory(memory), true),
+            Op::DataDrop(_) | Op::ElemDrop(_) => (Nothing, Segments, false),
+            Op::GlobalGet(global) => (Global(global), Nothing, false),
+            Op::GlobalSet(global) => (Nothing, Global(global), false),
+            Op::TableGet(table) => (Table(table), Nothing, true),
+            Op::TableSet(table) | Op::TableFill(table) => (Nothing, Table(table), true),
+            Op::TableSize(table) => (Table(table), Nothing, false),
+            Op::TableGrow(table) => (Table(table), Table(table), false),
+            Op::TableCopy { to, from } => (Table(from), Table(to), true),
+            Op::TableInit(table, _) => (Segments, Table(table), true),
+            Op::Call(_) | Op::CallIndirect(..) => (Everything, Everything, true),
+        };
+        Effects { reads, writes, may_trap }
+    }
+}

@@ -1,0 +1,246 @@
+//! A function body: blocks with parameters, and instructions that are their own values.
+//!
+//! Between passes a function is *compact* (see `Function::compact`): every block is reachable, blocks
+//! are numbered in reverse postorder, and nothing branches to the entry. The graph may be irreducible.
+
+use std::ops::{Index, IndexMut, Range};
+
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use super::{Const, ConstBits, Op, Type};
+
+/// An instruction, a block parameter or a constant, and the value that it yields if it has a type.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "b");
+
+impl Block {
+    /// Its parameters are the function's.
+    pub const ENTRY: Block = Block(0);
+}
+
+/// Some values, stored in their function: `function[list]` is the slice.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct List {
+    start: u32,
+    len: u32,
+}
+
+impl List {
+    pub fn len(self) -> usize {
+        self.len as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    fn range(self) -> Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+}
+
+/// A transfer of control, with an argument for each parameter of its target.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub target: Block,
+    pub args: List,
+}
+
+/// How a block ends.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Exit {
+    /// Takes the only edge.
+    Jump,
+    /// Takes edge 0 if the operand is nonzero, and otherwise edge 1.
+    Branch,
+    /// Takes the edge whose number the operand selects from this list. The last entry is the default.
+    Switch(Box<[u32]>),
+    /// Returns the operands.
+    Return,
+    /// Traps.
+    #[default]
+    Unreachable,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub params: List,
+    pub insts: Vec<Value>,
+    pub exit: Exit,
+    /// The operands of `exit`.
+    pub operands: List,
+    pub edges: SmallVec<[Edge; 2]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Inst {
+    pub op: Op,
+    pub args: List,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pub(super) insts: PrimaryMap<Value, Inst>,
+    pub(super) types: Vec<Option<Type>>,
+    /// The contents of every [`List`].
+    pub(super) lists: Vec<Value>,
+    /// The bits of the vector constants.
+    vectors: Vec<u128>,
+}
+
+impl Function {
+    pub fn value_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        self.insts.keys()
+    }
+
+    pub fn op(&self, value: Value) -> Op {
+        self.insts[value].op
+    }
+
+    pub fn args(&self, value: Value) -> &[Value] {
+        &self[self.insts[value].args]
+    }
+
+    pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
+        let args = self.insts[value].args;
+        &mut self[args]
+    }
+
+    /// The type of what `inst` yields, if it yields anything.
+    pub fn result_type(&self, inst: Value) -> Option<Type> {
+        self.types[inst.index()]
+    }
+
+    /// The type of an operand.
+    pub fn ty(&self, value: Value) -> Type {
+        self.result_type(value).expect("an operand has a type")
+    }
+
+    pub fn params(&self, block: Block) -> &[Value] {
+        &self[self.blocks[block].params]
+    }
+
+    /// The operands of the block's exit.
+    pub fn operands(&self, block: Block) -> &[Value] {
+        &self[self.blocks[block].operands]
+    }
+
+    pub fn constant(&self, value: Value) -> Option<Const> {
+        let Op::Const(ConstBits(bits)) = self.op(value) else { return None };
+        let ty = self.ty(value);
+        Some(Const::new(ty, if ty == Type::V128 { self.vectors[bits as usize] } else { bits.into() }))
+    }
+
+    /// The sign-extended value of an integer constant.
+    pub fn int(&self, value: Value) -> Option<i64> {
+        self.constant(value).filter(|constant| constant.ty().is_integer()).map(Const::signed)
+    }
+
+    /// Every instruction that is in a block, in order.
+    pub fn instructions(&self) -> impl Iterator<Item = Value> {
+        self.blocks.values().flat_map(|block| block.insts.iter().copied())
+    }
+
+    /// The values that the block's exit reads: its operands, then the arguments of each edge.
+    pub fn exit_uses(&self, block: Block) -> impl Iterator<Item = Value> {
+        let args = self.blocks[block].edges.iter().flat_map(|edge| &self[edge.args]);
+        self.operands(block).iter().chain(args).copied()
+    }
+
+    pub fn add_list(&mut self, values: impl IntoIterator<Item = Value>) -> List {
+        let start = self.lists.len();
+        self.lists.extend(values);
+        List { start: start as u32, len: (self.lists.len() - start) as u32 }
+    }
+
+    /// A copy of `list` with `more` after it.
+    pub fn extended_list(&mut self, list: List, more: impl IntoIterator<Item = Value>) -> List {
+        let start = self.lists.len() as u32;
+        self.lists.extend_from_within(list.range());
+        List { start, len: list.len + self.add_list(more).len }
+    }
+
+    /// Shortens `list`, in place, to the values whose positions `keep` accepts.
+    pub fn retained_list(&mut self, list: List, mut keep: impl FnMut(&Function, usize) -> bool) -> List {
+        let mut len = 0;
+        for position in 0..list.len() {
+            if keep(self, position) {
+                self[list][len] = self[list][position];
+                len += 1;
+            }
+        }
+        List { start: list.start, len: len as u32 }
+    }
+
+    /// Creates an instruction that is not yet in any block.
+    pub fn add_inst(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Value {
+        let args = self.add_list(args.iter().copied());
+        self.types.push(ty);
+        self.insts.push(Inst { op, args })
+    }
+
+    /// Creates an instruction at the end of `block`.
+    pub fn append(&mut self, block: Block, op: Op, args: &[Value], ty: Option<Type>) -> Value {
+        let inst = self.add_inst(op, args, ty);
+        self.blocks[block].insts.push(inst);
+        inst
+    }
+
+    /// Makes `inst` another operation of the same type.
+    pub fn replace(&mut self, inst: Value, op: Op, args: &[Value]) {
+        self.insts[inst] = Inst { op, args: self.add_list(args.iter().copied()) };
+    }
+
+    pub fn add_const(&mut self, constant: Const) -> Value {
+        let bits = if constant.ty() == Type::V128 {
+            self.vectors.push(constant.bits());
+            self.vectors.len() as u64 - 1
+        } else {
+            constant.unsigned()
+        };
+        self.add_inst(Op::Const(ConstBits(bits)), &[], Some(constant.ty()))
+    }
+
+    /// Creates a parameter that is not yet in any block's list.
+    pub fn add_param(&mut self, ty: Type) -> Value {
+        self.add_inst(Op::Param, &[], Some(ty))
+    }
+
+    /// Creates a block that traps.
+    pub fn add_block(&mut self, params: &[Type]) -> Block {
+        let params: SmallVec<[Value; 8]> = params.iter().map(|&ty| self.add_param(ty)).collect();
+        let params = self.add_list(params);
+        self.blocks.push(BlockData { params, ..BlockData::default() })
+    }
+
+    pub fn set_exit(&mut self, block: Block, exit: Exit, operands: &[Value], edges: &[Edge]) {
+        let operands = self.add_list(operands.iter().copied());
+        let data = &mut self.blocks[block];
+        (data.exit, data.operands, data.edges) = (exit, operands, SmallVec::from_slice(edges));
+    }
+}
+
+impl Index<List> for Function {
+    type Output = [Value];
+
+    fn index(&self, list: List) -> &[Value] {
+        &self.lists[list.range()]
+    }
+}
+
+impl IndexMut<List> for Function {
+    fn index_mut(&mut self, list: List) -> &mut [Value] {
+        &mut self.lists[list.range()]
+    }
+}

@@ -1,0 +1,84 @@
+//! The operation that an instruction performs.
+
+use super::{DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TypeId};
+
+/// An operator with its immediates. Operands are in WebAssembly's order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A block's parameter.
+    Param,
+    /// A constant, which belongs to no block. Read it with `Function::constant`.
+    Const(ConstBits),
+    Prim(Prim),
+    /// `(if_nonzero, if_zero, condition)`
+    Select,
+    ExtractLane {
+        shape: Shape,
+        lane: u8,
+        signed: bool,
+    },
+    ReplaceLane {
+        shape: Shape,
+        lane: u8,
+    },
+    /// `(a, b, lanes)`, where `lanes` is a constant.
+    Shuffle,
+    /// A narrow load into an integer extends it; one into a vector fills the upper lanes with zeros.
+    /// The other vector loads are decoded as one of these and a lane operator.
+    Load(Access),
+    Store(Access),
+    MemorySize(MemoryId),
+    MemoryGrow(MemoryId),
+    MemoryFill(MemoryId),
+    MemoryCopy {
+        to: MemoryId,
+        from: MemoryId,
+    },
+    MemoryInit(MemoryId, DataId),
+    DataDrop(DataId),
+    GlobalGet(GlobalId),
+    GlobalSet(GlobalId),
+    RefFunc(FuncId),
+    RefIsNull,
+    TableGet(TableId),
+    TableSet(TableId),
+    TableSize(TableId),
+    TableGrow(TableId),
+    TableFill(TableId),
+    TableCopy {
+        to: TableId,
+        from: TableId,
+    },
+    TableInit(TableId, ElemId),
+    ElemDrop(ElemId),
+    /// A call with one result is that value. One with several has no type, and a `Result` for each
+    /// that is used follows it directly.
+    Call(FuncId),
+    /// The index into the table is the last operand.
+    CallIndirect(TableId, TypeId),
+    /// `(call)`: one of its several results.
+    Result(u32),
+}
+
+impl Op {
+    pub fn is_call(self) -> bool {
+        matches!(self, Op::Call(_) | Op::CallIndirect(..))
+    }
+}
+
+/// A scalar's bits, or a vector's place in its function's pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ConstBits(pub(super) u64);
+
+/// The immediates of a load or store. It is packed so that an [`Op`] fits two words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C, packed)]
+pub struct Access {
+    pub offset: u64,
+    pub memory: MemoryId,
+    pub bytes: u8,
+    /// Whether a narrow load sign-extends. It is false for every other access.
+    pub signed: bool,
+}
+
+const _: () = assert!(size_of::<Op>() == 16);

@@ -1,0 +1,136 @@
+//! Finishing a change to a function. There are no use lists: a pass notes replacements in a
+//! [`Substitution`], unlinks what it no longer wants, and calls `compact` once.
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use rustc_hash::FxHashMap;
+
+use super::function::Inst;
+use super::{Block, BlockData, Const, Function, List, Value};
+
+/// Values that stand for other values.
+#[derive(Default)]
+pub struct Substitution {
+    /// Values past the end stand for themselves.
+    replacements: Vec<Value>,
+}
+
+impl Substitution {
+    /// Makes every use of `old` a use of `new`, which may be replaced in its turn.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        let known = self.replacements.len();
+        self.replacements.extend((known..=old.index()).map(Value::new));
+        self.replacements[old.index()] = new;
+    }
+
+    pub fn resolve(&mut self, mut value: Value) -> Value {
+        loop {
+            let next = self.step(value);
+            if next == value {
+                return value;
+            }
+            let after = self.step(next);
+            self.replacements[value.index()] = after;
+            value = after;
+        }
+    }
+
+    /// Resolves each of `values` in place.
+    pub fn apply(&mut self, values: &mut [Value]) {
+        values.iter_mut().for_each(|value| *value = self.resolve(*value));
+    }
+
+    fn step(&self, value: Value) -> Value {
+        self.replacements.get(value.index()).copied().unwrap_or(value)
+    }
+}
+
+impl Function {
+    /// Applies `substitution`, drops unreachable blocks and unlinked values, merges equal constants,
+    /// and numbers blocks and values in reverse postorder. Linear.
+    pub fn compact(&mut self, substitution: Substitution) {
+        let order = self.reverse_postorder();
+        let mut block_numbers = vec![Block::ENTRY; self.blocks.len()];
+        let mut copier = Copier {
+            new: Function::default(),
+            numbers: vec![None; self.value_count()],
+            constants: FxHashMap::default(),
+            substitution,
+        };
+        copier.new.insts.reserve(self.value_count());
+        copier.new.types.reserve(self.value_count());
+        copier.new.lists.reserve(self.lists.len());
+        for (number, &block) in order.iter().enumerate() {
+            block_numbers[block.index()] = Block::new(number);
+        }
+
+        // A definition dominates its uses, so in this order it has its number before they need it.
+        let mut blocks = PrimaryMap::with_capacity(order.len());
+        for block in order {
+            let BlockData { params, mut insts, exit, operands, mut edges } =
+                std::mem::take(&mut self.blocks[block]);
+            self[params].iter().for_each(|&param| _ = copier.define(self, param));
+            let params = copier.list(self, params);
+            insts.iter_mut().for_each(|inst| *inst = copier.define(self, *inst));
+            let operands = copier.list(self, operands);
+            for edge in &mut edges {
+                (edge.target, edge.args) = (block_numbers[edge.target.index()], copier.list(self, edge.args));
+            }
+            insts.shrink_to_fit();
+            blocks.push(BlockData { params, insts, exit, operands, edges });
+        }
+
+        *self = copier.new;
+        self.blocks = blocks;
+        self.insts.shrink_to_fit();
+        self.types.shrink_to_fit();
+        self.lists.shrink_to_fit();
+    }
+
+    /// The reachable blocks in reverse postorder. Where there is a choice, their present order stays.
+    fn reverse_postorder(&self) -> Vec<Block> {
+        let mut order = Vec::with_capacity(self.blocks.len());
+        let mut entered = vec![false; self.blocks.len()];
+        let mut stack = vec![(Block::ENTRY, false)];
+        while let Some((block, leaving)) = stack.pop() {
+            if leaving {
+                order.push(block);
+            } else if !std::mem::replace(&mut entered[block.index()], true) {
+                stack.push((block, true));
+                let successors = stack.len();
+                stack.extend(self.blocks[block].edges.iter().map(|edge| (edge.target, false)));
+                stack[successors..].sort_unstable();
+            }
+        }
+        order.reverse();
+        order
+    }
+}
+
+struct Copier {
+    new: Function,
+    numbers: Vec<Option<Value>>,
+    constants: FxHashMap<Const, Value>,
+    substitution: Substitution,
+}
+
+impl Copier {
+    fn define(&mut self, old: &Function, value: Value) -> Value {
+        let Inst { op, args } = old.insts[value];
+        let args = self.list(old, args);
+        self.new.types.push(old.result_type(value));
+        *self.numbers[value.index()].insert(self.new.insts.push(Inst { op, args }))
+    }
+
+    fn list(&mut self, old: &Function, list: List) -> List {
+        let copy = self.new.add_list(old[list].iter().copied());
+        for (position, &value) in old[list].iter().enumerate() {
+            let value = self.substitution.resolve(value);
+            let number = *self.numbers[value.index()].get_or_insert_with(|| {
+                let constant = old.constant(value).expect("a value is defined before it is used");
+                *self.constants.entry(constant).or_insert_with(|| self.new.add_const(constant))
+            });
+            self.new[copy][position] = number;
+        }
+        copy
+    }
+}

@@ -1,0 +1,164 @@
+//! The verifier: checks that a function is compact, well typed and in SSA form.
+
+use anyhow::{Context, Result, bail, ensure};
+use cranelift_entity::EntityRef;
+
+use super::{Block, Exit, FuncId, Function, Module, Op, Type, Value};
+
+/// `dominates` is the dominance relation of the function's blocks.
+pub fn verify(
+    module: &Module,
+    id: FuncId,
+    function: &Function,
+    dominates: impl Fn(Block, Block) -> bool,
+) -> Result<()> {
+    let mut verifier = Verifier { module, function, homes: vec![None; function.value_count()], dominates };
+    let signature = module.signature(id);
+    ensure!(
+        verifier.types(function.params(Block::ENTRY)) == signature.params,
+        "the entry's parameters are wrong"
+    );
+    for block in function.blocks.keys() {
+        verifier.block(block, &signature.results).with_context(|| format!("in {block}"))?;
+    }
+    Ok(())
+}
+
+struct Verifier<'a, D> {
+    module: &'a Module,
+    function: &'a Function,
+    /// The block of each value that has been defined so far.
+    homes: Vec<Option<Block>>,
+    dominates: D,
+}
+
+impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
+    fn block(&mut self, block: Block, results: &[Type]) -> Result<()> {
+        let function = self.function;
+        let data = &function.blocks[block];
+        for &param in function.params(block) {
+            ensure!(function.op(param) == Op::Param, "{param} is no parameter");
+            self.define(param, block)?;
+        }
+        let mut last_call = None;
+        for &inst in &data.insts {
+            function.args(inst).iter().try_for_each(|&arg| self.available(arg, block))?;
+            match function.op(inst) {
+                Op::Result(position) => {
+                    let call = last_call.filter(|&call| function.args(inst) == [call]);
+                    let signature = call.and_then(|call| self.module.callee_signature(function.op(call)));
+                    let ty = signature
+                        .filter(|s| s.results.len() > 1)
+                        .and_then(|s| s.results.get(position as usize));
+                    ensure!(
+                        ty.is_some() && ty.copied() == function.result_type(inst),
+                        "{inst} is no result of a call"
+                    );
+                }
+                op => {
+                    self.inst(inst).with_context(|| format!("at {inst}"))?;
+                    last_call = op.is_call().then_some(inst);
+                }
+            }
+            self.define(inst, block)?;
+        }
+
+        function.exit_uses(block).try_for_each(|value| self.available(value, block))?;
+        let (operands, edges) = match &data.exit {
+            Exit::Jump => (&[][..], 1),
+            Exit::Branch => (&[Type::I32][..], 2),
+            Exit::Switch(cases) => {
+                let mut taken = cases.to_vec();
+                taken.sort_unstable();
+                taken.dedup();
+                ensure!(
+                    taken.last().is_some_and(|&last| last as usize + 1 == taken.len()),
+                    "a case is missing"
+                );
+                (&[Type::I32][..], taken.len())
+            }
+            Exit::Return => (results, 0),
+            Exit::Unreachable => (&[][..], 0),
+        };
+        ensure!(self.types(function.operands(block)) == operands, "the exit's operands are wrong");
+        ensure!(data.edges.len() == edges, "the exit has {} edges, not {edges}", data.edges.len());
+        for edge in &data.edges {
+            ensure!(edge.target != Block::ENTRY, "an edge leads to the entry");
+            let expected = self.types(function.params(edge.target));
+            ensure!(
+                self.types(&function[edge.args]) == expected,
+                "the arguments for {} are wrong",
+                edge.target
+            );
+        }
+        Ok(())
+    }
+
+    fn inst(&self, inst: Value) -> Result<()> {
+        use Type::{I32, V128};
+        let (module, function) = (self.module, self.function);
+        let (args, result) = (self.types(function.args(inst)), function.result_type(inst));
+        let last = *args.last().unwrap_or(&I32);
+        let expected = match function.op(inst) {
+            Op::Param | Op::Const(_) | Op::Result(_) => bail!("this is no instruction"),
+            Op::Prim(prim) => {
+                (prim.args().iter().map(|shape| shape.ty()).collect(), Some(prim.result().ty()))
+            }
+            Op::Select => (vec![function.ty(inst), function.ty(inst), I32], result),
+            Op::ExtractLane { shape, .. } => (vec![V128], Some(shape.lane_type())),
+            Op::ReplaceLane { shape, .. } => (vec![V128, shape.lane_type()], Some(V128)),
+            Op::Shuffle => {
+                let lanes = function.args(inst).get(2).and_then(|&lanes| function.constant(lanes));
+                ensure!(lanes.is_some(), "the lanes are not constant");
+                (vec![V128; 3], Some(V128))
+            }
+            Op::Load(access) | Op::Store(access) => {
+                let (ty, bits) = (result.unwrap_or(last), u32::from(access.bytes) * 8);
+                let narrow = bits < ty.bits() && (ty.is_integer() || ty == V128);
+                ensure!(narrow || bits == ty.bits(), "{bits} bits do not fit {ty}");
+                ensure!(!access.signed || narrow && ty != V128, "nothing is sign-extended");
+                if let Op::Load(_) = function.op(inst) {
+                    (vec![I32], Some(ty))
+                } else {
+                    (vec![I32, ty], None)
+                }
+            }
+            Op::MemorySize(_) | Op::TableSize(_) => (vec![], Some(I32)),
+            Op::MemoryGrow(_) => (vec![I32], Some(I32)),
+            Op::MemoryFill(_) | Op::MemoryCopy { .. } | Op::MemoryInit(..) => (vec![I32; 3], None),
+            Op::TableCopy { .. } | Op::TableInit(..) => (vec![I32; 3], None),
+            Op::DataDrop(_) | Op::ElemDrop(_) => (vec![], None),
+            Op::GlobalGet(global) => (vec![], Some(module.globals[global].ty)),
+            Op::GlobalSet(global) => (vec![module.globals[global].ty], None),
+            Op::RefFunc(_) => (vec![], Some(Type::FuncRef)),
+            Op::RefIsNull => (vec![if last == Type::FuncRef { last } else { Type::ExternRef }], Some(I32)),
+            Op::TableGet(table) => (vec![I32], Some(module.tables[table].element)),
+            Op::TableSet(table) => (vec![I32, module.tables[table].element], None),
+            Op::TableGrow(table) => (vec![module.tables[table].element, I32], Some(I32)),
+            Op::TableFill(table) => (vec![I32, module.tables[table].element, I32], None),
+            op @ (Op::Call(_) | Op::CallIndirect(..)) => {
+                let signature = module.callee_signature(op).expect("this is a call");
+                let index = matches!(op, Op::CallIndirect(..)).then_some(I32);
+                (signature.params.iter().copied().chain(index).collect(), signature.sole_result())
+            }
+        };
+        let found = (args, result);
+        ensure!(found == expected, "the types are {found:?}, not {expected:?}");
+        Ok(())
+    }
+
+    fn define(&mut self, value: Value, block: Block) -> Result<()> {
+        ensure!(self.homes[value.index()].replace(block).is_none(), "{value} is defined twice");
+        Ok(())
+    }
+
+    fn available(&self, value: Value, block: Block) -> Result<()> {
+        let defined = self.homes[value.index()].is_some_and(|home| (self.dominates)(home, block));
+        ensure!(defined || self.function.constant(value).is_some(), "{value} does not dominate its use");
+        Ok(())
+    }
+
+    fn types(&self, values: &[Value]) -> Vec<Type> {
+        values.iter().filter_map(|&value| self.function.result_type(value)).collect()
+    }
+}
