@@ -1,0 +1,15 @@
+//! Facts about the IR. Nothing here changes it, and all of it expects compact functions.
+
+mod cfg;
+mod dominators;
+mod frequency;
+mod liveness;
+mod loops;
+mod tables;
+
+pub use cfg::{Cfg, Pred};
+pub use dominators::Dominators;
+pub use frequency::Frequencies;
+pub use liveness::{Live, Liveness};
+pub use loops::{Loop, Loops};
+pub use tables::TableFacts;
