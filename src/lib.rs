@@ -1,6 +1,8 @@
 //! A whole-program optimizer for WebAssembly. `docs/architecture.md` is the map of this crate.
 
+mod analysis;
 mod cli;
+mod decode;
 mod ir;
 mod runtime;
 mod settings;

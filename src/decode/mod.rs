@@ -1,0 +1,45 @@
+//! From WebAssembly to the IR. Input is validated on the way, so what comes out can be trusted.
+
+mod body;
+mod features;
+mod locals;
+mod operators;
+mod sections;
+pub mod text;
+
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+use wasmparser::Parser;
+
+pub use features::Unsupported;
+
+use crate::ir::{Program, World};
+use crate::settings::Settings;
+
+/// Validates and decodes a binary module.
+pub fn program(bytes: &[u8], world: World, settings: &Settings) -> Result<Program> {
+    if Parser::is_component(bytes) {
+        bail!(Unsupported::COMPONENTS);
+    }
+    let start = Instant::now();
+    let program = decode(bytes, world).map_err(|error| features::explain(bytes, error))?;
+    settings.log("decode", start, || program.size());
+    Ok(program)
+}
+
+fn decode(bytes: &[u8], world: World) -> Result<Program> {
+    let (context, code) = sections::decode(bytes)?;
+    let imported = context.module.funcs.len() - code.len();
+    let decoded: Vec<_> = code
+        .into_par_iter()
+        .map_init(body::Scratch::default, |scratch, (func, body)| {
+            body::decode(&context, func, &body, scratch)
+        })
+        .collect();
+    // Collected in order, so that the error is that of the first bad function, whichever thread met it.
+    let defined = decoded.into_iter().map(|body| body.map(Some));
+    let bodies = (0..imported).map(|_| Ok(None)).chain(defined).collect::<Result<_>>()?;
+    Ok(Program { module: context.module, bodies, world })
+}

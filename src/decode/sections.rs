@@ -1,0 +1,226 @@
+//! Decoding every section but the code.
+
+use anyhow::{Result, bail, ensure};
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+use wasmparser::{self as wp, Operator, Payload, ValidPayload};
+
+use super::features::SUPPORTED;
+use super::operators;
+use crate::ir::*;
+use crate::runtime::abi::MAX_TABLE_LEN;
+
+/// A function body that has been neither validated nor decoded.
+pub type Code<'a> = (wp::FuncToValidate<wp::ValidatorResources>, wp::FunctionBody<'a>);
+
+/// What function bodies are decoded against.
+#[derive(Default)]
+pub struct Context {
+    pub module: Module,
+    /// The id of each type in the type section.
+    pub type_ids: Vec<TypeId>,
+}
+
+pub fn decode(bytes: &[u8]) -> Result<(Context, Vec<Code<'_>>)> {
+    let mut validator = wp::Validator::new_with_features(SUPPORTED);
+    let mut parser = wp::Parser::new(0);
+    parser.set_features(SUPPORTED);
+    let (mut context, mut code, mut names) = (Context::default(), vec![], None);
+    for payload in parser.parse_all(bytes) {
+        let payload = payload?;
+        match (validator.payload(&payload)?, payload) {
+            (ValidPayload::Func(func, body), _) => code.push((func, body)),
+            (_, Payload::CustomSection(section)) => {
+                if let wp::KnownCustom::Name(section) = section.as_known() {
+                    names = Some(section);
+                }
+            }
+            (_, payload) => context.section(payload)?,
+        }
+    }
+    names.into_iter().for_each(|names| context.names(names));
+    Ok((context, code))
+}
+
+pub fn value_type(ty: wp::ValType) -> Type {
+    match ty {
+        wp::ValType::I32 => Type::I32,
+        wp::ValType::I64 => Type::I64,
+        wp::ValType::F32 => Type::F32,
+        wp::ValType::F64 => Type::F64,
+        wp::ValType::V128 => Type::V128,
+        wp::ValType::Ref(reference) => operators::reference_type(reference.heap_type()),
+    }
+}
+
+impl Context {
+    fn section(&mut self, payload: Payload) -> Result<()> {
+        match payload {
+            Payload::TypeSection(types) => {
+                let mut known = FxHashMap::default();
+                for ty in types.into_iter_err_on_gc_types() {
+                    let (ty, list) =
+                        (ty?, |types: &[wp::ValType]| types.iter().copied().map(value_type).collect());
+                    let entry =
+                        known.entry(Signature { params: list(ty.params()), results: list(ty.results()) });
+                    self.type_ids.push(
+                        *entry.or_insert_with_key(|signature| self.module.types.push(signature.clone())),
+                    );
+                }
+            }
+            Payload::ImportSection(imports) => {
+                imports.into_imports().try_for_each(|import| self.import(import?))?
+            }
+            Payload::FunctionSection(types) => {
+                for ty in types {
+                    self.add_func(ty?, None);
+                }
+            }
+            Payload::TableSection(tables) => {
+                for table in tables {
+                    self.add_table(table?.ty, None)?;
+                }
+            }
+            Payload::MemorySection(memories) => {
+                for memory in memories {
+                    self.add_memory(memory?, None);
+                }
+            }
+            Payload::GlobalSection(globals) => {
+                for global in globals {
+                    let global = global?;
+                    self.add_global(global.ty, GlobalSource::Init(init(&global.init_expr)?));
+                }
+            }
+            Payload::ExportSection(exports) => {
+                exports.into_iter().try_for_each(|export| self.export(export?))?
+            }
+            Payload::StartSection { func, .. } => self.module.start = Some(FuncId::from_u32(func)),
+            Payload::ElementSection(elems) => elems.into_iter().try_for_each(|elem| self.elem(elem?))?,
+            Payload::DataSection(datas) => datas.into_iter().try_for_each(|data| self.data(data?))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn import(&mut self, import: wp::Import) -> Result<()> {
+        let index = self.module.imports.len() as ImportIndex;
+        let entity = match import.ty {
+            wp::TypeRef::Func(ty) => Entity::Func(self.add_func(ty, Some(index))),
+            wp::TypeRef::Table(ty) => Entity::Table(self.add_table(ty, Some(index))?),
+            wp::TypeRef::Memory(ty) => Entity::Memory(self.add_memory(ty, Some(index))),
+            wp::TypeRef::Global(ty) => Entity::Global(self.add_global(ty, GlobalSource::Import(index))),
+            other => bail!("unsupported import: {other:?}"),
+        };
+        self.module.imports.push(Import { module: import.module.into(), name: import.name.into(), entity });
+        Ok(())
+    }
+
+    fn add_func(&mut self, ty: u32, import: Option<ImportIndex>) -> FuncId {
+        self.module.funcs.push(FuncDecl { ty: self.type_ids[ty as usize], import, name: None })
+    }
+
+    fn add_table(&mut self, ty: wp::TableType, import: Option<ImportIndex>) -> Result<TableId> {
+        let total = ty.initial + self.module.tables.values().map(|table| table.limits.min).sum::<u64>();
+        ensure!(
+            total <= MAX_TABLE_LEN,
+            "its tables start with {total} elements, and the limit is {MAX_TABLE_LEN}"
+        );
+        let (element, limits) =
+            (value_type(ty.element_type.into()), Limits { min: ty.initial, max: ty.maximum });
+        Ok(self.module.tables.push(Table { element, limits, import }))
+    }
+
+    fn add_memory(&mut self, ty: wp::MemoryType, import: Option<ImportIndex>) -> MemoryId {
+        self.module.memories.push(Memory { limits: Limits { min: ty.initial, max: ty.maximum }, import })
+    }
+
+    fn add_global(&mut self, ty: wp::GlobalType, source: GlobalSource) -> GlobalId {
+        self.module.globals.push(Global { ty: value_type(ty.content_type), mutable: ty.mutable, source })
+    }
+
+    fn export(&mut self, export: wp::Export) -> Result<()> {
+        let entity = match export.kind {
+            wp::ExternalKind::Func => Entity::Func(FuncId::from_u32(export.index)),
+            wp::ExternalKind::Table => Entity::Table(TableId::from_u32(export.index)),
+            wp::ExternalKind::Memory => Entity::Memory(MemoryId::from_u32(export.index)),
+            wp::ExternalKind::Global => Entity::Global(GlobalId::from_u32(export.index)),
+            other => bail!("unsupported export: {other:?}"),
+        };
+        self.module.exports.push(Export { name: export.name.into(), entity });
+        Ok(())
+    }
+
+    fn elem(&mut self, elem: wp::Element) -> Result<()> {
+        let mode = match elem.kind {
+            wp::ElementKind::Passive => SegmentMode::Passive,
+            wp::ElementKind::Declared => SegmentMode::Declared,
+            wp::ElementKind::Active { table_index, offset_expr } => SegmentMode::Active {
+                target: TableId::from_u32(table_index.unwrap_or(0)),
+                offset: init(&offset_expr)?,
+            },
+        };
+        let (ty, items): (_, Result<_>) = match elem.items {
+            wp::ElementItems::Functions(funcs) => (
+                Type::FuncRef,
+                funcs.into_iter().map(|func| Ok(Init::Func(FuncId::from_u32(func?)))).collect(),
+            ),
+            wp::ElementItems::Expressions(ty, items) => {
+                (value_type(ty.into()), items.into_iter().map(|item| init(&item?)).collect())
+            }
+        };
+        self.module.elems.push(ElemSegment { mode, ty, items: items? });
+        Ok(())
+    }
+
+    fn data(&mut self, data: wp::Data) -> Result<()> {
+        let mode = match data.kind {
+            wp::DataKind::Passive => SegmentMode::Passive,
+            wp::DataKind::Active { memory_index, offset_expr } => {
+                SegmentMode::Active { target: MemoryId::from_u32(memory_index), offset: init(&offset_expr)? }
+            }
+        };
+        self.module.datas.push(DataSegment { mode, bytes: data.data.to_vec() });
+        Ok(())
+    }
+
+    /// A custom section cannot make a module invalid, so names are read only as far as they make sense.
+    fn names(&mut self, section: wp::NameSectionReader) {
+        for subsection in section.map_while(Result::ok) {
+            let wp::Name::Function(names) = subsection else { continue };
+            for naming in names.into_iter().map_while(Result::ok) {
+                if let Some(func) = self.module.funcs.values_mut().into_slice().get_mut(naming.index as usize)
+                {
+                    func.name = Some(naming.name.into());
+                }
+            }
+        }
+    }
+}
+
+/// Decodes a constant expression, and evaluates as much of it as reads no global.
+fn init(expression: &wp::ConstExpr) -> Result<Init> {
+    let mut steps = vec![];
+    for operator in expression.get_operators_reader() {
+        let step = match operator? {
+            Operator::End => break,
+            Operator::RefFunc { function_index } => return Ok(Init::Func(FuncId::from_u32(function_index))),
+            Operator::GlobalGet { global_index } => InitStep::Global(GlobalId::new(global_index as usize)),
+            operator => match (operators::constant(&operator), Prim::decode(&operator), &steps[..]) {
+                (Some(constant), ..) => InitStep::Const(constant),
+                (_, Some(prim), &[.., InitStep::Const(a), InitStep::Const(b)]) => {
+                    steps.truncate(steps.len() - 2);
+                    InitStep::Const(evaluate(prim, &[a, b]).expect("constant operators do not trap"))
+                }
+                (_, Some(prim), _) => InitStep::Binary(prim),
+                _ => bail!("unsupported constant operator: {operator:?}"),
+            },
+        };
+        steps.push(step);
+    }
+    Ok(if let [InitStep::Const(constant)] = steps[..] {
+        Init::Const(constant)
+    } else {
+        Init::Computed(steps.into())
+    })
+}

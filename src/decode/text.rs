@@ -1,0 +1,30 @@
+//! Accepting a module in the text format as well as in the binary one.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+use wast::Wat;
+use wast::parser::{self, ParseBuffer};
+
+use crate::text::printable;
+
+/// The binary form of the module that was read from `path` as `bytes`.
+pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    if bytes.starts_with(b"\0asm") {
+        return Ok(bytes);
+    }
+    let text = str::from_utf8(&bytes).unwrap_or_default();
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if bytes.is_empty() {
+        bail!("the file is empty");
+    } else if !text.trim_start().starts_with(['(', ';']) {
+        let named_text = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat"));
+        let expected =
+            if named_text { "UTF-8 text that starts with `(`" } else { "the bytes `\\0asm` at its start" };
+        bail!("not a WebAssembly module: expected {expected}");
+    }
+    ParseBuffer::new(text).and_then(|buffer| parser::parse::<Wat>(&buffer)?.encode()).map_err(|error| {
+        let (line, column) = error.span().linecol_in(text);
+        anyhow!("line {}, column {}: {}", line + 1, column + 1, printable(&error.message()))
+    })
+}
