@@ -4,6 +4,7 @@ mod analysis;
 mod cli;
 mod decode;
 mod ir;
+mod output;
 mod runtime;
 mod settings;
 mod text;
