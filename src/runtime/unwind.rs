@@ -1,0 +1,74 @@
+//! Walking the frames of generated code, by the rule given at [`FrameStep`].
+
+use core::ops::Range;
+
+use super::abi::{FrameStep, Routine};
+
+/// An image's code in this process, and the tables that describe it.
+#[derive(Clone, Copy)]
+pub struct CodeMap<'a> {
+    pub code: &'a [u8],
+    pub routines: &'a [Routine],
+    pub frames: &'a [FrameStep],
+}
+
+/// A position in a walk up the stack.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub pc: usize,
+    pub sp: usize,
+}
+
+impl CodeMap<'_> {
+    /// The position in `routines` of the one that holds `pc`, if `pc` is in this code.
+    pub fn routine_at(&self, pc: usize) -> Option<usize> {
+        let offset = self.offset(pc)?;
+        self.routines.partition_point(|routine| routine.start <= offset).checked_sub(1)
+    }
+
+    /// The frame that `frame` would return to, if `frame` is in this code and within `stack`.
+    ///
+    /// # Safety
+    /// The addresses in `stack` must be readable.
+    pub unsafe fn caller(&self, frame: Frame, stack: Range<usize>) -> Option<Frame> {
+        let offset = self.offset(frame.pc)?;
+        let popped = self.routines[self.routine_at(frame.pc)?].popped;
+        let steps = &self.frames[..self.frames.partition_point(|step| step.start <= offset)];
+        let link = frame.sp.checked_add(steps.last().map_or(0, |step| step.depth as usize))?;
+        let above = link.checked_add(size_of::<usize>())?;
+        (stack.start <= link && above <= stack.end).then(|| {
+            // SAFETY: the word lies within `stack`.
+            let pc = unsafe { (link as *const usize).read_unaligned() };
+            Frame { pc, sp: above + popped as usize }
+        })
+    }
+
+    fn offset(&self, pc: usize) -> Option<u32> {
+        let offset = pc.checked_sub(self.code.as_ptr().addr())?;
+        (offset < self.code.len()).then_some(offset as u32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_walk_skips_frames_and_stack_arguments_and_ends_outside_the_code() {
+        let code = [0; 30];
+        let pc = |offset| code.as_ptr().addr() + offset;
+        let routines = [(0, 0), (10, 16), (20, 0)].map(|(start, popped)| Routine { start, index: 0, popped });
+        let frames = [(2, 8), (10, 0), (12, 16), (20, 0)].map(|(start, depth)| FrameStep { start, depth });
+        let map = CodeMap { code: &code, routines: &routines, frames: &frames };
+
+        // A leaf; a frame of two words with two stack arguments; a frame of one word, called by the host.
+        let words = [pc(15), 0, 0, pc(5), 0, 0, 0, pc(30)];
+        let stack = words.as_ptr_range();
+        let stack = stack.start.expose_provenance()..stack.end.addr();
+        let innermost = Frame { pc: pc(25), sp: stack.start };
+        // SAFETY: `stack` is the range of `words`.
+        let walk = core::iter::successors(Some(innermost), |&at| unsafe { map.caller(at, stack.clone()) });
+        let visited: Vec<_> = walk.map(|frame| map.routine_at(frame.pc)).collect();
+        assert_eq!(visited, [Some(2), Some(1), Some(0), None]);
+    }
+}
