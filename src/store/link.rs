@@ -1,0 +1,134 @@
+//! The types of imports and exports, and when one satisfies the other.
+
+use std::fmt;
+
+use crate::ir::{Entity, GlobalSource, Import, ImportIndex, Limits, Module, Signature, Type};
+
+/// An import that is missing or has the wrong type.
+#[derive(Debug)]
+pub struct Unlinkable(String);
+
+impl Unlinkable {
+    pub fn unknown(import: &Import) -> Unlinkable {
+        Unlinkable(format!("unknown import {}", name(import)))
+    }
+}
+
+impl fmt::Display for Unlinkable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unlinkable {}
+
+fn name(import: &Import) -> String {
+    format!("`{}.{}`", import.module.escape_debug(), import.name.escape_debug())
+}
+
+/// Checks that something of type `found` can be the module's `import`.
+pub fn check(module: &Module, import: &Import, found: &ExternType) -> Result<(), Unlinkable> {
+    let wanted = ExternType::of(module, import.entity);
+    if found.satisfies(&wanted) {
+        return Ok(());
+    }
+    Err(Unlinkable(format!(
+        "incompatible import type for {}: expected {wanted}, found {found}",
+        name(import)
+    )))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ExternType {
+    Func(Signature),
+    Table(Type, Limits),
+    Memory(Limits),
+    Global { ty: Type, mutable: bool },
+}
+
+impl ExternType {
+    fn of(module: &Module, entity: Entity) -> ExternType {
+        match entity {
+            Entity::Func(func) => ExternType::Func(module.signature(func).clone()),
+            Entity::Table(id) => ExternType::Table(module.tables[id].element, module.tables[id].limits),
+            Entity::Memory(id) => ExternType::Memory(module.memories[id].limits),
+            Entity::Global(id) => {
+                ExternType::Global { ty: module.globals[id].ty, mutable: module.globals[id].mutable }
+            }
+        }
+    }
+
+    fn satisfies(&self, wanted: &ExternType) -> bool {
+        let within = |found: &Limits, wanted: &Limits| {
+            found.min >= wanted.min && wanted.max.is_none_or(|most| found.max.is_some_and(|max| max <= most))
+        };
+        match (self, wanted) {
+            (ExternType::Table(a, found), ExternType::Table(b, wanted)) => a == b && within(found, wanted),
+            (ExternType::Memory(found), ExternType::Memory(wanted)) => within(found, wanted),
+            _ => self == wanted,
+        }
+    }
+
+    /// Whether a module that imports this can give away a function reference through it.
+    fn takes_function_references(&self) -> bool {
+        match self {
+            ExternType::Func(signature) => signature.params.contains(&Type::FuncRef),
+            ExternType::Table(element, _) => *element == Type::FuncRef,
+            ExternType::Memory(_) => false,
+            ExternType::Global { ty, mutable } => *mutable && *ty == Type::FuncRef,
+        }
+    }
+}
+
+impl fmt::Display for ExternType {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let range =
+            |Limits { min, max }| max.map_or(format!("{min} or more"), |max| format!("{min} to {max}"));
+        match *self {
+            ExternType::Func(ref signature) => write!(f, "a function {signature}"),
+            ExternType::Table(element, limits) => write!(f, "a table of {} {element}s", range(limits)),
+            ExternType::Memory(limits) => write!(f, "a memory of {} pages", range(limits)),
+            ExternType::Global { ty, mutable: true } => write!(f, "a mutable {ty} global"),
+            ExternType::Global { ty, mutable: false } => write!(f, "an immutable {ty} global"),
+        }
+    }
+}
+
+/// What a store must remember of a module, which compilation consumes.
+pub struct Interface {
+    pub exports: Vec<(String, Origin)>,
+    /// Whether a reference to one of its functions can leave through an import.
+    pub leaks_functions: bool,
+}
+
+/// Where an export comes from.
+pub enum Origin {
+    Import(ImportIndex),
+    Defined(ExternType),
+}
+
+impl Interface {
+    pub fn of(module: &Module) -> Interface {
+        let origin = |entity| {
+            let import = match entity {
+                Entity::Func(id) => module.funcs[id].import,
+                Entity::Table(id) => module.tables[id].import,
+                Entity::Memory(id) => module.memories[id].import,
+                Entity::Global(id) => match module.globals[id].source {
+                    GlobalSource::Import(import) => Some(import),
+                    GlobalSource::Init(_) => None,
+                },
+            };
+            import.map_or_else(|| Origin::Defined(ExternType::of(module, entity)), Origin::Import)
+        };
+        let mut import_types = module.imports.iter().map(|import| ExternType::of(module, import.entity));
+        Interface {
+            exports: module
+                .exports
+                .iter()
+                .map(|export| (export.name.clone(), origin(export.entity)))
+                .collect(),
+            leaks_functions: import_types.any(|ty| ty.takes_function_references()),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The values that pass between the host and an instance.
+
+use std::fmt;
+use std::num::NonZero;
+
+use anyhow::{Result, ensure};
+
+use super::Id;
+use crate::ir::{Const, Type};
+use crate::runtime::abi::{Ref, Slot};
+
+/// A WebAssembly value. Floats are held as their bits, so equality tells NaNs and zeros apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    I32(i32),
+    I64(i64),
+    F32(u32),
+    F64(u64),
+    V128(u128),
+    FuncRef(Option<FuncRef>),
+    /// A number that means something to the host only.
+    ExternRef(Option<u32>),
+}
+
+/// A reference to a function, which can only be passed back to the store that it came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FuncRef {
+    store: Id,
+    address: NonZero<Ref>,
+}
+
+impl Value {
+    pub fn ty(self) -> Type {
+        match self {
+            Value::I32(_) => Type::I32,
+            Value::I64(_) => Type::I64,
+            Value::F32(_) => Type::F32,
+            Value::F64(_) => Type::F64,
+            Value::V128(_) => Type::V128,
+            Value::FuncRef(_) => Type::FuncRef,
+            Value::ExternRef(_) => Type::ExternRef,
+        }
+    }
+
+    pub(super) fn to_slot(self) -> Slot {
+        match self {
+            Value::I32(value) => value.cast_unsigned().into(),
+            Value::I64(value) => value.cast_unsigned().into(),
+            Value::F32(bits) => bits.into(),
+            Value::F64(bits) => bits.into(),
+            Value::V128(bits) => bits,
+            Value::FuncRef(func) => func.map_or(0, |func| func.address.get() as Slot),
+            Value::ExternRef(number) => number.map_or(0, |number| Slot::from(number) + 1),
+        }
+    }
+
+    pub(super) fn from_slot(ty: Type, slot: Slot, store: Id) -> Value {
+        match ty {
+            Type::I32 => Value::I32(slot as i32),
+            Type::I64 => Value::I64(slot as i64),
+            Type::F32 => Value::F32(slot as u32),
+            Type::F64 => Value::F64(slot as u64),
+            Type::V128 => Value::V128(slot),
+            Type::FuncRef => {
+                Value::FuncRef(NonZero::new(slot as Ref).map(|address| FuncRef { store, address }))
+            }
+            Type::ExternRef => Value::ExternRef((slot as Ref).checked_sub(1).map(|number| number as u32)),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Value::FuncRef(Some(_)) => f.write_str("funcref"),
+            Value::ExternRef(Some(number)) => write!(f, "externref {number}"),
+            _ => write!(f, "{} {}", self.ty(), Const::new(self.ty(), self.to_slot())),
+        }
+    }
+}
+
+/// Checks that the host's `values` have these `types`, and that they mean something in `store`.
+pub fn check(values: &[Value], types: &[Type], store: Id) -> Result<()> {
+    let found = || values.iter().map(|value| value.ty());
+    let list = |types: Vec<Type>| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
+    ensure!(
+        found().eq(types.iter().copied()),
+        "expected ({}), found ({})",
+        list(types.to_vec()),
+        list(found().collect())
+    );
+    let is_foreign = |value: &Value| matches!(value, Value::FuncRef(Some(func)) if func.store != store);
+    ensure!(!values.iter().any(is_foreign), "a function reference belongs to another store");
+    Ok(())
+}
