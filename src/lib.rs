@@ -5,6 +5,7 @@ mod cli;
 mod decode;
 mod ir;
 mod output;
+mod passes;
 mod runtime;
 mod settings;
 mod text;

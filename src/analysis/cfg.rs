@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
-use crate::ir::{Block, Function};
+use crate::ir::{Block, Function, Value};
 
 /// An edge, seen from its target.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +12,13 @@ pub struct Pred {
     pub block: Block,
     /// The edge's position among those of `block`.
     pub position: usize,
+}
+
+impl Pred {
+    /// The arguments that the edge carries.
+    pub fn args(self, function: &Function) -> &[Value] {
+        &function[function.blocks[self.block].edges[self.position].args]
+    }
 }
 
 pub struct Cfg {

@@ -2,7 +2,7 @@
 //!
 //! A trap observes every earlier write, and an operation that may trap stays even if its value is unused.
 
-use super::{GlobalId, MemoryId, Op, TableId};
+use super::{Family, Function, GlobalId, MemoryId, Module, Op, TableId, Value};
 
 /// A part of an instance's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,5 +65,27 @@ impl Op {
             Op::Call(_) | Op::CallIndirect(..) => (Everything, Everything, true),
         };
         Effects { reads, writes, may_trap }
+    }
+}
+
+impl Function {
+    /// The effects of the operation of `inst`, less a trap that a constant operand rules out.
+    pub fn effects(&self, module: &Module, inst: Value) -> Effects {
+        let (op, args) = (self.op(inst), self.args(inst));
+        let safe = match op {
+            Op::Prim(prim) => match prim.family() {
+                Family::DivU | Family::RemU | Family::RemS => self.int(args[1]).is_some_and(|by| by != 0),
+                Family::DivS => self.int(args[1]).is_some_and(|by| by != 0 && by != -1),
+                _ => false,
+            },
+            Op::Load(access) | Op::Store(access) => self.constant(args[0]).is_some_and(|address| {
+                let end =
+                    address.unsigned().saturating_add(access.offset).saturating_add(access.bytes.into());
+                end <= module.memories[access.memory].initial_bytes()
+            }),
+            _ => false,
+        };
+        let effects = op.effects();
+        Effects { may_trap: effects.may_trap && !safe, ..effects }
     }
 }

@@ -3,7 +3,20 @@
 //! It declines where an operator would trap, and where arithmetic yields a NaN: which NaN is left to
 //! the processor, so that a program's results do not depend on what was folded.
 
-use super::{Const, Family, Prim, Shape, Type};
+use super::{Const, Family, Op, Prim, Shape, Type};
+
+/// The value of `op` on `args`, if that depends on nothing else.
+pub fn fold(op: Op, args: &[Const]) -> Option<Const> {
+    match op {
+        Op::Prim(prim) => evaluate(prim, args),
+        Op::Select => Some(args[usize::from(args[2].bits() == 0)]),
+        Op::ExtractLane { shape, lane, signed } => Some(extract_lane(args[0], shape, lane, signed)),
+        Op::ReplaceLane { shape, lane } => Some(replace_lane(args[0], shape, lane, args[1])),
+        Op::Shuffle => Some(shuffle(args[0], args[1], args[2])),
+        Op::RefIsNull => Some(Const::int(Type::I32, 1)),
+        _ => None,
+    }
+}
 
 /// The value of `prim` on `args`.
 pub fn evaluate(prim: Prim, args: &[Const]) -> Option<Const> {
@@ -53,15 +66,15 @@ pub fn evaluate(prim: Prim, args: &[Const]) -> Option<Const> {
         .try_fold(Const::zero(to.ty()), |result, i| Some(with_lane(result, to, i, result_lane(i)?)))
 }
 
-pub fn extract_lane(vector: Const, shape: Shape, lane: u8, signed: bool) -> Const {
+fn extract_lane(vector: Const, shape: Shape, lane: u8, signed: bool) -> Const {
     Const::new(shape.lane_type(), Lane::of(vector, shape, lane.into()).extended(signed).into())
 }
 
-pub fn replace_lane(vector: Const, shape: Shape, lane: u8, scalar: Const) -> Const {
+fn replace_lane(vector: Const, shape: Shape, lane: u8, scalar: Const) -> Const {
     with_lane(vector, shape, lane.into(), scalar.unsigned())
 }
 
-pub fn shuffle(a: Const, b: Const, lanes: Const) -> Const {
+fn shuffle(a: Const, b: Const, lanes: Const) -> Const {
     let bytes = [a.bits().to_le_bytes(), b.bits().to_le_bytes()];
     let picked = lanes.bits().to_le_bytes().map(|lane| bytes.as_flattened()[usize::from(lane)]);
     Const::new(Type::V128, u128::from_le_bytes(picked))

@@ -13,7 +13,7 @@ mod types;
 mod verify;
 
 pub use effects::State;
-pub use eval::{evaluate, extract_lane, replace_lane, shuffle, truncation_bounds};
+pub use eval::{evaluate, fold, truncation_bounds};
 pub use function::*;
 pub use module::*;
 pub use op::*;

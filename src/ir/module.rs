@@ -117,6 +117,13 @@ pub struct Memory {
     pub import: Option<ImportIndex>,
 }
 
+impl Memory {
+    /// The size that the memory has at least, at all times.
+    pub fn initial_bytes(&self) -> u64 {
+        self.limits.min.saturating_mul(1 << 16)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Global {
     pub ty: Type,

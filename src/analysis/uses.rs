@@ -1,0 +1,15 @@
+//! Where values are used.
+
+use cranelift_entity::EntityRef;
+
+use crate::ir::Function;
+
+/// For each value's index, how many operands and arguments it is.
+pub fn use_counts(function: &Function) -> Vec<u32> {
+    let mut counts = vec![0; function.value_count()];
+    for (block, data) in function.blocks.iter() {
+        let args = data.insts.iter().flat_map(|&inst| function.args(inst)).copied();
+        args.chain(function.exit_uses(block)).for_each(|value| counts[value.index()] += 1);
+    }
+    counts
+}

@@ -1,0 +1,260 @@
+//! Puts operations into the present block in their simplest form, and tracks what is known there.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{arithmetic, comparisons, conversions};
+use crate::analysis::{Dominators, Range, use_counts};
+use crate::ir::{Block, Const, Family, Function, Op, Prim, Shape, Type, Value, fold};
+
+/// How deeply rules may build on rules, and assumptions follow from assumptions.
+const MAX_DEPTH: u32 = 6;
+
+/// An operation and its operands, of which the last is repeated to fill the array.
+type Key = (Op, [Value; 3]);
+
+pub struct Builder<'a> {
+    pub function: &'a mut Function,
+    dominators: &'a Dominators,
+    block: Block,
+    constants: FxHashMap<Const, Value>,
+    /// The value of each operation, with the block that has it.
+    numbered: FxHashMap<Key, (Value, Block)>,
+    /// What each value can be in the present block.
+    ranges: Vec<Range>,
+    /// The ranges to restore on leaving the blocks that a block dominates.
+    narrowed: Vec<(Block, Value, Range)>,
+    /// An estimate, since replaced instructions still count.
+    uses: Vec<u32>,
+    depth: u32,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(function: &'a mut Function, dominators: &'a Dominators) -> Self {
+        Builder {
+            dominators,
+            block: Block::ENTRY,
+            constants: function
+                .values()
+                .filter_map(|value| Some((function.constant(value)?, value)))
+                .collect(),
+            numbered: FxHashMap::with_capacity_and_hasher(function.value_count() / 3, Default::default()),
+            ranges: Range::of_constants(function),
+            narrowed: vec![],
+            uses: use_counts(function),
+            depth: 0,
+            function,
+        }
+    }
+
+    /// Moves on to the next block in a preorder of the dominator tree.
+    pub fn enter(&mut self, block: Block) {
+        self.block = block;
+        let dominators = self.dominators;
+        while let Some((_, value, range)) =
+            self.narrowed.pop_if(|(home, ..)| !dominators.dominates(*home, block))
+        {
+            self.ranges[value.index()] = range;
+        }
+    }
+
+    /// Returns a simpler value that equals `inst`, or else appends `inst` to the block and returns that.
+    pub fn place(&mut self, inst: Value) -> Value {
+        let (op, ty) = (self.function.op(inst), self.function.result_type(inst));
+        let numbered = op.effects().is_repeatable() && !self.function.args(inst).is_empty();
+        if let Some(ty) = ty {
+            let args: SmallVec<[Value; 3]> = self.function.args(inst).iter().copied().take(3).collect();
+            let range = Range::of_operation(op, &args, ty, |arg| self.range(arg));
+            if numbered && let Some(value) = self.simpler(inst, &args, range) {
+                self.inherit_uses(inst, value);
+                return value;
+            }
+            self.ranges[inst.index()] = range;
+        }
+        self.function.blocks[self.block].insts.push(inst);
+        inst
+    }
+
+    fn simpler(&mut self, inst: Value, args: &[Value], range: Range) -> Option<Value> {
+        let (op, ty) = (self.function.op(inst), self.function.ty(inst));
+        if args.iter().all(|&arg| matches!(self.function.op(arg), Op::Const(_))) {
+            let constants: SmallVec<[Const; 3]> =
+                args.iter().filter_map(|&arg| self.function.constant(arg)).collect();
+            if let Some(constant) = fold(op, &constants) {
+                return Some(self.constant(constant));
+            }
+        }
+        if let Some(only) = range.single().filter(|_| !op.effects().may_trap) {
+            return Some(self.int(ty, only as i64));
+        }
+        if self.depth < MAX_DEPTH {
+            self.depth += 1;
+            let rewritten = self.rewrite(op, args, ty);
+            self.depth -= 1;
+            if rewritten.is_some() {
+                return rewritten;
+            }
+        }
+
+        let local = matches!(op, Op::Prim(prim) if prim.family().is_comparison()
+            || prim.family() == Family::Add && self.function.int(args[1]).is_some());
+        let entry = self.numbered.entry(key(op, args)).or_insert((inst, self.block));
+        let (value, home) = *entry;
+        let shared = !local || home == self.block || self.function.constant(value).is_some();
+        if value != inst && shared && self.dominators.dominates(home, self.block) {
+            return Some(self.refined(value));
+        }
+        *entry = (inst, self.block);
+        None
+    }
+
+    fn rewrite(&mut self, op: Op, args: &[Value], ty: Type) -> Option<Value> {
+        match (op, args) {
+            (Op::Select, &[a, b, condition]) => comparisons::select(self, a, b, condition),
+            (Op::Prim(prim), &[x]) => conversions::rewrite(self, prim.family(), ty, x),
+            (Op::Prim(prim), &[x, y]) => {
+                let (family, constant) = (prim.family(), |value| self.function.constant(value).is_some());
+                if let Some(swapped) = family.swapped().filter(|_| constant(x) && !constant(y))
+                    && let Some(swapped) = Prim::find(swapped, prim.shape())
+                {
+                    Some(self.emit(Op::Prim(swapped), &[y, x], ty))
+                } else if !prim.shape().ty().is_integer() {
+                    None
+                } else if family.is_comparison() {
+                    comparisons::rewrite(self, family, x, y)
+                } else {
+                    arithmetic::rewrite(self, family, x, y)
+                }
+            }
+            _ => None,
+        }
+    }
+
+    pub fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
+        let inst = self.function.add_inst(op, args, Some(ty));
+        self.ranges.push(Range::full(ty));
+        self.uses.push(0);
+        self.place(inst)
+    }
+
+    /// The member of `family` for the integers `args`.
+    pub fn apply(&mut self, family: Family, args: &[Value]) -> Value {
+        let shape = if self.function.ty(args[0]) == Type::I32 { Shape::I32 } else { Shape::I64 };
+        let prim = Prim::find(family, shape).expect("rules name operators that exist");
+        self.emit(Op::Prim(prim), args, prim.result().ty())
+    }
+
+    /// The member of `family` for the integer `x` and a constant.
+    pub fn apply_to(&mut self, family: Family, x: Value, constant: i64) -> Value {
+        let constant = self.int(self.function.ty(x), constant);
+        self.apply(family, &[x, constant])
+    }
+
+    fn constant(&mut self, constant: Const) -> Value {
+        *self.constants.entry(constant).or_insert_with(|| {
+            self.ranges.push(Range::of_constant(constant));
+            self.uses.push(0);
+            self.function.add_const(constant)
+        })
+    }
+
+    pub fn int(&mut self, ty: Type, value: i64) -> Value {
+        self.constant(Const::int(ty, value))
+    }
+
+    /// The family and operands of `value`, if it is a scalar primitive with `N` of them.
+    pub fn parts<const N: usize>(&self, value: Value) -> Option<(Family, [Value; N])> {
+        let Op::Prim(prim) = self.function.op(value) else { return None };
+        let args = self.function.args(value).try_into().ok()?;
+        (prim.shape().ty() != Type::V128).then_some((prim.family(), args))
+    }
+
+    /// The parts of `value`, if it is an operation on a value and an integer constant.
+    pub fn with_constant(&self, value: Value) -> Option<(Family, Value, i64)> {
+        let (family, [x, y]) = self.parts(value)?;
+        Some((family, x, self.function.int(y)?))
+    }
+
+    /// Whether `value` dies if its user looks through it. If not, that only keeps more values alive.
+    pub fn is_used_once(&self, value: Value) -> bool {
+        self.uses[value.index()] <= 1
+    }
+
+    pub fn inherit_uses(&mut self, old: Value, new: Value) {
+        self.uses[new.index()] = self.uses[new.index()].saturating_add(self.uses[old.index()]);
+    }
+
+    pub fn range(&self, value: Value) -> Range {
+        self.ranges[value.index()]
+    }
+
+    /// The constant that `value` is here, or else `value`.
+    pub fn refined(&mut self, value: Value) -> Value {
+        match self.range(value).single() {
+            Some(only) if !matches!(self.function.op(value), Op::Const(_)) => {
+                self.int(self.function.ty(value), only as i64)
+            }
+            _ => value,
+        }
+    }
+
+    /// Whether `condition` is nonzero here, if that is known.
+    pub fn truth(&self, condition: Value) -> Option<bool> {
+        let range = self.range(condition);
+        if range.contains(0) { range.single().map(|_| false) } else { Some(true) }
+    }
+
+    /// Notes that `value` is in `range` in the blocks that the present one dominates.
+    pub fn narrow(&mut self, value: Value, range: Range) {
+        let old = self.range(value);
+        if old.overlaps(range) && !range.includes(old) {
+            self.narrowed.push((self.block, value, old));
+            self.ranges[value.index()] = old.intersection(range);
+        }
+    }
+
+    /// Notes whether `condition` is nonzero in the blocks that the present one dominates.
+    pub fn assume(&mut self, condition: Value, holds: bool) {
+        let (first, last) = if holds { (1, u64::MAX) } else { (0, 0) };
+        self.narrow(condition, Range::between(self.function.ty(condition), first, last));
+        let Some((family, [x, y])) = self.parts(condition).filter(|_| self.depth < MAX_DEPTH) else { return };
+        self.depth += 1;
+        if family == if holds { Family::And } else { Family::Or } {
+            self.assume(x, holds);
+            self.assume(y, holds);
+        } else if family.is_comparison() {
+            self.assume_comparison(condition, family, [x, y], holds);
+        }
+        self.depth -= 1;
+    }
+
+    fn assume_comparison(&mut self, comparison: Value, family: Family, [x, y]: [Value; 2], holds: bool) {
+        let Op::Prim(prim) = self.function.op(comparison) else { return };
+        let Some(bound) = self.function.constant(y).filter(|_| family.is_integer_comparison()) else {
+            for (family, holds) in [(Some(family), holds), (family.negated(), !holds)] {
+                let outcome = self.int(Type::I32, holds.into());
+                for (family, args) in [(family, [x, y]), (family.and_then(Family::swapped), [y, x])] {
+                    if let Some(prim) = family.and_then(|family| Prim::find(family, prim.shape())) {
+                        self.numbered.insert(key(Op::Prim(prim), &args), (outcome, self.block));
+                    }
+                }
+            }
+            return;
+        };
+        let Some(family) = (if holds { Some(family) } else { family.negated() }) else { return };
+        if bound.bits() == 0 && matches!(family, Family::Eq | Family::Ne) {
+            self.assume(x, family == Family::Ne);
+        } else if let Some(range) = Range::satisfying(family, bound) {
+            self.narrow(x, range);
+        }
+    }
+}
+
+fn key(op: Op, args: &[Value]) -> Key {
+    let mut key = std::array::from_fn(|position| args[position.min(args.len() - 1)]);
+    if matches!(op, Op::Prim(prim) if prim.family().swapped() == Some(prim.family())) && key[0] > key[1] {
+        key = [key[1], key[0], key[0]];
+    }
+    (op, key)
+}

@@ -1,0 +1,91 @@
+//! Rules for integer comparisons and for what consumes them.
+
+use super::builder::Builder;
+use crate::analysis::Range;
+use crate::ir::Family::{self, *};
+use crate::ir::{Const, Op, Prim, Type, Value};
+
+pub fn rewrite(b: &mut Builder, family: Family, x: Value, y: Value) -> Option<Value> {
+    if x == y {
+        return Some(b.int(Type::I32, matches!(family, Eq | LeS | LeU | GeS | GeU).into()));
+    }
+    if let Some(bound) = b.function.constant(y) {
+        return with_constant(b, family, x, bound);
+    }
+    match (b.parts(x), b.parts(y)) {
+        _ if matches!(family, Eq | Ne) && !b.range(x).overlaps(b.range(y)) => {
+            Some(b.int(Type::I32, (family == Ne).into()))
+        }
+        // extend(p) < extend(q) => p < q
+        (Some((ExtendU, [p])), Some((ExtendU, [q]))) => Some(b.apply(unsigned(family), &[p, q])),
+        (Some((ExtendS, [p])), Some((ExtendS, [q]))) => Some(b.apply(family, &[p, q])),
+        _ => None,
+    }
+}
+
+fn with_constant(b: &mut Builder, family: Family, x: Value, bound: Const) -> Option<Value> {
+    let (range, c) = (b.range(x), bound.signed());
+    for (family, outcome) in [(family, 0), (family.negated()?, 1)] {
+        if !Range::satisfying(family, bound).is_some_and(|satisfying| satisfying.overlaps(range)) {
+            return Some(b.int(Type::I32, outcome));
+        }
+    }
+    let boolean = range.max() <= 1 && bound.ty() == Type::I32;
+    Some(match (family, c) {
+        (LtU, 1) | (LeU, 0) => b.apply_to(Eq, x, 0),
+        (GeU, 1) | (GtU, 0) => b.apply_to(Ne, x, 0),
+        (Ne, 0) | (Eq, 1) if boolean => x,
+        (Ne, 1) if boolean => b.apply_to(Eq, x, 0),
+        // (p < q) == 0 => p >= q
+        (Eq, 0) if let Some((negated, args)) = negated(b, x) => b.emit(Op::Prim(negated), &args, Type::I32),
+        _ => match (b.parts(x), b.parts(x)) {
+            (Some((ExtendU, [z])), _) if u32::try_from(c).is_ok() => b.apply_to(unsigned(family), z, c),
+            (Some((ExtendS, [z])), _) if i32::try_from(c).is_ok() => b.apply_to(family, z, c),
+            _ if !matches!(family, Eq | Ne) || !b.is_used_once(x) => return None,
+            // p - q == 0 => p == q
+            (_, Some((Sub | Xor, [p, q]))) if c == 0 => b.apply(family, &[p, q]),
+            (_, Some((Add, [z, d]))) => b.apply_to(family, z, c.wrapping_sub(b.function.int(d)?)),
+            _ => return None,
+        },
+    })
+}
+
+fn negated(b: &Builder, comparison: Value) -> Option<(Prim, [Value; 2])> {
+    let Op::Prim(prim) = b.function.op(comparison) else { return None };
+    let (family, args) = b.parts(comparison)?;
+    Some((Prim::find(family.negated()?, prim.shape())?, args))
+}
+
+fn unsigned(family: Family) -> Family {
+    match family {
+        LtS => LtU,
+        LeS => LeU,
+        GtS => GtU,
+        GeS => GeU,
+        other => other,
+    }
+}
+
+/// The simplest value to test instead of `value`, and whether the outcome is then the opposite.
+pub fn condition(b: &Builder, value: Value) -> (Value, bool) {
+    match b.with_constant(value) {
+        Some((family @ (Eq | Ne), x, 0)) if b.function.ty(x) == Type::I32 => (x, family == Eq),
+        Some((Xor, x, 1)) if b.parts::<2>(x).is_some_and(|(family, _)| family.is_comparison()) => (x, true),
+        _ => (value, false),
+    }
+}
+
+pub fn select(b: &mut Builder, x: Value, y: Value, test: Value) -> Option<Value> {
+    let ty = b.function.ty(x);
+    Some(match (b.truth(test), condition(b, test)) {
+        _ if x == y => x,
+        (Some(holds), _) => [y, x][usize::from(holds)],
+        (_, (simpler, true)) => b.emit(Op::Select, &[y, x, simpler], ty),
+        (_, (simpler, false)) if simpler != test => b.emit(Op::Select, &[x, y, simpler], ty),
+        _ => match (ty, b.function.int(x)?, b.function.int(y)?) {
+            (Type::I32, 1, 0) => b.apply_to(Ne, test, 0),
+            (Type::I32, 0, 1) => b.apply_to(Eq, test, 0),
+            _ => return None,
+        },
+    })
+}
