@@ -1,10 +1,18 @@
 //! What compiled code needs while it runs. It uses `core` only and knows nothing of the compiler.
+//!
+//! It is compiled twice: into the library, and with `--cfg stub` into the stub that every executable holds.
 
 pub mod abi;
 pub mod bulk;
 pub mod fault;
 mod helpers;
+pub mod imports;
+pub mod manifest;
 mod memory;
 pub mod stack;
+#[cfg(stub)]
+mod standalone;
 mod table;
 pub mod unwind;
+#[cfg(stub)]
+mod wasi;

@@ -1,0 +1,126 @@
+//! What the compiler tells the stub about the executable that they share.
+//!
+//! The compiler writes these records into the file as they lie in memory, with final addresses, so the
+//! stub parses nothing. None of them has padding.
+
+use core::marker::PhantomData;
+
+use super::abi::{FrameStep, Routine};
+
+/// The most parameters, or results, of a function that the stub calls. Validation allows no more.
+pub const MAX_VALUES: usize = 1000;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Manifest {
+    pub grants: Grants,
+    /// In bytes, a multiple of 4 KiB.
+    pub stack_size: u64,
+    pub memories: List<Memory>,
+    /// The address of the `abi::Memory` that WASI works on, or zero.
+    pub wasi_memory: u64,
+    /// What to call, in order, before `main`. These take and return nothing.
+    pub initializers: List<Call>,
+    pub main: Call,
+    pub params: List<ValueType>,
+    pub results: List<ValueType>,
+    pub code: List<u8>,
+    pub routines: List<Routine>,
+    pub frames: List<FrameStep>,
+    /// A printable name for each routine, with NULs between.
+    pub names: List<u8>,
+}
+
+/// What the module may see of the machine.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Grants {
+    pub directories: List<Directory>,
+    /// Each is `NAME=VALUE`, or a `NAME` whose value is inherited.
+    pub variables: List<List<u8>>,
+    /// Nonzero if whoever starts the executable may not add to these.
+    pub sealed: u64,
+}
+
+/// A directory to open at start-up.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Directory {
+    pub host: List<u8>,
+    pub guest: List<u8>,
+}
+
+/// The two paths of `HOST[::GUEST]`, which is how a user grants a directory.
+pub fn split_directory(text: &[u8]) -> (&[u8], &[u8]) {
+    match text.array_windows().position(|pair| pair == b"::") {
+        Some(separator) => (&text[..separator], &text[separator + 2..]),
+        None => (text, text),
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Memory {
+    /// The address of its `abi::Memory`.
+    pub record: u64,
+    /// Nonzero if the code expects it at `FIXED_BASE`.
+    pub fixed: u64,
+    /// Contents that have writable pages of the file to themselves. The stub moves those into place.
+    pub mapped: List<Extent>,
+    /// The other contents.
+    pub copied: List<Extent>,
+}
+
+/// Initial bytes at an offset in a memory.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Extent {
+    pub offset: u64,
+    pub bytes: List<u8>,
+}
+
+/// The address of an `abi::Entry`, and of the code to pass to it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Call {
+    pub entry: u64,
+    pub code: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub enum ValueType {
+    I32,
+    I64,
+    F32,
+    F64,
+    V128,
+    FuncRef,
+    ExternRef,
+}
+
+/// A slice in the address space of the executable.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct List<T> {
+    address: u64,
+    len: u64,
+    item: PhantomData<T>,
+}
+
+#[cfg(not(stub))]
+impl<T> List<T> {
+    pub fn new(address: u64, len: usize) -> List<T> {
+        List { address, len: len as u64, item: PhantomData }
+    }
+}
+
+#[cfg(stub)]
+impl<T> core::ops::Deref for List<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: only the compiler makes lists, and it puts this many items at this address.
+        unsafe { core::slice::from_raw_parts(self.address as *const T, self.len as usize) }
+    }
+}

@@ -1,0 +1,15 @@
+//! An executable's life, from the kernel's hand-over to its exit, with no C library.
+//!
+//! The compiler finds three statics here by name: `MANIFEST`, which it sets, and `IMPORTS` and `HELPERS`,
+//! whose entries it links to the generated code.
+
+mod builtins;
+mod console;
+mod host;
+mod invoke;
+mod kernel;
+mod load;
+mod process;
+mod processor;
+mod start;
+mod trap;

@@ -1,0 +1,36 @@
+//! The calls on sockets. No socket is ever granted, so each of them fails.
+
+use rustix::io::Errno;
+
+use super::context::Context;
+use super::descriptors::Fd;
+use super::error::Result;
+use super::guest::{Buffers, Ptr};
+
+pub fn sock_accept(cx: &mut Context, fd: Fd, _flags: u32, _fd_out: Ptr<Fd>) -> Result {
+    refuse(cx, fd)
+}
+
+pub fn sock_recv(
+    cx: &mut Context,
+    fd: Fd,
+    _: Buffers,
+    _flags: u32,
+    _count_out: Ptr<u32>,
+    _flags_out: Ptr<u16>,
+) -> Result {
+    refuse(cx, fd)
+}
+
+pub fn sock_send(cx: &mut Context, fd: Fd, _: Buffers, _flags: u32, _count_out: Ptr<u32>) -> Result {
+    refuse(cx, fd)
+}
+
+pub fn sock_shutdown(cx: &mut Context, fd: Fd, _how: u32) -> Result {
+    refuse(cx, fd)
+}
+
+fn refuse(cx: &Context, fd: Fd) -> Result {
+    cx.descriptors.get(fd)?;
+    Err(Errno::NOTSOCK.into())
+}
