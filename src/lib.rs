@@ -3,6 +3,7 @@
 mod analysis;
 mod cli;
 mod decode;
+mod elf;
 mod ir;
 mod output;
 mod passes;

@@ -1,0 +1,75 @@
+//! The runtime as `build.rs` built it, moved to its place in an executable.
+//!
+//! The stub is part of this program, so a surprise in it is a bug here and not an error to report.
+
+use object::elf::R_X86_64_RELATIVE;
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, SymbolKind};
+
+use super::file::{Access, Segment, Symbol};
+use crate::ir::Signature;
+use crate::runtime::abi::{Helper, HostFunc};
+
+static PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.elf"));
+/// A larger build, which can parse the main function's arguments and print its results.
+static WITH_VALUES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/values.elf"));
+
+pub struct Stub {
+    pub text: Segment,
+    pub data: Segment,
+    pub entry: u64,
+    pub functions: Vec<Symbol<'static>>,
+    /// The addresses of the statics with these names.
+    manifest: u64,
+    imports: u64,
+    helpers: u64,
+}
+
+impl Stub {
+    /// A stub at `base` that can call a main function of type `main`.
+    pub fn load(base: u64, main: &Signature) -> Stub {
+        let bytes = if *main == Signature::default() { PLAIN } else { WITH_VALUES };
+        let file = ElfFile64::<LittleEndian>::parse(bytes).expect("the stub is an ELF file");
+        let [text, data, zeros] =
+            [".text", ".data", ".bss"].map(|name| file.section_by_name(name).expect("the layout has it"));
+        let parts = [(text, ".stub.text", Access::Execute), (data, ".stub.data", Access::Write)];
+        let [text, mut data] = parts.map(|(section, name, access)| {
+            let bytes = section.data().expect("the stub is complete");
+            Segment::new(name, access, base + section.address(), bytes.into())
+        });
+        data.zero_up_to(base + zeros.address() + zeros.size());
+        for (offset, relocation) in file.dynamic_relocations().into_iter().flatten() {
+            assert_eq!(relocation.flags(), RelocationFlags::Elf { r_type: R_X86_64_RELATIVE });
+            data.set_word(base + offset, base.strict_add_signed(relocation.addend()));
+        }
+
+        let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+        let functions = functions.filter_map(|symbol| {
+            Some(Symbol { name: symbol.name().ok()?, address: base + symbol.address(), len: symbol.size() })
+        });
+        let find = |name| base + file.symbol_by_name(name).expect("the stub has this static").address();
+        Stub {
+            text,
+            data,
+            entry: base + file.entry(),
+            functions: functions.collect(),
+            manifest: find("MANIFEST"),
+            imports: find("IMPORTS"),
+            helpers: find("HELPERS"),
+        }
+    }
+
+    /// The address of the `HostFunc` for this position in `imports::FUNCTIONS`.
+    pub fn import(&self, number: usize) -> u64 {
+        self.imports + (number * size_of::<HostFunc>()) as u64
+    }
+
+    /// The address of the code of `helper`.
+    pub fn helper(&self, helper: Helper) -> u64 {
+        self.data.word(self.helpers + (helper as usize * size_of::<u64>()) as u64)
+    }
+
+    pub fn set_manifest(&mut self, address: u64) {
+        self.data.set_word(self.manifest, address);
+    }
+}
