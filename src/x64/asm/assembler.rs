@@ -1,0 +1,271 @@
+//! The assembler for one routine: labels, jumps as short as they can be, alignment, and what the
+//! linker and the unwinder need to know.
+//!
+//! Jumps and padding are *stretches*, whose lengths are settled last. Until then a position is a count
+//! of other bytes together with a count of stretches.
+
+use rustc_hash::FxHashMap;
+
+use super::encode::{Fields, Mem, Rm, Symbol, encode};
+use super::opcodes::{self, Cc, Opcode};
+use super::reg::Reg;
+use crate::runtime::abi::{FrameStep, TRAP_OPCODE, Trap};
+
+/// After this many rounds of lengthening jumps, all become long. Real code needs three or four.
+const MAX_ROUNDS: usize = 12;
+
+/// The no-ops that the manuals recommend, by length.
+const NOPS: [&[u8]; 9] = [
+    &[],
+    &[0x90],
+    &[0x66, 0x90],
+    &[0x0f, 0x1f, 0x00],
+    &[0x0f, 0x1f, 0x40, 0x00],
+    &[0x0f, 0x1f, 0x44, 0x00, 0x00],
+    &[0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00],
+    &[0x0f, 0x1f, 0x80, 0x00, 0x00, 0x00, 0x00],
+    &[0x0f, 0x1f, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(u32);
+
+/// The linker adds to the four bytes at `at` the distance from there to `symbol`.
+#[derive(Clone, Copy, Debug)]
+pub struct Fixup {
+    pub at: u32,
+    pub symbol: Symbol,
+}
+
+/// A routine that is ready to link. Offsets count from its start.
+#[derive(Debug, Default)]
+pub struct Code {
+    pub bytes: Box<[u8]>,
+    pub alignment: u32,
+    pub fixups: Box<[Fixup]>,
+    pub frames: Box<[FrameStep]>,
+    pub constants: Box<[u128]>,
+    pub jump_tables: Box<[Box<[u32]>]>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Position {
+    bytes: u32,
+    stretches: u32,
+}
+
+#[derive(Clone, Copy)]
+enum Stretch {
+    Jump { cc: Option<Cc>, target: Label, long: bool },
+    Align(u32),
+}
+
+#[derive(Default)]
+pub struct Assembler {
+    bytes: Vec<u8>,
+    /// Each with the number of bytes before it.
+    stretches: Vec<(u32, Stretch)>,
+    labels: Vec<Position>,
+    fixups: Vec<(Position, Symbol)>,
+    frames: Vec<(Position, u32)>,
+    constants: Vec<u128>,
+    constant_numbers: FxHashMap<u128, u32>,
+    jump_tables: Vec<Vec<Label>>,
+}
+
+impl Assembler {
+    pub fn inst(&mut self, opcode: Opcode, fields: &Fields) {
+        let imm_start = encode(&mut self.bytes, opcode, fields);
+        if let Some(Rm::Mem(Mem { symbol: Some(symbol), displacement, .. })) = fields.rm {
+            self.fix_up(imm_start - 4, symbol, displacement);
+        }
+    }
+
+    /// `opcode reg, rm`, or the reverse for a store.
+    pub fn op(&mut self, opcode: Opcode, reg: Reg, rm: impl Into<Rm>) {
+        self.inst(opcode, &Fields { reg: Some(reg), rm: Some(rm.into()), ..Fields::default() });
+    }
+
+    /// `opcode rm, imm`
+    pub fn op_imm(&mut self, opcode: Opcode, rm: impl Into<Rm>, imm: i64) {
+        self.inst(opcode, &Fields { rm: Some(rm.into()), imm, ..Fields::default() });
+    }
+
+    /// `opcode rm`
+    pub fn op_rm(&mut self, opcode: Opcode, rm: impl Into<Rm>) {
+        self.op_imm(opcode, rm, 0);
+    }
+
+    /// `opcode imm`
+    pub fn bare(&mut self, opcode: Opcode, imm: i64) {
+        self.inst(opcode, &Fields { imm, ..Fields::default() });
+    }
+
+    pub fn call(&mut self, routine: u32) {
+        self.bare(opcodes::CALL, 0);
+        self.fix_up(self.bytes.len() - 4, Symbol::Routine(routine), 0);
+    }
+
+    pub fn ret(&mut self, popped: u32) {
+        self.bare(if popped == 0 { opcodes::RET } else { opcodes::RET_POP }, popped.into());
+    }
+
+    pub fn trap(&mut self, trap: Trap) {
+        self.bytes.extend(TRAP_OPCODE);
+        self.bytes.push(trap as u8);
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels.push(Position::default());
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0 as usize] = self.position();
+    }
+
+    /// Jumps if `cc` holds, or always.
+    pub fn jump(&mut self, cc: Option<Cc>, target: Label) {
+        self.stretches.push((self.bytes.len() as u32, Stretch::Jump { cc, target, long: false }));
+    }
+
+    /// Pads with no-ops to a multiple of `bytes`.
+    pub fn align(&mut self, bytes: u32) {
+        self.stretches.push((self.bytes.len() as u32, Stretch::Align(bytes)));
+    }
+
+    /// How far the return address is above the stack pointer at this point.
+    pub fn depth(&self) -> u32 {
+        self.frames.last().map_or(0, |&(_, depth)| depth)
+    }
+
+    pub fn set_depth(&mut self, depth: u32) {
+        if depth != self.depth() {
+            self.frames.push((self.position(), depth));
+        }
+    }
+
+    pub fn constant(&mut self, bits: u128) -> Symbol {
+        Symbol::Constant(*self.constant_numbers.entry(bits).or_insert_with(|| {
+            self.constants.push(bits);
+            self.constants.len() as u32 - 1
+        }))
+    }
+
+    /// Adds a table of the addresses of `targets`. Tables are numbered in the order that they are added.
+    pub fn add_jump_table(&mut self, targets: Vec<Label>) {
+        self.jump_tables.push(targets);
+    }
+
+    fn position(&self) -> Position {
+        Position { bytes: self.bytes.len() as u32, stretches: self.stretches.len() as u32 }
+    }
+
+    /// Makes the four bytes at `at`, in the last instruction, refer to `symbol + offset`.
+    fn fix_up(&mut self, at: usize, symbol: Symbol, offset: i32) {
+        let from_end = offset - (self.bytes.len() - at) as i32;
+        self.bytes[at..at + 4].copy_from_slice(&from_end.to_le_bytes());
+        self.fixups.push((Position { bytes: at as u32, ..self.position() }, symbol));
+    }
+
+    pub fn finish(mut self) -> Code {
+        let growth = self.settle();
+        let offset = |position: Position| position.bytes + growth[position.stretches as usize];
+        let label = |label: Label| offset(self.labels[label.0 as usize]);
+
+        let mut bytes = Vec::with_capacity(offset(self.position()) as usize);
+        let (mut copied, mut alignment) = (0, 16);
+        for (index, &(before, stretch)) in self.stretches.iter().enumerate() {
+            bytes.extend_from_slice(&self.bytes[copied..before as usize]);
+            copied = before as usize;
+            let end = before + growth[index + 1];
+            match stretch {
+                Stretch::Jump { cc, target, long } => {
+                    let opcode = match (cc, long) {
+                        (None, false) => opcodes::JMP_SHORT,
+                        (None, true) => opcodes::JMP,
+                        (Some(cc), false) => opcodes::JCC_SHORT.when(cc),
+                        (Some(cc), true) => opcodes::JCC.when(cc),
+                    };
+                    let imm = i64::from(label(target)) - i64::from(end);
+                    encode(&mut bytes, opcode, &Fields { imm, ..Fields::default() });
+                }
+                Stretch::Align(to) => {
+                    alignment = alignment.max(to);
+                    while bytes.len() < end as usize {
+                        bytes.extend_from_slice(NOPS[(end as usize - bytes.len()).min(NOPS.len() - 1)]);
+                    }
+                }
+            }
+        }
+        bytes.extend_from_slice(&self.bytes[copied..]);
+
+        Code {
+            bytes: bytes.into(),
+            alignment,
+            fixups: self.fixups.iter().map(|&(at, symbol)| Fixup { at: offset(at), symbol }).collect(),
+            frames: self
+                .frames
+                .iter()
+                .map(|&(start, depth)| FrameStep { start: offset(start), depth })
+                .collect(),
+            jump_tables: self
+                .jump_tables
+                .iter()
+                .map(|table| table.iter().copied().map(label).collect())
+                .collect(),
+            constants: self.constants.into(),
+        }
+    }
+
+    /// Lengthens jumps until each reaches. Returns the total length of the first `n` stretches, for each `n`.
+    fn settle(&mut self) -> Vec<u32> {
+        let mut growth = vec![0; self.stretches.len() + 1];
+        for round in 0.. {
+            for (index, &(before, stretch)) in self.stretches.iter().enumerate() {
+                let start = before + growth[index];
+                let length = match stretch {
+                    Stretch::Jump { long: false, .. } => 2,
+                    Stretch::Jump { cc, .. } => 5 + u32::from(cc.is_some()),
+                    Stretch::Align(to) => start.next_multiple_of(to) - start,
+                };
+                growth[index + 1] = growth[index] + length;
+            }
+            let mut settled = true;
+            for (index, (before, stretch)) in self.stretches.iter_mut().enumerate() {
+                if let Stretch::Jump { target, long: long @ false, .. } = stretch {
+                    let target = self.labels[target.0 as usize];
+                    let (to, from) =
+                        (target.bytes + growth[target.stretches as usize], *before + growth[index + 1]);
+                    *long = round >= MAX_ROUNDS || i8::try_from(i64::from(to) - i64::from(from)).is_err();
+                    settled &= !*long;
+                }
+            }
+            if settled {
+                break;
+            }
+        }
+        growth
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The code for a jump over `distance` bytes.
+    fn jump_over(distance: usize) -> Box<[u8]> {
+        let mut asm = Assembler::default();
+        let target = asm.label();
+        asm.jump(Some(Cc::Equal), target);
+        (0..distance).for_each(|_| asm.ret(0));
+        asm.bind(target);
+        asm.finish().bytes
+    }
+
+    #[test]
+    fn a_jump_is_short_exactly_when_it_reaches() {
+        assert_eq!(jump_over(127)[..3], [0x74, 127, 0xc3]);
+        assert_eq!(jump_over(128)[..7], [0x0f, 0x84, 128, 0, 0, 0, 0xc3]);
+    }
+}

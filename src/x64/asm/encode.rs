@@ -1,0 +1,233 @@
+//! The encoder: one instruction to its bytes, in the shortest form of its opcode.
+
+use super::opcodes::{Form, Opcode};
+use super::reg::Reg;
+
+/// An address that the linker settles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symbol {
+    /// The routine with this number.
+    Routine(u32),
+    /// This many bytes into the image's data.
+    Data(u32),
+    /// One of the routine's own 16-byte constants.
+    Constant(u32),
+    /// One of the routine's own jump tables.
+    JumpTable(u32),
+}
+
+/// `base + (index << shift) + displacement`, or `symbol + displacement`, over registers of type `R`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mem<R = Reg> {
+    pub base: Option<R>,
+    pub index: Option<R>,
+    pub shift: u8,
+    pub displacement: i32,
+    /// Whether the sum is taken modulo 2^32.
+    pub wraps: bool,
+    pub symbol: Option<Symbol>,
+}
+
+impl<R> Mem<R> {
+    pub fn absolute(displacement: i32) -> Self {
+        Mem { base: None, index: None, shift: 0, displacement, wraps: false, symbol: None }
+    }
+
+    pub fn at(base: R, displacement: i32) -> Self {
+        Mem { base: Some(base), ..Mem::absolute(displacement) }
+    }
+
+    pub fn indexed(base: R, index: R, shift: u8) -> Self {
+        Mem { index: Some(index), shift, ..Mem::at(base, 0) }
+    }
+
+    pub fn symbol(symbol: Symbol) -> Self {
+        Mem { symbol: Some(symbol), ..Mem::absolute(0) }
+    }
+
+    pub fn plus(self, bytes: usize) -> Self {
+        Mem { displacement: self.displacement + bytes as i32, ..self }
+    }
+
+    /// The same form over other registers.
+    pub fn over<S>(&self, base: Option<S>, index: Option<S>) -> Mem<S> {
+        let Mem { shift, displacement, wraps, symbol, .. } = *self;
+        Mem { base, index, shift, displacement, wraps, symbol }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rm {
+    Reg(Reg),
+    Mem(Mem),
+}
+
+impl From<Reg> for Rm {
+    fn from(reg: Reg) -> Rm {
+        Rm::Reg(reg)
+    }
+}
+
+impl From<Mem> for Rm {
+    fn from(mem: Mem) -> Rm {
+        Rm::Mem(mem)
+    }
+}
+
+/// An instruction's operands, by the fields that hold them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Fields {
+    pub reg: Option<Reg>,
+    pub vvvv: Option<Reg>,
+    pub rm: Option<Rm>,
+    pub imm: i64,
+}
+
+/// Appends an instruction, and returns where its immediate starts. A symbol's four bytes end there.
+pub fn encode(out: &mut Vec<u8>, mut opcode: Opcode, fields: &Fields) -> usize {
+    if opcode.short_imm && i8::try_from(fields.imm).is_ok() {
+        (opcode.byte, opcode.imm_bytes) = (opcode.byte + 2, 1);
+    }
+    let number = |reg: Option<Reg>| reg.map_or(0, Reg::number);
+    let reg = fields.reg.map_or(opcode.digit, Reg::number);
+    let (base, index) = match fields.rm {
+        Some(Rm::Mem(mem)) => {
+            out.extend(mem.wraps.then_some(0x67));
+            (number(mem.base), number(mem.index))
+        }
+        Some(Rm::Reg(rm)) => (rm.number(), 0),
+        None => (0, 0),
+    };
+    let (wide, extensions) = (u8::from(opcode.wide), reg >> 3 << 2 | index >> 3 << 1 | base >> 3);
+
+    if opcode.vex {
+        let prefix =
+            [0x66, 0xf3, 0xf2].iter().position(|&byte| byte == opcode.prefix).map_or(0, |i| i as u8 + 1);
+        let tail = (!number(fields.vvvv) & 15) << 3 | prefix;
+        if opcode.map == 1 && wide == 0 && extensions & 3 == 0 {
+            out.extend([0xc5, !extensions >> 2 << 7 | tail]);
+        } else {
+            out.extend([0xc4, !extensions << 5 | opcode.map, wide << 7 | tail]);
+        }
+    } else {
+        out.extend((opcode.prefix != 0).then_some(opcode.prefix));
+        // Without a REX prefix, byte registers 4 to 7 would be `ah` to `bh`.
+        let high_byte = opcode.byte_registers[0] && number(fields.reg) >= 4
+            || opcode.byte_registers[1] && matches!(fields.rm, Some(Rm::Reg(_))) && base >= 4;
+        out.extend((wide | extensions != 0 || high_byte).then_some(0x40 | wide << 3 | extensions));
+        out.extend_from_slice([&[][..], &[0x0f], &[0x0f, 0x38], &[0x0f, 0x3a]][usize::from(opcode.map)]);
+    }
+
+    match (opcode.form, fields.rm) {
+        (Form::Bare, _) => out.push(opcode.byte),
+        (Form::InOpcode, _) => out.push(opcode.byte + (base & 7)),
+        (Form::ModRm, Some(Rm::Mem(mem))) => {
+            out.push(opcode.byte);
+            address(out, reg & 7, &mem);
+        }
+        (Form::ModRm, _) => out.extend([opcode.byte, 0xc0 | (reg & 7) << 3 | base & 7]),
+    }
+    let imm_start = out.len();
+    out.extend_from_slice(&fields.imm.to_le_bytes()[..usize::from(opcode.imm_bytes)]);
+    imm_start
+}
+
+/// Appends the ModRM byte, the SIB byte and the displacement.
+fn address(out: &mut Vec<u8>, reg: u8, mem: &Mem) {
+    // These two register numbers are escapes: to a SIB byte or no index, and to no base.
+    const SIB: u8 = 4;
+    const NO_BASE: u8 = 5;
+    let base = mem.base.map_or(NO_BASE, |base| base.number() & 7);
+    let (mode, bytes) = match mem.displacement {
+        _ if mem.base.is_none() => (0, 4),
+        0 if base != NO_BASE => (0, 0),
+        -128..=127 => (1, 1),
+        _ => (2, 4),
+    };
+    if mem.symbol.is_some() || mem.base.is_some() && mem.index.is_none() && base != SIB {
+        out.push(mode << 6 | reg << 3 | base);
+    } else {
+        let index = mem.index.map_or(SIB, |index| index.number() & 7);
+        out.extend([mode << 6 | reg << 3 | SIB, mem.shift << 6 | index << 3 | base]);
+    }
+    out.extend_from_slice(&mem.displacement.to_le_bytes()[..bytes]);
+}
+
+#[cfg(test)]
+mod tests {
+    use iced_x86::{Decoder, DecoderOptions, Instruction, Register};
+
+    use super::super::opcodes::{self, Alu, Size};
+    use super::super::reg::RegSet;
+    use super::*;
+
+    fn decoded(opcode: Opcode, fields: Fields) -> Instruction {
+        let mut bytes = vec![];
+        encode(&mut bytes, opcode, &fields);
+        let instruction = Decoder::new(64, &bytes, DecoderOptions::NONE).decode();
+        assert_eq!(instruction.len(), bytes.len(), "{opcode:?} {fields:?}");
+        instruction
+    }
+
+    fn registers() -> impl Iterator<Item = Reg> {
+        RegSet::of(&[Reg::RAX, Reg::RSP, Reg::RBP, Reg::RDI, Reg::R8, Reg::R12, Reg::R13, Reg::R15]).iter()
+    }
+
+    #[test]
+    fn every_opcode_has_its_mnemonic() {
+        for &(opcode, mnemonic) in opcodes::ALL {
+            let rm = if opcode == opcodes::LEA { Mem::at(Reg::RCX, 0).into() } else { Reg::RCX.into() };
+            assert_eq!(decoded(opcode, Fields { rm: Some(rm), ..Fields::default() }).mnemonic(), mnemonic);
+        }
+    }
+
+    #[test]
+    fn every_form_of_address_decodes_to_itself() {
+        let optional = || registers().map(Some).chain([None]);
+        for (base, index) in optional().flat_map(|base| optional().map(move |index| (base, index))) {
+            for (displacement, wraps, opcode) in [
+                (0, false, opcodes::MOV),
+                (-128, true, opcodes::VMOVUPS),
+                (128, false, opcodes::VPTEST),
+                (0x1_0000, true, opcodes::POPCNT),
+            ] {
+                let index = index.filter(|&index| index != Reg::RSP);
+                let mem = Mem { base, index, shift: 2, displacement, wraps, symbol: None };
+                let found =
+                    decoded(opcode, Fields { reg: Some(Reg::R9), rm: Some(mem.into()), ..Fields::default() });
+                let first = if wraps { Register::EAX } else { Register::RAX };
+                let named =
+                    |reg: Option<Reg>| reg.map_or(Register::None, |reg| first + u32::from(reg.number()));
+                assert_eq!(
+                    (found.memory_base(), found.memory_index()),
+                    (named(base), named(index)),
+                    "{mem:?}"
+                );
+                assert_eq!(
+                    (found.memory_displacement32() as i32, found.memory_index_scale()),
+                    (displacement, 4)
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn byte_operations_never_name_a_high_byte() {
+        for (reg, rm) in registers().flat_map(|reg| registers().map(move |rm| (reg, rm))) {
+            let fields = Fields { reg: Some(reg), rm: Some(rm.into()), ..Fields::default() };
+            let found = decoded(Alu::Add.to_reg().sized(Size::B8), fields);
+            let low_byte =
+                |reg: Reg| Register::AL + u32::from(reg.number() + if reg.number() < 4 { 0 } else { 4 });
+            assert_eq!((found.op0_register(), found.op1_register()), (low_byte(reg), low_byte(rm)));
+        }
+    }
+
+    #[test]
+    fn an_immediate_is_a_byte_only_when_it_fits() {
+        for (imm, len) in [(127, 3), (-128, 3), (128, 6), (-129, 6)] {
+            let found =
+                decoded(Alu::Add.imm(), Fields { rm: Some(Reg::RCX.into()), imm, ..Fields::default() });
+            assert_eq!((found.immediate(1) as i32, found.len()), (imm as i32, len));
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Registers and sets of them.
+
+use std::fmt;
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Gpr,
+    Xmm,
+}
+
+impl Class {
+    /// The room that a register takes on the stack. It is always stored whole.
+    pub fn bytes(self) -> u32 {
+        match self {
+            Class::Gpr => 8,
+            Class::Xmm => 16,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Reg(u8);
+
+macro_rules! general_registers {
+    ($($name:ident $number:literal)*) => {
+        impl Reg { $(pub const $name: Reg = Reg($number);)* }
+        const NAMES: [&str; 16] = [$(stringify!($name)),*];
+    };
+}
+
+general_registers! {
+    RAX 0 RCX 1 RDX 2 RBX 3 RSP 4 RBP 5 RSI 6 RDI 7 R8 8 R9 9 R10 10 R11 11 R12 12 R13 13 R14 14 R15 15
+}
+
+impl Reg {
+    pub const fn xmm(number: u8) -> Reg {
+        Reg(16 + number)
+    }
+
+    pub fn class(self) -> Class {
+        if self.0 < 16 { Class::Gpr } else { Class::Xmm }
+    }
+
+    /// Its number within its class.
+    pub fn number(self) -> u8 {
+        self.0 & 15
+    }
+}
+
+impl fmt::Debug for Reg {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.class() {
+            Class::Gpr => f.write_str(&NAMES[usize::from(self.0)].to_lowercase()),
+            Class::Xmm => write!(f, "xmm{}", self.number()),
+        }
+    }
+}
+
+/// A set of registers. It iterates in the order of their numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegSet(u32);
+
+impl RegSet {
+    pub const EMPTY: RegSet = RegSet(0);
+
+    pub const fn of(mut regs: &[Reg]) -> RegSet {
+        let mut bits = 0;
+        while let [first, rest @ ..] = regs {
+            (bits, regs) = (bits | 1 << first.0, rest);
+        }
+        RegSet(bits)
+    }
+
+    /// `xmm0` and those after it, `count` in all.
+    pub const fn xmms(count: u8) -> RegSet {
+        RegSet(((1 << count) - 1) << 16)
+    }
+
+    pub const fn union(self, other: RegSet) -> RegSet {
+        RegSet(self.0 | other.0)
+    }
+
+    pub fn in_class(self, class: Class) -> RegSet {
+        self & if class == Class::Gpr { RegSet(0xffff) } else { RegSet::xmms(16) }
+    }
+
+    pub fn contains(self, reg: Reg) -> bool {
+        self.0 >> reg.0 & 1 != 0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn first(self) -> Option<Reg> {
+        (self.0 != 0).then(|| Reg(self.0.trailing_zeros() as u8))
+    }
+
+    pub fn iter(mut self) -> impl Iterator<Item = Reg> {
+        std::iter::from_fn(move || self.first().inspect(|_| self.0 &= self.0 - 1))
+    }
+}
+
+impl From<Reg> for RegSet {
+    fn from(reg: Reg) -> RegSet {
+        RegSet(1 << reg.0)
+    }
+}
+
+impl<T: Into<RegSet>> BitOr<T> for RegSet {
+    type Output = RegSet;
+
+    fn bitor(self, other: T) -> RegSet {
+        self.union(other.into())
+    }
+}
+
+impl<T: Into<RegSet>> Sub<T> for RegSet {
+    type Output = RegSet;
+
+    fn sub(self, other: T) -> RegSet {
+        RegSet(self.0 & !other.into().0)
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = RegSet;
+
+    fn bitand(self, other: RegSet) -> RegSet {
+        RegSet(self.0 & other.0)
+    }
+}
+
+impl<T: Into<RegSet>> BitOrAssign<T> for RegSet {
+    fn bitor_assign(&mut self, other: T) {
+        *self = *self | other;
+    }
+}
+
+impl<T: Into<RegSet>> SubAssign<T> for RegSet {
+    fn sub_assign(&mut self, other: T) {
+        *self = *self - other;
+    }
+}
