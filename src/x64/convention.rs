@@ -1,0 +1,82 @@
+//! Our calling convention.
+//!
+//! It extends System V's: the same registers are preserved, and the first arguments are in the same
+//! ones. But the stack need not be aligned, a callee pops its stack arguments, and there may be many
+//! results. Those that do not fit in registers go in the caller's frame, above the stack arguments.
+//! An `i32` is always zero-extended to its register or slot.
+
+use smallvec::SmallVec;
+
+use super::asm::{Class, Reg, RegSet};
+use crate::ir::{Signature, Type};
+
+const GPR_PARAMS: [Reg; 7] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9, Reg::R10];
+const GPR_RESULTS: [Reg; 6] = [Reg::RAX, Reg::RDX, Reg::RCX, Reg::RSI, Reg::RDI, Reg::R8];
+const XMM_VALUES: u8 = 8;
+
+/// Holds what an indirect call goes through.
+pub const CALL_TARGET: Reg = Reg::RAX;
+/// Free for a call sequence to use once the arguments are in place.
+pub const CALL_SCRATCH: Reg = Reg::R11;
+/// Never allocated: holds a value while a cycle of moves is broken.
+pub const CYCLE_SCRATCH: Reg = Reg::xmm(14);
+/// Never allocated: carries a value from one stack slot to another.
+pub const COPY_SCRATCH: Reg = Reg::xmm(15);
+
+pub const CALLEE_SAVED: RegSet = RegSet::of(&[Reg::RBX, Reg::RBP, Reg::R12, Reg::R13, Reg::R14, Reg::R15]);
+pub const CALLER_SAVED: RegSet =
+    RegSet::of(&GPR_PARAMS).union(RegSet::of(&[CALL_TARGET, CALL_SCRATCH])).union(RegSet::xmms(14));
+pub const ALLOCATABLE: RegSet = CALLER_SAVED.union(CALLEE_SAVED);
+/// What `Helper::Copy` and `Helper::Fill` change.
+pub const BULK_CLOBBERS: RegSet =
+    RegSet::of(&[Reg::RAX, Reg::RCX, Reg::RDX, Reg::RSI, Reg::RDI]).union(RegSet::xmms(8));
+
+pub fn class_of(ty: Type) -> Class {
+    match ty {
+        Type::I32 | Type::I64 | Type::FuncRef | Type::ExternRef => Class::Gpr,
+        Type::F32 | Type::F64 | Type::V128 => Class::Xmm,
+    }
+}
+
+/// Where an argument or result is passed.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    Reg(Reg),
+    /// This many bytes above the return address's slot.
+    Stack(u32),
+}
+
+pub struct Convention {
+    pub params: SmallVec<[Place; 8]>,
+    pub results: SmallVec<[Place; 2]>,
+    /// The bytes of stack arguments.
+    pub popped: u32,
+    /// The bytes of stack arguments and stack results.
+    pub stack_bytes: u32,
+}
+
+impl Convention {
+    pub fn of(signature: &Signature) -> Convention {
+        let mut stack_bytes = 0;
+        let params = places(&signature.params, &GPR_PARAMS, &mut stack_bytes).collect();
+        let popped = stack_bytes;
+        let results = places(&signature.results, &GPR_RESULTS, &mut stack_bytes).collect();
+        Convention { params, results, popped, stack_bytes }
+    }
+
+    /// The register of a helper's argument.
+    pub fn helper_param(position: usize) -> Reg {
+        GPR_PARAMS[..6][position]
+    }
+}
+
+fn places(types: &[Type], gprs: &[Reg], stack_bytes: &mut u32) -> impl Iterator<Item = Place> {
+    let (mut gprs, mut xmms) = (gprs.iter().copied(), (0..XMM_VALUES).map(Reg::xmm));
+    types.iter().map(|&ty| class_of(ty)).map(move |class| {
+        let reg = if class == Class::Gpr { gprs.next() } else { xmms.next() };
+        reg.map(Place::Reg).unwrap_or_else(|| {
+            *stack_bytes += class.bytes();
+            Place::Stack(*stack_bytes - class.bytes())
+        })
+    })
+}

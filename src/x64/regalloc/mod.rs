@@ -1,0 +1,80 @@
+//! Register allocation: a greedy allocator that coalesces and splits. Each class is allocated alone.
+//!
+//! | Step | What it does |
+//! |---|---|
+//! | `bundles` | Finds live ranges, and merges those that moves would join, hottest first. |
+//! | `assign` | Gives whole bundles registers, evicts lighter ones, and splits at loops. |
+//! | `region`, `spill` | Fit what is left into the registers' gaps, and make room for each use. |
+//! | `resolve` | Adds moves wherever a value changes place, and chooses where to store it. |
+//! | `check` | Proves, knowing none of the above, that each use finds its value. |
+//!
+//! The steps meet in one table, `Occupancy`, which says what each register holds at each point. A live
+//! value that is in no register is in its slot. Constants are never live: selection loads them afresh.
+
+mod assign;
+mod bundles;
+mod check;
+mod moves;
+mod occupancy;
+mod points;
+mod region;
+mod resolve;
+mod spill;
+#[cfg(test)]
+mod tests;
+
+pub use check::check;
+pub use moves::Move;
+
+use super::asm::{Class, Reg};
+use super::mir::{Flow, Location, Mir};
+
+pub struct Allocation {
+    /// The place of each operand.
+    pub locations: Vec<Location>,
+    /// The moves before each instruction, and then those on each edge.
+    moves: Vec<Move>,
+    move_starts: Vec<u32>,
+    inst_count: usize,
+    pub spill_bytes: u32,
+}
+
+impl Allocation {
+    pub fn moves_before(&self, inst: usize) -> &[Move] {
+        &self.moves[self.move_starts[inst] as usize..self.move_starts[inst + 1] as usize]
+    }
+
+    pub fn moves_on_edge(&self, edge: usize) -> &[Move] {
+        self.moves_before(self.inst_count + edge)
+    }
+}
+
+pub fn allocate(mir: &Mir, flow: &Flow) -> Allocation {
+    let points = points::Points::new(mir, flow);
+    let mut output = resolve::Output {
+        locations: vec![Location::Reg(Reg::RSP); mir.operands.len()],
+        moves: vec![],
+        spill_bytes: 0,
+    };
+    for class in [Class::Gpr, Class::Xmm] {
+        if mir.vregs.values().any(|vreg| vreg.class == class) {
+            let bundles = bundles::Bundles::new(&points, class);
+            let mut occupancy = occupancy::Occupancy::new(mir, class);
+            let leftovers = assign::assign(&points, &bundles, &mut occupancy);
+            spill::place_leftovers(&points, &bundles, &mut occupancy, leftovers);
+            resolve::resolve(&points, &bundles, &occupancy, &mut output);
+        }
+    }
+
+    output.moves.sort_by_key(|&(site, _)| site);
+    let mut move_starts = vec![0; mir.insts.len() + flow.cfg.edge_count() + 1];
+    output.moves.iter().for_each(|&(site, _)| move_starts[site + 1] += 1);
+    (1..move_starts.len()).for_each(|site| move_starts[site] += move_starts[site - 1]);
+    Allocation {
+        locations: output.locations,
+        moves: output.moves.into_iter().map(|(_, step)| step).collect(),
+        move_starts,
+        inst_count: mir.insts.len(),
+        spill_bytes: output.spill_bytes,
+    }
+}
