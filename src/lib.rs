@@ -2,6 +2,7 @@
 
 mod analysis;
 mod cli;
+mod compile;
 mod decode;
 mod elf;
 mod ir;

@@ -23,11 +23,13 @@ const MIN_FREQUENCY: f32 = 1e-9;
 pub struct Frequencies {
     blocks: Vec<f32>,
     edges: Vec<f32>,
+    doomed: Vec<bool>,
 }
 
 impl Frequencies {
     pub fn new(function: &Function, cfg: &Cfg, loops: &Loops) -> Frequencies {
-        let chances = edge_chances(function, cfg, loops);
+        let doomed = doomed_blocks(function, cfg);
+        let chances = edge_chances(function, cfg, loops, &doomed);
         let mut blocks = vec![0.0; cfg.block_count()];
         let mut trips = vec![1.0; loops.bound()];
         // What flows forward into `block`, times the trips of the loop that it heads.
@@ -54,11 +56,16 @@ impl Frequencies {
         for block in cfg.blocks() {
             edges[cfg.edges(block)].iter_mut().for_each(|edge| *edge *= blocks[block.index()]);
         }
-        Frequencies { blocks, edges }
+        Frequencies { blocks, edges, doomed }
     }
 
     pub fn block(&self, block: Block) -> f32 {
         self.blocks[block.index()]
+    }
+
+    /// Whether every path from `block` soon traps.
+    pub fn is_doomed(&self, block: Block) -> bool {
+        self.doomed[block.index()]
     }
 
     /// The frequency of the edge with this number in the [`Cfg`].
@@ -67,13 +74,17 @@ impl Frequencies {
     }
 }
 
-/// For each edge, the chance that its block leaves by it.
-fn edge_chances(function: &Function, cfg: &Cfg, loops: &Loops) -> Vec<f32> {
+fn doomed_blocks(function: &Function, cfg: &Cfg) -> Vec<bool> {
     let mut doomed = vec![false; cfg.block_count()];
     for (block, data) in function.blocks.iter().rev() {
         doomed[block.index()] =
             data.exit != Exit::Return && cfg.succs(block).iter().all(|succ| doomed[succ.index()]);
     }
+    doomed
+}
+
+/// For each edge, the chance that its block leaves by it.
+fn edge_chances(function: &Function, cfg: &Cfg, loops: &Loops, doomed: &[bool]) -> Vec<f32> {
     let calls = |block: Block| function.blocks[block].insts.iter().any(|&inst| function.op(inst).is_call());
 
     let mut chances = vec![1.0; cfg.edge_count()];

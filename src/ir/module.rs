@@ -53,6 +53,12 @@ impl Module {
         }
     }
 
+    /// The id of `signature`, which is added if it is new. Linear in the number of types.
+    pub fn intern(&mut self, signature: Signature) -> TypeId {
+        let known = self.types.iter().find_map(|(id, other)| (*other == signature).then_some(id));
+        known.unwrap_or_else(|| self.types.push(signature))
+    }
+
     /// The function's name from the name section, or else one made from its index.
     pub fn name(&self, func: FuncId) -> String {
         self.funcs[func].name.as_deref().map_or_else(|| func.to_string(), String::from)
@@ -71,6 +77,12 @@ pub enum Entity {
     Table(TableId),
     Memory(MemoryId),
     Global(GlobalId),
+}
+
+impl Entity {
+    pub fn func(self) -> Option<FuncId> {
+        if let Entity::Func(func) = self { Some(func) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]

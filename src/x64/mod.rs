@@ -1,5 +1,19 @@
-//! The x86-64 back end: a program in, an [`Image`] out.
+//! The x86-64 back end: a program in, an [`Image`] out. The target is x86-64-v3.
 
+mod asm;
+mod convention;
+mod data;
+mod disassemble;
+mod emit;
+mod generate;
+mod glue;
 mod image;
+mod instantiate;
+mod link;
+mod mir;
+mod regalloc;
+mod select;
 
+pub use disassemble::disassemble;
+pub use generate::generate;
 pub use image::*;

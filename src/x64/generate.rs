@@ -1,0 +1,133 @@
+//! Generating a whole program's image. Each function is selected, allocated, emitted and freed in one go,
+//! in parallel with the others and without regard to them.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use cranelift_entity::EntityRef;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::asm::Code;
+use super::convention::Convention;
+use super::data::{self, Glue, Layout, Record};
+use super::image::{Address, Call, Export, Image, Linkage, MemoryPlan};
+use super::link::{Unit, link};
+use super::mir::Flow;
+use super::{emit, glue, instantiate, regalloc, select};
+use crate::ir::{Entity, FuncId, Function, Module, Program};
+use crate::runtime::abi::{MAX_TABLE_LEN, Routine, Trap};
+use crate::settings::Settings;
+use crate::text::printable;
+
+pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
+    let tables_fit = program.module.tables.values().all(|table| table.limits.min <= MAX_TABLE_LEN);
+    ensure!(tables_fit, "a table has more than the limit of {MAX_TABLE_LEN} elements");
+    let initial = instantiate::prepare(&mut program);
+    let (layout, data) = settings.timed("data", || data::lay_out(&program, &initial, linkage))?;
+    let exports: Vec<_> = program.live_exports().cloned().collect();
+    let Program { module, bodies, .. } = program;
+
+    let start = Instant::now();
+    let bodies = Vec::from(bodies).into_par_iter().enumerate();
+    let units =
+        bodies.map(|(index, body)| routine(&module, &layout, linkage, FuncId::new(index), body, settings));
+    let mut units = units.collect::<Result<Vec<Unit>>>()?;
+    settings.log("code", start, || {
+        format!("{} bytes", units.iter().map(|unit| unit.code.bytes.len()).sum::<usize>())
+    });
+
+    units[initial.function.index()].index = Routine::GLUE;
+    let glue_unit = |name: &str, code| Unit { code, name: name.into(), index: Routine::GLUE, popped: 0 };
+    units.extend(Glue::ALL.map(|glue| match glue {
+        Glue::CallHost => glue_unit("call_host", glue::call_host()),
+        Glue::Uninitialized => glue_unit("uninitialized_element", glue::trap(Trap::UninitializedElement)),
+        Glue::Mismatch => glue_unit("type_mismatch", glue::trap(Trap::IndirectCallTypeMismatch)),
+    }));
+    let mut entries = FxHashMap::default();
+    for func in exports.iter().filter_map(|export| export.entity.func()).chain([initial.function]) {
+        entries.entry(module.funcs[func].ty).or_insert_with(|| {
+            units.push(glue_unit("entry", glue::entry(module.signature(func))));
+            units.len() - 1
+        });
+    }
+
+    let mut image = settings.timed("link", || link(units, data))?;
+    let call = |func: FuncId| Call {
+        entry: image.routines[entries[&module.funcs[func].ty]].start,
+        code: image.routines[func.index()].start,
+    };
+    let address = |record| match record {
+        Record::Own(offset) => Address::Image(image.data_offset + offset),
+        Record::Imported(import) => Address::Import(import),
+    };
+    image.instantiate = call(initial.function);
+    for export in exports {
+        let record = match export.entity {
+            Entity::Func(func) => Record::Own(layout.func_refs[&func]),
+            Entity::Table(table) => layout.tables[table].record,
+            Entity::Memory(memory) => layout.memories[memory],
+            Entity::Global(global) => layout.globals[global],
+        };
+        image.exports.push(Export {
+            name: export.name,
+            record: address(record),
+            call: export.entity.func().map(call),
+        });
+    }
+    for (id, &record) in layout.memories.iter() {
+        if let Address::Image(record) = address(record) {
+            image.memories.push(MemoryPlan {
+                record,
+                fixed: layout.fixed_memory == Some(id),
+                contents: initial.contents(id),
+            });
+        }
+    }
+    Ok(image)
+}
+
+fn routine(
+    module: &Module,
+    layout: &Layout,
+    linkage: &Linkage,
+    func: FuncId,
+    body: Option<Function>,
+    settings: &Settings,
+) -> Result<Unit> {
+    let (signature, name) = (module.signature(func), module.name(func));
+    let (code, index) = match module.funcs[func].import {
+        Some(import) if linkage.host_imports[import as usize] => (
+            glue::host_import(signature, layout.import(import), layout.routine(Glue::CallHost)),
+            Routine::GLUE,
+        ),
+        Some(import) => (glue::wasm_import(layout.import(import)), Routine::GLUE),
+        None => {
+            let code = compile(module, layout, func, body.expect("only an import has no body"), settings);
+            (
+                code.with_context(|| {
+                    format!("internal error: wrong register allocation in {}", printable(&name))
+                })?,
+                func.as_u32(),
+            )
+        }
+    };
+    Ok(Unit { code, name, index, popped: Convention::of(signature).popped })
+}
+
+fn compile(
+    module: &Module,
+    layout: &Layout,
+    func: FuncId,
+    body: Function,
+    settings: &Settings,
+) -> Result<Code> {
+    let flow = Flow::of(&body);
+    let mir = select::select(module, layout, func, &body, &flow.cfg);
+    drop(body);
+    let allocation = regalloc::allocate(&mir, &flow);
+    if settings.verify {
+        regalloc::check(&mir, &flow.cfg, &allocation)?;
+    }
+    Ok(emit::emit(&mir, &flow, &allocation))
+}
