@@ -1,11 +1,13 @@
 //! Writing an output file so that it is either complete or untouched.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+use tempfile::{Builder, TempPath};
 
 /// What an output is for, which decides its permissions.
 #[derive(Clone, Copy)]
@@ -28,12 +30,30 @@ pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> Result<()> {
 
 /// Writes a new file beside `path` and renames it. A program that is running from `path` carries on.
 fn replace(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
-    let directory = path.parent().unwrap_or(Path::new("."));
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".wasmelt-").permissions(Permissions::from_mode(kind as u32));
-    // The library's messages name the temporary file, which would mean nothing to the user.
-    let mut file = builder.tempfile_in(directory).map_err(|error| error.kind())?;
+    let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    let mut names = Builder::new();
+    names.prefix(".wasmelt-");
+    // A file gets its name once it is complete, so that even a kill leaves nothing partial behind.
+    // That needs `/proc` and a file system that can do it.
+    let complete = write_then_name(&names, directory, bytes, kind)
+        .or_else(|_| name_then_write(&names, directory, bytes, kind))?;
+    Ok(complete.persist(path)?)
+}
+
+fn write_then_name(names: &Builder, directory: &Path, bytes: &[u8], kind: Kind) -> io::Result<TempPath> {
+    let mut file = create(directory, OFlags::TMPFILE, kind)?;
+    file.write_all(bytes)?;
+    let handle = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let link = |name: &Path| Ok(linkat(CWD, &handle, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+    Ok(names.make_in(directory, link)?.into_temp_path())
+}
+
+fn name_then_write(names: &Builder, directory: &Path, bytes: &[u8], kind: Kind) -> io::Result<TempPath> {
+    let mut file = names.make_in(directory, |name| create(name, OFlags::CREATE | OFlags::EXCL, kind))?;
     file.as_file_mut().write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+    Ok(file.into_temp_path())
+}
+
+fn create(path: &Path, how: OFlags, kind: Kind) -> io::Result<File> {
+    Ok(open(path, how | OFlags::WRONLY | OFlags::CLOEXEC, Mode::from_raw_mode(kind as u32))?.into())
 }
