@@ -5,6 +5,7 @@ mod cli;
 mod compile;
 mod decode;
 mod elf;
+mod executable;
 mod ir;
 mod output;
 mod passes;

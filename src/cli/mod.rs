@@ -1,5 +1,9 @@
 //! The command line. Each subcommand has a file, with its arguments and a `run` method.
 
+mod compile;
+mod executable;
+mod input;
+mod run;
 mod settings;
 
 use std::process::ExitCode;
@@ -16,11 +20,17 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Compile(compile::Compile),
+    Run(run::Run),
+}
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Command::Compile(command) => command.run(),
+            Command::Run(command) => command.run(),
+        }
     }
 }
 

@@ -65,8 +65,9 @@ pub fn path_create_directory(cx: &mut Context, start: Fd, path: Array<u8>) -> Re
     Ok(fs::mkdirat(entry.directory(), entry.name(), Mode::from_raw_mode(0o777))?)
 }
 
+/// As in wasmtime, `name/` means `name/.`, which cannot be removed.
 pub fn path_remove_directory(cx: &mut Context, start: Fd, path: Array<u8>) -> Result {
-    let (entry, _) = trimmed_entry(cx, start, path)?;
+    let entry = entry(cx, start, path)?;
     Ok(fs::unlinkat(entry.directory(), entry.name(), AtFlags::REMOVEDIR)?)
 }
 

@@ -1,0 +1,72 @@
+//! The flags that `compile` and `run` have in common: what the program may use, and where it starts.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+
+use crate::executable::{Directory, Grants, Options, STACK_SIZES};
+use crate::runtime::manifest::split_directory;
+
+#[derive(Args)]
+pub struct ExecutableFlags {
+    /// Grant the directory that is at HOST when the program starts, under the name GUEST
+    #[arg(long = "dir", value_name = "HOST[::GUEST]")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(directory))]
+    directories: Vec<Directory>,
+
+    /// Set an environment variable, or without a value, pass on the one that the program starts with
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(variable))]
+    variables: Vec<OsString>,
+
+    /// Let nobody grant more through WASMELT_DIRS and WASMELT_ENV when the program starts
+    #[arg(long)]
+    sealed: bool,
+
+    /// Call this export in place of `_start`, with the program's arguments, and print its results
+    #[arg(long, value_name = "NAME")]
+    invoke: Option<String>,
+
+    /// Let linear memory grow to no more than this, such as 512M
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_memory: Option<u64>,
+
+    /// The room for nested calls, from 128K to 4G [default: 8M]
+    #[arg(long, value_name = "SIZE", value_parser = stack_size)]
+    stack_size: Option<u64>,
+}
+
+impl From<ExecutableFlags> for Options {
+    fn from(flags: ExecutableFlags) -> Options {
+        let ExecutableFlags { directories, variables, sealed, invoke, max_memory, stack_size } = flags;
+        let stack_size = stack_size.unwrap_or(Options::default().stack_size);
+        Options { grants: Grants { directories, variables, sealed }, invoke, max_memory, stack_size }
+    }
+}
+
+fn directory(text: OsString) -> Result<Directory, &'static str> {
+    let (host, guest) = split_directory(text.as_bytes());
+    if host.is_empty() {
+        return Err("the path is empty");
+    }
+    let guest =
+        str::from_utf8(guest).map_err(|_| "the program's name for it must be UTF-8: add `::GUEST`")?;
+    Ok(Directory { host: OsStr::from_bytes(host).into(), guest: guest.into() })
+}
+
+fn variable(text: OsString) -> Result<OsString, &'static str> {
+    if matches!(text.as_bytes(), [] | [b'=', ..]) { Err("the name is empty") } else { Ok(text) }
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let units = parse_size::Config::new().with_binary();
+    units.parse_size(text).map_err(|_| "expected a number of bytes, which may end in K, M or G")
+}
+
+fn stack_size(text: &str) -> Result<u64, String> {
+    let (least, most) = (STACK_SIZES.start() >> 10, STACK_SIZES.end() >> 30);
+    let size = Some(size(text)?).filter(|size| STACK_SIZES.contains(size));
+    size.ok_or_else(|| format!("a stack has from {least}K to {most}G"))
+}
