@@ -1,0 +1,72 @@
+//! Modules as people bring them, good and bad.
+
+use crate::scratch::{HELLO, Scratch};
+
+fn binary(text: &str) -> Vec<u8> {
+    let buffer = wast::parser::ParseBuffer::new(text).unwrap();
+    wast::parser::parse::<wast::Wat>(&buffer).unwrap().encode().unwrap()
+}
+
+/// Checks that both commands refuse a file, and that an output which was there stays.
+#[track_caller]
+fn refuses(name: &str, contents: impl AsRef<[u8]>, cause: &str) {
+    let scratch = Scratch::new();
+    scratch.write(name, contents);
+    scratch.write("out", "old");
+    scratch.wasmelt(&["compile", name, "-o", "out"]).fails(&[name, cause]);
+    scratch.wasmelt(&["run", name]).fails(&[name, cause]);
+    assert_eq!((scratch.list(".").len(), scratch.read("out")), (2, b"old".into()));
+}
+
+#[test]
+fn any_name_and_any_editor_will_do() {
+    let scratch = Scratch::new();
+    let windows = format!("\u{feff}{}", HELLO.replace('\n', "\r\n"));
+    let files = [
+        ("HELLO.WASM", binary(HELLO)),
+        ("HELLO.WAT", windows.into()),
+        ("my files/héllo (1).wat", HELLO.into()),
+        ("no-extension", binary(HELLO)),
+    ];
+    for (name, contents) in files {
+        scratch.write(name, contents);
+        scratch.wasmelt(&["run", name]).prints("Hello, world!\n");
+    }
+    scratch.shell(r#"cat HELLO.WASM | "$0" run /dev/stdin"#).prints("Hello, world!\n");
+}
+
+#[test]
+fn a_file_that_is_no_module_is_refused() {
+    Scratch::new().wasmelt(&["compile", "missing.wasm"]).fails(&["cannot read missing.wasm"]);
+    refuses("empty.wasm", "", "empty");
+    refuses("page.wasm", "<!DOCTYPE html>\n<html></html>", "not a WebAssembly module");
+    refuses("component.wasm", b"\0asm\x0d\0\x01\0", "component");
+    refuses("typo.wat", "(module\n  (func i32.cons 1))", "line 2, column 9");
+    refuses("invalid.wat", r#"(func (export "_start") (i32.const 1))"#, "type mismatch");
+}
+
+#[test]
+fn a_download_that_was_cut_off_is_refused() {
+    let whole = binary(HELLO);
+    for len in [6, 12, whole.len() / 2, whole.len() - 1] {
+        refuses("cut.wasm", &whole[..len], "unexpected end");
+    }
+}
+
+#[test]
+fn imports_must_be_those_of_wasi() {
+    let module = |import| format!(r#"(module (import {import}) (func (export "_start")))"#);
+    refuses("a.wat", module(r#""env" "fd_close" (func)"#), "unknown import `env.fd_close`");
+    refuses("a.wat", module(r#""env" "memory" (memory 1)"#), "unknown import `env.memory`");
+    refuses("a.wat", module(r#""wasi_snapshot_preview1" "fork" (func)"#), "wasi_snapshot_preview1.fork");
+    refuses("a.wat", module(r#""wasi_snapshot_preview1" "fd_close" (func)"#), "must have (i32) -> (i32)");
+    refuses("a.wat", module(r#""wasi_snapshot_preview1" "fd_close" (global i32)"#), "must be a function");
+    refuses("a.wat", module(r#""\1b[2J" "\n" (func)"#), r"`\u{1b}[2J.\n`");
+}
+
+#[test]
+fn a_module_needs_somewhere_to_start() {
+    refuses("a.wat", "(module)", "no function named `_start`");
+    refuses("a.wat", r#"(global (export "_start") i32 (i32.const 0))"#, "no function named `_start`");
+    refuses("a.wat", r#"(func (export "add") (export "sub"))"#, "`--invoke` can call `add`, `sub`");
+}

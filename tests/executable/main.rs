@@ -1,0 +1,15 @@
+//! `wasmelt compile`, `wasmelt run` and the executables that they make, used as a person would use them.
+
+mod commands;
+mod examples;
+mod files;
+mod grants;
+mod guest;
+mod input;
+mod invoke;
+mod pointers;
+mod process;
+mod sandbox;
+mod scratch;
+mod traps;
+mod wasi;
