@@ -11,7 +11,9 @@ mod output;
 mod passes;
 mod runtime;
 mod settings;
+mod store;
 mod text;
+mod wast;
 mod x64;
 
 pub use cli::main;

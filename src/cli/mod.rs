@@ -5,6 +5,7 @@ mod executable;
 mod input;
 mod run;
 mod settings;
+mod wast;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,7 @@ struct Cli {
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
+    Wast(wast::Wast),
 }
 
 impl Command {
@@ -30,6 +32,7 @@ impl Command {
         match self {
             Command::Compile(command) => command.run(),
             Command::Run(command) => command.run(),
+            Command::Wast(command) => command.run(),
         }
     }
 }

@@ -1,0 +1,81 @@
+//! Running scripts in the format of the specification's tests.
+//!
+//! Every directive passes, fails, or is skipped because it needs a feature that we lack. The kind of a trap
+//! is checked. The wording of other errors is not, and a module that a script expects to be refused may be
+//! refused as unsupported: beyond our language, it is invalid.
+
+mod runner;
+mod spectest;
+mod tally;
+mod values;
+
+use std::{fmt, io};
+
+use anyhow::{Result, anyhow};
+use wast::Wast;
+use wast::lexer::Lexer;
+use wast::parser::{self, ParseBuffer};
+
+pub use tally::Tally;
+
+use self::runner::Runner;
+use crate::decode::Unsupported;
+use crate::settings::Settings;
+use crate::x64::Addressing;
+
+/// Why a directive did not pass.
+#[derive(Clone, Debug)]
+pub enum Setback {
+    Failed(String),
+    Skipped(String),
+}
+
+impl From<anyhow::Error> for Setback {
+    fn from(error: anyhow::Error) -> Setback {
+        let reason = format!("{error:#}");
+        if error.is::<Unsupported>() { Setback::Skipped(reason) } else { Setback::Failed(reason) }
+    }
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Setback::Failed(reason) => write!(f, "failed: {reason}"),
+            Setback::Skipped(reason) => write!(f, "skipped: {reason}"),
+        }
+    }
+}
+
+/// Runs a script, and calls `report` with the line number of each directive that does not pass.
+pub fn run(
+    script: &str,
+    settings: &Settings,
+    addressing: Addressing,
+    mut report: impl FnMut(usize, &Setback) -> io::Result<()>,
+) -> Result<Tally> {
+    let locate = |error: wast::Error| {
+        let (line, column) = error.span().linecol_in(script);
+        anyhow!("line {}, column {}: {}", line + 1, column + 1, error.message())
+    };
+    let mut lexer = Lexer::new(script);
+    // The suite's tests of names hold every kind of character.
+    lexer.allow_confusing_unicode(true);
+    let buffer = ParseBuffer::new_with_lexer(lexer).map_err(locate)?;
+    let Wast { directives } = parser::parse(&buffer).map_err(locate)?;
+
+    let mut runner = Runner::new(settings, addressing)?;
+    let mut tally = Tally::default();
+    for directive in directives {
+        let span = directive.span();
+        let outcome = runner.run(directive);
+        match outcome {
+            Ok(()) => tally.passed += 1,
+            Err(Setback::Failed(_)) => tally.failed += 1,
+            Err(Setback::Skipped(_)) => tally.skipped += 1,
+        }
+        if let Err(setback) = outcome {
+            report(span.linecol_in(script).0 + 1, &setback)?;
+        }
+    }
+    Ok(tally + runner.modules)
+}

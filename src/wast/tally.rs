@@ -1,0 +1,48 @@
+//! The counts that a run of scripts ends with.
+
+use std::fmt;
+use std::ops::Add;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Instances that define a memory, by how they reached it.
+    pub fixed: u64,
+    pub based: u64,
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+}
+
+impl Tally {
+    /// Splits text that ends with a displayed tally into what comes before and that tally.
+    pub fn split_off(text: &str) -> Option<(&str, Tally)> {
+        let (before, ours) = text.split_at(text.rfind(HEADING)?);
+        let numbers: Vec<_> = ours.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+        let [fixed, based, passed, failed, skipped] = numbers.try_into().ok()?;
+        Some((before, Tally { fixed, based, passed, failed, skipped }))
+    }
+}
+
+const HEADING: &str = "modules with a memory:";
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Tally { fixed, based, passed, failed, skipped } = self;
+        writeln!(f, "{HEADING} {fixed} ran fixed, {based} ran based")?;
+        write!(f, "{passed} passed, {failed} failed, {skipped} skipped")
+    }
+}
+
+impl Add for Tally {
+    type Output = Tally;
+
+    fn add(self, other: Tally) -> Tally {
+        Tally {
+            fixed: self.fixed + other.fixed,
+            based: self.based + other.based,
+            passed: self.passed + other.passed,
+            failed: self.failed + other.failed,
+            skipped: self.skipped + other.skipped,
+        }
+    }
+}
