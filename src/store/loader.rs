@@ -7,7 +7,7 @@ use memmap2::{MmapMut, MmapRaw};
 use rustc_hash::FxHashMap;
 use rustix::mm::{self, MprotectFlags};
 
-use crate::runtime::abi::{FIXED_BASE, FrameStep, Memory, PAGE_SIZE, Routine};
+use crate::runtime::abi::{FIXED_BASE, FrameStep, Memory, PAGE_SIZE, Routine, Table};
 use crate::runtime::unwind::CodeMap;
 use crate::x64::{Address, Addressing, Call, Image, MemoryPlan};
 
@@ -39,6 +39,8 @@ pub struct Loaded {
     mapping: MmapRaw,
     code_len: usize,
     memories: Vec<Reservation>,
+    /// The offsets of its tables' records.
+    tables: Vec<u32>,
     routines: Vec<Routine>,
     names: Vec<String>,
     frames: Vec<FrameStep>,
@@ -81,8 +83,17 @@ impl Loaded {
         });
         let memories = memories.collect::<Result<_>>()?;
         let exports = image.exports.into_iter().map(|it| (it.name, (resolve(it.record), it.call))).collect();
-        let Image { code_len, routines, names, frames, .. } = image;
-        Ok(Loaded { mapping, code_len: code_len as usize, memories, routines, names, frames, exports })
+        let Image { code_len, tables, routines, names, frames, .. } = image;
+        Ok(Loaded {
+            mapping,
+            code_len: code_len as usize,
+            memories,
+            tables,
+            routines,
+            names,
+            frames,
+            exports,
+        })
     }
 
     pub fn address(&self, offset: u32) -> *const u8 {
@@ -110,6 +121,15 @@ impl Loaded {
     pub fn addressing(&self) -> Option<Addressing> {
         let is_fixed = self.memories.first()?.0.base.addr() as u64 == FIXED_BASE;
         Some(if is_fixed { Addressing::Fixed } else { Addressing::Based })
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        for &record in &self.tables {
+            // SAFETY: the record is in the writable part of the image, and goes with it.
+            unsafe { (*self.mapping.as_mut_ptr().add(record as usize).cast::<Table>()).release() };
+        }
     }
 }
 

@@ -75,6 +75,11 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
             call: export.entity.func().map(call),
         });
     }
+    for table in layout.tables.values() {
+        if let Address::Image(record) = address(table.record) {
+            image.tables.push(record);
+        }
+    }
     for (id, &record) in layout.memories.iter() {
         if let Address::Image(record) = address(record) {
             image.memories.push(MemoryPlan {

@@ -93,6 +93,8 @@ pub struct Image {
     /// Each lies within `text` or `data`.
     pub relocations: Vec<Relocation>,
     pub memories: Vec<MemoryPlan>,
+    /// The offset of the `Table` record of each table that the module defines.
+    pub tables: Vec<u32>,
     /// Takes and returns nothing. It applies the initializers that could not be applied at compile
     /// time and runs the start function, so it may trap.
     pub instantiate: Call,

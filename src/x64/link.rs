@@ -21,7 +21,7 @@ pub struct Unit {
     pub popped: u32,
 }
 
-/// The image, still without its memories, its exports and the way to instantiate it.
+/// The image, still without its memories, tables and exports, and the way to instantiate it.
 pub fn link(units: Vec<Unit>, data: Data) -> Result<Image> {
     let mut code_len = 0usize;
     let mut place = |code: &Code| {
@@ -54,6 +54,7 @@ pub fn link(units: Vec<Unit>, data: Data) -> Result<Image> {
         len: (data_offset + data.len) as u32,
         relocations: Vec::with_capacity(entries + data.pointers.len()),
         memories: vec![],
+        tables: vec![],
         instantiate: Call { entry: 0, code: 0 },
         exports: vec![],
         routines: Vec::with_capacity(units.len()),
