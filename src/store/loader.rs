@@ -7,9 +7,9 @@ use memmap2::{MmapMut, MmapRaw};
 use rustc_hash::FxHashMap;
 use rustix::mm::{self, MprotectFlags};
 
-use crate::runtime::abi::{FIXED_BASE, FrameStep, Memory, PAGE_SIZE, Routine, Table};
+use crate::runtime::abi::{FrameStep, Memory, PAGE_SIZE, Routine, Table};
 use crate::runtime::unwind::CodeMap;
-use crate::x64::{Address, Addressing, Call, Image, MemoryPlan};
+use crate::x64::{Address, Call, Image, MemoryPlan};
 
 /// The address space of one memory.
 pub struct Reservation(Memory);
@@ -115,12 +115,6 @@ impl Loaded {
     /// Whether an access to one of its memories can touch `address`.
     pub fn covers(&self, address: usize) -> bool {
         self.memories.iter().any(|space| space.0.covers(address))
-    }
-
-    /// How its first memory is reached.
-    pub fn addressing(&self) -> Option<Addressing> {
-        let is_fixed = self.memories.first()?.0.base.addr() as u64 == FIXED_BASE;
-        Some(if is_fixed { Addressing::Fixed } else { Addressing::Based })
     }
 }
 

@@ -64,6 +64,13 @@ enum Source {
 
 const NOT_IN_STORE: &str = "the handle is stale or belongs to another store";
 
+/// A count of memories, by how their code reaches them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MemoryCount {
+    pub fixed: u64,
+    pub based: u64,
+}
+
 /// Instances that can be linked to each other, and the host functions that they can import.
 pub struct Store {
     id: Id,
@@ -72,6 +79,7 @@ pub struct Store {
     type_ids: FxHashMap<Signature, u32>,
     hosts: FxHashMap<Id, Box<Host>>,
     instances: FxHashMap<InstanceId, Instance>,
+    memories_made: MemoryCount,
 }
 
 impl Store {
@@ -83,6 +91,7 @@ impl Store {
             type_ids: FxHashMap::default(),
             hosts: FxHashMap::default(),
             instances: FxHashMap::default(),
+            memories_made: MemoryCount::default(),
         })
     }
 
@@ -120,6 +129,9 @@ impl Store {
         let interface = link::Interface::of(&program.module);
         let image = compile::to_image(program, &linkage, &self.settings)?;
         let start = image.instantiate;
+        for memory in &image.memories {
+            *if memory.fixed { &mut self.memories_made.fixed } else { &mut self.memories_made.based } += 1;
+        }
 
         let id = InstanceId(Id::fresh());
         self.instances
@@ -146,11 +158,12 @@ impl Store {
         self.instances.get(&instance)?.exports.get(name).copied()
     }
 
-    /// How the instance reaches its memory, if it defines one.
-    pub fn addressing(&self, instance: InstanceId) -> Option<Addressing> {
-        self.instances.get(&instance)?.loaded.addressing()
+    /// The memories of all instances so far, those that trapped as they started included.
+    pub fn memories_made(&self) -> MemoryCount {
+        self.memories_made
     }
 
+    /// Calls a function, and returns its results.
     pub fn call(&mut self, func: Extern, args: &[Value]) -> Result<Vec<Value>> {
         let (id, index) = match func.0 {
             Source::Host(id) => return self.hosts.get(&id).context(NOT_IN_STORE)?.call(args),

@@ -21,6 +21,7 @@ pub use tally::Tally;
 use self::runner::Runner;
 use crate::decode::Unsupported;
 use crate::settings::Settings;
+use crate::store::MemoryCount;
 use crate::x64::Addressing;
 
 /// Why a directive did not pass.
@@ -77,5 +78,6 @@ pub fn run(
             report(span.linecol_in(script).0 + 1, &setback)?;
         }
     }
-    Ok(tally + runner.modules)
+    let MemoryCount { fixed, based } = runner.memories_made();
+    Ok(Tally { fixed, based, ..tally })
 }

@@ -6,11 +6,11 @@ use wast::token::Id;
 use wast::{QuoteWat, WastDirective, WastExecute, WastInvoke, WastRet};
 
 use super::values::{self, Pattern};
-use super::{Setback, Tally, spectest};
+use super::{Setback, spectest};
 use crate::decode;
 use crate::ir::{Import, Program, World};
 use crate::settings::Settings;
-use crate::store::{Extern, InstanceId, Store, Trapped, Unlinkable, Value};
+use crate::store::{Extern, InstanceId, MemoryCount, Store, Trapped, Unlinkable, Value};
 use crate::x64::Addressing;
 
 type Outcome<T = ()> = Result<T, Setback>;
@@ -48,8 +48,6 @@ pub struct Runner<'a> {
     instances: Scope<'a, InstanceId>,
     /// The instances that modules can import from.
     registered: FxHashMap<&'a str, Outcome<InstanceId>>,
-    /// How the instances so far reached their memories.
-    pub modules: Tally,
 }
 
 impl<'a> Runner<'a> {
@@ -63,7 +61,6 @@ impl<'a> Runner<'a> {
             definitions: Scope::default(),
             instances: Scope::default(),
             registered: FxHashMap::from_iter([(spectest::NAME, Ok(spectest))]),
-            modules: Tally::default(),
         })
     }
 
@@ -109,6 +106,12 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// The memories of the script's own modules, which leaves out the one of `spectest`.
+    pub fn memories_made(&self) -> MemoryCount {
+        let all = self.store.memories_made();
+        MemoryCount { based: all.based - 1, ..all }
+    }
+
     fn decode(&self, mut module: QuoteWat) -> Outcome<Program> {
         let binary = module.encode().map_err(|error| anyhow!(error.message()))?;
         Ok(decode::program(&binary, World::Open, self.settings)?)
@@ -135,13 +138,7 @@ impl<'a> Runner<'a> {
             };
             imports.push(found);
         }
-        let instance = self.store.instantiate(program, &imports, self.addressing);
-        match instance.as_ref().ok().and_then(|&instance| self.store.addressing(instance)) {
-            Some(Addressing::Fixed) => self.modules.fixed += 1,
-            Some(Addressing::Based) => self.modules.based += 1,
-            None => {}
-        }
-        Ok(instance)
+        Ok(self.store.instantiate(program, &imports, self.addressing))
     }
 
     fn resolve(&self, import: &Import) -> Outcome<Option<Extern>> {
