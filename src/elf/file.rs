@@ -77,22 +77,22 @@ impl Segment {
 }
 
 /// A function. Its name holds no NUL.
-pub struct Symbol<'a> {
-    pub name: &'a str,
+pub struct Symbol {
+    pub name: String,
     pub address: u64,
     pub len: u64,
 }
 
 /// A static executable.
-pub struct File<'a> {
+pub struct File {
     pub entry: u64,
     /// In the order of their addresses.
     pub segments: Vec<Segment>,
-    pub symbols: Vec<Symbol<'a>>,
+    pub symbols: Vec<Symbol>,
     pub debug_frame: Vec<u8>,
 }
 
-impl File<'_> {
+impl File {
     pub fn into_bytes(mut self) -> Vec<u8> {
         self.segments.retain(|segment| segment.end() > segment.address);
         let (mut bytes, mut headers) = (vec![], vec![]);
@@ -184,7 +184,7 @@ fn section(writer: &mut Writer, name: &'static str, sh_offset: u64, sh_size: u64
 }
 
 /// Symbols are local, since two functions may have one name.
-fn write_symbol<'w>(writer: &mut Writer<'w>, symbol: &Symbol<'w>, sections: &[SectionHeader]) {
+fn write_symbol<'w>(writer: &mut Writer<'w>, symbol: &'w Symbol, sections: &[SectionHeader]) {
     let name = writer.add_string(symbol.name.as_bytes());
     writer.write_symbol(&Sym {
         // Sections are numbered from 1.

@@ -1,5 +1,6 @@
 //! The image's frame steps as DWARF, so that debuggers and profilers can walk the stack.
 
+use gimli::write::CallFrameInstruction::{Cfa, CfaOffset, Offset, Restore};
 use gimli::write::{
     Address, CallFrameInstruction, CommonInformationEntry, DebugFrame, EndianVec, FrameDescriptionEntry,
     FrameTable,
@@ -19,8 +20,8 @@ const WORD: i32 = 8;
 pub fn describe(steps: &[FrameStep], base: u64, code_len: u32) -> Vec<u8> {
     let encoding = Encoding { address_size: WORD as u8, format: Format::Dwarf32, version: 1 };
     let mut common = CommonInformationEntry::new(encoding, 1, -WORD as i8, X86_64::RA);
-    common.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, WORD));
-    common.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -WORD));
+    common.add_instruction(Cfa(X86_64::RSP, WORD));
+    common.add_instruction(Offset(X86_64::RA, -WORD));
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
 
@@ -30,15 +31,29 @@ pub fn describe(steps: &[FrameStep], base: u64, code_len: u32) -> Vec<u8> {
     for (chunk, end) in chunks.zip(ends) {
         let start = chunk[0].start;
         let mut entry = FrameDescriptionEntry::new(Address::Constant(base + u64::from(start)), end - start);
+        let mut previous = 0;
         for step in chunk {
-            entry.add_instruction(
-                step.start - start,
-                CallFrameInstruction::CfaOffset(step.depth as i32 + WORD),
-            );
+            change(previous, step.depth, |instruction| {
+                entry.add_instruction(step.start - start, instruction)
+            });
+            previous = step.depth;
         }
         table.add_fde(common, entry);
     }
     let mut section = DebugFrame(EndianVec::new(LittleEndian));
     table.write_debug_frame(&mut section).expect("the steps are in order");
     section.0.into_vec()
+}
+
+/// Emits the instructions that go from one depth to another.
+fn change(from: u32, to: u32, mut emit: impl FnMut(CallFrameInstruction)) {
+    if to == FrameStep::FRAME_POINTER {
+        emit(Cfa(X86_64::RBP, 2 * WORD));
+        emit(Offset(X86_64::RBP, -2 * WORD));
+    } else if from == FrameStep::FRAME_POINTER {
+        emit(Cfa(X86_64::RSP, to as i32 + WORD));
+        emit(Restore(X86_64::RBP));
+    } else {
+        emit(CfaOffset(to as i32 + WORD));
+    }
 }

@@ -75,14 +75,15 @@ fn write_grants(records: &mut Records, grants: &super::Grants) -> Grants {
     }
 }
 
+/// Leaves out the zeros at the end of each extent.
 fn write_extents<'a>(
     to: &mut Segment,
     extents: impl Iterator<Item = &'a x64::Extent>,
     align: u64,
 ) -> Vec<Extent> {
-    let write = |x64::Extent { offset, bytes }: &_| Extent {
-        offset: *offset,
-        bytes: List::new(to.append(bytes, align), bytes.len()),
+    let write = |x64::Extent { offset, bytes }: &_| {
+        let len = bytes.iter().rposition(|&byte| byte != 0).map_or(bytes.len(), |last| last + 1);
+        Extent { offset: *offset, bytes: List::new(to.append(&bytes[..len], align), len) }
     };
     extents.map(write).collect()
 }

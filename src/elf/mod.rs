@@ -85,7 +85,7 @@ pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
 
     let starts = image.routines.iter().map(|routine| routine.start);
     let ranges = starts.clone().zip(starts.skip(1).chain([image.code_len]));
-    let routines = image.names.iter().zip(ranges).map(|(name, (start, end))| Symbol {
+    let routines = image.names.into_iter().zip(ranges).map(|(name, (start, end))| Symbol {
         name,
         address: base + u64::from(start),
         len: (end - start).into(),

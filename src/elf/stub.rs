@@ -18,7 +18,7 @@ pub struct Stub {
     pub text: Segment,
     pub data: Segment,
     pub entry: u64,
-    pub functions: Vec<Symbol<'static>>,
+    pub functions: Vec<Symbol>,
     /// The addresses of the statics with these names.
     manifest: u64,
     imports: u64,
@@ -45,7 +45,12 @@ impl Stub {
 
         let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
         let functions = functions.filter_map(|symbol| {
-            Some(Symbol { name: symbol.name().ok()?, address: base + symbol.address(), len: symbol.size() })
+            let path = format!("{:#}", rustc_demangle::demangle(symbol.name().ok()?));
+            Some(Symbol {
+                name: path.replace("stub::runtime::", ""),
+                address: base + symbol.address(),
+                len: symbol.size(),
+            })
         });
         let find = |name| base + file.symbol_by_name(name).expect("the stub has this static").address();
         Stub {

@@ -185,3 +185,9 @@ pub struct FrameStep {
     pub start: u32,
     pub depth: u32,
 }
+
+impl FrameStep {
+    /// In place of a depth, where the stack is realigned for the host: `rbp` points at its own saved value,
+    /// just below the return address. No trap is raised under such a frame, so only debuggers meet it.
+    pub const FRAME_POINTER: u32 = u32::MAX;
+}

@@ -7,7 +7,7 @@ use super::asm::{Assembler, Code, Mem, Reg, Rm, Symbol};
 use super::convention::{CALL_SCRATCH, CALL_TARGET, COPY_SCRATCH, Convention, Place, class_of};
 use super::emit::{frame, moves};
 use crate::ir::{Signature, Type};
-use crate::runtime::abi::{FuncRef, HOST_STACK, HostFunc, Slot, Trap};
+use crate::runtime::abi::{FrameStep, FuncRef, HOST_STACK, HostFunc, Slot, Trap};
 
 const SLOT: usize = size_of::<Slot>();
 
@@ -22,11 +22,14 @@ pub fn call_host() -> Code {
     assembled(|asm| {
         asm.op(TEST, Reg::RAX, Mem::at(Reg::RSP, -(HOST_STACK as i32)));
         asm.op_rm(PUSH, Reg::RBP);
+        asm.set_depth(8);
         asm.op(MOV.wide(), Reg::RBP, Reg::RSP);
+        asm.set_depth(FrameStep::FRAME_POINTER);
         asm.op_imm(Alu::And.imm().wide(), Reg::RSP, -16);
         asm.op_rm(CALL_INDIRECT, CALL_TARGET);
         asm.op(MOV.wide(), Reg::RSP, Reg::RBP);
         asm.op_rm(POP, Reg::RBP);
+        asm.set_depth(0);
         asm.ret(0);
     })
 }
