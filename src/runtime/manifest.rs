@@ -7,9 +7,6 @@ use core::marker::PhantomData;
 
 use super::abi::{FrameStep, Routine};
 
-/// The most parameters, or results, of a function that the stub calls. Validation allows no more.
-pub const MAX_VALUES: usize = 1000;
-
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Manifest {

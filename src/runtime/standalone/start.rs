@@ -9,12 +9,15 @@ use rustix::io;
 
 use super::super::abi::{Entry, Slot};
 use super::super::fault::SIGNALS;
-use super::super::manifest::{Call, MAX_VALUES, Manifest};
+use super::super::manifest::{Call, Manifest};
 use super::super::stack::Stack;
 use super::super::wasi::{Descriptors, Invocation, Stream, Text};
 use super::console::{self, describe, fail, lossy};
 use super::process::Process;
 use super::{invoke, kernel, load, processor, trap};
+
+/// The most parameters, or results, that a valid function has.
+const MAX_VALUES: usize = 1000;
 
 /// The compiler sets this in the file.
 #[unsafe(no_mangle)]
