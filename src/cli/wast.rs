@@ -13,7 +13,7 @@ use clap::{Args, ValueEnum};
 use super::settings::SettingsFlags;
 use crate::settings::Settings;
 use crate::text::printable;
-use crate::wast::{self, Tally};
+use crate::wast::{self, Route, Tally};
 use crate::x64::Addressing;
 
 /// Run scripts in the format of the WebAssembly specification's tests
@@ -26,6 +26,10 @@ pub struct Wast {
     /// How compiled code reaches its memory
     #[arg(long, value_name = "MODE", value_enum, default_value_t = Mode::Fixed)]
     addressing: Mode,
+
+    /// Make each call by running an executable of its own
+    #[arg(long, conflicts_with = "addressing")]
+    executables: bool,
 
     #[command(flatten)]
     settings: SettingsFlags,
@@ -52,7 +56,8 @@ impl Wast {
                     Mode::Fixed => Addressing::Fixed,
                     Mode::Based => Addressing::Based,
                 };
-                run_here(file, &self.settings.into(), addressing)?
+                let route = if self.executables { Route::Executables } else { Route::InProcess(addressing) };
+                run_here(file, &self.settings.into(), route)?
             }
             None => self.files.iter().enumerate().try_fold(Tally::default(), |sum, (position, file)| {
                 run_apart(file, position).map(|tally| sum + tally)
@@ -63,9 +68,9 @@ impl Wast {
     }
 }
 
-fn run_here(file: &Path, settings: &Settings, addressing: Addressing) -> Result<Tally> {
+fn run_here(file: &Path, settings: &Settings, route: Route) -> Result<Tally> {
     let outcome = fs::read_to_string(file).map_err(Into::into).and_then(|script| {
-        wast::run(&script, settings, addressing, |line, setback| {
+        wast::run(&script, settings, route, |line, setback| {
             say(&format!("{}:{line}: {setback}", file.display()))
         })
     });

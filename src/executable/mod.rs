@@ -4,13 +4,14 @@
 mod tests;
 
 use std::ops::RangeInclusive;
+use std::process::Output;
 
 use anyhow::{Result, bail, ensure};
 
 use crate::elf::{self, Launch};
 pub use crate::elf::{Directory, Grants};
 use crate::ir::{Entity, Import, Memory, Module, Program, Signature, Type, World};
-use crate::runtime::abi::{HOST_STACK, PAGE_SIZE};
+use crate::runtime::abi::{HOST_STACK, PAGE_SIZE, TRAP_STATUS, Trap};
 use crate::runtime::imports::{self, Param};
 use crate::settings::Settings;
 use crate::x64::{Addressing, Image, Linkage};
@@ -62,6 +63,17 @@ pub fn optimized(module: &[u8], options: &Options, settings: &Settings) -> Resul
 /// What [`build`] has once it has generated code.
 pub fn image(module: &[u8], options: &Options, settings: &Settings) -> Result<Image> {
     generate(close(module, options, settings)?.0, settings)
+}
+
+/// The trap that ended the executable called `name`, if one did, after where its report starts in the
+/// standard error.
+pub fn reported_trap(name: &str, output: &Output) -> Option<(usize, Trap)> {
+    let start = |trap: Trap| {
+        let report = format!("{name}: wasm trap: {}\n", trap.message());
+        output.stderr.windows(report.len()).rposition(|text| text == report.as_bytes())
+    };
+    let found = (0..).map_while(Trap::from_code).filter_map(|trap| Some((start(trap)?, trap)));
+    found.max_by_key(|&(start, _)| start).filter(|_| output.status.code() == Some(TRAP_STATUS.into()))
 }
 
 /// Decodes a module, checks that it can stand alone, and closes its world.

@@ -122,6 +122,9 @@ impl Helper {
 /// It traps in two other ways only: by a fault in a memory's reservation, and by one in the stack guard.
 pub const TRAP_OPCODE: [u8; 3] = [0x0f, 0xb9, 0x40];
 
+/// The exit code of an executable that traps: what a shell reports for a program that aborts.
+pub const TRAP_STATUS: u8 = 134;
+
 macro_rules! traps {
     ($($name:ident $message:literal,)*) => {
         /// Why execution stopped.

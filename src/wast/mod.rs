@@ -4,6 +4,7 @@
 //! is checked. The wording of other errors is not, and a module that a script expects to be refused may be
 //! refused as unsupported: beyond our language, it is invalid.
 
+mod executables;
 mod runner;
 mod spectest;
 mod tally;
@@ -12,17 +13,28 @@ mod values;
 use std::{fmt, io};
 
 use anyhow::{Result, anyhow};
-use wast::Wast;
 use wast::lexer::Lexer;
 use wast::parser::{self, ParseBuffer};
+use wast::token::Span;
+use wast::{Wast, WastDirective};
 
 pub use tally::Tally;
 
+use self::executables::Executables;
 use self::runner::Runner;
 use crate::decode::Unsupported;
 use crate::settings::Settings;
 use crate::store::MemoryCount;
 use crate::x64::Addressing;
+
+/// A way from a script's modules to their execution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// As instances in this process.
+    InProcess(Addressing),
+    /// As an executable for each call. Only this route has a closed world.
+    Executables,
+}
 
 /// Why a directive did not pass.
 #[derive(Clone, Debug)]
@@ -51,7 +63,7 @@ impl fmt::Display for Setback {
 pub fn run(
     script: &str,
     settings: &Settings,
-    addressing: Addressing,
+    route: Route,
     mut report: impl FnMut(usize, &Setback) -> io::Result<()>,
 ) -> Result<Tally> {
     let locate = |error: wast::Error| {
@@ -64,20 +76,38 @@ pub fn run(
     let buffer = ParseBuffer::new_with_lexer(lexer).map_err(locate)?;
     let Wast { directives } = parser::parse(&buffer).map_err(locate)?;
 
-    let mut runner = Runner::new(settings, addressing)?;
+    let report = |span: Span, setback: &Setback| report(span.linecol_in(script).0 + 1, setback);
+    match route {
+        Route::InProcess(addressing) => {
+            let mut runner = Runner::new(settings, addressing)?;
+            let tally = count(directives, |directive| runner.run(directive), report)?;
+            let MemoryCount { fixed, based } = runner.memories_made();
+            Ok(Tally { fixed, based, ..tally })
+        }
+        Route::Executables => {
+            let mut executables = Executables::new(settings)?;
+            count(directives, |directive| executables.run(directive), report)
+        }
+    }
+}
+
+fn count<'a>(
+    directives: Vec<WastDirective<'a>>,
+    mut carry_out: impl FnMut(WastDirective<'a>) -> Result<(), Setback>,
+    mut report: impl FnMut(Span, &Setback) -> io::Result<()>,
+) -> Result<Tally> {
     let mut tally = Tally::default();
     for directive in directives {
         let span = directive.span();
-        let outcome = runner.run(directive);
+        let outcome = carry_out(directive);
         match outcome {
             Ok(()) => tally.passed += 1,
             Err(Setback::Failed(_)) => tally.failed += 1,
             Err(Setback::Skipped(_)) => tally.skipped += 1,
         }
         if let Err(setback) = outcome {
-            report(span.linecol_in(script).0 + 1, &setback)?;
+            report(span, &setback)?;
         }
     }
-    let MemoryCount { fixed, based } = runner.memories_made();
-    Ok(Tally { fixed, based, ..tally })
+    Ok(tally)
 }

@@ -13,10 +13,10 @@ use crate::settings::Settings;
 use crate::store::{Extern, InstanceId, MemoryCount, Store, Trapped, Unlinkable, Value};
 use crate::x64::Addressing;
 
-type Outcome<T = ()> = Result<T, Setback>;
+pub type Outcome<T = ()> = Result<T, Setback>;
 
 /// What an action did, once it could be tried: its results, or the error that stopped it.
-type Attempt<T = Vec<Value>> = Result<T>;
+pub type Attempt<T = Vec<Value>> = Result<T>;
 
 fn fail<T>(reason: impl ToString) -> Outcome<T> {
     Err(Setback::Failed(reason.to_string()))
@@ -171,7 +171,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-fn expect_results(found: &[Value], expected: &[WastRet]) -> Outcome {
+pub fn expect_results(found: &[Value], expected: &[WastRet]) -> Outcome {
     let expected = expected.iter().map(Pattern::new).collect::<Outcome<Vec<_>>>()?;
     let agree = expected.iter().zip(found).all(|(pattern, &value)| pattern.matches(value));
     if agree && expected.len() == found.len() {
@@ -180,7 +180,7 @@ fn expect_results(found: &[Value], expected: &[WastRet]) -> Outcome {
     fail(format!("expected {}, got {}", list(&expected), list(found)))
 }
 
-fn expect_trap(attempt: Attempt, expected: &str) -> Outcome {
+pub fn expect_trap(attempt: Attempt, expected: &str) -> Outcome {
     // A script may cut the wording short, or add a detail such as an index.
     let agrees = |wording: &str| wording.starts_with(expected) || expected.starts_with(wording);
     match attempt {

@@ -3,15 +3,12 @@
 use core::ffi::c_int;
 use core::iter;
 
-use super::super::abi::{Memory, Routine};
+use super::super::abi::{Memory, Routine, TRAP_STATUS};
 use super::super::fault::{Fault, SignalContext, SignalInfo};
 use super::super::unwind::{CodeMap, Frame};
 use super::console::{lossy, report};
 use super::kernel;
 use super::process::Process;
-
-/// What a shell reports for a program that aborts.
-const TRAP_STATUS: u32 = 134;
 
 /// The most lines of a backtrace.
 const MAX_LINES: usize = 50;
@@ -32,7 +29,7 @@ pub extern "C" fn on_signal(signal: c_int, info: &SignalInfo, context: &SignalCo
         (None, _) => report(format_args!("{name}: stopped by {fault}")),
     }
     print_backtrace(process, Frame { pc: fault.pc, sp: fault.sp });
-    kernel::exit(if trap.is_some() { TRAP_STATUS } else { 128 + signal.cast_unsigned() })
+    kernel::exit(if trap.is_some() { TRAP_STATUS.into() } else { 128 + signal.cast_unsigned() })
 }
 
 /// Prints the module's frames, innermost first. A function that calls itself gets one line.
