@@ -6,6 +6,8 @@ mod compile;
 mod decode;
 mod elf;
 mod executable;
+#[cfg(feature = "fuzz")]
+mod fuzz;
 mod ir;
 mod output;
 mod passes;

@@ -10,7 +10,7 @@ use crate::executable::{Directory, Grants, Options, STACK_SIZES};
 use crate::runtime::manifest::split_directory;
 
 #[derive(Args)]
-pub struct ExecutableFlags {
+pub struct GrantFlags {
     /// Grant the directory that is at HOST when the program starts, under the name GUEST
     #[arg(long = "dir", value_name = "HOST[::GUEST]")]
     #[arg(value_parser = OsStringValueParser::new().try_map(directory))]
@@ -20,6 +20,19 @@ pub struct ExecutableFlags {
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     #[arg(value_parser = OsStringValueParser::new().try_map(variable))]
     variables: Vec<OsString>,
+}
+
+/// The grants are sealed.
+impl From<GrantFlags> for Grants {
+    fn from(GrantFlags { directories, variables }: GrantFlags) -> Grants {
+        Grants { directories, variables, sealed: true }
+    }
+}
+
+#[derive(Args)]
+pub struct ExecutableFlags {
+    #[command(flatten)]
+    grants: GrantFlags,
 
     /// Let nobody grant more through WASMELT_DIRS and WASMELT_ENV when the program starts
     #[arg(long)]
@@ -40,9 +53,9 @@ pub struct ExecutableFlags {
 
 impl From<ExecutableFlags> for Options {
     fn from(flags: ExecutableFlags) -> Options {
-        let ExecutableFlags { directories, variables, sealed, invoke, max_memory, stack_size } = flags;
+        let ExecutableFlags { grants, sealed, invoke, max_memory, stack_size } = flags;
         let stack_size = stack_size.unwrap_or(Options::default().stack_size);
-        Options { grants: Grants { directories, variables, sealed }, invoke, max_memory, stack_size }
+        Options { grants: Grants { sealed, ..grants.into() }, invoke, max_memory, stack_size }
     }
 }
 

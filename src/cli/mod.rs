@@ -1,7 +1,9 @@
 //! The command line. Each subcommand has a file, with its arguments and a `run` method.
 
 mod compile;
+mod diff;
 mod executable;
+mod fuzz;
 mod input;
 mod run;
 mod settings;
@@ -25,6 +27,8 @@ enum Command {
     Compile(compile::Compile),
     Run(run::Run),
     Wast(wast::Wast),
+    Fuzz(fuzz::Fuzz),
+    Diff(diff::Diff),
 }
 
 impl Command {
@@ -33,6 +37,8 @@ impl Command {
             Command::Compile(command) => command.run(),
             Command::Run(command) => command.run(),
             Command::Wast(command) => command.run(),
+            Command::Fuzz(command) => command.run(),
+            Command::Diff(command) => command.run(),
         }
     }
 }

@@ -13,6 +13,8 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 use wasmparser::Parser;
 
+#[cfg(feature = "fuzz")]
+pub use features::SUPPORTED;
 pub use features::Unsupported;
 
 use crate::ir::{Program, World};

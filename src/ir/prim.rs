@@ -131,6 +131,11 @@ struct Row {
 }
 
 impl Prim {
+    #[cfg(feature = "fuzz")]
+    pub fn all() -> impl Iterator<Item = Prim> {
+        ROWS.iter().map(|row| row.prim)
+    }
+
     pub fn text(self) -> &'static str {
         ROWS[self as usize].text
     }

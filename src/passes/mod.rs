@@ -30,6 +30,13 @@ pub fn run(program: &mut Program, settings: &Settings) -> Result<()> {
     run_passes(program, settings, pipeline::at(settings.level).iter().filter(wanted))
 }
 
+/// The passes that run at `level`, each named once, in the order in which they first run.
+#[cfg(feature = "fuzz")]
+pub fn names(level: crate::settings::OptLevel) -> impl Iterator<Item = &'static str> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    pipeline::at(level).iter().map(|pass| pass.name).filter(move |&name| seen.insert(name))
+}
+
 fn run_passes<'a>(
     program: &mut Program,
     settings: &Settings,

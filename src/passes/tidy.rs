@@ -104,7 +104,7 @@ fn bypass(function: &Function, cfg: &Cfg, block: Block, uses: &[u32]) -> Option<
     }
     // In a compact function a block's parameters are in order.
     let source = |arg| params.binary_search(arg).ok().map(|position| position as u32);
-    let sources: SmallVec<_> = args.iter().map(source).collect();
+    let sources: SmallVec<[_; 2]> = args.iter().map(source).collect();
     let uses: usize = params.iter().map(|param| uses[param.index()] as usize).sum();
     (uses == sources.iter().flatten().count()).then_some(sources)
 }

@@ -1,0 +1,64 @@
+//! `wasmelt diff`: comparing wasmelt with wasmtime on one run of a WASI program.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::executable::GrantFlags;
+use super::settings::SettingsFlags;
+
+/// Run a WASI module under wasmtime and as an executable, and compare the two
+#[derive(Args)]
+#[command(after_help = "\
+Each run gets its own copy of each granted directory, and the same standard input.
+
+Examples:
+  wasmelt diff --dir . app.wasm input.txt
+  wasmelt diff -O0 filter.wasm < input.txt")]
+pub struct Diff {
+    #[command(flatten)]
+    grants: GrantFlags,
+
+    #[command(flatten)]
+    settings: SettingsFlags,
+
+    /// The module, as .wasm or .wat. All that follows it goes to the program
+    #[arg(value_names = ["MODULE", "ARGS"], required = true, trailing_var_arg = true)]
+    command: Vec<String>,
+}
+
+impl Diff {
+    #[cfg(feature = "fuzz")]
+    pub fn run(mut self) -> Result<ExitCode> {
+        use std::io::{self, IsTerminal, Read};
+        use std::path::PathBuf;
+
+        use anyhow::Context;
+
+        use crate::fuzz::diff::{Invocation, compare};
+        use crate::text::printable;
+
+        let path = PathBuf::from(&self.command[0]);
+        self.command[0] = path.file_name().unwrap_or_default().display().to_string();
+        let differences = super::input::with_module(&path, |module| {
+            let mut input = vec![];
+            if !io::stdin().is_terminal() {
+                io::stdin().read_to_end(&mut input).context("cannot read standard input")?;
+            }
+            let invocation = Invocation { module, arguments: &self.command, input: &input };
+            compare(&invocation, &self.grants.into(), &self.settings.into())
+        })?;
+        if differences.is_empty() {
+            println!("no difference");
+            return Ok(ExitCode::SUCCESS);
+        }
+        differences.iter().flat_map(|text| text.lines()).for_each(|line| println!("{}", printable(line)));
+        Ok(ExitCode::FAILURE)
+    }
+
+    #[cfg(not(feature = "fuzz"))]
+    pub fn run(self) -> Result<ExitCode> {
+        Err(super::fuzz::missing_feature("diff"))
+    }
+}

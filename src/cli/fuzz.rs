@@ -1,0 +1,82 @@
+//! `wasmelt fuzz`: comparing wasmelt with wasmtime on generated modules.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+/// Compare wasmelt with wasmtime on generated modules
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  wasmelt fuzz --seconds 600
+  wasmelt fuzz --seed 50000 --cases 50000 --jobs 4
+  wasmelt fuzz --operators")]
+pub struct Fuzz {
+    /// The first case's seed. Each later case has the next one
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+
+    /// How many cases to test
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    cases: usize,
+
+    /// Test cases for this long, however many that is
+    #[arg(long, value_name = "N", conflicts_with = "cases")]
+    seconds: Option<u32>,
+
+    /// Test every operator on edge values, in place of random cases
+    #[arg(long, conflicts_with_all = ["seed", "cases", "seconds"])]
+    operators: bool,
+
+    /// How many cases to test at once [default: the number of processors]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+
+    /// Stop once there are this many findings
+    #[arg(long, value_name = "N")]
+    max_findings: Option<NonZero<u64>>,
+
+    /// Where to save findings
+    #[arg(short, long, value_name = "DIR", default_value = "findings")]
+    output: PathBuf,
+}
+
+impl Fuzz {
+    #[cfg(feature = "fuzz")]
+    pub fn run(self) -> Result<ExitCode> {
+        use std::time::{Duration, Instant};
+
+        use crate::fuzz::{Campaign, Origin};
+
+        let campaign = Campaign {
+            jobs: self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
+            deadline: self.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into())),
+            max_findings: self.max_findings.map(NonZero::get),
+            directory: self.output,
+        };
+        let cases = if self.seconds.is_some() { usize::MAX } else { self.cases };
+        let summary = match self.operators {
+            true => campaign.run(Origin::operators())?,
+            false => campaign.run((self.seed..=u64::MAX).take(cases).map(Origin::from_seed))?,
+        };
+        println!("{summary}");
+        Ok(if summary.findings == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    #[cfg(not(feature = "fuzz"))]
+    pub fn run(self) -> Result<ExitCode> {
+        Err(missing_feature("fuzz"))
+    }
+}
+
+/// What a command that needs wasmtime says in a build that lacks it.
+#[cfg(not(feature = "fuzz"))]
+pub fn missing_feature(command: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "`wasmelt {command}` needs wasmtime, which this build leaves out\n\
+         To get it, install again with `cargo install --features fuzz --path .`"
+    )
+}

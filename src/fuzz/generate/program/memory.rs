@@ -1,0 +1,267 @@
+//! Loads, stores and their addresses.
+//!
+//! Nearly all accesses fall in one small window, so they overlap often and in every way. An address is a
+//! base with a known range, plus a constant that wraps, plus an offset that does not.
+
+use super::body::Body;
+use super::expressions::Wanted;
+use crate::fuzz::generate::operators::{ACCESSES, Access};
+use crate::fuzz::generate::random::Random;
+use crate::ir::Type;
+use crate::runtime::abi::{FIXED_MAX_PAGES, PAGE_SIZE};
+
+const PAGE: u32 = PAGE_SIZE as u32;
+const WINDOW_BYTES: u32 = 256;
+pub const FRAME_BYTES: u32 = 128;
+const SEGMENT_BYTES: u32 = 32;
+
+/// The most that a base varies.
+const MAX_SPAN: u32 = 127;
+
+/// Where things are in the memory. All of them are in its last initial page.
+pub struct Layout {
+    pages: u32,
+    pub window: u32,
+}
+
+impl Layout {
+    pub fn new(random: &mut Random) -> Layout {
+        // In the large memories, addresses have their sign bit set, or get it when the base is added.
+        let large = [0x8000, 0x8001, FIXED_MAX_PAGES as u32];
+        let pages = if random.percent(6) { random.pick(&large) } else { random.pick(&[1, 1, 2]) };
+        Layout { pages, window: (pages - 1) * PAGE + random.pick(&[0, 1024, PAGE - WINDOW_BYTES]) }
+    }
+
+    pub fn last_page(&self) -> u32 {
+        (self.pages - 1) * PAGE
+    }
+
+    fn end(&self) -> u32 {
+        self.pages * PAGE
+    }
+
+    /// The address of a word that starts as zero.
+    pub fn flag(&self) -> u32 {
+        self.window + WINDOW_BYTES / 2
+    }
+
+    /// The memory, its segments and its stack pointer.
+    pub fn fields(&self, random: &mut Random) -> Vec<String> {
+        let limit = (self.pages + random.pick(&[0, 1, 2])).min(FIXED_MAX_PAGES as u32);
+        let mut fields = vec![
+            format!("(memory {} {limit})", self.pages),
+            format!("(global $stack (mut i32) (i32.const {}))", self.last_page() + PAGE / 2),
+            format!("(data $passive {})", segment(random)),
+        ];
+        for start in [self.window, self.window + 24, self.window + 64, self.end() - SEGMENT_BYTES] {
+            if random.percent(80) {
+                fields.push(format!("(data (i32.const {start}) {})", segment(random)));
+            }
+        }
+        fields
+    }
+}
+
+/// The bytes of a data segment, as several strings so that the reducer can drop some.
+fn segment(random: &mut Random) -> String {
+    let string = |bytes: &[u8]| {
+        format!("\"{}\" ", String::from_iter(bytes.iter().map(|byte| format!("\\{byte:02x}"))))
+    };
+    random.bytes(SEGMENT_BYTES as usize).chunks(8).map(string).collect()
+}
+
+/// An `i32` that lies in `low..=low + span`, modulo 2^32.
+#[derive(Clone)]
+pub struct Base {
+    code: String,
+    low: u32,
+    span: u32,
+    kind: Kind,
+}
+
+#[derive(Clone, PartialEq)]
+enum Kind {
+    Plain,
+    /// It is the local with this name, which may be given any other value of its range.
+    Pointer(String),
+    /// It is the address of the function's frame, and its range is counted from there.
+    Frame,
+}
+
+impl Base {
+    pub fn frame(local: &str) -> Base {
+        Base { code: format!("(local.get {local})"), low: 0, span: 0, kind: Kind::Frame }
+    }
+
+    /// A loop's counter, unless it varies too much.
+    pub fn counter(local: &str, low: u32, span: u32) -> Option<Base> {
+        (span <= MAX_SPAN).then(|| Base::plain(format!("(local.get {local})"), low, span))
+    }
+
+    fn plain(code: String, low: u32, span: u32) -> Base {
+        Base { code, low, span, kind: Kind::Plain }
+    }
+}
+
+/// An operand and a static offset.
+struct Address {
+    code: String,
+    offset: u32,
+}
+
+impl Body<'_> {
+    /// A new pointer. Some point into the window, and some get there only by wrapping.
+    pub fn declare_pointer(&mut self) -> String {
+        let (name, window) = (self.local("p", Type::I32), self.plan.layout.window);
+        let low =
+            self.random.pick(&[window, window, window, window + 4, 0, 16u32.wrapping_neg(), 0x7fff_fffc]);
+        let span = self.random.pick(&[4, 12, 15, 24, 63]);
+        let base = Base { code: format!("(local.get {name})"), low, span, kind: Kind::Pointer(name.clone()) };
+        let code = self.aim(&name, &base);
+        self.bases.push(base);
+        code
+    }
+
+    pub fn move_pointer(&mut self, (): ()) -> Option<String> {
+        let base = self.random.any(&self.bases)?.clone();
+        let Kind::Pointer(name) = &base.kind else { return None };
+        Some(self.aim(name, &base))
+    }
+
+    fn aim(&mut self, pointer: &str, range: &Base) -> String {
+        let varying = if self.random.percent(80) { self.masked(range.span) } else { "(i32.const 4)".into() };
+        format!("(local.set {pointer} {})", plus(&varying, range.low))
+    }
+
+    fn base(&mut self) -> Option<Base> {
+        let known = self.random.any(self.bases.iter().rev().take(3)).cloned();
+        let scale = self.random.within(0..=3);
+        let scaled = |body: &mut Self| format!("(i32.shl {} (i32.const {scale}))", body.masked(3));
+        match (self.random.within(0..=9), known) {
+            (0..5, Some(base)) => Some(base),
+            (5..7, Some(Base { code, low, span, kind })) => {
+                let code = format!("(i32.add {code} {})", scaled(self));
+                Some(Base { code, low, span: span + (3 << scale), kind })
+            }
+            (7, _) => Some(Base::plain(scaled(self), 0, 3 << scale)),
+            (8, _) => {
+                let mask = self.random.pick(&[1, 4, 7, 31]);
+                Some(Base::plain(self.masked(mask), 0, mask))
+            }
+            _ => None,
+        }
+    }
+
+    /// A place for an access of `bytes`, which are at most 72. Bulk operators have no offset.
+    fn address(&mut self, bytes: u32, has_offset: bool) -> Address {
+        let layout = &self.plan.layout;
+        let mut base = self.base();
+        let displacement = self.random.pick(&[0, 0, 0, 4, 4, 8, 8, 1, 2, 3, 7, 12, 16, 24]);
+        let in_frame = base.as_ref().is_some_and(|base| base.kind == Kind::Frame);
+        // The least address that the access may have.
+        let mut target = if in_frame { displacement } else { layout.window + displacement };
+        if !in_frame && self.random.percent(12) {
+            // It touches the last byte, so that an access which is made wider traps.
+            if self.random.percent(40) {
+                base = Some(Base::plain("(i32.shl (memory.size) (i32.const 16))".into(), layout.end(), 0));
+            }
+            target = layout.end() - bytes - base.as_ref().map_or(0, |base| base.span);
+        }
+        let (low, span) = base.as_ref().map_or((0, 0), |base| (base.low, base.span));
+        let natural = target.checked_sub(low).unwrap_or(0);
+        let mut offset = self.random.pick(&[0, 0, 0, natural, natural, displacement, target]);
+        if !in_frame && self.hazard() {
+            match self.random.within(0..=3) {
+                0 => target = layout.end() - bytes + 1,
+                1 => target = self.random.pick(&[layout.end(), 1 << 31, PAGE.wrapping_neg(), u32::MAX]),
+                // The operand is negative, so the sum is in bounds only if it wraps.
+                _ => offset = target + span + self.random.pick(&[1, 4, 16]),
+            }
+        }
+        let offset = if has_offset { offset } else { 0 };
+        let operand = target.wrapping_sub(offset);
+        let code = match base {
+            Some(base) => plus(&base.code, operand.wrapping_sub(low)),
+            None => format!("(i32.const {})", operand as i32),
+        };
+        Address { code, offset }
+    }
+
+    /// A load or store of `ty`. Half are of the whole value, since those are the ones that get forwarded.
+    fn pick_access(&mut self, ty: Type, is_store: bool) -> &'static Access {
+        let whole = self.random.percent(50);
+        let fits = |access: &&Access| {
+            access.ty == ty && access.is_store == is_store && (!whole || access.bytes * 8 == ty.bits())
+        };
+        self.random.any(ACCESSES.iter().filter(fits)).expect("every number can be loaded and stored")
+    }
+
+    fn access(&mut self, ty: Type, is_store: bool, depth: u32) -> String {
+        let access = self.pick_access(ty, is_store);
+        let Address { code, offset } = self.address(access.bytes, true);
+        let value = if access.takes_value() { self.expression(ty, depth) } else { String::new() };
+        access.text(offset, &code, self.random.within(0..=15), &value)
+    }
+
+    pub fn load(&mut self, (ty, depth): Wanted) -> Option<String> {
+        Some(self.access(ty, false, depth))
+    }
+
+    pub fn store(&mut self, (): ()) -> Option<String> {
+        let (ty, depth) = (self.ty(), self.random.within(0..=2));
+        Some(self.access(ty, true, depth))
+    }
+
+    /// A load that would often trap if it were moved out of its branch.
+    pub fn guarded_load(&mut self, (ty, depth): Wanted) -> Option<String> {
+        let name = &self.random.any(self.variables.iter().filter(|v| v.ty == Type::I32))?.name;
+        let address = format!("(local.get {name})");
+        let load = format!("({ty}.load offset={} {address})", self.plan.layout.window);
+        let other = self.expression(ty, depth);
+        Some(format!("(if (result {ty}) (i32.lt_u {address} (i32.const 64)) (then {load}) (else {other}))"))
+    }
+
+    /// `*p = *p op x`, where the two accesses may differ in width and `x` may write memory.
+    pub fn update_in_place(&mut self, (): ()) -> Option<String> {
+        let ty = self.random.pick(&[Type::I32, Type::I32, Type::I64]);
+        let (load, store) = (self.pick_access(ty, false), self.pick_access(ty, true));
+        let Address { code, offset } = self.address(load.bytes.max(store.bytes), true);
+        let name = self.local("t", Type::I32);
+        let mut operands = [load.text(offset, &format!("(local.get {name})"), 0, ""), self.expression(ty, 1)];
+        if self.random.percent(25) {
+            operands.reverse();
+        }
+        let operator = self.random.pick(&["add", "add", "sub", "and", "or", "xor", "shl"]);
+        let value = format!("({ty}.{operator} {})", operands.join(" "));
+        Some(store.text(offset, &format!("(local.tee {name} {code})"), 0, &value))
+    }
+
+    pub fn bulk_memory(&mut self, (): ()) -> Option<String> {
+        let form = self.random.within(0..=9);
+        let most = if form == 0 { SEGMENT_BYTES / 2 } else { 72 };
+        let (bytes, len) = if self.random.percent(65) {
+            let (round, any) = (self.random.pick(&[0, 1, 4, 8, 16]), self.random.within(0..=most));
+            let bytes = self.random.pick(&[round, any]);
+            (bytes, format!("(i32.const {bytes})"))
+        } else {
+            let mask = (1 << most.ilog2()) - 1;
+            (mask, self.masked(mask))
+        };
+        let to = self.address(bytes, false).code;
+        Some(match form {
+            0 if self.hazard() => "(data.drop $passive)".into(),
+            0 => format!("(memory.init $passive {to} {} {len})", self.masked(SEGMENT_BYTES / 2 - 1)),
+            1..4 => format!("(memory.fill {to} {} {len})", self.expression(Type::I32, 0)),
+            _ => format!("(memory.copy {to} {} {len})", self.address(bytes, false).code),
+        })
+    }
+}
+
+/// `value + addend`, in one of the ways to write that.
+fn plus(value: &str, addend: u32) -> String {
+    match addend as i32 {
+        0 => value.into(),
+        small @ -16..0 if small % 8 == 0 => format!("(i32.sub {value} (i32.const {}))", -small),
+        addend => format!("(i32.add {value} (i32.const {addend}))"),
+    }
+}

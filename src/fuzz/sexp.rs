@@ -1,0 +1,155 @@
+//! WebAssembly text as a tree of lists, which is the form in which cases are edited and shown.
+
+use std::fmt::{self, Write};
+
+use wast::lexer::{Lexer, TokenKind};
+
+/// The width that [`Sexp::pretty`] fills.
+const WIDTH: usize = 100;
+
+/// Lists that mean nothing when they are empty.
+const OPTIONAL: [&str; 4] = ["param", "result", "local", "else"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Sexp {
+    Atom(String),
+    List(Vec<Sexp>),
+}
+
+impl Sexp {
+    /// Reads one list that a generator wrote, leaving out its comments and its empty declarations.
+    pub fn parse(text: &str) -> Sexp {
+        let mut open = vec![vec![]];
+        for token in Lexer::new(text).iter(0) {
+            let token = token.expect("generated text has only valid tokens");
+            let item = match token.kind {
+                TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment => continue,
+                TokenKind::LParen => {
+                    open.push(vec![]);
+                    continue;
+                }
+                TokenKind::RParen => match open.pop().expect("a list is open") {
+                    items if matches!(&items[..], [Sexp::Atom(word)] if OPTIONAL.contains(&&**word)) => {
+                        continue;
+                    }
+                    items => Sexp::List(items),
+                },
+                _ => Sexp::Atom(token.src(text).into()),
+            };
+            open.last_mut().expect("generated text is balanced").push(item);
+        }
+        assert!(open.len() == 1 && open[0].len() == 1, "generated text is one list");
+        open.remove(0).remove(0)
+    }
+
+    pub fn atom(&self) -> Option<&str> {
+        match self {
+            Sexp::Atom(text) => Some(text),
+            Sexp::List(_) => None,
+        }
+    }
+
+    /// The items of a list. An atom has none.
+    pub fn items(&self) -> &[Sexp] {
+        match self {
+            Sexp::Atom(_) => &[],
+            Sexp::List(items) => items,
+        }
+    }
+
+    pub fn items_mut(&mut self) -> &mut Vec<Sexp> {
+        match self {
+            Sexp::Atom(atom) => panic!("`{atom}` is not a list"),
+            Sexp::List(items) => items,
+        }
+    }
+
+    /// Whether this is a list that starts with `keyword`.
+    pub fn is(&self, keyword: &str) -> bool {
+        self.items().first().and_then(Sexp::atom) == Some(keyword)
+    }
+
+    /// The `name` of `(keyword $name ...)`.
+    pub fn name(&self) -> Option<&str> {
+        self.items().get(1)?.atom()?.strip_prefix('$')
+    }
+
+    /// Calls `visit` on this and on everything inside it, outermost first.
+    pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Sexp)) {
+        visit(self);
+        if let Sexp::List(items) = self {
+            items.iter_mut().for_each(|item| item.visit_mut(visit));
+        }
+    }
+
+    /// The text, with each list that is too long for a line broken into indented ones.
+    pub fn pretty(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| self.write_indented(f, 0))
+    }
+
+    fn write_indented(&self, f: &mut fmt::Formatter, indent: usize) -> fmt::Result {
+        let flat = self.to_string();
+        if self.atom().is_some() || (indent + flat.len() <= WIDTH && !self.is("module")) {
+            return f.write_str(&flat);
+        }
+        f.write_char('(')?;
+        let (mut column, mut in_header) = (indent, true);
+        for (position, item) in self.items().iter().enumerate() {
+            in_header &=
+                item.atom().is_some() || ["export", "param", "result"].iter().any(|word| item.is(word));
+            let text = item.to_string();
+            column += 1 + text.len();
+            if position == 0 {
+                f.write_str(&text)?;
+            } else if in_header && column <= WIDTH {
+                write!(f, " {text}")?;
+            } else {
+                write!(f, "\n{:1$}", "", indent + 2)?;
+                item.write_indented(f, indent + 2)?;
+                column = indent + 2 + text.len();
+            }
+        }
+        f.write_char(')')
+    }
+}
+
+/// The text on one line.
+impl fmt::Display for Sexp {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Sexp::Atom(text) => f.write_str(text),
+            Sexp::List(items) => write!(f, "({})", spaced(items)),
+        }
+    }
+}
+
+/// `items`, with a space between each and the next.
+pub fn spaced<T: fmt::Display>(items: impl IntoIterator<Item = T> + Clone) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        items.clone().into_iter().enumerate().try_for_each(|(position, item)| {
+            if position > 0 {
+                f.write_char(' ')?;
+            }
+            item.fmt(f)
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_go_and_strings_stay() {
+        let parsed = Sexp::parse("(data (;0;) \"(a ;; b\" ;; end\n (i32.const 1))");
+        assert_eq!(parsed.to_string(), "(data \"(a ;; b\" (i32.const 1))");
+    }
+
+    #[test]
+    fn only_long_lists_are_broken() {
+        let statement = format!("(call $g {})", "(i32.const 1) ".repeat(6).trim());
+        let module = Sexp::parse(&format!("(module (memory 1) (func $f (param i32) {statement} (nop)))"));
+        let expected = format!("(module\n  (memory 1)\n  (func $f (param i32)\n    {statement}\n    (nop)))");
+        assert_eq!(module.pretty().to_string(), expected);
+    }
+}

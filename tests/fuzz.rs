@@ -1,0 +1,89 @@
+//! `wasmelt fuzz` and `wasmelt diff`, with the feature that they need and without it.
+
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::process::Command;
+
+/// The exit code of wasmelt, and all that it printed.
+fn wasmelt(directory: &Path, arguments: &str, input: &str) -> (i32, String) {
+    let mut stdin = tempfile::tempfile().unwrap();
+    stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wasmelt"));
+    let output = command.current_dir(directory).args(arguments.split(' ')).stdin(stdin).output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[cfg(not(feature = "fuzz"))]
+#[test]
+fn the_commands_say_how_to_get_them() {
+    for arguments in ["fuzz --cases 1", "diff app.wasm"] {
+        let (code, output) = wasmelt(Path::new("."), arguments, "");
+        assert!(code == 1 && output.contains("--features fuzz"), "{output}");
+    }
+}
+
+#[cfg(feature = "fuzz")]
+mod with_wasmtime {
+    use super::*;
+
+    #[test]
+    fn a_seeded_round_finds_nothing() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (code, output) = wasmelt(scratch.path(), "fuzz --seed 0 --cases 40", "");
+        assert!(code == 0 && output.starts_with("40 cases, 0 findings, "), "{output}");
+        assert!(output.ends_with("% of 30 generated programs finished without a trap\n"), "{output}");
+        assert!(!scratch.path().join("findings").exists());
+    }
+
+    /// Compares a program that runs `code` in a copy of a directory which holds the file `old`.
+    fn diff(code: &str, input: &str) -> (i32, String) {
+        let module = format!(
+            r#"(module
+              (import "wasi_snapshot_preview1" "fd_read" (func $read (param i32 i32 i32 i32) (result i32)))
+              (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+              (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
+              (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+              (import "wasi_snapshot_preview1" "path_open"
+                (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))
+              (memory (export "memory") 1)
+              (data (i32.const 0) "\40\00\00\00\10\00\00\00")
+              (data (i32.const 16) "old")
+              (func $get (drop (call $read (i32.const 0) (i32.const 0) (i32.const 1) (i32.const 8))))
+              (func $shuffle (drop (call $random (i32.const 64) (i32.const 16))))
+              (func $put (param i32) (drop (call $write (local.get 0) (i32.const 0) (i32.const 1) (i32.const 8))))
+              (func $file (result i32)
+                (drop (call $open (i32.const 3) (i32.const 0) (i32.const 16) (i32.const 3) (i32.const 0)
+                                  (i64.const 64) (i64.const 0) (i32.const 0) (i32.const 12)))
+                (i32.load (i32.const 12)))
+              (func (export "_start") {code}))"#
+        );
+        let scratch = tempfile::tempdir().unwrap();
+        fs_err::write(scratch.path().join("app.wat"), module).unwrap();
+        fs_err::write(scratch.path().join("old"), "untouched").unwrap();
+        let outcome = wasmelt(scratch.path(), "diff --dir . app.wat --flag", input);
+        assert_eq!(fs_err::read_to_string(scratch.path().join("old")).unwrap(), "untouched");
+        outcome
+    }
+
+    #[test]
+    fn equal_runs_show_no_difference() {
+        let echo = "(call $get) (call $put (i32.const 1)) (call $put (i32.const 2)) (call $put (call $file))";
+        for ending in ["", "(call $exit (i32.const 7))", "(unreachable)"] {
+            assert_eq!(diff(&format!("{echo} {ending}"), "some input"), (0, "no difference\n".into()));
+        }
+    }
+
+    #[test]
+    fn each_kind_of_output_is_compared() {
+        let places = [
+            ("(i32.const 1)", "standard output"),
+            ("(i32.const 2)", "standard error"),
+            ("(call $file)", "./old"),
+        ];
+        for (descriptor, name) in places {
+            let (code, output) = diff(&format!("(call $shuffle) (call $put {descriptor})"), "");
+            assert!(code == 1 && output.contains(&format!(" of {name} differs\n")), "{output}");
+            assert_eq!(output.lines().count(), 3, "{output}");
+        }
+    }
+}
