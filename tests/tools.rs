@@ -12,7 +12,8 @@ fn with_app(script: &str) -> String {
         r#"(import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
         (memory (export "memory") 1)
         (data (i32.const 0) "\10\00\00\00" "\03\00\00\00") (data (i32.const 16) "hi\n")
-        (func $inner (param {params}) (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8))))
+        (func $inner (param {params})
+          (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8))))
         (func $middle (call $inner {arguments}))
         (func $outer (export "_start") (call $middle) unreachable)"#
     );

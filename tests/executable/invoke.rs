@@ -29,7 +29,8 @@ fn a_bad_argument_is_named() {
 #[test]
 fn vectors_and_references_can_be_results_only() {
     let source = r#"(module
-      (func $f (export "f") (result v128 funcref externref) (v128.const i64x2 5 1) (ref.func $f) (ref.null extern))
+      (func $f (export "f") (result v128 funcref externref)
+        (v128.const i64x2 5 1) (ref.func $f) (ref.null extern))
       (func (export "g") (param v128)))"#;
     let scratch = Scratch::with_app(source, &["--invoke=f"]);
     scratch.app(&[]).prints("18446744073709551621\n<funcref>\n<null externref>\n");
@@ -40,7 +41,8 @@ fn vectors_and_references_can_be_results_only() {
 fn the_start_function_and_initialize_come_first() {
     let source = r#"(module
       (global $digits (mut i32) (i32.const 0))
-      (func $push (param i32) (global.set $digits (i32.add (i32.mul (global.get $digits) (i32.const 10)) (local.get 0))))
+      (func $push (param i32)
+        (global.set $digits (i32.add (i32.mul (global.get $digits) (i32.const 10)) (local.get 0))))
       (func $start (call $push (i32.const 1)))
       (start $start)
       (func (export "_initialize") (call $push (i32.const 2)))

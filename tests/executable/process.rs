@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use crate::scratch::{HELLO, Scratch, WASMELT};
 
@@ -22,21 +22,22 @@ fn proc_exit_gives_the_exit_code() {
 fn signals_end_it_as_they_end_a_native_tool() {
     let endless = HELLO.replace("(drop (call", "(loop (drop (call").replace("8)))))", "8))) (br 0))))");
     let scratch = Scratch::with_app(&endless, &[]);
-    let start = |command: &mut Command| {
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let start = |command: &[&str]| {
+        // A test that runs in the background inherits `SIGINT` as ignored.
+        let mut env = scratch.command("/usr/bin/env");
+        let mut child = env.arg("--default-signal=INT").args(command).stdout(Stdio::piped()).spawn().unwrap();
         child.stdout.as_mut().unwrap().read_exact(&mut [0; 100]).unwrap();
         child
     };
     let signal = |mut child: Child| child.wait().unwrap().signal();
-    for command in [&mut scratch.command("app"), scratch.command(WASMELT).args(["run", "app.wat"])] {
+    for command in [&["./app"][..], &[WASMELT, "run", "app.wat"]] {
         let mut abandoned = start(command);
         abandoned.stdout = None;
         assert_eq!(signal(abandoned), Some(libc::SIGPIPE));
 
-        // Not `SIGINT`, which a test that runs in the background inherits as ignored.
-        let terminated = start(command);
-        scratch.shell(&format!("kill -TERM {}", terminated.id())).prints("");
-        assert_eq!(signal(terminated), Some(libc::SIGTERM));
+        let interrupted = start(command);
+        scratch.shell(&format!("kill -INT {}", interrupted.id())).prints("");
+        assert_eq!(signal(interrupted), Some(libc::SIGINT));
     }
 }
 

@@ -29,7 +29,8 @@ fn each_trap_has_the_wording_of_the_specification() {
     ];
     for (body, message) in cases {
         let source = format!(
-            r#"(module (memory 1) (table 2 funcref) (elem (i32.const 0) $f) (func $f (export "f") (param i32) {body}))"#
+            r#"(module (memory 1) (table 2 funcref) (elem (i32.const 0) $f)
+              (func $f (export "f") (param i32) {body}))"#
         );
         for level in ["-O0", "-O2"] {
             let outcome = Scratch::with_app(&source, &["--invoke=f", level]).app(&["0"]);
@@ -71,11 +72,13 @@ fn stack_overflow_is_a_trap_with_a_short_backtrace() {
 #[test]
 fn the_stack_does_not_overflow_inside_the_runtime() {
     let source = r#"(module
-      (import "wasi_snapshot_preview1" "path_rename" (func $rename (param i32 i32 i32 i32 i32 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "path_rename"
+        (func $rename (param i32 i32 i32 i32 i32 i32) (result i32)))
       (memory (export "memory") 1)
       (func $deeper (export "_start")
         (memory.fill (i32.const 0) (i32.const 97) (i32.const 4000))
-        (drop (call $rename (i32.const 3) (i32.const 0) (i32.const 4000) (i32.const 3) (i32.const 0) (i32.const 4000)))
+        (drop (call $rename
+          (i32.const 3) (i32.const 0) (i32.const 4000) (i32.const 3) (i32.const 0) (i32.const 4000)))
         (call $deeper)))"#;
     Scratch::with_app(source, &["--dir=.", "--stack-size=128K"]).app(&[]).traps("call stack exhausted");
 }

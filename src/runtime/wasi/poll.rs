@@ -160,5 +160,6 @@ fn wait_for(watched: [bool; 3], timeout: u64) -> Result<[bool; 3]> {
 }
 
 fn is_at_end(fd: BorrowedFd) -> bool {
-    matches!((fs::tell(fd), fs::fstat(fd)), (Ok(position), Ok(stat)) if position >= stat.st_size.cast_unsigned())
+    let (Ok(position), Ok(stat)) = (fs::tell(fd), fs::fstat(fd)) else { return false };
+    position >= stat.st_size.cast_unsigned()
 }
