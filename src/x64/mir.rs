@@ -164,7 +164,7 @@ pub struct Mir {
     /// For each edge, its positions in `transfers`.
     pub edge_transfers: Vec<Range<u32>>,
     pub constants: Vec<u128>,
-    /// For each switch, the edge position of each case and then of the default.
+    /// For each switch, the edge position that each index selects.
     pub jump_tables: Vec<Box<[u32]>>,
     /// The room that calls need for stack arguments and results.
     pub outgoing_bytes: u32,
@@ -192,6 +192,19 @@ impl Mir {
     pub fn transfers(&self, edge: usize) -> &[Transfer] {
         let Range { start, end } = self.edge_transfers[edge];
         &self.transfers[start as usize..end as usize]
+    }
+
+    pub fn calls(&self, block: Block) -> bool {
+        self.insts[self.block(block)].iter().any(|inst| matches!(inst.kind, Kind::Call { .. }))
+    }
+
+    pub fn returns(&self, block: Block) -> bool {
+        matches!(self.terminator(block), Kind::Return)
+    }
+
+    /// Whether the block returns after so little work that it is cheap to have twice.
+    pub fn only_returns(&self, block: Block) -> bool {
+        self.returns(block) && self.block(block).len() <= 6 && !self.calls(block)
     }
 
     pub fn terminator(&self, block: Block) -> Kind {

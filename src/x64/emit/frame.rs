@@ -16,7 +16,7 @@ use crate::x64::mir::{Kind, Location, Mir};
 use crate::x64::regalloc::{Allocation, Move};
 
 /// With more places to set up the frame than this, the entry does it for all of them.
-const MAX_PROLOGUES: usize = 4;
+const MAX_PROLOGUES: usize = 8;
 
 pub struct Frame {
     saved: RegSet,
@@ -107,7 +107,7 @@ impl Frame {
         let bare_edges =
             || cfg.blocks().filter(|&block| !self.is_present(block)).flat_map(|block| cfg.edges(block));
         let sets_up = |&edge: &usize| self.is_present_after(mir, cfg, allocation, edge);
-        let returns = |edge| !sets_up(&edge) && matches!(mir.terminator(cfg.target(edge)), Kind::Return);
+        let returns = |edge| !sets_up(&edge) && mir.returns(cfg.target(edge));
         bare_edges().any(returns) && bare_edges().filter(sets_up).count() <= MAX_PROLOGUES
     }
 
@@ -120,10 +120,9 @@ impl Frame {
     /// need not: it can have a copy of its own.
     pub fn is_present_after(&self, mir: &Mir, cfg: &Cfg, allocation: &Allocation, edge: usize) -> bool {
         let target = cfg.target(edge);
-        let only_returns = matches!(mir.terminator(target), Kind::Return) && mir.block(target).len() <= 6;
         let is_needed =
             self.needed[target.index()] || move_locations(allocation.moves_on_edge(edge)).any(is_in_frame);
-        self.is_present(target) && (is_needed || !only_returns)
+        self.is_present(target) && (is_needed || !mir.only_returns(target))
     }
 
     /// How far the return address is above the stack pointer.

@@ -8,15 +8,17 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::bundles::{Bundles, Hint, Mention, Spans};
+use super::early::{self, Stage};
 use super::occupancy::{Occupancy, Owner};
 use super::points::{Points, Span};
 use crate::analysis::Loop;
 use crate::ir::Block;
-use crate::x64::asm::{Reg, RegSet};
+use crate::x64::asm::{Class, Reg, RegSet};
 use crate::x64::convention::CALLER_SAVED;
 
 /// Added to an interval's length in its density, so that very short ones are not all but immovable.
@@ -54,13 +56,16 @@ struct Assigner<'a> {
     queue: BinaryHeap<(u32, Reverse<u32>, Owner)>,
     /// The register that each bundle got last.
     latest: Vec<Option<Reg>>,
+    stages: Option<Vec<Stage>>,
 }
 
 /// Returns what is left over, heaviest first.
 pub fn assign(points: &Points, bundles: &Bundles, occupancy: &mut Occupancy) -> Vec<Leftover> {
     let count = bundles.list.len();
+    let stages = early::stages(points.mir, points.flow).filter(|_| bundles.class == Class::Gpr);
     let (intervals, queue) = (Vec::with_capacity(count), BinaryHeap::with_capacity(count));
-    let mut assigner = Assigner { points, bundles, occupancy, intervals, queue, latest: vec![None; count] };
+    let mut assigner =
+        Assigner { points, bundles, occupancy, intervals, queue, latest: vec![None; count], stages };
     for (index, bundle) in bundles.list.iter().enumerate() {
         assigner.add(index as Owner, bundle.spans.clone(), 0);
     }
@@ -139,9 +144,17 @@ impl<'a> Assigner<'a> {
         ));
     }
 
+    /// Gives the interval a register, or hands its work on to its parts. Says whether it did either.
     fn place(&mut self, id: Owner) -> bool {
+        let mut free = self.occupancy.free(&self.intervals[id as usize].spans);
+        if self.stage(self.intervals[id as usize].spans[0]) == Stage::Early {
+            if !(free & CALLER_SAVED).is_empty() {
+                free = free & CALLER_SAVED;
+            } else if self.split_off_early(id) {
+                return true;
+            }
+        }
         let interval = &self.intervals[id as usize];
-        let mut free = self.occupancy.free(&interval.spans);
         if !(free & self.occupancy.open).is_empty() || !free.is_empty() && !self.repays_saving(interval) {
             free = free & self.occupancy.open;
         }
@@ -159,6 +172,23 @@ impl<'a> Assigner<'a> {
         interval.reg = Some(reg);
         self.latest[interval.bundle as usize] = Some(reg);
         true
+    }
+
+    fn stage(&self, span: Span) -> Stage {
+        self.stages.as_ref().map_or(Stage::Late, |stages| stages[self.points.block(span.start).index()])
+    }
+
+    fn split_off_early(&mut self, id: Owner) -> bool {
+        let Interval { bundle, ref spans, depth, .. } = self.intervals[id as usize];
+        let mut parts = [Spans::new(), Spans::new()];
+        for (_, span) in self.points.by_block(spans) {
+            span.append_to(&mut parts[usize::from(self.stage(span) == Stage::Late)]);
+        }
+        let splits = !parts[1].is_empty();
+        if splits {
+            parts.into_iter().for_each(|part| self.add(bundle, part, depth));
+        }
+        splits
     }
 
     /// Whether saving and restoring one more register is cheaper than doing without.

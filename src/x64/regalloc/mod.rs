@@ -3,7 +3,7 @@
 //! | Step | What it does |
 //! |---|---|
 //! | `bundles` | Finds live ranges, and merges those that moves would join, hottest first. |
-//! | `assign` | Gives whole bundles registers, evicts lighter ones, and splits at loops. |
+//! | `assign` | Gives whole bundles registers, evicts lighter ones, and splits at loops and `early` returns. |
 //! | `region`, `spill` | Fit what is left into the registers' gaps, and make room for each use. |
 //! | `resolve` | Adds moves wherever a value changes place, and chooses where to store it. |
 //! | `check` | Proves, knowing none of the above, that each use finds its value. |
@@ -14,6 +14,7 @@
 mod assign;
 mod bundles;
 mod check;
+mod early;
 mod moves;
 mod occupancy;
 mod points;
