@@ -19,7 +19,9 @@ use crate::analysis::TableFacts;
 use crate::ir::{self, *};
 use crate::runtime::abi::{self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_TABLE_LEN, PAGE_SIZE, Segment, Slot};
 
-/// How many entries the dispatch arrays may have in all, though there is always room for one array.
+/// A signature that has one in this many of a table's elements always gets a dispatch array.
+const DENSE: u64 = 4;
+/// How many entries the other dispatch arrays may have in all.
 const DISPATCH_BUDGET: u64 = 1 << 18;
 /// Code reaches data by 32-bit displacements, and must fit beside it.
 const MAX_DATA_BYTES: usize = 1 << 30;
@@ -321,13 +323,21 @@ impl Builder<'_> {
         let [uninitialized, mismatch] =
             [Glue::Uninitialized, Glue::Mismatch].map(|glue| self.layout.routine(glue));
         let (module, mut entries) = (self.module, 0);
+        let mut members: FxHashMap<(TableId, TypeId), u64> = FxHashMap::default();
+        for (table, elements) in initial.tables.iter() {
+            elements
+                .iter()
+                .flatten()
+                .for_each(|&func| *members.entry((table, module.funcs[func].ty)).or_default() += 1);
+        }
         for (&(table, ty), _) in wanted {
             let (len, elements) = (module.tables[table].limits.min, &initial.tables[table]);
-            // The first array may pass the budget, but only by elements that the module spells out.
-            if entries + len > DISPATCH_BUDGET + if entries == 0 { elements.len() as u64 } else { 0 } {
-                continue;
+            if members.get(&(table, ty)).is_none_or(|count| count * DENSE < len) {
+                if entries + len > DISPATCH_BUDGET {
+                    continue;
+                }
+                entries += len;
             }
-            entries += len;
             let routine = |position| match elements.get(position).copied().flatten() {
                 Some(func) if module.funcs[func].ty == ty => func.as_u32(),
                 Some(_) => mismatch,

@@ -14,7 +14,7 @@ use super::data::{self, Glue, Layout, Record};
 use super::image::{Address, Call, Export, Image, Linkage, MemoryPlan};
 use super::link::{Unit, link};
 use super::mir::Flow;
-use super::{emit, glue, instantiate, regalloc, select};
+use super::{emit, glue, instantiate, regalloc, select, switches};
 use crate::ir::{Entity, FuncId, Function, Module, Program};
 use crate::runtime::abi::{MAX_TABLE_LEN, Routine, Trap};
 use crate::settings::Settings;
@@ -124,9 +124,10 @@ fn compile(
     module: &Module,
     layout: &Layout,
     func: FuncId,
-    body: Function,
+    mut body: Function,
     settings: &Settings,
 ) -> Result<Code> {
+    switches::lower(&mut body);
     let flow = Flow::of(&body);
     let mir = select::select(module, layout, func, &body, &flow.cfg);
     drop(body);

@@ -13,6 +13,7 @@ mod link;
 mod mir;
 mod regalloc;
 mod select;
+mod switches;
 
 pub use disassemble::disassemble;
 pub use generate::generate;

@@ -14,6 +14,11 @@ use crate::runtime::abi::{FrameStep, TRAP_OPCODE, Trap};
 /// After this many rounds of lengthening jumps, all become long. Real code needs three or four.
 const MAX_ROUNDS: usize = 12;
 
+const LINE: u32 = 64;
+/// Longer loops are not limited by how fast they are fetched.
+const MAX_ALIGNED_LOOP: u32 = 3 * LINE;
+const MAX_PADDING: u32 = 40;
+
 /// The no-ops that the manuals recommend, by length.
 const NOPS: [&[u8]; 9] = [
     &[],
@@ -56,8 +61,13 @@ struct Position {
 
 #[derive(Clone, Copy)]
 enum Stretch {
-    Jump { cc: Option<Cc>, target: Label, long: bool },
-    Align(u32),
+    Jump {
+        cc: Option<Cc>,
+        target: Label,
+        long: bool,
+    },
+    /// The padding before a loop that ends at this label.
+    Align(Label),
 }
 
 #[derive(Default)]
@@ -129,9 +139,9 @@ impl Assembler {
         self.stretches.push((self.bytes.len() as u32, Stretch::Jump { cc, target, long: false }));
     }
 
-    /// Pads with no-ops to a multiple of `bytes`.
-    pub fn align(&mut self, bytes: u32) {
-        self.stretches.push((self.bytes.len() as u32, Stretch::Align(bytes)));
+    /// Pads with no-ops, if a few make the loop from here to `end` lie in fewer cache lines.
+    pub fn align(&mut self, end: Label) {
+        self.stretches.push((self.bytes.len() as u32, Stretch::Align(end)));
     }
 
     /// How far the return address is above the stack pointer at this point.
@@ -190,8 +200,8 @@ impl Assembler {
                     let imm = i64::from(label(target)) - i64::from(end);
                     encode(&mut bytes, opcode, &Fields { imm, ..Fields::default() });
                 }
-                Stretch::Align(to) => {
-                    alignment = alignment.max(to);
+                Stretch::Align(_) => {
+                    alignment = LINE;
                     while bytes.len() < end as usize {
                         bytes.extend_from_slice(NOPS[(end as usize - bytes.len()).min(NOPS.len() - 1)]);
                     }
@@ -227,7 +237,11 @@ impl Assembler {
                 let length = match stretch {
                     Stretch::Jump { long: false, .. } => 2,
                     Stretch::Jump { cc, .. } => 5 + u32::from(cc.is_some()),
-                    Stretch::Align(to) => start.next_multiple_of(to) - start,
+                    Stretch::Align(end) => {
+                        // Its jumps are taken to be short, so that padding does not depend on them.
+                        let end = self.labels[end.0 as usize];
+                        padding(start, end.bytes - before + 2 * (end.stretches - index as u32 - 1))
+                    }
                 };
                 growth[index + 1] = growth[index] + length;
             }
@@ -247,6 +261,12 @@ impl Assembler {
         }
         growth
     }
+}
+
+fn padding(start: u32, loop_len: u32) -> u32 {
+    let saves_a_line = (start % LINE + loop_len).div_ceil(LINE) > loop_len.div_ceil(LINE);
+    let padding = start.next_multiple_of(LINE) - start;
+    if saves_a_line && loop_len <= MAX_ALIGNED_LOOP && padding <= MAX_PADDING { padding } else { 0 }
 }
 
 #[cfg(test)]

@@ -7,5 +7,5 @@ mod reg;
 
 pub use assembler::{Assembler, Code, Label};
 pub use encode::{Fields, Mem, Rm, Symbol};
-pub use opcodes::{Alu, Cc, Opcode, Size};
+pub use opcodes::{Cc, Opcode, Size};
 pub use reg::{Class, Reg, RegSet};

@@ -257,10 +257,12 @@ opcodes! {
     SHL_IMM Shl = legacy(0, 0xc1).digit(4).imm(1);
     SHR_IMM Shr = legacy(0, 0xc1).digit(5).imm(1);
     SAR_IMM Sar = legacy(0, 0xc1).digit(7).imm(1);
+    BSWAP Bswap = legacy(0, 0x0fc8).form(Form::InOpcode);
     POPCNT Popcnt = legacy(0xf3, 0x0fb8);
     TZCNT Tzcnt = legacy(0xf3, 0x0fbc);
     LZCNT Lzcnt = legacy(0xf3, 0x0fbd);
     ANDN Andn = vex(0, 0x0f38f2);
+    BZHI Bzhi = vex(0, 0x0f38f5);
     SHLX Shlx = vex(0x66, 0x0f38f7);
     SARX Sarx = vex(0xf3, 0x0f38f7);
     SHRX Shrx = vex(0xf2, 0x0f38f7);
@@ -286,7 +288,6 @@ opcodes! {
     VMOVMSKPS Vmovmskps = vex(0, 0x0f50);
     VSQRTPS Vsqrtps = vex(0, 0x0f51);
     VANDPS Vandps = vex(0, 0x0f54);
-    VANDNPS Vandnps = vex(0, 0x0f55);
     VORPS Vorps = vex(0, 0x0f56);
     VXORPS Vxorps = vex(0, 0x0f57);
     VADDPS Vaddps = vex(0, 0x0f58);

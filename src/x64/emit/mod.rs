@@ -19,7 +19,6 @@ use crate::runtime::abi::{FuncRef, Trap};
 /// The longest block that ends in a switch and is copied in place of each jump to it. Each copy gets a
 /// history of its own in the branch predictor, which is what an interpreter's dispatch needs.
 const MAX_DISPATCH_INSTS: usize = 14;
-const LOOP_ALIGNMENT: u32 = 32;
 
 struct Emitter<'a> {
     mir: &'a Mir,
@@ -30,6 +29,8 @@ struct Emitter<'a> {
     labels: Vec<Label>,
     /// The piece that comes next, and so needs no jump.
     next: Option<PieceId>,
+    /// The register that the last instruction computed, if that left the zero flag as a test of it would.
+    flagged: Option<(Reg, Size)>,
     /// The code that raises each trap at each depth, which comes last.
     traps: Vec<(Trap, u32, Label)>,
 }
@@ -49,24 +50,28 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation) -> Code {
     let layout = &Layout::new(mir, flow, allocation, frame);
     let mut asm = Assembler::default();
     let labels = layout.pieces.keys().map(|_| asm.label()).collect();
-    let mut emitter = Emitter { mir, allocation, frame, layout, asm, labels, next: None, traps: vec![] };
+    let mut emitter =
+        Emitter { mir, allocation, frame, layout, asm, labels, next: None, flagged: None, traps: vec![] };
     emitter.add_jump_tables(flow);
     if frame.is_present(Block::ENTRY) {
         frame.set_up(&mut emitter.asm);
     }
 
     let mut aligned = loops_to_align(flow);
-    for (position, &id) in layout.order.iter().enumerate() {
-        let piece = &layout.pieces[id];
-        if let Some(innermost) = flow.loops.innermost(piece.home)
-            && std::mem::take(&mut aligned[innermost.index()])
-        {
-            emitter.asm.align(LOOP_ALIGNMENT);
+    let mut upcoming = layout.order.iter().copied().skip(1);
+    let innermost = |id: PieceId| flow.loops.innermost(layout.pieces[id].home);
+    for run in layout.order.chunk_by(|&a, &b| innermost(a) == innermost(b)) {
+        let end = emitter.asm.label();
+        if innermost(run[0]).is_some_and(|id| std::mem::take(&mut aligned[id.index()])) {
+            emitter.asm.align(end);
         }
-        emitter.asm.bind(emitter.labels[id.index()]);
-        emitter.asm.set_depth(if piece.framed { frame.depth() } else { 0 });
-        emitter.next = layout.order.get(position + 1).copied();
-        emitter.piece(id);
+        for &id in run {
+            emitter.asm.bind(emitter.labels[id.index()]);
+            emitter.asm.set_depth(if layout.pieces[id].framed { frame.depth() } else { 0 });
+            emitter.next = upcoming.next();
+            emitter.piece(id);
+        }
+        emitter.asm.bind(end);
     }
 
     let Emitter { mut asm, traps, .. } = emitter;
@@ -130,11 +135,13 @@ impl Emitter<'_> {
 
     fn instruction(&mut self, piece: PieceId, inst: usize) {
         self.moves(self.allocation.moves_before(inst));
-        let placed = self.place_operands(inst);
+        let (placed, flagged) = (self.place_operands(inst), self.flagged.take());
         let layout = self.layout;
         let successor = |position| layout.successor(piece, position);
         match self.mir.insts[inst].kind {
             Kind::Label => unreachable!("a label only starts a block"),
+            Kind::Op { .. }
+                if flagged.is_some_and(|(reg, size)| self.only_tests_for_zero(inst, &placed, reg, size)) => {}
             Kind::Op { opcode, mem, imm } => self.operation(opcode, mem, imm, placed),
             Kind::Constant(number) => {
                 let to = placed.fields.reg.expect("a constant is loaded into a register");
@@ -225,6 +232,17 @@ impl Emitter<'_> {
             }
         }
         self.asm.inst(opcode, &fields);
+        let size = opcode.result_size();
+        let is = |alu: Alu| opcode == alu.to_reg().sized(size) || opcode == alu.imm().sized(size);
+        let sets_zero = |_: &Reg| [Alu::Add, Alu::Sub, Alu::And, Alu::Or, Alu::Xor].into_iter().any(is);
+        self.flagged = placed.tie.1.filter(sets_zero).map(|result| (result, size));
+    }
+
+    /// Whether all that `inst` does is tell the branch after it whether `reg` is zero.
+    fn only_tests_for_zero(&self, inst: usize, placed: &Placed, reg: Reg, size: Size) -> bool {
+        matches!(self.mir.insts[inst].kind, Kind::Op { opcode, .. } if opcode == TEST.sized(size))
+            && (placed.fields.reg, placed.fields.rm) == (Some(reg), Some(reg.into()))
+            && matches!(self.mir.insts[inst + 1].kind, Kind::Branch(Cc::Equal | Cc::NotEqual))
     }
 
     fn call(&mut self, callee: Callee, popped: u32) {
@@ -255,6 +273,7 @@ impl Emitter<'_> {
 
     fn moves(&mut self, moves: &[Move]) {
         for &step in moves {
+            self.flagged = None;
             match step {
                 Move::Swap(a, b) => self.asm.op(XCHG.wide(), a, b),
                 Move::Copy { class, from, to } => {
@@ -283,7 +302,7 @@ impl Emitter<'_> {
 }
 
 /// What a two-address instruction computes from `start`, if `lea` can compute that into another register.
-/// Nothing reads the flags that these instructions set.
+/// Selection never relies on the flags that these instructions set.
 fn as_sum(opcode: Opcode, start: Rm, fields: &Fields) -> Option<Mem> {
     let (Rm::Reg(start), Some(Rm::Reg(other))) = (start, fields.rm) else { return None };
     let is = |base: Opcode| opcode == base.sized(opcode.result_size());

@@ -27,6 +27,17 @@ fn integer_cc(family: Family) -> Cc {
     }
 }
 
+/// The comparison that agrees with `family` on what is not negative, and ignores signs.
+fn unsigned(family: Family) -> Family {
+    match family {
+        Family::LtS => Family::LtU,
+        Family::GtS => Family::GtU,
+        Family::LeS => Family::LeU,
+        Family::GeS => Family::GeU,
+        _ => family,
+    }
+}
+
 impl Selector<'_> {
     /// Sets the flags, and returns the condition that holds if `value` is not zero.
     pub(super) fn condition(&mut self, mut value: Value) -> Cc {
@@ -99,7 +110,7 @@ impl Selector<'_> {
 
     fn compare(&mut self, family: Family, a: Value, b: Value) -> Cc {
         let size = size_of_type(self.function.ty(a));
-        let rank = |value| (self.imm(value).is_some(), self.absorbable_bits(value) == Some(size.bits()));
+        let rank = |value| (self.function.int(value).is_some(), self.absorbable_bits(value));
         let swapped = family.swapped().expect("comparisons swap");
         let (family, a, b) = if rank(a) > rank(b) { (swapped, b, a) } else { (family, a, b) };
         match self.imm(b) {
@@ -115,20 +126,34 @@ impl Selector<'_> {
                     None => op(Alu::Cmp.imm().sized(size)).rm(self.low(a)).imm(imm).run(self),
                 }
             }
+            None if let Some((a, b)) = self.low_byte(a).zip(self.low_byte(b)) => {
+                op(Alu::Cmp.to_reg().sized(Size::B8))
+                    .reg(self.low(a))
+                    .rm(self.source_of_width(b, 8))
+                    .run(self);
+                return integer_cc(unsigned(family));
+            }
             None => op(Alu::Cmp.to_reg().sized(size)).reg(self.low(a)).rm(self.source(b)).run(self),
         }
         integer_cc(family)
     }
 
+    /// A value whose low byte, zero-extended, is `value`.
+    fn low_byte(&self, value: Value) -> Option<Value> {
+        match self.as_private_prim(value) {
+            Some((Family::And, &[inner, mask])) if self.function.int(mask) == Some(0xff) => Some(inner),
+            _ => (self.facts.bound(value) <= 0xff).then_some(value),
+        }
+    }
+
     /// Whether the `bits` bits that `load` reads compare with `imm` as they do once extended.
     fn compares_alike(&self, family: Family, load: Value, bits: u32, imm: i32) -> bool {
-        let orders_by_sign = matches!(family, Family::LtS | Family::GtS | Family::LeS | Family::GeS);
         if bits == self.function.ty(load).bits() {
             true
         } else if self.is_signed_load(load) {
             matches!(imm >> (bits - 1), 0 | -1)
         } else {
-            i64::from(imm) >> bits == 0 && !orders_by_sign
+            i64::from(imm) >> bits == 0 && unsigned(family) == family
         }
     }
 

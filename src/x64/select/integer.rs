@@ -28,6 +28,7 @@ impl Selector<'_> {
             Sub if self.function.int(a) == Some(0) => op(NEG.sized(size)).tied(self.low(b)).gpr(self),
             Xor if self.function.int(b) == Some(-1) => op(NOT.sized(size)).tied(self.low(a)).gpr(self),
             And => self.and(size, a, b),
+            Or if let Some(swapped) = self.byte_swap(inst, size) => swapped,
             Sub | Or | Xor => self.binary(alu(family).expect("these have opcodes"), size, a, b),
             Mul => self.multiply(size, a, b),
             DivS | DivU | RemS | RemU => self.divide(family, size, a, b),
@@ -87,6 +88,15 @@ impl Selector<'_> {
     }
 
     fn and(&mut self, size: Size, a: Value, b: Value) -> VReg {
+        let low_bits = |mask| self.low_mask_width(mask);
+        if let Some((count, other)) = low_bits(a).zip(Some(b)).or(low_bits(b).zip(Some(a))) {
+            // Unlike a shift, this instruction does not reduce its count.
+            let (is_reduced, mut count) = (self.facts.bound(count) < size.bits().into(), self.low(count));
+            if !is_reduced {
+                count = self.with_constant(Alu::And, Size::B32, count, i64::from(size.bits()) - 1);
+            }
+            return op(BZHI.sized(size)).vvvv(count).rm(self.source(other)).gpr(self);
+        }
         let complement = |value| match self.as_private_prim(value)? {
             (Family::Xor, &[inner, ones]) if self.function.int(ones) == Some(-1) => Some(inner),
             _ => None,
@@ -101,6 +111,14 @@ impl Selector<'_> {
             Some(mask @ ..0xffff_ffff) => op(Alu::And.imm()).tied(self.low(a)).imm(mask as i32).gpr(self),
             _ => self.binary(Alu::And, size, a, b),
         }
+    }
+
+    /// `n`, if `mask` is `!(-1 << n)` or `(1 << n) - 1`.
+    fn low_mask_width(&self, mask: Value) -> Option<Value> {
+        let (outer, &[shifted, ones]) = self.as_private_prim(mask)? else { return None };
+        let (Family::Shl, &[start, count]) = self.as_private_prim(shifted)? else { return None };
+        let form = (outer, self.function.int(start)?, self.function.int(ones)?);
+        matches!(form, (Family::Xor, -1, -1) | (Family::Add, 1, -1)).then_some(count)
     }
 
     fn multiply(&mut self, size: Size, a: Value, b: Value) -> VReg {

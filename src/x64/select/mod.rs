@@ -8,6 +8,7 @@
 
 mod address;
 mod bulk;
+mod bytes;
 mod call;
 mod condition;
 mod divide;
@@ -17,16 +18,16 @@ mod float;
 mod integer;
 mod lanes;
 mod state;
+mod switch;
 mod vector;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use self::draft::{Source, op};
+use self::draft::Source;
 use self::facts::Facts;
-use super::asm::opcodes::LEA;
-use super::asm::{Alu, Cc, Class, Mem, RegSet, Size, Symbol};
+use super::asm::{Cc, Class, RegSet, Size};
 use super::convention::{Convention, class_of};
 use super::data::Layout;
 use super::mir::{Field, Inst, Kind, Mir, Operand, Role, Transfer, VReg, VRegData};
@@ -180,24 +181,6 @@ impl<'a> Selector<'a> {
         }
     }
 
-    fn switch(&mut self, selector: Value, cases: &[u32]) {
-        let (table, count) = (self.mir.jump_tables.len() as u32, cases.len() - 1);
-        self.mir.jump_tables.push(cases.into());
-        let index = self.reg(selector);
-        let base = op(LEA.wide()).rm(Mem::symbol(Symbol::JumpTable(table))).gpr(self);
-        // The default has an entry too, so one more than the last case needs no test.
-        let default_if = (self.facts.bound(selector) > count as u64).then(|| {
-            op(Alu::Cmp.imm()).rm(index).imm(count as i32).run(self);
-            Cc::AboveOrEqual
-        });
-        let operand =
-            |vreg, field| Operand { vreg, role: Role::Use { spillable: false, late: false }, field };
-        self.push(
-            Kind::Switch { table, default_if },
-            [operand(base, Field::Base), operand(index, Field::Index)],
-        );
-    }
-
     /// Puts the instructions in order, and replaces each alias by its register, numbered densely.
     fn finish(self) -> Mir {
         let Selector { mut mir, mut aliases, .. } = self;
@@ -299,7 +282,13 @@ impl<'a> Selector<'a> {
     fn source(&mut self, value: Value) -> Source {
         let ty = self.function.ty(value);
         match self.function.constant(value) {
-            Some(constant) if class_of(ty) == Class::Xmm => Source::Constant(constant.bits()),
+            // A long integer costs less as an operand than as an instruction of its own.
+            Some(constant)
+                if class_of(ty) == Class::Xmm
+                    || constant.unsigned() >> 32 != 0 && self.imm(value).is_none() =>
+            {
+                Source::Constant(constant.bits())
+            }
             _ => self.source_of_width(value, ty.bits()),
         }
     }
