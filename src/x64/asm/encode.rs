@@ -192,7 +192,8 @@ mod tests {
                 (0x1_0000, true, opcodes::POPCNT),
             ] {
                 let index = index.filter(|&index| index != Reg::RSP);
-                let mem = Mem { base, index, shift: 2, displacement, wraps, symbol: None };
+                let shift = if index.is_some() { 2 } else { 0 };
+                let mem = Mem { base, index, shift, displacement, wraps, symbol: None };
                 let found =
                     decoded(opcode, Fields { reg: Some(Reg::R9), rm: Some(mem.into()), ..Fields::default() });
                 let first = if wraps { Register::EAX } else { Register::RAX };
@@ -205,7 +206,7 @@ mod tests {
                 );
                 assert_eq!(
                     (found.memory_displacement32() as i32, found.memory_index_scale()),
-                    (displacement, 4)
+                    (displacement, 1 << shift)
                 );
             }
         }
