@@ -5,10 +5,12 @@ mod cli;
 mod compile;
 mod decode;
 mod elf;
+mod encode;
 mod executable;
 #[cfg(feature = "fuzz")]
 mod fuzz;
 mod ir;
+mod opt;
 mod output;
 mod passes;
 mod runtime;

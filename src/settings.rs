@@ -32,6 +32,8 @@ impl FromStr for OptLevel {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub level: OptLevel,
+    /// Aim at small code rather than fast code.
+    pub for_size: bool,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
     /// Log each stage to standard error.
@@ -44,6 +46,7 @@ impl Default for Settings {
     fn default() -> Self {
         Settings {
             level: OptLevel::O2,
+            for_size: false,
             verify: cfg!(debug_assertions),
             verbose: false,
             skipped_passes: vec![],

@@ -30,12 +30,17 @@ pub struct Cfg {
 
 impl Cfg {
     pub fn new(function: &Function) -> Cfg {
-        let mut targets = Vec::with_capacity(function.blocks.len() * 2);
-        let mut target_starts = Vec::with_capacity(function.blocks.len() + 1);
-        let mut pred_starts = vec![0; function.blocks.len() + 1];
-        for data in function.blocks.values() {
+        Cfg::from_successors(function.blocks.values().map(|data| data.edges.iter().map(|edge| edge.target)))
+    }
+
+    /// The graph with the targets of each block's edges in `blocks`.
+    pub fn from_successors(blocks: impl ExactSizeIterator<Item = impl Iterator<Item = Block>>) -> Cfg {
+        let mut targets = Vec::with_capacity(blocks.len() * 2);
+        let mut target_starts = Vec::with_capacity(blocks.len() + 1);
+        let mut pred_starts = vec![0; blocks.len() + 1];
+        for successors in blocks {
             target_starts.push(targets.len() as u32);
-            targets.extend(data.edges.iter().map(|edge| edge.target));
+            targets.extend(successors);
         }
         target_starts.push(targets.len() as u32);
 
@@ -43,10 +48,10 @@ impl Cfg {
         targets.iter().for_each(|target| pred_starts[target.index()] += 1);
         (1..pred_starts.len()).for_each(|i| pred_starts[i] += pred_starts[i - 1]);
         let mut preds = vec![Pred { block: Block::ENTRY, position: 0 }; targets.len()];
-        for (block, data) in function.blocks.iter().rev() {
-            for (position, edge) in data.edges.iter().enumerate().rev() {
-                pred_starts[edge.target.index()] -= 1;
-                preds[pred_starts[edge.target.index()] as usize] = Pred { block, position };
+        for (block, edges) in target_starts.windows(2).enumerate().rev() {
+            for (position, target) in targets[edges[0] as usize..edges[1] as usize].iter().enumerate().rev() {
+                pred_starts[target.index()] -= 1;
+                preds[pred_starts[target.index()] as usize] = Pred { block: Block::new(block), position };
             }
         }
         Cfg { targets, target_starts, preds, pred_starts }

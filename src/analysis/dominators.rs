@@ -6,6 +6,7 @@ use super::Cfg;
 use crate::ir::Block;
 
 pub struct Dominators {
+    parents: Vec<Block>,
     /// Each block's subtree, as a range of positions in `preorder`.
     subtrees: Vec<(u32, u32)>,
     preorder: Vec<Block>,
@@ -25,7 +26,12 @@ impl Dominators {
             subtrees[block] = (start, start + 1);
             preorder[start as usize] = Block::new(block);
         }
-        Dominators { subtrees, preorder }
+        Dominators { parents, subtrees, preorder }
+    }
+
+    /// The immediate dominator, which the entry lacks.
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        (block != Block::ENTRY).then(|| self.parents[block.index()])
     }
 
     /// Whether every path to `b` goes through `a`. A block dominates itself.

@@ -5,10 +5,13 @@ mod diff;
 mod executable;
 mod fuzz;
 mod input;
+mod opt;
 mod run;
 mod settings;
+mod wasm_opt;
 mod wast;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -29,6 +32,7 @@ enum Command {
     Wast(wast::Wast),
     Fuzz(fuzz::Fuzz),
     Diff(diff::Diff),
+    Opt(opt::Opt),
 }
 
 impl Command {
@@ -39,15 +43,24 @@ impl Command {
             Command::Wast(command) => command.run(),
             Command::Fuzz(command) => command.run(),
             Command::Diff(command) => command.run(),
+            Command::Opt(command) => command.run(),
         }
     }
 }
 
 /// Runs the command that the process's arguments name, and returns its exit code.
 pub fn main() -> ExitCode {
-    Cli::try_parse().map_or_else(|error| error.exit(), |cli| cli.command.run()).unwrap_or_else(|error| {
+    run(std::env::args_os().collect()).unwrap_or_else(|error| {
         // A message may quote the module. It keeps its line breaks, which a source excerpt needs.
         format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", printable(line)));
         ExitCode::FAILURE
     })
+}
+
+fn run(args: Vec<OsString>) -> anyhow::Result<ExitCode> {
+    if wasm_opt::asks_for_version(&args) {
+        println!("{}", wasm_opt::VERSION);
+        return Ok(ExitCode::SUCCESS);
+    }
+    Cli::parse_from(wasm_opt::respell(args)?).command.run()
 }

@@ -10,6 +10,13 @@ pub struct SettingsFlags {
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = Settings::default().level)]
     level: OptLevel,
 
+    #[command(flatten)]
+    passes: PassFlags,
+}
+
+/// All of them but the level.
+#[derive(Args)]
+pub struct PassFlags {
     /// Log the time of each stage and the size of the program after it
     #[arg(short, long)]
     verbose: bool,
@@ -24,7 +31,15 @@ pub struct SettingsFlags {
 }
 
 impl From<SettingsFlags> for Settings {
-    fn from(SettingsFlags { level, verbose, verify, skipped_passes }: SettingsFlags) -> Settings {
-        Settings { level, verbose, verify: verify || Settings::default().verify, skipped_passes }
+    fn from(flags: SettingsFlags) -> Settings {
+        flags.passes.settings(flags.level)
+    }
+}
+
+impl PassFlags {
+    pub fn settings(self, level: OptLevel) -> Settings {
+        let PassFlags { verbose, verify, skipped_passes } = self;
+        let default = Settings::default();
+        Settings { level, verbose, verify: verify || default.verify, skipped_passes, ..default }
     }
 }

@@ -31,6 +31,10 @@ pub struct Wast {
     #[arg(long, conflicts_with = "addressing")]
     executables: bool,
 
+    /// Run what `wasmelt opt` makes of each module, at the same level
+    #[arg(long, value_name = "GOAL", value_enum, conflicts_with_all = ["addressing", "executables"])]
+    round_trip: Option<Goal>,
+
     #[command(flatten)]
     settings: SettingsFlags,
 
@@ -47,6 +51,12 @@ enum Mode {
     Based,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Goal {
+    Speed,
+    Size,
+}
+
 impl Wast {
     pub fn run(self) -> Result<ExitCode> {
         let tally = match self.only {
@@ -56,7 +66,11 @@ impl Wast {
                     Mode::Fixed => Addressing::Fixed,
                     Mode::Based => Addressing::Based,
                 };
-                let route = if self.executables { Route::Executables } else { Route::InProcess(addressing) };
+                let route = match self.round_trip {
+                    Some(goal) => Route::RoundTrip { for_size: goal == Goal::Size },
+                    None if self.executables => Route::Executables,
+                    None => Route::InProcess(addressing),
+                };
                 run_here(file, &self.settings.into(), route)?
             }
             None => self.files.iter().enumerate().try_fold(Tally::default(), |sum, (position, file)| {

@@ -1,7 +1,7 @@
 //! Decoding every section but the code.
 
 use anyhow::{Result, bail, ensure};
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use wasmparser::{self as wp, Operator, Payload, ValidPayload};
 
@@ -128,15 +128,24 @@ impl Context {
         );
         let (element, limits) =
             (value_type(ty.element_type.into()), Limits { min: ty.initial, max: ty.maximum });
-        Ok(self.module.tables.push(Table { element, limits, import }))
+        Ok(self.module.tables.push(Table { element, limits, import, name: None }))
     }
 
     fn add_memory(&mut self, ty: wp::MemoryType, import: Option<ImportIndex>) -> MemoryId {
-        self.module.memories.push(Memory { limits: Limits { min: ty.initial, max: ty.maximum }, import })
+        self.module.memories.push(Memory {
+            limits: Limits { min: ty.initial, max: ty.maximum },
+            import,
+            name: None,
+        })
     }
 
     fn add_global(&mut self, ty: wp::GlobalType, source: GlobalSource) -> GlobalId {
-        self.module.globals.push(Global { ty: value_type(ty.content_type), mutable: ty.mutable, source })
+        self.module.globals.push(Global {
+            ty: value_type(ty.content_type),
+            mutable: ty.mutable,
+            source,
+            name: None,
+        })
     }
 
     fn export(&mut self, export: wp::Export) -> Result<()> {
@@ -169,7 +178,7 @@ impl Context {
                 (value_type(ty.into()), items.into_iter().map(|item| init(&item?)).collect())
             }
         };
-        self.module.elems.push(ElemSegment { mode, ty, items: items? });
+        self.module.elems.push(ElemSegment { mode, ty, items: items?, name: None });
         Ok(())
     }
 
@@ -180,20 +189,35 @@ impl Context {
                 SegmentMode::Active { target: MemoryId::from_u32(memory_index), offset: init(&offset_expr)? }
             }
         };
-        self.module.datas.push(DataSegment { mode, bytes: data.data.to_vec() });
+        self.module.datas.push(DataSegment { mode, bytes: data.data.to_vec(), name: None });
         Ok(())
     }
 
     /// A custom section cannot make a module invalid, so names are read only as far as they make sense.
     fn names(&mut self, section: wp::NameSectionReader) {
+        let module = &mut self.module;
         for subsection in section.map_while(Result::ok) {
-            let wp::Name::Function(names) = subsection else { continue };
-            for naming in names.into_iter().map_while(Result::ok) {
-                if let Some(func) = self.module.funcs.values_mut().into_slice().get_mut(naming.index as usize)
-                {
-                    func.name = Some(naming.name.into());
-                }
+            match subsection {
+                wp::Name::Function(names) => set_names(names, &mut module.funcs, |func| &mut func.name),
+                wp::Name::Table(names) => set_names(names, &mut module.tables, |table| &mut table.name),
+                wp::Name::Memory(names) => set_names(names, &mut module.memories, |memory| &mut memory.name),
+                wp::Name::Global(names) => set_names(names, &mut module.globals, |global| &mut global.name),
+                wp::Name::Element(names) => set_names(names, &mut module.elems, |elem| &mut elem.name),
+                wp::Name::Data(names) => set_names(names, &mut module.datas, |data| &mut data.name),
+                _ => {}
             }
+        }
+    }
+}
+
+fn set_names<Id: EntityRef, T>(
+    names: wp::NameMap,
+    entities: &mut PrimaryMap<Id, T>,
+    name: fn(&mut T) -> &mut Name,
+) {
+    for naming in names.into_iter().map_while(Result::ok) {
+        if let Some(entity) = entities.values_mut().into_slice().get_mut(naming.index as usize) {
+            *name(entity) = Some(naming.name.into());
         }
     }
 }

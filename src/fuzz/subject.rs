@@ -21,8 +21,13 @@ const BYTES_PER_SECOND: usize = 100_000;
 const DETAIL_LINES: usize = 4;
 const DETAIL_COLUMNS: usize = 200;
 
-pub const ROUTES: [Route; 3] =
-    [Route::InProcess(Addressing::Fixed), Route::InProcess(Addressing::Based), Route::Executables];
+pub const ROUTES: [Route; 5] = [
+    Route::InProcess(Addressing::Fixed),
+    Route::InProcess(Addressing::Based),
+    Route::Executables,
+    Route::RoundTrip { for_size: false },
+    Route::RoundTrip { for_size: true },
+];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Configuration {
@@ -38,6 +43,8 @@ impl Configuration {
             Route::InProcess(Addressing::Fixed) => "--addressing=fixed",
             Route::InProcess(Addressing::Based) => "--addressing=based",
             Route::Executables => "--executables",
+            Route::RoundTrip { for_size: false } => "--round-trip=speed",
+            Route::RoundTrip { for_size: true } => "--round-trip=size",
         };
         let mut arguments = vec!["wast".into(), format!("-O{}", self.level), route.into(), "--verify".into()];
         arguments.extend(self.skipped_pass.map(|name| format!("--skip-pass={name}")));

@@ -18,6 +18,17 @@ pub enum State {
     Everything,
 }
 
+impl State {
+    /// Whether the two may share something. Any two of one kind may, as two imports can be one object.
+    fn may_overlap(self, other: State) -> bool {
+        match (self, other) {
+            (State::Nothing, _) | (_, State::Nothing) => false,
+            (State::Everything, _) | (_, State::Everything) => true,
+            _ => std::mem::discriminant(&self) == std::mem::discriminant(&other),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Effects {
     pub reads: State,
@@ -38,6 +49,19 @@ impl Effects {
 }
 
 impl Op {
+    /// Whether nothing can tell in which order this and `other` are done.
+    pub fn commutes_with(self, other: Op) -> bool {
+        let sees = |a: Effects, b: Effects| {
+            a.reads.may_overlap(b.writes) || a.may_trap && b.writes != State::Nothing
+        };
+        let (a, b) = (self.effects(), other.effects());
+        let same_trap = matches!((self, other), (Op::Load(_), Op::Load(_)));
+        !(sees(a, b)
+            || sees(b, a)
+            || a.writes.may_overlap(b.writes)
+            || a.may_trap && b.may_trap && !same_trap)
+    }
+
     pub fn effects(self) -> Effects {
         use State::*;
         let (reads, writes, may_trap) = match self {

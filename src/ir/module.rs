@@ -98,6 +98,9 @@ pub struct Export {
     pub entity: Entity,
 }
 
+/// What the name section calls an entity.
+pub type Name = Option<Box<str>>;
+
 /// A position in [`Module::imports`].
 pub type ImportIndex = u32;
 
@@ -105,8 +108,7 @@ pub type ImportIndex = u32;
 pub struct FuncDecl {
     pub ty: TypeId,
     pub import: Option<ImportIndex>,
-    /// From the name section.
-    pub name: Option<Box<str>>,
+    pub name: Name,
 }
 
 /// The initial and greatest size of a table in elements, or of a memory in pages.
@@ -121,12 +123,14 @@ pub struct Table {
     pub element: Type,
     pub limits: Limits,
     pub import: Option<ImportIndex>,
+    pub name: Name,
 }
 
 #[derive(Clone, Debug)]
 pub struct Memory {
     pub limits: Limits,
     pub import: Option<ImportIndex>,
+    pub name: Name,
 }
 
 impl Memory {
@@ -141,6 +145,7 @@ pub struct Global {
     pub ty: Type,
     pub mutable: bool,
     pub source: GlobalSource,
+    pub name: Name,
 }
 
 #[derive(Clone, Debug)]
@@ -156,6 +161,13 @@ pub enum Init {
     Func(FuncId),
     /// A computation on imported globals, in postfix order.
     Computed(Box<[InitStep]>),
+}
+
+impl Init {
+    /// The function that it refers to, if it is such a reference.
+    pub fn func(&self) -> Option<FuncId> {
+        if let Init::Func(func) = *self { Some(func) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -181,10 +193,12 @@ pub struct ElemSegment {
     pub mode: SegmentMode<TableId>,
     pub ty: Type,
     pub items: Vec<Init>,
+    pub name: Name,
 }
 
 #[derive(Clone, Debug)]
 pub struct DataSegment {
     pub mode: SegmentMode<MemoryId>,
     pub bytes: Vec<u8>,
+    pub name: Name,
 }

@@ -175,7 +175,7 @@ impl Prim {
 
 macro_rules! prims {
     ($($name:ident $text:literal $family:ident ($($arg:ident)*) -> $result:ident;)*) => {
-        /// A primitive, named as in `wasmparser`.
+        /// A primitive, named as in `wasmparser` and `wasm_encoder`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Prim { $($name),* }
 
@@ -192,6 +192,12 @@ macro_rules! prims {
                 match operator {
                     $(wasmparser::Operator::$name => Some(Prim::$name),)*
                     _ => None,
+                }
+            }
+
+            pub fn encode(self) -> wasm_encoder::Instruction<'static> {
+                match self {
+                    $(Prim::$name => wasm_encoder::Instruction::$name,)*
                 }
             }
         }

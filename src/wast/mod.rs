@@ -23,6 +23,7 @@ pub use tally::Tally;
 use self::executables::Executables;
 use self::runner::Runner;
 use crate::decode::Unsupported;
+use crate::opt;
 use crate::settings::Settings;
 use crate::store::MemoryCount;
 use crate::x64::Addressing;
@@ -34,6 +35,8 @@ pub enum Route {
     InProcess(Addressing),
     /// As an executable for each call. Only this route has a closed world.
     Executables,
+    /// As instances in this process of what `opt` makes of each module.
+    RoundTrip { for_size: bool },
 }
 
 /// Why a directive did not pass.
@@ -76,13 +79,18 @@ pub fn run(
     let buffer = ParseBuffer::new_with_lexer(lexer).map_err(locate)?;
     let Wast { directives } = parser::parse(&buffer).map_err(locate)?;
 
-    let report = |span: Span, setback: &Setback| report(span.linecol_in(script).0 + 1, setback);
+    let mut report = |span: Span, setback: &Setback| report(span.linecol_in(script).0 + 1, setback);
+    let mut in_process = |directives, addressing, round_trip: Option<&opt::Options>| {
+        let mut runner = Runner::new(settings, addressing, round_trip)?;
+        let tally = count(directives, |directive| runner.run(directive), &mut report)?;
+        let MemoryCount { fixed, based } = runner.memories_made();
+        Ok(Tally { fixed, based, ..tally })
+    };
     match route {
-        Route::InProcess(addressing) => {
-            let mut runner = Runner::new(settings, addressing)?;
-            let tally = count(directives, |directive| runner.run(directive), report)?;
-            let MemoryCount { fixed, based } = runner.memories_made();
-            Ok(Tally { fixed, based, ..tally })
+        Route::InProcess(addressing) => in_process(directives, addressing, None),
+        Route::RoundTrip { for_size } => {
+            let settings = Settings { for_size, ..settings.clone() };
+            in_process(directives, Addressing::Based, Some(&opt::Options { settings, ..Default::default() }))
         }
         Route::Executables => {
             let mut executables = Executables::new(settings)?;

@@ -7,11 +7,11 @@ use wast::{QuoteWat, WastDirective, WastExecute, WastInvoke, WastRet};
 
 use super::values::{self, Pattern};
 use super::{Setback, spectest};
-use crate::decode;
 use crate::ir::{Import, Program, World};
 use crate::settings::Settings;
 use crate::store::{Extern, InstanceId, MemoryCount, Store, Trapped, Unlinkable, Value};
 use crate::x64::Addressing;
+use crate::{decode, opt};
 
 pub type Outcome<T = ()> = Result<T, Setback>;
 
@@ -43,6 +43,8 @@ fn find<'a, T: Clone>(scope: &Scope<'a, T>, name: Option<Id<'a>>) -> Outcome<T> 
 pub struct Runner<'a> {
     settings: &'a Settings,
     addressing: Addressing,
+    /// How each module is first rewritten by `opt`, if it is.
+    round_trip: Option<&'a opt::Options>,
     store: Store,
     definitions: Scope<'a, Program>,
     instances: Scope<'a, InstanceId>,
@@ -51,12 +53,17 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(settings: &'a Settings, addressing: Addressing) -> Result<Runner<'a>> {
+    pub fn new(
+        settings: &'a Settings,
+        addressing: Addressing,
+        round_trip: Option<&'a opt::Options>,
+    ) -> Result<Runner<'a>> {
         let mut store = Store::new(settings.clone())?;
         let spectest = spectest::instantiate(&mut store, settings)?;
         Ok(Runner {
             settings,
             addressing,
+            round_trip,
             store,
             definitions: Scope::default(),
             instances: Scope::default(),
@@ -113,7 +120,10 @@ impl<'a> Runner<'a> {
     }
 
     fn decode(&self, mut module: QuoteWat) -> Outcome<Program> {
-        let binary = module.encode().map_err(|error| anyhow!(error.message()))?;
+        let mut binary = module.encode().map_err(|error| anyhow!(error.message()))?;
+        if let Some(options) = self.round_trip {
+            binary = opt::optimize(&binary, options)?.bytes;
+        }
         Ok(decode::program(&binary, World::Open, self.settings)?)
     }
 

@@ -213,7 +213,7 @@ impl Builder<'_> {
     }
 
     fn add_memories(&mut self, addressing: Addressing) {
-        for (id, &ir::Memory { limits, import }) in self.module.memories.iter() {
+        for (id, &ir::Memory { limits, import, .. }) in self.module.memories.iter() {
             let is_fixed = addressing == Addressing::Fixed
                 && id.index() == 0
                 && import.is_none()

@@ -40,7 +40,8 @@ pub fn prepare(program: &mut Program) -> Initial {
         for (position, item) in
             elem.items.iter().enumerate().filter(|(_, item)| matches!(item, Init::Computed(_)))
         {
-            let global = Global { ty: elem.ty, mutable: true, source: GlobalSource::Init(item.clone()) };
+            let global =
+                Global { ty: elem.ty, mutable: true, source: GlobalSource::Init(item.clone()), name: None };
             initial.items.push((module.globals.push(global), id, position));
         }
     }
@@ -67,7 +68,8 @@ pub fn prepare(program: &mut Program) -> Initial {
         }
     }
     for id in module.datas.keys() {
-        let DataSegment { mode: SegmentMode::Active { target, offset }, bytes } = &module.datas[id] else {
+        let DataSegment { mode: SegmentMode::Active { target, offset }, bytes, .. } = &module.datas[id]
+        else {
             continue;
         };
         in_order = in_order && initial.set_bytes(*target, &module.memories[*target], offset, bytes).is_some();

@@ -1,0 +1,123 @@
+//! Standing in for Binaryen's `wasm-opt`: its name, and the spellings of its flags that clap cannot parse.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Result, bail};
+
+use crate::opt::features;
+
+/// Build tools read the third word as a number. It is that of the release whose flags we follow.
+pub const VERSION: &str = concat!("wasm-opt version 121 (wasmelt ", env!("CARGO_PKG_VERSION"), ")");
+
+/// Passes that change a module's imports, its exports or what they do. Other passes are unknown flags.
+const INTERFACE_PASSES: &[&str] = &[
+    "asyncify",
+    "denan",
+    "fpcast-emu",
+    "generate-dyncalls",
+    "generate-i64-dyncalls",
+    "i64-to-i32-lowering",
+    "instrument-locals",
+    "instrument-memory",
+    "jspi",
+    "legalize-js-interface",
+    "log-execution",
+    "memory64-lowering",
+    "minify-imports",
+    "minify-imports-and-exports",
+    "minify-imports-and-exports-and-modules",
+    "multi-memory-lowering",
+    "post-emscripten",
+    "remove-imports",
+    "remove-memory",
+    "safe-heap",
+    "spill-pointers",
+    "stack-check",
+];
+
+fn is_wasm_opt(args: &[OsString]) -> bool {
+    args.first().and_then(|program| Path::new(program).file_name()).is_some_and(|name| name == "wasm-opt")
+}
+
+pub fn asks_for_version(args: &[OsString]) -> bool {
+    is_wasm_opt(args) && args.iter().take_while(|&arg| arg != "--").any(|arg| arg == "--version")
+}
+
+/// The process's arguments as clap is to see them.
+pub fn respell(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
+    if is_wasm_opt(&args) {
+        args.splice(..1, ["wasmelt", "opt"].map(OsString::from));
+    }
+    if args.get(1).is_none_or(|command| command != "opt") {
+        return Ok(args);
+    }
+    for arg in args.iter_mut().skip(2).take_while(|arg| *arg != "--") {
+        let Some(text) = arg.to_str() else { continue };
+        let switch = |value: &str| format!("--{}={value}", FeatureSwitch::FLAG);
+        let long_name = text.strip_prefix("--").and_then(|flag| flag.split(['=', '@']).next());
+        *arg = OsString::from(match text {
+            "-O" => "-Os".into(),
+            "-all" | "--all-features" => switch("+all"),
+            "-mvp" | "--mvp-features" => switch("-all"),
+            _ if let Some(name) = text.strip_prefix("--enable-") => {
+                switch(&format!("+{}", known_feature(name)?))
+            }
+            _ if let Some(name) = text.strip_prefix("--disable-") => {
+                switch(&format!("-{}", known_feature(name)?))
+            }
+            _ if let Some(pass) = long_name.filter(|name| INTERFACE_PASSES.contains(name)) => {
+                bail!(
+                    "--{pass} changes the module's interface, which wasmelt never does; run it with Binaryen"
+                )
+            }
+            _ => continue,
+        });
+    }
+    Ok(args)
+}
+
+fn known_feature(name: &str) -> Result<&str> {
+    let known = features::SUPPORTED.iter().map(|&(name, _)| name).chain(features::UNSUPPORTED);
+    if !known.clone().any(|known| known == name) {
+        bail!("there is no feature `{name}`; the features are {}", known.collect::<Vec<_>>().join(", "));
+    }
+    Ok(name)
+}
+
+/// `+NAME` or `-NAME`, where the name may be `all`.
+#[derive(Clone)]
+pub struct FeatureSwitch {
+    enable: bool,
+    name: String,
+}
+
+impl FeatureSwitch {
+    pub const FLAG: &str = "switch-feature";
+
+    /// The features that are off after `switches`. A switch also sets the features that its own includes.
+    pub fn disabled(switches: &[FeatureSwitch]) -> Vec<&'static str> {
+        let is_disabled = |&(_, feature): &(&str, _)| {
+            let covers = |switch: &&FeatureSwitch| {
+                let includes = |&(other, bits): &(&str, wasmparser::WasmFeatures)| {
+                    other == switch.name && bits.contains(feature)
+                };
+                switch.name == "all" || features::SUPPORTED.iter().any(includes)
+            };
+            switches.iter().rfind(covers).is_some_and(|switch| !switch.enable)
+        };
+        features::SUPPORTED.into_iter().filter(is_disabled).map(|(name, _)| name).collect()
+    }
+}
+
+impl FromStr for FeatureSwitch {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split_at_checked(1) {
+            Some((sign @ ("+" | "-"), name)) => Ok(FeatureSwitch { enable: sign == "+", name: name.into() }),
+            _ => Err("expected +NAME or -NAME"),
+        }
+    }
+}

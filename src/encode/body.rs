@@ -1,0 +1,100 @@
+//! Encoding one function body: the stages in order, and then the bytes.
+
+use cranelift_entity::SecondaryMap;
+use wasm_encoder::{BlockType, Encode, Instruction};
+
+use super::graph::Graph;
+use super::indices::Indices;
+use super::instr::Instr;
+use super::operators::{self, value_type};
+use super::structure::{Kind, Scope, Step, structure};
+use super::webs::Webs;
+use super::{Context, TooLarge, locals, reduce, stackify, tails};
+use crate::analysis::{Cfg, Dominators};
+use crate::ir::{FuncId, Function, Type};
+
+/// The limits of the JavaScript interface, which other engines have adopted.
+const MAX_LOCALS: usize = 50_000;
+const MAX_BYTES: usize = 7_654_321;
+
+pub fn encode(
+    context: &Context,
+    id: FuncId,
+    function: &Function,
+) -> Result<wasm_encoder::Function, TooLarge> {
+    let Context { module, indices, features, merge_tails } = *context;
+    let signature = module.signature(id);
+    let cfg = Cfg::new(function);
+    let dominators = Dominators::new(&cfg);
+    let reducible = cfg
+        .blocks()
+        .all(|block| cfg.succs(block).iter().all(|&succ| succ > block || dominators.dominates(succ, block)));
+
+    let blocks = stackify::stackify(module, function, &cfg, features, reducible);
+    let mut webs = Webs::new(function, &cfg, &dominators, &blocks);
+    let locals = locals::assign(function, &blocks, &mut webs);
+    let mut graph = Graph::new(function, signature, &cfg, blocks, &webs, locals);
+    graph.tidy();
+    if !reducible {
+        reduce::reduce(&mut graph);
+    }
+    if merge_tails {
+        tails::merge(&mut graph, |instr| size(instr, indices));
+    }
+
+    let local_count = graph.locals.len();
+    let declared = graph.locals.values().skip(signature.params.len());
+    let mut body = wasm_encoder::Function::new_with_locals_types(declared.copied().map(value_type));
+    write(&mut body, structure(graph, signature.results.len()), indices);
+    if local_count > MAX_LOCALS || body.byte_len() > MAX_BYTES { Err(TooLarge(id)) } else { Ok(body) }
+}
+
+fn size(instr: Instr, indices: &Indices) -> usize {
+    let mut bytes = vec![];
+    operators::single(instr, indices).encode(&mut bytes);
+    bytes.len()
+}
+
+fn write(body: &mut wasm_encoder::Function, steps: Vec<Step>, indices: &Indices) {
+    let block_type =
+        |result: Option<Type>| result.map_or(BlockType::Empty, |ty| BlockType::Result(value_type(ty)));
+    // How many scopes are around each one, and around the next instruction.
+    let (mut depths, mut depth) = (SecondaryMap::<Scope, u32>::new(), 0);
+    let mut steps = steps.into_iter().peekable();
+    while let Some(step) = steps.next() {
+        body.instruction(&match step {
+            Step::Code(first) => match steps.peek() {
+                Some(&Step::Code(second)) if let Some(fused) = operators::fused(first, second) => {
+                    steps.next();
+                    fused
+                }
+                _ => operators::single(first, indices),
+            },
+            Step::Begin(scope, kind, result) => {
+                depth += 1;
+                depths[scope] = depth;
+                match kind {
+                    Kind::Block => Instruction::Block(block_type(result)),
+                    Kind::Loop => Instruction::Loop(block_type(result)),
+                    Kind::If => Instruction::If(block_type(result)),
+                }
+            }
+            Step::Else => Instruction::Else,
+            Step::End(_) => {
+                depth -= 1;
+                Instruction::End
+            }
+            Step::Br(Scope::BODY) => Instruction::Return,
+            Step::Br(scope) => Instruction::Br(depth - depths[scope]),
+            Step::BrIf(scope) => Instruction::BrIf(depth - depths[scope]),
+            Step::BrTable(table) => {
+                let mut labels: Vec<u32> = table.iter().map(|&scope| depth - depths[scope]).collect();
+                let default = labels.pop().expect("a table has a default");
+                Instruction::BrTable(labels.into(), default)
+            }
+            Step::Unreachable => Instruction::Unreachable,
+            Step::Boundary => continue,
+        });
+    }
+    body.instruction(&Instruction::End);
+}

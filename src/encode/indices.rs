@@ -1,0 +1,83 @@
+//! The numbering of the output: the functions, globals and types that are named most get short indices.
+
+use std::cmp::Reverse;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use crate::ir::{FuncId, GlobalId, GlobalSource, Init, Op, Program, TypeId};
+
+pub struct Indices {
+    pub funcs: Numbering<FuncId>,
+    pub globals: Numbering<GlobalId>,
+    /// Only those that are used.
+    pub types: Numbering<TypeId>,
+    /// The functions that `ref.func` names in code, in order.
+    pub referenced: Vec<FuncId>,
+    /// Whether code names a data segment.
+    pub names_data: bool,
+}
+
+impl Indices {
+    pub fn new(program: &Program) -> Indices {
+        let module = &program.module;
+        let (mut funcs, mut globals, mut types) =
+            (SecondaryMap::new(), SecondaryMap::new(), SecondaryMap::new());
+        let (mut referenced, mut names_data) = (vec![], false);
+        for (_, function) in program.functions() {
+            for inst in function.instructions() {
+                match function.op(inst) {
+                    Op::Call(func) => funcs[func] += 1,
+                    Op::RefFunc(func) => referenced.push(func),
+                    Op::CallIndirect(_, ty) => types[ty] += 1,
+                    Op::GlobalGet(global) | Op::GlobalSet(global) => globals[global] += 1,
+                    Op::MemoryInit(..) | Op::DataDrop(_) => names_data = true,
+                    _ => {}
+                }
+            }
+        }
+        let items = module.elems.values().flat_map(|elem| &elem.items).filter_map(Init::func);
+        items.chain(referenced.iter().copied()).for_each(|func| funcs[func] += 1);
+        module.funcs.values().for_each(|func| types[func.ty] += 1);
+        referenced.sort_unstable();
+        referenced.dedup();
+
+        let imported_funcs = module.funcs.values().filter(|func| func.import.is_some()).count();
+        let imported_globals =
+            module.globals.values().filter(|global| matches!(global.source, GlobalSource::Import(_)));
+        Indices {
+            funcs: Numbering::new(module.funcs.keys(), imported_funcs, &funcs),
+            globals: Numbering::new(module.globals.keys(), imported_globals.count(), &globals),
+            types: Numbering::new(module.types.keys().filter(|&ty| types[ty] > 0), 0, &types),
+            referenced,
+            names_data,
+        }
+    }
+}
+
+pub struct Numbering<Id: EntityRef> {
+    order: Vec<Id>,
+    indices: SecondaryMap<Id, u32>,
+}
+
+impl<Id: EntityRef> Numbering<Id> {
+    /// The first `imported` of `ids` keep their places. So do the others among those whose indices are
+    /// as long as theirs, since neighbours in the input tend to be alike and compress well together.
+    fn new(ids: impl Iterator<Item = Id>, imported: usize, counts: &SecondaryMap<Id, u32>) -> Self {
+        let mut order: Vec<Id> = ids.collect();
+        order[imported..].sort_by_key(|&id| Reverse(counts[id]));
+        let bounds = [0, 1 << 7, 1 << 14, usize::MAX].map(|bound| bound.clamp(imported, order.len()));
+        bounds.windows(2).for_each(|tier| order[tier[0]..tier[1]].sort_unstable_by_key(|id| id.index()));
+        let mut indices = SecondaryMap::new();
+        (0..).zip(&order).for_each(|(index, &id)| indices[id] = index);
+        Numbering { order, indices }
+    }
+
+    pub fn of(&self, id: Id) -> u32 {
+        self.indices[id]
+    }
+
+    /// Everything, by index.
+    pub fn order(&self) -> &[Id] {
+        &self.order
+    }
+}

@@ -1,0 +1,123 @@
+//! Stack code that does not transfer control.
+
+use std::ops::Range;
+
+use cranelift_entity::entity_impl;
+
+use crate::ir::{Const, Op, Prim, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Local(u32);
+entity_impl!(Local, "local");
+
+/// One WebAssembly instruction. Its variables are SSA values at first, and [`Local`]s in the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Instr<Variable = Local> {
+    Get(Variable),
+    Set(Variable),
+    Tee(Variable),
+    Drop,
+    Const(Const),
+    IsZero(Type),
+    Shuffle(Const),
+    /// `ty` is the type of the sole result, or of what a store stores.
+    Op {
+        op: Op,
+        ty: Option<Type>,
+        pops: u16,
+        pushes: u16,
+    },
+}
+
+impl<Variable> Instr<Variable> {
+    pub fn prim(prim: Prim) -> Self {
+        let (ty, pops) = (Some(prim.result().ty()), prim.args().len() as u16);
+        Instr::Op { op: Op::Prim(prim), ty, pops, pushes: 1 }
+    }
+
+    /// How many values it takes from the stack, and how many it leaves.
+    pub fn arity(&self) -> (usize, usize) {
+        match *self {
+            Instr::Get(_) | Instr::Const(_) => (0, 1),
+            Instr::Set(_) | Instr::Drop => (1, 0),
+            Instr::Tee(_) | Instr::IsZero(_) => (1, 1),
+            Instr::Shuffle(_) => (2, 1),
+            Instr::Op { pops, pushes, .. } => (pops.into(), pushes.into()),
+        }
+    }
+
+    pub fn map<New>(self, rename: impl FnOnce(Variable) -> New) -> Instr<New> {
+        match self {
+            Instr::Get(variable) => Instr::Get(rename(variable)),
+            Instr::Set(variable) => Instr::Set(rename(variable)),
+            Instr::Tee(variable) => Instr::Tee(rename(variable)),
+            Instr::Drop => Instr::Drop,
+            Instr::Const(constant) => Instr::Const(constant),
+            Instr::IsZero(ty) => Instr::IsZero(ty),
+            Instr::Shuffle(lanes) => Instr::Shuffle(lanes),
+            Instr::Op { op, ty, pops, pushes } => Instr::Op { op, ty, pops, pushes },
+        }
+    }
+}
+
+/// The position of the instruction that pushed the value which `code` leaves on top, if it is in `code`.
+pub fn producer(code: &[Instr]) -> Option<usize> {
+    let mut above = 0;
+    code.iter().rposition(|instr| {
+        let (pops, pushes) = instr.arity();
+        let found = pushes > above;
+        above = above.saturating_sub(pushes) + pops;
+        found
+    })
+}
+
+/// The shortest end of `code` that pushes one value and reads nothing from the stack below it.
+pub fn last_operand(code: &[Instr]) -> Option<Range<usize>> {
+    let mut missing = 1usize;
+    for (position, instr) in code.iter().enumerate().rev() {
+        let (pops, pushes) = instr.arity();
+        missing = missing.checked_sub(pushes)? + pops;
+        if missing == 0 {
+            return Some(position..code.len());
+        }
+    }
+    None
+}
+
+/// A change to code that ends by leaving a condition, after which it leaves the opposite one.
+#[derive(Clone, Copy)]
+pub enum Negation {
+    Remove(usize),
+    Replace(usize, Prim),
+    Append,
+}
+
+impl Negation {
+    pub fn of(code: &[Instr]) -> Negation {
+        let Some(position) = producer(code) else { return Negation::Append };
+        match code[position] {
+            Instr::IsZero(Type::I32) => Negation::Remove(position),
+            Instr::Op { op: Op::Prim(prim), .. } => (prim.family().negated())
+                .and_then(|family| Prim::find(family, prim.shape()))
+                .map_or(Negation::Append, |negated| Negation::Replace(position, negated)),
+            _ => Negation::Append,
+        }
+    }
+
+    /// How many bytes it adds.
+    pub fn cost(self) -> i32 {
+        match self {
+            Negation::Remove(_) => -1,
+            Negation::Replace(..) => 0,
+            Negation::Append => 1,
+        }
+    }
+
+    pub fn apply(self, code: &mut Vec<Instr>) {
+        match self {
+            Negation::Remove(position) => _ = code.remove(position),
+            Negation::Replace(position, prim) => code[position] = Instr::prim(prim),
+            Negation::Append => code.push(Instr::IsZero(Type::I32)),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! From the IR back to WebAssembly.
+//!
+//! A body goes through these stages, which `body` runs in order:
+//!
+//! | Stage | What it makes |
+//! |---|---|
+//! | `select`, `stackify` | Stack code for each block, whose variables are SSA values |
+//! | `ranges`, `webs`, `locals` | A local for each value that needs one, and the copies between them |
+//! | `graph` | A graph of stack code with locals |
+//! | `reduce`, `tails` | The same graph, reducible and without repeated tails |
+//! | `structure` | Nested blocks, loops and ifs |
+//!
+//! `indices` numbers the module's entities, and `sections` and `custom` write all that is not code.
+
+mod body;
+mod custom;
+mod graph;
+mod indices;
+mod instr;
+mod locals;
+mod operators;
+mod ranges;
+mod reduce;
+mod sections;
+mod select;
+mod stackify;
+mod structure;
+mod tails;
+mod webs;
+
+use rayon::prelude::*;
+use wasmparser::WasmFeatures;
+
+pub use custom::{Custom, Subject};
+
+use crate::ir::{FuncId, Module, Program};
+use crate::settings::Settings;
+use indices::Indices;
+use sections::Sections;
+
+/// This function has more locals or more code than engines accept.
+pub struct TooLarge(pub FuncId);
+
+/// What every body is encoded against.
+struct Context<'a> {
+    module: &'a Module,
+    indices: &'a Indices,
+    features: WasmFeatures,
+    merge_tails: bool,
+}
+
+/// Encodes `program` with no more than `features`, which its input must have kept to.
+pub fn module(
+    program: &Program,
+    customs: &[Custom],
+    features: WasmFeatures,
+    settings: &Settings,
+) -> Result<Vec<u8>, TooLarge> {
+    let (module, indices) = (&program.module, &Indices::new(program));
+    let context = Context { module, indices, features, merge_tails: settings.for_size };
+    let encode = |&id: &FuncId| Some(body::encode(&context, id, program.bodies[id].as_ref()?));
+    let code: Vec<_> = indices.funcs.order().par_iter().filter_map(encode).collect();
+    let code: Vec<_> = code.into_iter().collect::<Result<_, _>>()?;
+
+    let sections = Sections { module, indices, code: &code };
+    let mut output = wasm_encoder::Module::new();
+    for id in [None].into_iter().chain(sections::ORDER.map(Some)) {
+        id.into_iter().for_each(|id| sections.write(id, &mut output));
+        let here = customs.iter().filter(|custom| custom.after == id);
+        here.for_each(|custom| custom.write(module, indices, &mut output));
+    }
+    Ok(output.finish())
+}

@@ -1,0 +1,185 @@
+//! The WebAssembly instruction for each of ours.
+
+use wasm_encoder::{HeapType, Ieee32, Ieee64, Instruction, MemArg, MemArgTarget, RefType, ValType};
+
+use super::indices::Indices;
+use super::instr::Instr;
+use crate::ir::{Access, Const, Op, Prim, Shape, Type};
+
+pub fn value_type(ty: Type) -> ValType {
+    match ty {
+        Type::I32 => ValType::I32,
+        Type::I64 => ValType::I64,
+        Type::F32 => ValType::F32,
+        Type::F64 => ValType::F64,
+        Type::V128 => ValType::V128,
+        Type::FuncRef | Type::ExternRef => ValType::Ref(reference_type(ty)),
+    }
+}
+
+pub fn reference_type(ty: Type) -> RefType {
+    if ty == Type::ExternRef { RefType::EXTERNREF } else { RefType::FUNCREF }
+}
+
+pub fn constant(constant: Const) -> Instruction<'static> {
+    match constant.ty() {
+        Type::I32 => Instruction::I32Const(constant.signed() as i32),
+        Type::I64 => Instruction::I64Const(constant.signed()),
+        Type::F32 => Instruction::F32Const(Ieee32::new(constant.unsigned() as u32)),
+        Type::F64 => Instruction::F64Const(Ieee64::new(constant.unsigned())),
+        Type::V128 => Instruction::V128Const(constant.bits() as i128),
+        Type::FuncRef => Instruction::RefNull(HeapType::FUNC),
+        Type::ExternRef => Instruction::RefNull(HeapType::EXTERN),
+    }
+}
+
+pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
+    match instr {
+        Instr::Get(local) => Instruction::LocalGet(local.as_u32()),
+        Instr::Set(local) => Instruction::LocalSet(local.as_u32()),
+        Instr::Tee(local) => Instruction::LocalTee(local.as_u32()),
+        Instr::Drop => Instruction::Drop,
+        Instr::Const(value) => constant(value),
+        Instr::IsZero(Type::I32) => Instruction::I32Eqz,
+        Instr::IsZero(_) => Instruction::I64Eqz,
+        Instr::Shuffle(lanes) => Instruction::I8x16Shuffle(lanes.bits().to_le_bytes()),
+        Instr::Op { op, ty, .. } => operation(op, ty, indices),
+    }
+}
+
+/// The one instruction that does the work of these two, if there is any.
+pub fn fused(first: Instr, second: Instr) -> Option<Instruction<'static>> {
+    use Instruction::*;
+    let (first, second) = match (first, second) {
+        (Instr::Set(set), Instr::Get(get)) if set == get => return Some(LocalTee(set.as_u32())),
+        (Instr::Op { op: first, .. }, Instr::Op { op: second, .. }) => (first, second),
+        _ => return None,
+    };
+    Some(match (first, second) {
+        (Op::Load(access), Op::Prim(prim)) => match (access.bytes, prim) {
+            (1, Prim::I8x16Splat) => V128Load8Splat(memarg(access)),
+            (2, Prim::I16x8Splat) => V128Load16Splat(memarg(access)),
+            (4, Prim::I32x4Splat | Prim::F32x4Splat) => V128Load32Splat(memarg(access)),
+            (8, Prim::I64x2Splat | Prim::F64x2Splat) => V128Load64Splat(memarg(access)),
+            (8, Prim::I16x8ExtendLowI8x16S) => V128Load8x8S(memarg(access)),
+            (8, Prim::I16x8ExtendLowI8x16U) => V128Load8x8U(memarg(access)),
+            (8, Prim::I32x4ExtendLowI16x8S) => V128Load16x4S(memarg(access)),
+            (8, Prim::I32x4ExtendLowI16x8U) => V128Load16x4U(memarg(access)),
+            (8, Prim::I64x2ExtendLowI32x4S) => V128Load32x2S(memarg(access)),
+            (8, Prim::I64x2ExtendLowI32x4U) => V128Load32x2U(memarg(access)),
+            _ => return None,
+        },
+        (Op::ExtractLane { shape, lane, .. }, Op::Store(access)) => match (shape.lane_bits(), access.bytes) {
+            (8, 1) => V128Store8Lane { memarg: memarg(access), lane },
+            (16, 2) => V128Store16Lane { memarg: memarg(access), lane },
+            (32, 4) => V128Store32Lane { memarg: memarg(access), lane },
+            (64, 8) => V128Store64Lane { memarg: memarg(access), lane },
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static> {
+    use Instruction::*;
+    use Shape::{F32x4, I8x16, I16x8, I32x4, I64x2};
+    let ty = || ty.expect("the operation has a type");
+    match op {
+        Op::Param | Op::Const(_) | Op::Result(_) | Op::Shuffle => unreachable!("{op:?} is never selected"),
+        Op::Prim(prim) => prim.encode(),
+        Op::Select if matches!(ty(), Type::FuncRef | Type::ExternRef) => TypedSelect(value_type(ty())),
+        Op::Select => Select,
+        Op::ExtractLane { shape, lane, signed } => match (shape, signed) {
+            (I8x16, true) => I8x16ExtractLaneS(lane),
+            (I8x16, false) => I8x16ExtractLaneU(lane),
+            (I16x8, true) => I16x8ExtractLaneS(lane),
+            (I16x8, false) => I16x8ExtractLaneU(lane),
+            (I32x4, _) => I32x4ExtractLane(lane),
+            (I64x2, _) => I64x2ExtractLane(lane),
+            (F32x4, _) => F32x4ExtractLane(lane),
+            _ => F64x2ExtractLane(lane),
+        },
+        Op::ReplaceLane { shape, lane } => match shape {
+            I8x16 => I8x16ReplaceLane(lane),
+            I16x8 => I16x8ReplaceLane(lane),
+            I32x4 => I32x4ReplaceLane(lane),
+            I64x2 => I64x2ReplaceLane(lane),
+            F32x4 => F32x4ReplaceLane(lane),
+            _ => F64x2ReplaceLane(lane),
+        },
+        Op::Load(access) => load(access, ty())(memarg(access)),
+        Op::Store(access) => store(access, ty()),
+        Op::MemorySize(memory) => MemorySize(memory.as_u32()),
+        Op::MemoryGrow(memory) => MemoryGrow(memory.as_u32()),
+        Op::MemoryFill(memory) => MemoryFill(memory.as_u32()),
+        Op::MemoryCopy { to, from } => MemoryCopy { src_mem: from.as_u32(), dst_mem: to.as_u32() },
+        Op::MemoryInit(memory, data) => MemoryInit { mem: memory.as_u32(), data_index: data.as_u32() },
+        Op::DataDrop(data) => DataDrop(data.as_u32()),
+        Op::GlobalGet(global) => GlobalGet(indices.globals.of(global)),
+        Op::GlobalSet(global) => GlobalSet(indices.globals.of(global)),
+        Op::RefFunc(func) => RefFunc(indices.funcs.of(func)),
+        Op::RefIsNull => RefIsNull,
+        Op::TableGet(table) => TableGet(table.as_u32()),
+        Op::TableSet(table) => TableSet(table.as_u32()),
+        Op::TableSize(table) => TableSize(table.as_u32()),
+        Op::TableGrow(table) => TableGrow(table.as_u32()),
+        Op::TableFill(table) => TableFill(table.as_u32()),
+        Op::TableCopy { to, from } => TableCopy { src_table: from.as_u32(), dst_table: to.as_u32() },
+        Op::TableInit(table, elem) => TableInit { elem_index: elem.as_u32(), table: table.as_u32() },
+        Op::ElemDrop(elem) => ElemDrop(elem.as_u32()),
+        Op::Call(func) => Call(indices.funcs.of(func)),
+        Op::CallIndirect(table, ty) => {
+            CallIndirect { type_index: indices.types.of(ty), table_index: table.as_u32() }
+        }
+    }
+}
+
+/// The IR keeps no alignment hints, which have no meaning, so each access gets the natural one.
+fn memarg(access: Access) -> MemArg {
+    let Access { offset, memory, bytes, .. } = access;
+    MemArg { offset, align: bytes.ilog2(), target: MemArgTarget::Memory(memory.as_u32()), ordering: None }
+}
+
+fn load(access: Access, ty: Type) -> fn(MemArg) -> Instruction<'static> {
+    use Instruction::*;
+    match (ty, access.bytes, access.signed) {
+        (Type::I32, 1, true) => I32Load8S,
+        (Type::I32, 1, false) => I32Load8U,
+        (Type::I32, 2, true) => I32Load16S,
+        (Type::I32, 2, false) => I32Load16U,
+        (Type::I32, 4, _) => I32Load,
+        (Type::I64, 1, true) => I64Load8S,
+        (Type::I64, 1, false) => I64Load8U,
+        (Type::I64, 2, true) => I64Load16S,
+        (Type::I64, 2, false) => I64Load16U,
+        (Type::I64, 4, true) => I64Load32S,
+        (Type::I64, 4, false) => I64Load32U,
+        (Type::I64, 8, _) => I64Load,
+        (Type::F32, 4, _) => F32Load,
+        (Type::F64, 8, _) => F64Load,
+        (Type::V128, 4, _) => V128Load32Zero,
+        (Type::V128, 8, _) => V128Load64Zero,
+        (Type::V128, 16, _) => V128Load,
+        _ => unreachable!("no load of {ty} is {access:?}"),
+    }
+}
+
+fn store(access: Access, ty: Type) -> Instruction<'static> {
+    use Instruction::*;
+    let memarg = memarg(access);
+    match (ty, access.bytes) {
+        (Type::I32, 1) => I32Store8(memarg),
+        (Type::I32, 2) => I32Store16(memarg),
+        (Type::I32, 4) => I32Store(memarg),
+        (Type::I64, 1) => I64Store8(memarg),
+        (Type::I64, 2) => I64Store16(memarg),
+        (Type::I64, 4) => I64Store32(memarg),
+        (Type::I64, 8) => I64Store(memarg),
+        (Type::F32, 4) => F32Store(memarg),
+        (Type::F64, 8) => F64Store(memarg),
+        (Type::V128, 4) => V128Store32Lane { memarg, lane: 0 },
+        (Type::V128, 8) => V128Store64Lane { memarg, lane: 0 },
+        (Type::V128, 16) => V128Store(memarg),
+        _ => unreachable!("no store of {ty} is {access:?}"),
+    }
+}

@@ -1,0 +1,58 @@
+//! The features that a module uses, by the names that `wasm-opt` gives them.
+
+use rayon::prelude::*;
+use wasmparser::{Validator, WasmFeatures};
+
+/// Those that we accept in input, apart from WebAssembly 1.0 itself.
+pub const SUPPORTED: [(&str, WasmFeatures); 10] = [
+    ("mutable-globals", WasmFeatures::MUTABLE_GLOBAL),
+    ("sign-ext", WasmFeatures::SIGN_EXTENSION),
+    ("nontrapping-float-to-int", WasmFeatures::SATURATING_FLOAT_TO_INT),
+    ("multivalue", WasmFeatures::MULTI_VALUE),
+    ("simd", WasmFeatures::SIMD),
+    ("extended-const", WasmFeatures::EXTENDED_CONST),
+    ("bulk-memory", WasmFeatures::BULK_MEMORY),
+    ("bulk-memory-opt", WasmFeatures::BULK_MEMORY_OPT),
+    ("reference-types", WasmFeatures::REFERENCE_TYPES),
+    ("call-indirect-overlong", WasmFeatures::CALL_INDIRECT_OVERLONG),
+];
+
+/// The others. No input that we accept uses one, so it makes no difference whether it is allowed.
+pub const UNSUPPORTED: [&str; 17] = [
+    "compact-imports",
+    "custom-descriptors",
+    "custom-page-sizes",
+    "exception-handling",
+    "fp16",
+    "gc",
+    "memory64",
+    "multimemory",
+    "relaxed-atomics",
+    "relaxed-simd",
+    "shared-everything",
+    "stack-switching",
+    "strings",
+    "tail-call",
+    "threads",
+    "typed-continuations",
+    "wide-arithmetic",
+];
+
+/// The bits that `feature` adds to the features that it includes.
+pub fn own_bits(feature: WasmFeatures) -> WasmFeatures {
+    let included = SUPPORTED
+        .iter()
+        .map(|&(_, other)| other)
+        .filter(|&other| other != feature && feature.contains(other));
+    included.fold(feature, WasmFeatures::difference)
+}
+
+/// The least features under which a valid module validates.
+pub fn used_by(bytes: &[u8]) -> WasmFeatures {
+    let all = SUPPORTED.iter().fold(WasmFeatures::MVP, |all, &(_, feature)| all | feature);
+    let is_needed = |&feature: &WasmFeatures| {
+        Validator::new_with_features(all - own_bits(feature)).validate_all(bytes).is_err()
+    };
+    let needed: Vec<_> = SUPPORTED.par_iter().map(|&(_, feature)| feature).filter(is_needed).collect();
+    needed.into_iter().fold(WasmFeatures::MVP, WasmFeatures::union)
+}
