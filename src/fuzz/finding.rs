@@ -1,7 +1,6 @@
 //! From a case that fails to a small script that shows why.
 
 use std::fmt::Write;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -9,11 +8,14 @@ use super::case::{Behavior, Case};
 use super::oracle::Oracle;
 use super::reduce::reduce;
 use super::sexp::Sexp;
-use super::subject::{Configuration, Failure, Subject};
+use super::subject::{Configuration, Failure, Subject, Symptom};
 use crate::passes;
 
-/// How long a reduction may take. What it has by then is saved.
-const REDUCTION_TIME: Duration = Duration::from_secs(180);
+/// How many variants a reduction may run. A count gives the same result on every machine, as a time would not.
+const MAX_RUNS: u32 = 5000;
+
+/// A variant that hangs takes as long as this many others.
+const RUNS_PER_HANG: u32 = 50;
 
 pub struct Finding {
     pub configuration: Configuration,
@@ -30,11 +32,15 @@ impl Finding {
 
     /// Replaces the case with the smallest that is found to have the same symptom.
     pub fn reduce(&mut self, oracle: &Oracle, subject: &Subject) -> Result<()> {
-        let deadline = Instant::now() + REDUCTION_TIME;
-        reduce(self.case.clone(), deadline, |case| {
-            let behavior = case.binary().and_then(|binary| oracle.run(&binary, &case.calls).ok());
-            let Some(behavior) = behavior else { return Ok(false) };
+        let mut runs = 0;
+        reduce(self.case.clone(), |case| {
+            let Some(binary) = (runs < MAX_RUNS).then(|| case.binary()).flatten() else { return Ok(false) };
+            runs += 1;
+            let Ok(behavior) = oracle.run(&binary, &case.calls) else { return Ok(false) };
             let Some(failure) = subject.check(self.configuration, case, &behavior)? else { return Ok(false) };
+            if failure.symptom == Symptom::Hang {
+                runs += RUNS_PER_HANG;
+            }
             let smaller =
                 Finding { configuration: self.configuration, case: case.clone(), behavior, failure };
             let holds = smaller.failure.symptom == self.failure.symptom && smaller.is_genuine(oracle);

@@ -10,7 +10,6 @@ mod replacements;
 
 use std::hash::BuildHasher;
 use std::ops::Range;
-use std::time::Instant;
 
 use anyhow::Result;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -20,11 +19,11 @@ use super::sexp::Sexp;
 use crate::ir::Const;
 
 /// Offers `accept` ever smaller variants of `case`. Each is made from the last one that it accepted.
-pub fn reduce(case: Case, deadline: Instant, accept: impl FnMut(&Case) -> Result<bool>) -> Result<()> {
+pub fn reduce(case: Case, accept: impl FnMut(&Case) -> Result<bool>) -> Result<()> {
     let mut reducer =
-        Reducer { weight: weight(&case), case, deadline, accept, rejected: FxHashSet::default() };
+        Reducer { weight: weight(&case), case, accept, rejected: FxHashSet::default() };
     let mut depth = 0;
-    while Instant::now() < deadline {
+    loop {
         let before = reducer.weight;
         reducer.calls()?;
         reducer.functions()?;
@@ -33,11 +32,10 @@ pub fn reduce(case: Case, deadline: Instant, accept: impl FnMut(&Case) -> Result
         match depth {
             _ if reducer.weight < before => {}
             0..3 => depth += 1,
-            usize::MAX => break,
+            usize::MAX => return Ok(()),
             _ => depth = usize::MAX,
         }
     }
-    Ok(())
 }
 
 /// Roughly the length of the text. A name weighs more, since it keeps a declaration alive.
@@ -61,7 +59,6 @@ fn descend<'a>(module: &'a mut Sexp, path: &[usize]) -> &'a mut Vec<Sexp> {
 struct Reducer<F> {
     case: Case,
     weight: usize,
-    deadline: Instant,
     accept: F,
     /// Hashes of the variants that were offered in vain.
     rejected: FxHashSet<u64>,
@@ -70,9 +67,6 @@ struct Reducer<F> {
 impl<F: FnMut(&Case) -> Result<bool>> Reducer<F> {
     /// Tries an edit, and returns whether it was kept.
     fn attempt(&mut self, edit: impl FnOnce(&mut Case)) -> Result<bool> {
-        if Instant::now() >= self.deadline {
-            return Ok(false);
-        }
         let mut case = self.case.clone();
         edit(&mut case);
         let weight = weight(&case);
@@ -172,8 +166,6 @@ impl<F: FnMut(&Case) -> Result<bool>> Reducer<F> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::fuzz::generate::Origin;
 
@@ -183,7 +175,7 @@ mod tests {
             |case: &Case| case.module.to_string().contains("(i64.store") && case.binary().is_some();
         let mut cases = (0..).filter_map(|seed| Origin::Program(seed).case());
         let mut smallest = cases.find(interesting).unwrap();
-        reduce(smallest.clone(), Instant::now() + Duration::from_secs(600), |case| {
+        reduce(smallest.clone(), |case| {
             Ok(interesting(case) && {
                 smallest = case.clone();
                 true
