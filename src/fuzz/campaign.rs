@@ -12,9 +12,11 @@ use super::case::finished;
 use super::finding::Finding;
 use super::generate::Origin;
 use super::oracle::Oracle;
-use super::subject::{Configuration, ROUTES, Subject};
+use super::subject::{Configuration, Subject};
 use crate::output::{self, Kind};
 use crate::settings::OptLevel;
+use crate::wast::Route;
+use crate::x64::Addressing;
 
 pub struct Campaign {
     pub jobs: usize,
@@ -141,20 +143,29 @@ impl Shared<'_> {
     }
 }
 
-/// The operator check runs in every configuration. A seed takes each route once, at levels that vary from
-/// seed to seed, since a new case finds more than another run of the same one.
+/// A seed runs in process, as an executable and through `opt`. The levels and modes vary from seed to seed,
+/// since a new case finds more than another run of the same one.
 fn configurations(origin: Origin) -> Vec<Configuration> {
+    use Addressing::{Based, Fixed};
     use OptLevel::{O0, O1, O2};
+    use Route::{Executables, InProcess, RoundTrip};
     // Its length shares no factor with the period of the generators.
     const LEVELS: [OptLevel; 5] = [O2, O0, O2, O1, O2];
-    let at = |route, level| Configuration { route, level, skipped_pass: None };
-    match origin {
-        Origin::Operator(_) => {
-            OptLevel::ALL.iter().flat_map(|&level| ROUTES.map(|route| at(route, level))).collect()
-        }
+    let pairs = match origin {
+        Origin::Operator(_) => vec![
+            (InProcess(Fixed), O0),
+            (InProcess(Based), O0),
+            (InProcess(Fixed), O2),
+            (Executables, O1),
+            (RoundTrip { for_size: true }, O2),
+        ],
         Origin::Program(seed) | Origin::Smith(seed) => {
+            let is_odd = seed.count_ones() % 2 == 1;
+            let routes =
+                [InProcess(if is_odd { Based } else { Fixed }), Executables, RoundTrip { for_size: is_odd }];
             let levels = LEVELS.into_iter().cycle().skip((seed % LEVELS.len() as u64) as usize);
-            ROUTES.into_iter().zip(levels).map(|(route, level)| at(route, level)).collect()
+            routes.into_iter().zip(levels).collect()
         }
-    }
+    };
+    pairs.into_iter().map(|(route, level)| Configuration { route, level, skipped_pass: None }).collect()
 }

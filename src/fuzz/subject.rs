@@ -21,14 +21,6 @@ const BYTES_PER_SECOND: usize = 100_000;
 const DETAIL_LINES: usize = 4;
 const DETAIL_COLUMNS: usize = 200;
 
-pub const ROUTES: [Route; 5] = [
-    Route::InProcess(Addressing::Fixed),
-    Route::InProcess(Addressing::Based),
-    Route::Executables,
-    Route::RoundTrip { for_size: false },
-    Route::RoundTrip { for_size: true },
-];
-
 #[derive(Clone, Copy, Debug)]
 pub struct Configuration {
     pub route: Route,

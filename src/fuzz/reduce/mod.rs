@@ -20,8 +20,7 @@ use crate::ir::Const;
 
 /// Offers `accept` ever smaller variants of `case`. Each is made from the last one that it accepted.
 pub fn reduce(case: Case, accept: impl FnMut(&Case) -> Result<bool>) -> Result<()> {
-    let mut reducer =
-        Reducer { weight: weight(&case), case, accept, rejected: FxHashSet::default() };
+    let mut reducer = Reducer { weight: weight(&case), case, accept, rejected: FxHashSet::default() };
     let mut depth = 0;
     loop {
         let before = reducer.weight;
