@@ -1,5 +1,6 @@
 //! Has an engine compile a program, or finds that a peer has compiled it before.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -44,37 +45,49 @@ pub fn run(engine: &Engine, program: &Program, reuse: bool) -> Result<Outcome> {
         return Ok(Outcome::Absent);
     }
     let Some(mut command) = engine.compiler(program) else { return Ok(Outcome::Ready(None)) };
-    let Some(version) = engine.peer_version() else {
-        return match measure(engine, program, &mut command) {
-            Ok(usage) => Ok(Outcome::Ready(Some(Cost { usage, reused: false }))),
-            Err(error) => refused_feature(program, &error).map(Outcome::Refused).ok_or(error),
-        };
+    let artifact = engine.artifact(program);
+    let cost = match engine.peer_version() {
+        Some(version) => run_peer(version, program, &artifact, &mut command, reuse)?,
+        None => match measure(&artifact, &mut command) {
+            Ok(usage) => Cost { usage, reused: false },
+            Err(error) => return refused_feature(program, &error).map(Outcome::Refused).ok_or(error),
+        },
     };
+    Ok(Outcome::Ready(Some(cost)))
+}
 
-    let path = engine.artifact(program).with_added_extension("toml");
+/// Has `command`, of a peer with this version, make `artifact`, unless it did so before and may be reused.
+pub fn run_peer(
+    version: &str,
+    program: &Program,
+    artifact: &Path,
+    command: &mut Command,
+    reuse: bool,
+) -> Result<Cost> {
+    let path = artifact.with_added_extension("toml");
     let origin = format!("{version} {command:?} {}", digest::of_file(&program.wasm())?);
     if reuse
-        && engine.artifact(program).exists()
+        && artifact.exists()
         && let Ok(text) = fs::read_to_string(&path)
         && let Ok(record) = toml::from_str::<Record>(&text)
         && record.origin == origin
     {
-        return Ok(Outcome::Ready(Some(Cost { usage: record.usage, reused: true })));
+        return Ok(Cost { usage: record.usage, reused: true });
     }
     cache::discard(&path)?;
-    let usage = measure(engine, program, &mut command)?;
+    let usage = measure(artifact, command)?;
     fs::write(path, toml::to_string(&Record { origin, usage })?)?;
-    Ok(Outcome::Ready(Some(Cost { usage, reused: false })))
+    Ok(Cost { usage, reused: false })
 }
 
-fn measure(engine: &Engine, program: &Program, command: &mut Command) -> Result<Usage> {
-    let artifact = engine.artifact(program);
-    cache::discard(&artifact)?;
+/// Has `command` make `artifact` anew.
+pub fn measure(artifact: &Path, command: &mut Command) -> Result<Usage> {
+    cache::discard(artifact)?;
     fs::create_dir_all(artifact.parent().expect("a file is in a folder"))?;
     Ok(process::measure(command.stdin(Stdio::null()), CPU_LIMIT)?.usage)
 }
 
-fn refused_feature(program: &Program, error: &Error) -> Option<String> {
+pub fn refused_feature(program: &Program, error: &Error) -> Option<String> {
     let stderr = &error.downcast_ref::<Failure>()?.stderr;
     program.needs.iter().find(|feature| stderr.contains(&format!("unsupported feature: {feature}"))).cloned()
 }

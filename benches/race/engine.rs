@@ -11,7 +11,7 @@ use fs_err as fs;
 use crate::manifest::{Module, Program};
 use crate::{cache, process};
 
-const THIS_BUILD: &str = env!("CARGO_BIN_EXE_wasmelt");
+pub const THIS_BUILD: &str = env!("CARGO_BIN_EXE_wasmelt");
 const INSTALL_WASMTIME: &str = "cargo install wasmtime-cli --version 48.0.8 --locked";
 const INSTALL_WASMER: &str = "conda install -c conda-forge wasmer";
 
@@ -57,7 +57,7 @@ impl FromStr for Engine {
 }
 
 /// Returns the version of the peer that is on `PATH`.
-fn find_peer(name: &str, install: &str) -> Result<String> {
+pub fn find_peer(name: &str, install: &str) -> Result<String> {
     let version = process::run(Command::new(name).arg("--version"))
         .map_err(|error| anyhow!("{error}; install it with `{install}` and put it on PATH"))?;
     Ok(String::from_utf8_lossy(&version).trim().into())
@@ -150,13 +150,7 @@ impl Engine {
         let mut command;
         match self.kind {
             Kind::Wasmelt { .. } => command = Command::new(artifact),
-            Kind::Wasmtime { .. } => {
-                command = Command::new("wasmtime");
-                command
-                    .args(["run", "--allow-precompiled", "--dir=."])
-                    .args(env_flags(program))
-                    .arg(artifact);
-            }
+            Kind::Wasmtime { .. } => command = wasmtime_runner(program, &artifact),
             Kind::Wasmer { .. } => {
                 command = Command::new("wasmer");
                 command.args(["run", "--llvm", "--volume=.:/"]).args(env_flags(program));
@@ -170,6 +164,12 @@ impl Engine {
         command.current_dir(program.home());
         command
     }
+}
+
+pub fn wasmtime_runner(program: &Program, artifact: &Path) -> Command {
+    let mut command = Command::new("wasmtime");
+    command.args(["run", "--allow-precompiled", "--dir=."]).args(env_flags(program)).arg(artifact);
+    command
 }
 
 fn env_flags(program: &Program) -> impl Iterator<Item = String> {

@@ -2,7 +2,8 @@
 //!
 //! This file is the command line. [`manifest`] describes the programs and [`prepare`] puts them in the
 //! cache. An [`engine`] turns each into an artifact ([`compile`]) that runs its [`workload`]. [`race`] and
-//! [`startup`] take times, which [`report`] prints; [`check`] only verifies.
+//! [`startup`] take times, which [`report`] prints; [`check`] only verifies. [`opt`] measures
+//! `wasmelt opt` instead.
 
 mod cache;
 mod check;
@@ -10,6 +11,7 @@ mod compile;
 mod digest;
 mod engine;
 mod manifest;
+mod opt;
 mod package;
 mod prepare;
 mod process;
@@ -51,13 +53,17 @@ struct Options {
     #[arg(long, value_name = "N", default_value = "5")]
     rounds: NonZeroU32,
 
-    /// Reuse what the same version of wasmtime or wasmer compiled earlier, and its cost
+    /// Reuse what the same version of wasmtime, wasmer or wasm-opt made earlier, and its cost
     #[arg(long)]
     reuse: bool,
 
     /// Time nothing: compile each program, run it once and verify its output
     #[arg(long, conflicts_with_all = ["rounds", "reuse"])]
     check: bool,
+
+    /// Measure `wasmelt opt`: its sizes against wasm-opt's, and its output's speed under wasmtime and node
+    #[arg(long, conflicts_with = "engines")]
+    opt: bool,
 
     /// Cargo passes this.
     #[arg(long, hide = true)]
@@ -72,6 +78,7 @@ Examples:
   cargo bench -- --reuse sqlite lua
   cargo bench -- --engines wasmelt:-O1,wasmelt
   cargo bench -- --engines wasmelt=../before/wasmelt,wasmelt
+  cargo bench -- --opt --reuse
   cargo bench --profile dev -- --check lua     # with the compiler's verifiers on";
 
 fn main() -> ExitCode {
@@ -89,7 +96,12 @@ fn main() -> ExitCode {
 
 /// Returns whether every program that was not skipped gave its expected output.
 fn run(options: Options) -> Result<bool> {
-    let programs = manifest::select(&options.names)?;
+    let programs = manifest::select(&options.names, options.opt)?;
+    if options.opt {
+        prepare::all(&programs)?;
+        return opt::Trial { rounds: (!options.check).then_some(options.rounds), reuse: options.reuse }
+            .run(&programs);
+    }
     let engines = match options.engines {
         chosen if !chosen.is_empty() => chosen,
         _ if options.check => vec![Engine::this_build()],

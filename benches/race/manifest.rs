@@ -16,6 +16,7 @@ const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
 #[serde(deny_unknown_fields)]
 struct Manifest {
     program: Vec<Program>,
+    library: Vec<Program>,
 }
 
 #[derive(Deserialize)]
@@ -25,6 +26,9 @@ pub struct Program {
     /// The folder beside the manifest that has our own files for it, if not the one of its name.
     folder: Option<String>,
     pub module: Module,
+    /// It is no WASI command, and a script drives it under node.
+    #[serde(skip)]
+    pub is_library: bool,
     /// The features for which wasmelt may refuse it, in wasmelt's words. It is then skipped.
     #[serde(default)]
     pub needs: Vec<String>,
@@ -112,10 +116,13 @@ impl Program {
 }
 
 /// Returns the named programs in the manifest's order, or all of them if there are no names.
-pub fn select(names: &[String]) -> Result<Vec<Program>> {
+pub fn select(names: &[String], with_libraries: bool) -> Result<Vec<Program>> {
     let path = Path::new(CORPUS).join("corpus.toml");
-    let Manifest { program: mut programs } =
+    let Manifest { program: mut programs, library: libraries } =
         toml::from_str(&fs::read_to_string(&path)?).with_context(|| format!("in {}", path.display()))?;
+    if with_libraries {
+        programs.extend(libraries.into_iter().map(|library| Program { is_library: true, ..library }));
+    }
     let known: Vec<&str> = programs.iter().map(|program| program.name.as_str()).collect();
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         bail!("the corpus has no `{name}`; it has {}", known.join(", "));

@@ -135,12 +135,12 @@ pub fn startup(startups: &[Startup]) {
     println!("  medians of {} runs with no arguments", startup::RUNS);
 }
 
-fn geomean(values: &[f64]) -> Option<f64> {
+pub fn geomean(values: &[f64]) -> Option<f64> {
     let logarithms = values.iter().map(|value| value.ln());
     (!values.is_empty()).then(|| (logarithms.sum::<f64>() / values.len() as f64).exp())
 }
 
-fn number(value: Option<f64>) -> String {
+pub fn number(value: Option<f64>) -> String {
     value.map_or("-".into(), |value| format!("{value:.2}"))
 }
 
@@ -157,7 +157,7 @@ fn line(label: &str, baseline: String, rivals: impl Iterator<Item = String>) -> 
 }
 
 /// Prints lines of equal length in columns, the first aligned to the left and the others to the right.
-fn print_table(table: &[Vec<String>]) {
+pub fn print_table(table: &[Vec<String>]) {
     let width = |column: usize| table.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
     println!();
     for line in table {

@@ -1,6 +1,6 @@
 //! Runs a compiled program on its workload. Only a run with the expected output has a time.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -15,6 +15,13 @@ const CPU_LIMIT: Duration = Duration::from_mins(2);
 
 /// Returns the run's wall-clock seconds.
 pub fn run(engine: &Engine, program: &Program) -> Result<f64> {
+    let mut command = engine.runner(program);
+    command.args(&program.args);
+    run_command(command, program)
+}
+
+/// The same, for a command that has all its arguments.
+pub fn run_command(mut command: Command, program: &Program) -> Result<f64> {
     let home = program.home();
     for name in program.outputs.keys() {
         cache::discard(&home.join(name))?;
@@ -23,8 +30,7 @@ pub fn run(engine: &Engine, program: &Program) -> Result<f64> {
         Some(name) => File::open(home.join(name))?.into_file().into(),
         None => Stdio::null(),
     };
-    let mut command = engine.runner(program);
-    let finished = process::measure(command.args(&program.args).stdin(stdin), CPU_LIMIT)?;
+    let finished = process::measure(command.stdin(stdin), CPU_LIMIT)?;
 
     ensure!(finished.stdout_sha256 == program.stdout_sha256, "wrong standard output from `{command:?}`");
     for (name, expected) in &program.outputs {
