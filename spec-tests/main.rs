@@ -16,11 +16,7 @@ const ROUND_TRIPS: [(&str, &str); 3] = [("O0", "speed"), ("O2", "speed"), ("O2",
 
 /// The scripts that go beyond the language that we accept, and the feature that each needs. These must skip
 /// something, for that reason alone. No other script may skip anything.
-const SKIPPING: [(&str, &str); 3] = [
-    ("simd/simd_memory-multi", "multiple memories"),
-    ("cases/inlined-calls-keep-their-own-frame", "tail calls"),
-    ("cases/tail-calls-with-stack-arguments", "tail calls"),
-];
+const SKIPPING: [(&str, &str); 1] = [("simd/simd_memory-multi", "multiple memories")];
 
 fn main() -> Result<ExitCode> {
     let scratch = tempfile::tempdir()?;

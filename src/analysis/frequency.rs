@@ -91,7 +91,7 @@ fn edge_chances(function: &Function, cfg: &Cfg, loops: &Loops, doomed: &[bool]) 
     for (block, data) in function.blocks.iter().filter(|(_, data)| data.edges.len() > 1) {
         let weights = &mut chances[cfg.edges(block)];
         for (position, (weight, &succ)) in weights.iter_mut().zip(cfg.succs(block)).enumerate() {
-            if doomed[succ.index()] {
+            if doomed[succ.index()] || is_exceptional(function, block, position) {
                 *weight = DOOMED;
             } else if loops.innermost(block).is_some_and(|id| !loops.contains(id, succ)) {
                 *weight = LEAVES_LOOP;
@@ -106,6 +106,15 @@ fn edge_chances(function: &Function, cfg: &Cfg, loops: &Loops, doomed: &[bool]) 
         weights.iter_mut().for_each(|weight| *weight /= total);
     }
     chances
+}
+
+/// Whether only an exception takes the block's edge at `position`.
+fn is_exceptional(function: &Function, block: Block, position: usize) -> bool {
+    let normal = match &function.blocks[block].exit {
+        Exit::Switch(cases) => cases[0] as usize,
+        _ => 1,
+    };
+    position != normal && function.op(function.operands(block)[0]) == Op::Caught
 }
 
 /// The edge of a branch that is taken on a null, an error code or some other one value out of many.

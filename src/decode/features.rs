@@ -7,18 +7,19 @@ use wasmparser::{Validator, WasmFeatures};
 
 use crate::text::printable;
 
-pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM2.union(WasmFeatures::EXTENDED_CONST);
+pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM2
+    .union(WasmFeatures::EXTENDED_CONST)
+    .union(WasmFeatures::EXCEPTIONS)
+    .union(WasmFeatures::TAIL_CALL);
 
 /// The other features by name. Each comes before those that it builds on.
-const UNSUPPORTED: [(WasmFeatures, &str); 15] = [
+const UNSUPPORTED: [(WasmFeatures, &str); 13] = [
     (WasmFeatures::SHARED_EVERYTHING_THREADS, "shared-everything threads"),
     (WasmFeatures::STACK_SWITCHING, "stack switching"),
     (WasmFeatures::CUSTOM_DESCRIPTORS, "custom descriptors"),
     (WasmFeatures::GC, "garbage collection"),
     (WasmFeatures::LEGACY_EXCEPTIONS, "legacy exceptions"),
-    (WasmFeatures::EXCEPTIONS, "exceptions"),
     (WasmFeatures::FUNCTION_REFERENCES, "typed function references"),
-    (WasmFeatures::TAIL_CALL, "tail calls"),
     (WasmFeatures::THREADS, "threads"),
     (WasmFeatures::MEMORY64, "64-bit memories and tables"),
     (WasmFeatures::MULTI_MEMORY, "multiple memories"),

@@ -21,6 +21,7 @@ pub enum Decoded {
 pub fn reference_type(heap: HeapType) -> Type {
     match heap {
         HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => Type::ExternRef,
+        HeapType::Abstract { ty: AbstractHeapType::Exn | AbstractHeapType::NoExn, .. } => Type::ExnRef,
         _ => Type::FuncRef,
     }
 }

@@ -92,6 +92,11 @@ impl Context {
                     self.add_global(global.ty, GlobalSource::Init(init(&global.init_expr)?));
                 }
             }
+            Payload::TagSection(tags) => {
+                for tag in tags {
+                    self.add_tag(tag?, None);
+                }
+            }
             Payload::ExportSection(exports) => {
                 exports.into_iter().try_for_each(|export| self.export(export?))?
             }
@@ -110,6 +115,7 @@ impl Context {
             wp::TypeRef::Table(ty) => Entity::Table(self.add_table(ty, Some(index))?),
             wp::TypeRef::Memory(ty) => Entity::Memory(self.add_memory(ty, Some(index))),
             wp::TypeRef::Global(ty) => Entity::Global(self.add_global(ty, GlobalSource::Import(index))),
+            wp::TypeRef::Tag(ty) => Entity::Tag(self.add_tag(ty, Some(index))),
             other => bail!("unsupported import: {other:?}"),
         };
         self.module.imports.push(Import { module: import.module.into(), name: import.name.into(), entity });
@@ -148,12 +154,17 @@ impl Context {
         })
     }
 
+    fn add_tag(&mut self, ty: wp::TagType, import: Option<ImportIndex>) -> TagId {
+        self.module.tags.push(Tag { ty: self.type_ids[ty.func_type_idx as usize], import, name: None })
+    }
+
     fn export(&mut self, export: wp::Export) -> Result<()> {
         let entity = match export.kind {
             wp::ExternalKind::Func => Entity::Func(FuncId::from_u32(export.index)),
             wp::ExternalKind::Table => Entity::Table(TableId::from_u32(export.index)),
             wp::ExternalKind::Memory => Entity::Memory(MemoryId::from_u32(export.index)),
             wp::ExternalKind::Global => Entity::Global(GlobalId::from_u32(export.index)),
+            wp::ExternalKind::Tag => Entity::Tag(TagId::from_u32(export.index)),
             other => bail!("unsupported export: {other:?}"),
         };
         self.module.exports.push(Export { name: export.name.into(), entity });
@@ -202,6 +213,7 @@ impl Context {
                 wp::Name::Table(names) => set_names(names, &mut module.tables, |table| &mut table.name),
                 wp::Name::Memory(names) => set_names(names, &mut module.memories, |memory| &mut memory.name),
                 wp::Name::Global(names) => set_names(names, &mut module.globals, |global| &mut global.name),
+                wp::Name::Tag(names) => set_names(names, &mut module.tags, |tag| &mut tag.name),
                 wp::Name::Element(names) => set_names(names, &mut module.elems, |elem| &mut elem.name),
                 wp::Name::Data(names) => set_names(names, &mut module.datas, |data| &mut data.name),
                 _ => {}

@@ -7,7 +7,7 @@ use bytemuck::NoUninit;
 use super::Launch;
 use super::file::{Access, PAGE, Segment};
 use crate::ir::Type;
-use crate::runtime::abi::{FrameStep, Routine};
+use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 use crate::runtime::manifest::{Call, Directory, Extent, Grants, List, Manifest, Memory, ValueType};
 use crate::x64::{self, Address, Image};
 
@@ -58,6 +58,8 @@ pub fn write(image: &Image, launch: &Launch, resolve: impl Fn(Address) -> u64) -
         code: List::new(in_image(0), image.code_len as usize),
         routines: records.list(&image.routines),
         frames: records.list(&image.frames),
+        handlers: records.list(&image.handlers),
+        roots: records.list(&image.roots),
         names: records.list(image.names.join("\0").as_bytes()),
     };
     let address = records.append(&[manifest]);
@@ -97,6 +99,7 @@ fn value_type(ty: Type) -> ValueType {
         Type::V128 => ValueType::V128,
         Type::FuncRef => ValueType::FuncRef,
         Type::ExternRef => ValueType::ExternRef,
+        Type::ExnRef => ValueType::ExnRef,
     }
 }
 
@@ -130,3 +133,4 @@ macro_rules! without_padding {
     )*};
 }
 without_padding!(Manifest, Directory, Memory, Extent, Call, ValueType, List<u8>, Routine, FrameStep);
+without_padding!(Handler, Root);

@@ -71,6 +71,7 @@ pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
         Address::Image(offset) => base + u64::from(offset),
         Address::Import(position) => stub.import(launch.imports[position as usize]),
         Address::Helper(helper) => stub.helper(helper),
+        Address::Exceptions => stub.exceptions,
     };
     let manifest = manifest::write(&image, launch, resolve);
 

@@ -23,6 +23,7 @@ pub struct Stub {
     manifest: u64,
     imports: u64,
     helpers: u64,
+    pub exceptions: u64,
 }
 
 impl Stub {
@@ -61,6 +62,7 @@ impl Stub {
             manifest: find("MANIFEST"),
             imports: find("IMPORTS"),
             helpers: find("HELPERS"),
+            exceptions: find("EXCEPTIONS"),
         }
     }
 

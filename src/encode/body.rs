@@ -6,6 +6,7 @@ use wasm_encoder::{BlockType, Encode, Instruction};
 use super::graph::Graph;
 use super::indices::Indices;
 use super::instr::Instr;
+use super::markers::{self, Landing, Markers};
 use super::operators::{self, value_type};
 use super::structure::{Kind, Scope, Step, structure};
 use super::webs::Webs;
@@ -24,6 +25,9 @@ pub fn encode(
 ) -> Result<wasm_encoder::Function, TooLarge> {
     let Context { module, indices, features, merge_tails } = *context;
     let signature = module.signature(id);
+    let mut unmarked = function.has_markers().then(|| function.clone());
+    let markers = unmarked.as_mut().map_or_else(Markers::default, Markers::extract);
+    let function = unmarked.as_ref().unwrap_or(function);
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
     let reducible = cfg
@@ -31,9 +35,10 @@ pub fn encode(
         .all(|block| cfg.succs(block).iter().all(|&succ| succ > block || dominators.dominates(succ, block)));
 
     let blocks = stackify::stackify(module, function, &cfg, features, reducible);
-    let mut webs = Webs::new(function, &cfg, &dominators, &blocks);
+    let mut webs = Webs::new(function, &cfg, &dominators, &blocks, &markers);
     let locals = locals::assign(function, &blocks, &mut webs);
     let mut graph = Graph::new(function, signature, &cfg, blocks, &webs, locals);
+    let tries = markers.restore(module, &mut graph);
     graph.tidy();
     if !reducible {
         reduce::reduce(&mut graph);
@@ -45,7 +50,7 @@ pub fn encode(
     let local_count = graph.locals.len();
     let declared = graph.locals.values().skip(signature.params.len());
     let mut body = wasm_encoder::Function::new_with_locals_types(declared.copied().map(value_type));
-    write(&mut body, structure(graph, signature.results.len()), indices);
+    write(&mut body, structure(graph, signature.results.len()), &tries, indices);
     if local_count > MAX_LOCALS || body.byte_len() > MAX_BYTES { Err(TooLarge(id)) } else { Ok(body) }
 }
 
@@ -55,14 +60,14 @@ fn size(instr: Instr, indices: &Indices) -> usize {
     bytes.len()
 }
 
-fn write(body: &mut wasm_encoder::Function, steps: Vec<Step>, indices: &Indices) {
+fn write(body: &mut wasm_encoder::Function, steps: Vec<Step>, tries: &[Vec<Landing>], indices: &Indices) {
     let block_type =
         |result: Option<Type>| result.map_or(BlockType::Empty, |ty| BlockType::Result(value_type(ty)));
     // How many scopes are around each one, and around the next instruction.
     let (mut depths, mut depth) = (SecondaryMap::<Scope, u32>::new(), 0);
     let mut steps = steps.into_iter().peekable();
     while let Some(step) = steps.next() {
-        body.instruction(&match step {
+        let instruction = match step {
             Step::Code(first) => match steps.peek() {
                 Some(&Step::Code(second)) if let Some(fused) = operators::fused(first, second) => {
                     steps.next();
@@ -93,8 +98,15 @@ fn write(body: &mut wasm_encoder::Function, steps: Vec<Step>, indices: &Indices)
                 Instruction::BrTable(labels.into(), default)
             }
             Step::Unreachable => Instruction::Unreachable,
+            Step::Try(number, code, labels) => {
+                let code: Vec<_> = code.into_iter().map(|instr| operators::single(instr, indices)).collect();
+                let labels: Vec<u32> = labels.iter().map(|&scope| depth - depths[scope]).collect();
+                markers::write_try(body, &code, &tries[number as usize], &labels, indices);
+                continue;
+            }
             Step::Boundary => continue,
-        });
+        };
+        body.instruction(&instruction);
     }
     body.instruction(&Instruction::End);
 }

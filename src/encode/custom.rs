@@ -108,6 +108,7 @@ fn names(old: wp::NameSectionReader, module: &Module, indices: &Indices) -> we::
     );
     add(we::NameSection::elements, module.elems.values().map(|elem| &elem.name).collect());
     add(we::NameSection::data, module.datas.values().map(|data| &data.name).collect());
+    add(we::NameSection::tags, module.tags.values().map(|tag| &tag.name).collect());
     section
 }
 

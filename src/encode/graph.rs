@@ -19,6 +19,8 @@ pub enum Transfer {
     Branch,
     /// The targets are the whole table, with the default last.
     Switch,
+    /// To the first target, unless the code throws to one of the others. It has the number of its landings.
+    Try(u32),
     /// The node has no code and no targets, and every return is a jump to it.
     Return,
     #[default]
@@ -153,7 +155,9 @@ impl Graph {
             {
                 let next = &self.nodes[target];
                 let only_traps = next.transfer == Transfer::Unreachable && next.code.is_empty();
-                if next.transfer == Transfer::Return || cfg.preds(target).len() > 1 && !only_traps {
+                if matches!(next.transfer, Transfer::Return | Transfer::Try(_))
+                    || cfg.preds(target).len() > 1 && !only_traps
+                {
                     break;
                 }
                 let mut next =

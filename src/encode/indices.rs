@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::ir::{FuncId, GlobalId, GlobalSource, Init, Op, Program, TypeId};
+use crate::ir::{Clause, FuncId, GlobalId, GlobalSource, Init, Op, Program, TypeId};
 
 pub struct Indices {
     pub funcs: Numbering<FuncId>,
     pub globals: Numbering<GlobalId>,
     /// Only those that are used.
     pub types: Numbering<TypeId>,
+    /// The clauses that deliver several values. Each has a type for its block, after all the other types.
+    pub clauses: Vec<Clause>,
     /// The functions that `ref.func` names in code, in order.
     pub referenced: Vec<FuncId>,
     /// Whether code names a data segment.
@@ -23,6 +25,10 @@ impl Indices {
         let (mut funcs, mut globals, mut types) =
             (SecondaryMap::new(), SecondaryMap::new(), SecondaryMap::new());
         let (mut referenced, mut names_data) = (vec![], false);
+        let mut clauses = vec![];
+        let delivers_several = |clause: &Clause| {
+            clause.tag.is_some_and(|tag| module.payload(tag).len() + usize::from(clause.keeps_exception) > 1)
+        };
         for (_, function) in program.functions() {
             for inst in function.instructions() {
                 match function.op(inst) {
@@ -31,6 +37,7 @@ impl Indices {
                     Op::CallIndirect(_, ty) => types[ty] += 1,
                     Op::GlobalGet(global) | Op::GlobalSet(global) => globals[global] += 1,
                     Op::MemoryInit(..) | Op::DataDrop(_) => names_data = true,
+                    Op::Caught => clauses.extend(function.clauses(inst).filter(delivers_several)),
                     _ => {}
                 }
             }
@@ -38,6 +45,9 @@ impl Indices {
         let items = module.elems.values().flat_map(|elem| &elem.items).filter_map(Init::func);
         items.chain(referenced.iter().copied()).for_each(|func| funcs[func] += 1);
         module.funcs.values().for_each(|func| types[func.ty] += 1);
+        module.tags.values().for_each(|tag| types[tag.ty] += 1);
+        clauses.sort_unstable();
+        clauses.dedup();
         referenced.sort_unstable();
         referenced.dedup();
 
@@ -48,9 +58,14 @@ impl Indices {
             funcs: Numbering::new(module.funcs.keys(), imported_funcs, &funcs),
             globals: Numbering::new(module.globals.keys(), imported_globals.count(), &globals),
             types: Numbering::new(module.types.keys().filter(|&ty| types[ty] > 0), 0, &types),
+            clauses,
             referenced,
             names_data,
         }
+    }
+
+    pub fn clause_type(&self, clause: Clause) -> u32 {
+        (self.types.order.len() + self.clauses.partition_point(|&other| other < clause)) as u32
     }
 }
 

@@ -27,6 +27,10 @@ pub enum Instr<Variable = Local> {
         pops: u16,
         pushes: u16,
     },
+    TailCall {
+        op: Op,
+        pops: u16,
+    },
 }
 
 impl<Variable> Instr<Variable> {
@@ -43,6 +47,7 @@ impl<Variable> Instr<Variable> {
             Instr::Tee(_) | Instr::IsZero(_) => (1, 1),
             Instr::Shuffle(_) => (2, 1),
             Instr::Op { pops, pushes, .. } => (pops.into(), pushes.into()),
+            Instr::TailCall { pops, .. } => (pops.into(), 0),
         }
     }
 
@@ -56,6 +61,7 @@ impl<Variable> Instr<Variable> {
             Instr::IsZero(ty) => Instr::IsZero(ty),
             Instr::Shuffle(lanes) => Instr::Shuffle(lanes),
             Instr::Op { op, ty, pops, pushes } => Instr::Op { op, ty, pops, pushes },
+            Instr::TailCall { op, pops } => Instr::TailCall { op, pops },
         }
     }
 }

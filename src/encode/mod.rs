@@ -4,6 +4,7 @@
 //!
 //! | Stage | What it makes |
 //! |---|---|
+//! | `markers` | The function without its markers, which return in the graph |
 //! | `select`, `stackify` | Stack code for each block, whose variables are SSA values |
 //! | `ranges`, `webs`, `locals` | A local for each value that needs one, and the copies between them |
 //! | `graph` | A graph of stack code with locals |
@@ -18,6 +19,7 @@ mod graph;
 mod indices;
 mod instr;
 mod locals;
+mod markers;
 mod operators;
 mod ranges;
 mod reduce;

@@ -1,6 +1,6 @@
 //! The WebAssembly instruction for each of ours.
 
-use wasm_encoder::{HeapType, Ieee32, Ieee64, Instruction, MemArg, MemArgTarget, RefType, ValType};
+use wasm_encoder::{Ieee32, Ieee64, Instruction, MemArg, MemArgTarget, RefType, ValType};
 
 use super::indices::Indices;
 use super::instr::Instr;
@@ -13,12 +13,16 @@ pub fn value_type(ty: Type) -> ValType {
         Type::F32 => ValType::F32,
         Type::F64 => ValType::F64,
         Type::V128 => ValType::V128,
-        Type::FuncRef | Type::ExternRef => ValType::Ref(reference_type(ty)),
+        Type::FuncRef | Type::ExternRef | Type::ExnRef => ValType::Ref(reference_type(ty)),
     }
 }
 
 pub fn reference_type(ty: Type) -> RefType {
-    if ty == Type::ExternRef { RefType::EXTERNREF } else { RefType::FUNCREF }
+    match ty {
+        Type::ExternRef => RefType::EXTERNREF,
+        Type::ExnRef => RefType::EXNREF,
+        _ => RefType::FUNCREF,
+    }
 }
 
 pub fn constant(constant: Const) -> Instruction<'static> {
@@ -28,8 +32,7 @@ pub fn constant(constant: Const) -> Instruction<'static> {
         Type::F32 => Instruction::F32Const(Ieee32::new(constant.unsigned() as u32)),
         Type::F64 => Instruction::F64Const(Ieee64::new(constant.unsigned())),
         Type::V128 => Instruction::V128Const(constant.bits() as i128),
-        Type::FuncRef => Instruction::RefNull(HeapType::FUNC),
-        Type::ExternRef => Instruction::RefNull(HeapType::EXTERN),
+        ty => Instruction::RefNull(reference_type(ty).heap_type),
     }
 }
 
@@ -44,6 +47,13 @@ pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
         Instr::IsZero(_) => Instruction::I64Eqz,
         Instr::Shuffle(lanes) => Instruction::I8x16Shuffle(lanes.bits().to_le_bytes()),
         Instr::Op { op, ty, .. } => operation(op, ty, indices),
+        Instr::TailCall { op, .. } => match operation(op, None, indices) {
+            Instruction::Call(func) => Instruction::ReturnCall(func),
+            Instruction::CallIndirect { type_index, table_index } => {
+                Instruction::ReturnCallIndirect { type_index, table_index }
+            }
+            other => unreachable!("{other:?} is no call"),
+        },
     }
 }
 
@@ -86,8 +96,11 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
     let ty = || ty.expect("the operation has a type");
     match op {
         Op::Param | Op::Const(_) | Op::Result(_) | Op::Shuffle => unreachable!("{op:?} is never selected"),
+        Op::Tail | Op::Caught | Op::Payload(..) | Op::Exception => unreachable!("`markers` replaces {op:?}"),
+        Op::Throw(tag) => Throw(tag.as_u32()),
+        Op::ThrowRef => ThrowRef,
         Op::Prim(prim) => prim.encode(),
-        Op::Select if matches!(ty(), Type::FuncRef | Type::ExternRef) => TypedSelect(value_type(ty())),
+        Op::Select if ty().is_reference() => TypedSelect(value_type(ty())),
         Op::Select => Select,
         Op::ExtractLane { shape, lane, signed } => match (shape, signed) {
             (I8x16, true) => I8x16ExtractLaneS(lane),

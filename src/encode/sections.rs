@@ -8,9 +8,9 @@ use super::operators::{self, reference_type, value_type};
 use crate::ir::*;
 
 /// Every standard section that we write, in the order of the binary format.
-pub const ORDER: [SectionId; 12] = {
+pub const ORDER: [SectionId; 13] = {
     use SectionId::*;
-    [Type, Import, Function, Table, Memory, Global, Export, Start, Element, DataCount, Code, Data]
+    [Type, Import, Function, Table, Memory, Tag, Global, Export, Start, Element, DataCount, Code, Data]
 };
 
 pub struct Sections<'a> {
@@ -38,10 +38,24 @@ impl Sections<'_> {
     pub fn write(&self, id: SectionId, output: &mut we::Module) {
         let Sections { module, indices, code } = *self;
         match id {
-            SectionId::Type => append!(output, types: TypeSection, for &ty in indices.types.order() => {
+            SectionId::Type => {
                 let list = |types: &[Type]| types.iter().copied().map(value_type).collect::<Vec<_>>();
-                types.ty().function(list(&module.types[ty].params), list(&module.types[ty].results))
-            }),
+                let named = indices.types.order().iter().map(|&ty| module.types[ty].clone());
+                let delivered = indices.clauses.iter().map(|clause| {
+                    let payload = clause.tag.iter().flat_map(|&tag| module.payload(tag)).copied();
+                    Signature {
+                        params: vec![],
+                        results: payload.chain(clause.keeps_exception.then_some(Type::ExnRef)).collect(),
+                    }
+                });
+                append!(output, types: TypeSection, for signature in named.chain(delivered) => {
+                    types.ty().function(list(&signature.params), list(&signature.results))
+                })
+            }
+            SectionId::Tag => {
+                let own = module.tags.values().filter(|tag| tag.import.is_none());
+                append!(output, tags: TagSection, for tag in own => tags.tag(self.tag_type(tag)))
+            }
             SectionId::Import => append!(output, imports: ImportSection, for import in &module.imports => {
                 imports.import(&import.module, &import.name, self.entity_type(import.entity))
             }),
@@ -104,7 +118,12 @@ impl Sections<'_> {
             Entity::Table(table) => table_type(&self.module.tables[table]).into(),
             Entity::Memory(memory) => memory_type(&self.module.memories[memory]).into(),
             Entity::Global(global) => global_type(&self.module.globals[global]).into(),
+            Entity::Tag(tag) => self.tag_type(&self.module.tags[tag]).into(),
         }
+    }
+
+    fn tag_type(&self, tag: &Tag) -> we::TagType {
+        we::TagType { kind: we::TagKind::Exception, func_type_idx: self.indices.types.of(tag.ty) }
     }
 
     fn export(&self, entity: Entity) -> (we::ExportKind, u32) {
@@ -113,6 +132,7 @@ impl Sections<'_> {
             Entity::Table(table) => (we::ExportKind::Table, table.as_u32()),
             Entity::Memory(memory) => (we::ExportKind::Memory, memory.as_u32()),
             Entity::Global(global) => (we::ExportKind::Global, self.indices.globals.of(global)),
+            Entity::Tag(tag) => (we::ExportKind::Tag, tag.as_u32()),
         }
     }
 

@@ -39,6 +39,8 @@ pub enum Step {
     Br(Scope),
     BrIf(Scope),
     BrTable(Box<[Scope]>),
+    /// A `Transfer::Try`, with its code and the scopes of its targets.
+    Try(u32, Vec<Instr>, Box<[Scope]>),
     Unreachable,
     /// A place where the innermost scope has nothing on the stack. None is left in the end.
     Boundary,
@@ -65,7 +67,8 @@ pub fn structure(graph: Graph, result_count: usize) -> Vec<Step> {
         if graph.nodes[block].transfer == Transfer::Return {
             (exit, places[block].label) = (Some(block), Some(Scope::BODY));
         } else if let Some(parent) = dominators.parent(block) {
-            places[block].is_inline = forward == 1 && graph.nodes[parent].transfer != Transfer::Switch;
+            places[block].is_inline =
+                forward == 1 && !matches!(graph.nodes[parent].transfer, Transfer::Switch | Transfer::Try(_));
             if !places[block].is_inline {
                 places[parent].followers.push(block);
             }
@@ -172,6 +175,10 @@ impl Writer {
         let Node { code, transfer, targets, .. } = std::mem::take(&mut self.nodes[block]);
         if transfer == Transfer::Branch {
             return self.branch(code, [targets[0], targets[1]], follow, !followers.is_empty());
+        }
+        if let Transfer::Try(number) = transfer {
+            let labels = targets.iter().map(|&target| self.label(target)).collect();
+            return self.steps.push(Step::Try(number, code, labels));
         }
         self.code(code);
         match transfer {
@@ -354,7 +361,9 @@ fn begin_blocks(steps: Vec<Step>, mut scopes: PrimaryMap<Scope, ScopeData>) -> V
                 open.pop();
             }
             Step::Br(scope) | Step::BrIf(scope) => scopes[*scope].branches -= 1,
-            Step::BrTable(table) => table.iter().for_each(|&scope| scopes[scope].branches -= 1),
+            Step::BrTable(table) | Step::Try(_, _, table) => {
+                table.iter().for_each(|&scope| scopes[scope].branches -= 1)
+            }
             Step::Boundary => {
                 let is_complete =
                     |scope: &mut Scope| scopes[*scope].kind == Kind::Block && scopes[*scope].branches == 0;

@@ -24,7 +24,11 @@ pub fn merge(graph: &mut Graph, size: impl Fn(Instr) -> usize) {
     for _ in 0..ROUNDS {
         let mut numbers = FxHashMap::default();
         let mut groups: Vec<Vec<Block>> = vec![];
-        for (block, node) in graph.nodes.iter().filter(|(_, node)| node.transfer != Transfer::Return) {
+        for (block, node) in graph
+            .nodes
+            .iter()
+            .filter(|(_, node)| !matches!(node.transfer, Transfer::Return | Transfer::Try(_)))
+        {
             let edges: Vec<_> = node.targets.iter().map(|&target| (target, target <= block)).collect();
             let number = *numbers.entry((node.transfer, edges)).or_insert(groups.len());
             groups.resize_with(groups.len().max(number + 1), Vec::new);
@@ -102,6 +106,7 @@ fn stacks(node: &Node, locals: &PrimaryMap<Local, Type>) -> Vec<Stack> {
             Instr::Const(constant) | Instr::Shuffle(constant) => Some(constant.ty()),
             Instr::IsZero(_) | Instr::Drop => Some(Type::I32),
             Instr::Op { ty, .. } => ty,
+            Instr::TailCall { .. } => None,
         };
         let (pops, pushes) = instr.arity();
         types.truncate(types.len() - pops);
@@ -165,7 +170,9 @@ fn gain(graph: &Graph, tails: &[Tail], len: usize, is_whole_group: bool, sizes: 
         // The new node takes over the label of the old target.
         Transfer::Jump if is_whole_group => (BR, 0),
         Transfer::Jump => (BR, BLOCK + BR),
-        Transfer::Branch | Transfer::Switch => (node.targets.len() as isize + 1, BLOCK + BR),
+        Transfer::Branch | Transfer::Switch | Transfer::Try(_) => {
+            (node.targets.len() as isize + 1, BLOCK + BR)
+        }
         Transfer::Return | Transfer::Unreachable => (1, BLOCK),
     };
     // A node that is shared whole needs no `if` or `block` around it any more.

@@ -14,6 +14,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::instr::Instr;
+use super::markers::Markers;
 use super::ranges::{Positions, Ranges, live_ranges};
 use super::select::Operand;
 use super::stackify::StackBlocks;
@@ -42,7 +43,13 @@ pub struct Webs {
 }
 
 impl Webs {
-    pub fn new(function: &Function, cfg: &Cfg, dominators: &Dominators, blocks: &StackBlocks) -> Webs {
+    pub fn new(
+        function: &Function,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        blocks: &StackBlocks,
+        markers: &Markers,
+    ) -> Webs {
         let (mut moves, mut edge_uses) = edge_moves(function, cfg, blocks);
         edge_uses.extend(moves.iter().filter_map(|(pred, step)| match step.from {
             Operand::Value(value) => Some((value, pred.block)),
@@ -71,7 +78,8 @@ impl Webs {
             groups[number].1.push(pred);
         }
         groups.sort_by_key(|(_, edges)| Reverse(edges.len()));
-        let mut placer = Placer { function, cfg, dominators, positions, webs, held: Ranges::default() };
+        let mut placer =
+            Placer { function, cfg, dominators, markers, positions, webs, held: Ranges::default() };
         groups.iter().for_each(|(step, edges)| placer.place(*step, edges));
         placer.webs
     }
@@ -146,6 +154,7 @@ struct Placer<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
+    markers: &'a Markers,
     positions: Positions,
     webs: Webs,
     /// Where the web at hand is known to hold the operand at hand.
@@ -184,6 +193,8 @@ impl Placer<'_> {
             let interval = if is_host { self.positions.last(block) } else { self.positions.of(block) };
             if self.webs.ranges[step.to].overlaps(interval.clone())
                 || block == Block::ENTRY && !is_host && !is_zero
+                // An exception would skip the copy.
+                || is_host && self.markers.catches(block)
                 || seen.len() + stack.len() > MAX_HOLD
             {
                 return false;

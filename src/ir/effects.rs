@@ -86,7 +86,11 @@ impl Op {
             Op::TableGrow(table) => (Table(table), Table(table), false),
             Op::TableCopy { to, from } => (Table(from), Table(to), true),
             Op::TableInit(table, _) => (Segments, Table(table), true),
-            Op::Call(_) | Op::CallIndirect(..) => (Everything, Everything, true),
+            Op::Call(_) | Op::CallIndirect(..) | Op::Throw(_) | Op::ThrowRef => {
+                (Everything, Everything, true)
+            }
+            Op::Tail | Op::Caught => (Everything, Everything, false),
+            Op::Payload(..) | Op::Exception => (Everything, Nothing, false),
         };
         Effects { reads, writes, may_trap }
     }

@@ -3,6 +3,7 @@
 mod effects;
 mod eval;
 mod function;
+mod markers;
 mod module;
 mod op;
 mod prim;
@@ -15,6 +16,7 @@ mod verify;
 pub use effects::State;
 pub use eval::{evaluate, fold, truncation_bounds};
 pub use function::*;
+pub use markers::Clause;
 pub use module::*;
 pub use op::*;
 pub use prim::*;

@@ -20,6 +20,7 @@ indices! {
     TableId "table",
     MemoryId "memory",
     GlobalId "global",
+    TagId "tag",
     ElemId "elem",
     DataId "data",
 }
@@ -33,6 +34,7 @@ pub struct Module {
     pub tables: PrimaryMap<TableId, Table>,
     pub memories: PrimaryMap<MemoryId, Memory>,
     pub globals: PrimaryMap<GlobalId, Global>,
+    pub tags: PrimaryMap<TagId, Tag>,
     pub exports: Vec<Export>,
     pub start: Option<FuncId>,
     pub elems: PrimaryMap<ElemId, ElemSegment>,
@@ -42,6 +44,11 @@ pub struct Module {
 impl Module {
     pub fn signature(&self, func: FuncId) -> &Signature {
         &self.types[self.funcs[func].ty]
+    }
+
+    /// The types of the values that an exception with this tag carries.
+    pub fn payload(&self, tag: TagId) -> &[Type] {
+        &self.types[self.tags[tag].ty].params
     }
 
     /// The signature of what `op` calls, if it is a call.
@@ -77,6 +84,7 @@ pub enum Entity {
     Table(TableId),
     Memory(MemoryId),
     Global(GlobalId),
+    Tag(TagId),
 }
 
 impl Entity {
@@ -145,6 +153,13 @@ pub struct Global {
     pub ty: Type,
     pub mutable: bool,
     pub source: GlobalSource,
+    pub name: Name,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tag {
+    pub ty: TypeId,
+    pub import: Option<ImportIndex>,
     pub name: Name,
 }
 

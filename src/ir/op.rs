@@ -1,6 +1,6 @@
 //! The operation that an instruction performs.
 
-use super::{DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TypeId};
+use super::{DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, TypeId};
 
 /// An operator with its immediates. Operands are in WebAssembly's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +58,18 @@ pub enum Op {
     CallIndirect(TableId, TypeId),
     /// `(call)`: one of its several results.
     Result(u32),
+    /// `(call)`: a marker. The call reuses this function's frame, and its results are this function's.
+    Tail,
+    /// `(call, clauses...)`: a marker of a call or a throw. It is zero if that returned, and otherwise the
+    /// position, from 1, of the first [`Clause`](super::Clause) that fits what it threw. If none does, the
+    /// exception goes on to the caller.
+    Caught,
+    /// A value of the exception that has just been caught.
+    Payload(TagId, u32),
+    /// A reference to the exception that has just been caught.
+    Exception,
+    Throw(TagId),
+    ThrowRef,
 }
 
 impl Op {

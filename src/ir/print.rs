@@ -34,7 +34,9 @@ impl Printer<'_> {
         for &inst in &data.insts {
             let result = match function.result_type(inst) {
                 Some(ty) => format!("{inst}: {ty} = "),
-                None if self.has_several_results(inst) => format!("{inst} = "),
+                None if self.has_several_results(inst) || function.marker(inst).is_some() => {
+                    format!("{inst} = ")
+                }
                 None => String::new(),
             };
             let line = format!("{result}{} {}", self.op(function.op(inst)), self.values(function.args(inst)));
@@ -104,6 +106,12 @@ impl Printer<'_> {
             Op::Call(func) => format!("call {}", name(func)),
             Op::CallIndirect(table, ty) => format!("call_indirect {table} {ty}"),
             Op::Result(position) => format!("result {position} of"),
+            Op::Tail => "tail".into(),
+            Op::Caught => "caught".into(),
+            Op::Payload(tag, position) => format!("payload {position} of {tag}"),
+            Op::Exception => "exception".into(),
+            Op::Throw(tag) => format!("throw {tag}"),
+            Op::ThrowRef => "throw_ref".into(),
         }
     }
 }

@@ -12,6 +12,7 @@ pub enum Type {
     V128,
     FuncRef,
     ExternRef,
+    ExnRef,
 }
 
 impl Type {
@@ -19,9 +20,13 @@ impl Type {
     pub fn bits(self) -> u32 {
         match self {
             Type::I32 | Type::F32 => 32,
-            Type::I64 | Type::F64 | Type::FuncRef | Type::ExternRef => 64,
+            Type::I64 | Type::F64 | Type::FuncRef | Type::ExternRef | Type::ExnRef => 64,
             Type::V128 => 128,
         }
+    }
+
+    pub fn is_reference(self) -> bool {
+        matches!(self, Type::FuncRef | Type::ExternRef | Type::ExnRef)
     }
 
     pub fn is_integer(self) -> bool {
@@ -39,6 +44,7 @@ impl fmt::Display for Type {
             Type::V128 => "v128",
             Type::FuncRef => "funcref",
             Type::ExternRef => "externref",
+            Type::ExnRef => "exnref",
         })
     }
 }
@@ -115,7 +121,7 @@ impl fmt::Display for Const {
             Type::F64 if !double.is_nan() => write!(f, "{double:?}"),
             Type::F32 | Type::F64 => write!(f, "nan:{:#x}", self.bits),
             Type::V128 => write!(f, "{:#034x}", self.bits),
-            Type::FuncRef | Type::ExternRef => f.write_str("null"),
+            Type::FuncRef | Type::ExternRef | Type::ExnRef => f.write_str("null"),
         }
     }
 }

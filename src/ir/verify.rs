@@ -55,9 +55,24 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                         "{inst} is no result of a call"
                     );
                 }
+                op if op.is_marker() => {
+                    let (call, clauses) =
+                        function.args(inst).split_first().context("a marker has no call")?;
+                    ensure!(last_call.take() == Some(*call), "{inst} does not follow its call");
+                    ensure!(
+                        clauses.iter().all(|&clause| function.int(clause).is_some()),
+                        "a clause of {inst} is not constant"
+                    );
+                    let returned =
+                        self.module.callee_signature(function.op(*call)).map(|callee| &callee.results[..]);
+                    ensure!(
+                        op != Op::Tail || returned == Some(results),
+                        "the results of tail call {call} are wrong"
+                    );
+                }
                 op => {
                     self.inst(inst).with_context(|| format!("at {inst}"))?;
-                    last_call = op.is_call().then_some(inst);
+                    last_call = (op.is_call() || op.is_throw()).then_some(inst);
                 }
             }
             self.define(inst, block)?;
@@ -100,7 +115,9 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
         let (args, result) = (self.types(function.args(inst)), function.result_type(inst));
         let last = *args.last().unwrap_or(&I32);
         let expected = match function.op(inst) {
-            Op::Param | Op::Const(_) | Op::Result(_) => bail!("this is no instruction"),
+            Op::Param | Op::Const(_) | Op::Result(_) | Op::Tail | Op::Caught => {
+                bail!("this is no instruction")
+            }
             Op::Prim(prim) => {
                 (prim.args().iter().map(|shape| shape.ty()).collect(), Some(prim.result().ty()))
             }
@@ -131,11 +148,15 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
             Op::GlobalGet(global) => (vec![], Some(module.globals[global].ty)),
             Op::GlobalSet(global) => (vec![module.globals[global].ty], None),
             Op::RefFunc(_) => (vec![], Some(Type::FuncRef)),
-            Op::RefIsNull => (vec![if last == Type::FuncRef { last } else { Type::ExternRef }], Some(I32)),
+            Op::RefIsNull => (vec![if last.is_reference() { last } else { Type::ExternRef }], Some(I32)),
             Op::TableGet(table) => (vec![I32], Some(module.tables[table].element)),
             Op::TableSet(table) => (vec![I32, module.tables[table].element], None),
             Op::TableGrow(table) => (vec![module.tables[table].element, I32], Some(I32)),
             Op::TableFill(table) => (vec![I32, module.tables[table].element, I32], None),
+            Op::Payload(tag, position) => (vec![], module.payload(tag).get(position as usize).copied()),
+            Op::Exception => (vec![], Some(Type::ExnRef)),
+            Op::Throw(tag) => (module.payload(tag).into(), None),
+            Op::ThrowRef => (vec![Type::ExnRef], None),
             op @ (Op::Call(_) | Op::CallIndirect(..)) => {
                 let signature = module.callee_signature(op).expect("this is a call");
                 let index = matches!(op, Op::CallIndirect(..)).then_some(I32);

@@ -4,13 +4,15 @@ use rayon::prelude::*;
 use wasmparser::{Validator, WasmFeatures};
 
 /// Those that we accept in input, apart from WebAssembly 1.0 itself.
-pub const SUPPORTED: [(&str, WasmFeatures); 10] = [
+pub const SUPPORTED: [(&str, WasmFeatures); 12] = [
     ("mutable-globals", WasmFeatures::MUTABLE_GLOBAL),
     ("sign-ext", WasmFeatures::SIGN_EXTENSION),
     ("nontrapping-float-to-int", WasmFeatures::SATURATING_FLOAT_TO_INT),
     ("multivalue", WasmFeatures::MULTI_VALUE),
     ("simd", WasmFeatures::SIMD),
     ("extended-const", WasmFeatures::EXTENDED_CONST),
+    ("exception-handling", WasmFeatures::EXCEPTIONS),
+    ("tail-call", WasmFeatures::TAIL_CALL),
     ("bulk-memory", WasmFeatures::BULK_MEMORY),
     ("bulk-memory-opt", WasmFeatures::BULK_MEMORY_OPT),
     ("reference-types", WasmFeatures::REFERENCE_TYPES),
@@ -18,11 +20,10 @@ pub const SUPPORTED: [(&str, WasmFeatures); 10] = [
 ];
 
 /// The others. No input that we accept uses one, so it makes no difference whether it is allowed.
-pub const UNSUPPORTED: [&str; 17] = [
+pub const UNSUPPORTED: [&str; 15] = [
     "compact-imports",
     "custom-descriptors",
     "custom-page-sizes",
-    "exception-handling",
     "fp16",
     "gc",
     "memory64",
@@ -32,7 +33,6 @@ pub const UNSUPPORTED: [&str; 17] = [
     "shared-everything",
     "stack-switching",
     "strings",
-    "tail-call",
     "threads",
     "typed-continuations",
     "wide-arithmetic",

@@ -31,7 +31,8 @@ pub const HOST_STACK: u32 = 64 << 10;
 /// the bytes above it are unspecified.
 pub type Slot = u128;
 
-/// A reference: zero for null, the address of a [`FuncRef`], or the host's own word for an `externref`.
+/// A reference: zero for null, the address of a [`FuncRef`], that of a stored exception, or the host's
+/// own word for an `externref`.
 pub type Ref = usize;
 
 /// What a function reference points at.
@@ -72,6 +73,43 @@ pub struct Segment {
     pub len: u64,
 }
 
+/// The most values that an exception can carry, which is the most parameters that a type can have.
+pub const MAX_PAYLOAD: usize = 1000;
+
+/// The exception in flight. It is the start of the runtime's `Exceptions`.
+#[repr(C)]
+pub struct Thrown {
+    pub payload: [Slot; MAX_PAYLOAD],
+    /// The address of the tag's record, which is one word that holds its own address.
+    pub tag: usize,
+    /// How much of `payload` is in use.
+    pub len: usize,
+}
+
+/// Where a call goes on when it throws. Handlers are sorted by `site`, and then tried in order.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Handler {
+    /// The offset of the call's return address.
+    pub site: u32,
+    /// The offset of the code to enter, with the stack pointer as a return would have left it.
+    pub landing: u32,
+    /// The offset in the image of a pointer to the tag that it catches, or [`Handler::ANY`].
+    pub tag: u32,
+}
+
+impl Handler {
+    pub const ANY: u32 = 0;
+}
+
+/// A global or table of exceptions, by the offset of its record in the image.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Root {
+    pub record: u32,
+    pub is_table: u32,
+}
+
 /// A function of the host. `call` finds its arguments in `values` and leaves its results there. It
 /// returns `false` to raise [`Trap::Host`].
 #[repr(C)]
@@ -108,13 +146,19 @@ pub enum Helper {
     TableCopy,
     /// `(*mut Table, *const Segment, to, from, count) -> bool`
     TableInit,
+    /// `(*mut Exceptions, stored: Ref, link) -> (pc, sp)`: finds the handler for `stored` or, if that is
+    /// null, for what is in [`Thrown`]. `link` points at the thrower's return address. `pc` is zero if
+    /// there is no handler.
+    Throw,
+    /// `(*mut Exceptions) -> Ref`: a reference to the exception in flight, or null if there is no room.
+    Keep,
 }
 
 impl Helper {
     /// Every helper, in the order of their discriminants.
-    pub const ALL: [Helper; 8] = {
+    pub const ALL: [Helper; 10] = {
         use Helper::*;
-        [Copy, Fill, MemoryGrow, MemoryInit, TableGrow, TableFill, TableCopy, TableInit]
+        [Copy, Fill, MemoryGrow, MemoryInit, TableGrow, TableFill, TableCopy, TableInit, Throw, Keep]
     };
 }
 
@@ -157,6 +201,9 @@ traps! {
     IntegerOverflow "integer overflow",
     InvalidConversion "invalid conversion to integer",
     StackExhausted "call stack exhausted",
+    UncaughtException "uncaught exception",
+    NullException "null exception reference",
+    TooManyExceptions "too many live exceptions",
     Host "host function failed",
 }
 

@@ -6,7 +6,7 @@
 use core::slice;
 
 use super::abi::{Helper, Memory, Ref, Segment, Table};
-use super::bulk;
+use super::{bulk, exceptions};
 
 impl Helper {
     /// Where its code is in this process.
@@ -20,6 +20,8 @@ impl Helper {
             Helper::TableFill => table_fill as _,
             Helper::TableCopy => table_copy as _,
             Helper::TableInit => table_init as _,
+            Helper::Throw => exceptions::throw as _,
+            Helper::Keep => exceptions::keep as _,
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use core::marker::PhantomData;
 
-use super::abi::{FrameStep, Routine};
+use super::abi::{FrameStep, Handler, Root, Routine};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -24,8 +24,17 @@ pub struct Manifest {
     pub code: List<u8>,
     pub routines: List<Routine>,
     pub frames: List<FrameStep>,
+    pub handlers: List<Handler>,
+    pub roots: List<Root>,
     /// A printable name for each routine, with NULs between.
     pub names: List<u8>,
+}
+
+#[cfg(stub)]
+impl Manifest {
+    pub fn code_map(&self) -> super::unwind::CodeMap<'_> {
+        super::unwind::CodeMap { code: &self.code, routines: &self.routines, frames: &self.frames }
+    }
 }
 
 /// What the module may see of the machine.
@@ -94,6 +103,7 @@ pub enum ValueType {
     V128,
     FuncRef,
     ExternRef,
+    ExnRef,
 }
 
 /// A slice in the address space of the executable.

@@ -4,7 +4,9 @@
 
 pub mod abi;
 pub mod bulk;
+pub mod exceptions;
 pub mod fault;
+mod heap;
 mod helpers;
 pub mod imports;
 pub mod manifest;

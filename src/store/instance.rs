@@ -66,7 +66,7 @@ impl Instance {
             match &mut ty {
                 ExternType::Table(_, limits) => limits.min = (*record.cast::<Table>()).len,
                 ExternType::Memory(limits) => limits.min = (*record.cast::<Memory>()).len / PAGE_SIZE,
-                ExternType::Func(_) | ExternType::Global { .. } => {}
+                ExternType::Func(_) | ExternType::Global { .. } | ExternType::Tag(_) => {}
             }
         }
         (ty, record)

@@ -44,6 +44,7 @@ pub enum ExternType {
     Table(Type, Limits),
     Memory(Limits),
     Global { ty: Type, mutable: bool },
+    Tag(Signature),
 }
 
 impl ExternType {
@@ -52,6 +53,7 @@ impl ExternType {
             Entity::Func(func) => ExternType::Func(module.signature(func).clone()),
             Entity::Table(id) => ExternType::Table(module.tables[id].element, module.tables[id].limits),
             Entity::Memory(id) => ExternType::Memory(module.memories[id].limits),
+            Entity::Tag(id) => ExternType::Tag(module.types[module.tags[id].ty].clone()),
             Entity::Global(id) => {
                 ExternType::Global { ty: module.globals[id].ty, mutable: module.globals[id].mutable }
             }
@@ -71,11 +73,13 @@ impl ExternType {
 
     /// Whether a module that imports this can give away a function reference through it.
     fn takes_function_references(&self) -> bool {
+        // An exception may carry one, and points at its tag.
+        let points_back = |ty: &Type| matches!(ty, Type::FuncRef | Type::ExnRef);
         match self {
-            ExternType::Func(signature) => signature.params.contains(&Type::FuncRef),
-            ExternType::Table(element, _) => *element == Type::FuncRef,
-            ExternType::Memory(_) => false,
-            ExternType::Global { ty, mutable } => *mutable && *ty == Type::FuncRef,
+            ExternType::Func(signature) => signature.params.iter().any(points_back),
+            ExternType::Table(element, _) => points_back(element),
+            ExternType::Memory(_) | ExternType::Tag(_) => false,
+            ExternType::Global { ty, mutable } => *mutable && points_back(ty),
         }
     }
 }
@@ -86,6 +90,7 @@ impl fmt::Display for ExternType {
             |Limits { min, max }| max.map_or(format!("{min} or more"), |max| format!("{min} to {max}"));
         match *self {
             ExternType::Func(ref signature) => write!(f, "a function {signature}"),
+            ExternType::Tag(ref signature) => write!(f, "a tag {signature}"),
             ExternType::Table(element, limits) => write!(f, "a table of {} {element}s", range(limits)),
             ExternType::Memory(limits) => write!(f, "a memory of {} pages", range(limits)),
             ExternType::Global { ty, mutable: true } => write!(f, "a mutable {ty} global"),
@@ -114,6 +119,7 @@ impl Interface {
                 Entity::Func(id) => module.funcs[id].import,
                 Entity::Table(id) => module.tables[id].import,
                 Entity::Memory(id) => module.memories[id].import,
+                Entity::Tag(id) => module.tags[id].import,
                 Entity::Global(id) => match module.globals[id].source {
                     GlobalSource::Import(import) => Some(import),
                     GlobalSource::Init(_) => None,

@@ -7,7 +7,8 @@ use memmap2::{MmapMut, MmapRaw};
 use rustc_hash::FxHashMap;
 use rustix::mm::{self, MprotectFlags};
 
-use crate::runtime::abi::{FrameStep, Memory, PAGE_SIZE, Routine, Table};
+use crate::runtime::abi::{FrameStep, Handler, Memory, PAGE_SIZE, Root, Routine, Table};
+use crate::runtime::exceptions::{Exceptions, Unwindable};
 use crate::runtime::unwind::CodeMap;
 use crate::x64::{Address, Call, Image, MemoryPlan};
 
@@ -44,19 +45,27 @@ pub struct Loaded {
     routines: Vec<Routine>,
     names: Vec<String>,
     frames: Vec<FrameStep>,
+    handlers: Vec<Handler>,
+    roots: Vec<Root>,
     /// By name, the record of each export and how to call it.
     pub exports: FxHashMap<String, (*const u8, Option<Call>)>,
 }
 
 impl Loaded {
     /// Loads `image`, given the record of each import and, if its code needs that, the `fixed` address.
-    pub fn new(image: Image, imports: &[*const u8], mut fixed: Option<Reservation>) -> Result<Loaded> {
+    pub fn new(
+        image: Image,
+        imports: &[*const u8],
+        exceptions: *mut Exceptions,
+        mut fixed: Option<Reservation>,
+    ) -> Result<Loaded> {
         let mut bytes = MmapMut::map_anon(image.len as usize).context("cannot map the compiled module")?;
         let start = bytes.as_ptr();
         let resolve = |address| match address {
             Address::Image(offset) => start.wrapping_add(offset as usize),
             Address::Import(index) => imports[index as usize],
             Address::Helper(helper) => helper.address(),
+            Address::Exceptions => exceptions.cast(),
         };
         let mut write = |at: u32, part: &[u8]| bytes[at as usize..][..part.len()].copy_from_slice(part);
         write(0, &image.text);
@@ -83,7 +92,7 @@ impl Loaded {
         });
         let memories = memories.collect::<Result<_>>()?;
         let exports = image.exports.into_iter().map(|it| (it.name, (resolve(it.record), it.call))).collect();
-        let Image { code_len, tables, routines, names, frames, .. } = image;
+        let Image { code_len, tables, routines, names, frames, handlers, roots, .. } = image;
         Ok(Loaded {
             mapping,
             code_len: code_len as usize,
@@ -92,6 +101,8 @@ impl Loaded {
             routines,
             names,
             frames,
+            handlers,
+            roots,
             exports,
         })
     }
@@ -104,6 +115,10 @@ impl Loaded {
         // SAFETY: the code is the start of the mapping, and never changes.
         let code = unsafe { slice::from_raw_parts(self.mapping.as_ptr(), self.code_len) };
         CodeMap { code, routines: &self.routines, frames: &self.frames }
+    }
+
+    pub fn unwindable(&self) -> Unwindable<'_> {
+        Unwindable { map: self.code_map(), handlers: &self.handlers, roots: &self.roots }
     }
 
     /// The name of the module's function that holds `pc`.

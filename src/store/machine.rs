@@ -1,5 +1,6 @@
 //! Running generated code, and turning its faults into errors.
 
+use std::cell::UnsafeCell;
 use std::{fmt, iter, mem};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
@@ -7,6 +8,7 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use super::loader::Loaded;
 use super::{host, signals};
 use crate::runtime::abi::{Entry, Slot, Trap};
+use crate::runtime::exceptions::Exceptions;
 use crate::runtime::fault::Fault;
 use crate::runtime::stack::Stack;
 use crate::runtime::unwind::Frame;
@@ -39,6 +41,8 @@ fn place(backtrace: &[String]) -> String {
 /// What a thread needs to run generated code. It cannot leave the thread that made it.
 pub struct Machine {
     stack: Stack,
+    /// Boxed, because generated code holds its address.
+    exceptions: Box<UnsafeCell<Exceptions>>,
 }
 
 impl Machine {
@@ -52,7 +56,14 @@ impl Machine {
         ];
         ensure!(!features.contains(&false), "this processor is too old: compiled code needs x86-64-v3");
         signals::prepare().context("cannot set up a signal stack")?;
-        Ok(Machine { stack: Stack::new(STACK_SIZE).context("cannot map a stack")? })
+        Ok(Machine {
+            stack: Stack::new(STACK_SIZE).context("cannot map a stack")?,
+            exceptions: Box::new(Exceptions::new().into()),
+        })
+    }
+
+    pub fn exceptions(&self) -> *mut Exceptions {
+        self.exceptions.get()
     }
 
     /// Makes a call into `image`, which may reach any of `images`.
@@ -65,8 +76,11 @@ impl Machine {
         image: &Loaded,
         call: Call,
         slots: &mut [Slot],
-        images: impl Iterator<Item = &'a Loaded>,
+        images: impl Iterator<Item = &'a Loaded> + Clone,
     ) -> Result<()> {
+        let unwindable: Vec<_> = images.clone().map(Loaded::unwindable).collect();
+        // SAFETY: no code is running, and both outlive the call.
+        unsafe { (*self.exceptions()).prepare(&unwindable, self.stack.frames()) };
         // SAFETY: `call.entry` is an `Entry`, and the caller vouches for the rest.
         let outcome = signals::catching(Some(&self.stack), || unsafe {
             let entry = mem::transmute::<*const u8, Entry>(image.address(call.entry));

@@ -134,8 +134,15 @@ impl Store {
         }
 
         let id = InstanceId(Id::fresh());
-        self.instances
-            .insert(id, Instance::new(id, Loaded::new(image, &records, fixed)?, interface, imports));
+        self.instances.insert(
+            id,
+            Instance::new(
+                id,
+                Loaded::new(image, &records, self.machine.exceptions(), fixed)?,
+                interface,
+                imports,
+            ),
+        );
         for import in imports {
             if let Source::Instance(exporter, _) = import.0 {
                 self.instances[&exporter].pin();

@@ -20,6 +20,10 @@ pub enum Value {
     FuncRef(Option<FuncRef>),
     /// A number that means something to the host only.
     ExternRef(Option<u32>),
+    /// The host only sees whether there is an exception, and can pass in only null.
+    ExnRef {
+        is_null: bool,
+    },
 }
 
 /// A reference to a function, which can only be passed back to the store that it came from.
@@ -39,6 +43,7 @@ impl Value {
             Value::V128(_) => Type::V128,
             Value::FuncRef(_) => Type::FuncRef,
             Value::ExternRef(_) => Type::ExternRef,
+            Value::ExnRef { .. } => Type::ExnRef,
         }
     }
 
@@ -51,6 +56,7 @@ impl Value {
             Value::V128(bits) => bits,
             Value::FuncRef(func) => func.map_or(0, |func| func.address.get() as Slot),
             Value::ExternRef(number) => number.map_or(0, |number| Slot::from(number) + 1),
+            Value::ExnRef { .. } => 0,
         }
     }
 
@@ -65,6 +71,7 @@ impl Value {
                 Value::FuncRef(NonZero::new(slot as Ref).map(|address| FuncRef { store, address }))
             }
             Type::ExternRef => Value::ExternRef((slot as Ref).checked_sub(1).map(|number| number as u32)),
+            Type::ExnRef => Value::ExnRef { is_null: slot as Ref == 0 },
         }
     }
 }
@@ -74,6 +81,7 @@ impl fmt::Display for Value {
         match *self {
             Value::FuncRef(Some(_)) => f.write_str("funcref"),
             Value::ExternRef(Some(number)) => write!(f, "externref {number}"),
+            Value::ExnRef { is_null: false } => f.write_str("exnref"),
             _ => write!(f, "{} {}", self.ty(), Const::new(self.ty(), self.to_slot())),
         }
     }
@@ -91,5 +99,6 @@ pub fn check(values: &[Value], types: &[Type], store: Id) -> Result<()> {
     );
     let is_foreign = |value: &Value| matches!(value, Value::FuncRef(Some(func)) if func.store != store);
     ensure!(!values.iter().any(is_foreign), "a function reference belongs to another store");
+    ensure!(!values.contains(&Value::ExnRef { is_null: false }), "the host cannot pass an exception back");
     Ok(())
 }

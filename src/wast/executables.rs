@@ -87,5 +87,6 @@ fn parse(ty: Type, text: &str) -> Option<Value> {
         Type::V128 => text.parse().ok().map(Value::V128),
         Type::FuncRef => is_null.then_some(Value::FuncRef(None)),
         Type::ExternRef => is_null.then_some(Value::ExternRef(None)),
+        Type::ExnRef => Some(Value::ExnRef { is_null }),
     }
 }

@@ -8,6 +8,7 @@ use wast::{QuoteWat, WastDirective, WastExecute, WastInvoke, WastRet};
 use super::values::{self, Pattern};
 use super::{Setback, spectest};
 use crate::ir::{Import, Program, World};
+use crate::runtime::abi::Trap;
 use crate::settings::Settings;
 use crate::store::{Extern, InstanceId, MemoryCount, Store, Trapped, Unlinkable, Value};
 use crate::x64::Addressing;
@@ -104,8 +105,10 @@ impl<'a> Runner<'a> {
                     Err(error) => fail(format!("expected \"{message}\", got {error:#}")),
                 }
             }
-            WastDirective::AssertException { .. }
-            | WastDirective::AssertSuspension { .. }
+            WastDirective::AssertException { exec, .. } => {
+                expect_trap(self.execute(exec)?, Trap::UncaughtException.message())
+            }
+            WastDirective::AssertSuspension { .. }
             | WastDirective::AssertInvalidCustom { .. }
             | WastDirective::AssertMalformedCustom { .. }
             | WastDirective::Thread(_)

@@ -36,6 +36,9 @@ fn null(ty: &HeapType) -> Result<Value, Setback> {
     match ty {
         HeapType::Abstract { shared: false, ty: AbstractHeapType::Func } => Ok(Value::FuncRef(None)),
         HeapType::Abstract { shared: false, ty: AbstractHeapType::Extern } => Ok(Value::ExternRef(None)),
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Exn } => {
+            Ok(Value::ExnRef { is_null: true })
+        }
         _ => Err(unsupported()),
     }
 }
@@ -77,9 +80,11 @@ impl Pattern {
                 V128Pattern::F64x2(lanes) => floats(Type::V128, &lanes),
             },
             WastRetCore::RefNull(Some(ty)) => Exactly(null(ty)?),
-            WastRetCore::RefNull(None) => {
-                Either([Value::FuncRef(None), Value::ExternRef(None)].map(Exactly).into())
-            }
+            WastRetCore::RefNull(None) => Either(
+                [Value::FuncRef(None), Value::ExternRef(None), Value::ExnRef { is_null: true }]
+                    .map(Exactly)
+                    .into(),
+            ),
             WastRetCore::RefExtern(Some(number)) => Exactly(Value::ExternRef(Some(*number))),
             WastRetCore::RefExtern(None) => NotNull(Type::ExternRef),
             WastRetCore::RefFunc(None) => NotNull(Type::FuncRef),

@@ -17,7 +17,9 @@ use super::image::{Addressing, Linkage};
 use super::instantiate::Initial;
 use crate::analysis::TableFacts;
 use crate::ir::{self, *};
-use crate::runtime::abi::{self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_TABLE_LEN, PAGE_SIZE, Segment, Slot};
+use crate::runtime::abi::{
+    self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_TABLE_LEN, PAGE_SIZE, Root, Segment, Slot,
+};
 
 /// A signature that has one in this many of a table's elements always gets a dispatch array.
 const DENSE: u64 = 4;
@@ -47,13 +49,14 @@ pub struct TablePlace {
 #[derive(Clone, Copy)]
 pub enum Glue {
     CallHost,
+    Throw,
     Uninitialized,
     Mismatch,
 }
 
 impl Glue {
     /// In the order of their discriminants.
-    pub const ALL: [Glue; 3] = [Glue::CallHost, Glue::Uninitialized, Glue::Mismatch];
+    pub const ALL: [Glue; 4] = [Glue::CallHost, Glue::Throw, Glue::Uninitialized, Glue::Mismatch];
 }
 
 /// Offsets in the data.
@@ -64,6 +67,9 @@ pub struct Layout {
     /// The memory that is at `FIXED_BASE`.
     pub fixed_memory: Option<MemoryId>,
     pub tables: PrimaryMap<TableId, TablePlace>,
+    pub tags: PrimaryMap<TagId, Record>,
+    /// Where the address of the runtime's `Exceptions` is.
+    pub exceptions: u32,
     pub elems: PrimaryMap<ElemId, u32>,
     pub datas: PrimaryMap<DataId, u32>,
     pub func_refs: FxHashMap<FuncId, u32>,
@@ -83,6 +89,14 @@ impl Layout {
         ((Helper::ALL.len() + import as usize) * POINTER) as u32
     }
 
+    /// Where the address of a tag's record is.
+    pub fn tag(&self, tag: TagId) -> u32 {
+        match self.tags[tag] {
+            Record::Own(record) => record,
+            Record::Imported(import) => self.import(import),
+        }
+    }
+
     pub fn routine(&self, glue: Glue) -> u32 {
         self.function_count + glue as u32
     }
@@ -95,6 +109,7 @@ pub enum Target {
     Data(u32),
     Import(ImportIndex),
     Helper(Helper),
+    Exceptions,
 }
 
 #[derive(Default)]
@@ -103,6 +118,7 @@ pub struct Data {
     pub bytes: Vec<u8>,
     pub len: usize,
     pub pointers: Vec<(u32, Target)>,
+    pub roots: Vec<Root>,
 }
 
 /// What the code does with functions and tables.
@@ -131,6 +147,7 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
     builder.add_pointers(Helper::ALL.map(Target::Helper).into_iter().chain(imports));
     builder.add_memories(linkage.addressing);
     builder.add_globals();
+    builder.add_tags();
     builder.add_segments(initial);
 
     let (usage, facts) = (Usage::of(program), TableFacts::of(program));
@@ -241,10 +258,25 @@ impl Builder<'_> {
                 GlobalSource::Init(init) => {
                     let slot = self.data.reserve(size_of::<Slot>());
                     self.initialize(slot, 0, init);
+                    self.data
+                        .roots
+                        .extend((global.ty == Type::ExnRef).then_some(Root { record: slot, is_table: 0 }));
                     Record::Own(slot)
                 }
             };
             self.layout.globals.push(record);
+        }
+    }
+
+    fn add_tags(&mut self) {
+        self.layout.exceptions = self.add_pointers([Target::Exceptions].into_iter());
+        for tag in self.module.tags.values() {
+            let record = self.record(tag.import, |Builder { data, .. }| {
+                let record = data.reserve(POINTER);
+                data.point(record, 0, Target::Data(record));
+                record
+            });
+            self.layout.tags.push(record);
         }
     }
 
@@ -349,7 +381,7 @@ impl Builder<'_> {
     }
 
     fn add_table(&mut self, id: TableId, facts: TableFacts, contents: &[Option<FuncId>]) {
-        let ir::Table { limits, import, .. } = self.module.tables[id];
+        let ir::Table { element, limits, import, .. } = self.module.tables[id];
         let mut fixed_elements = None;
         let record = self.record(import, |this| {
             let refs: Vec<_> =
@@ -369,6 +401,7 @@ impl Builder<'_> {
                     .into_iter()
                     .for_each(|func_ref| data.point(elements, position * POINTER, Target::Data(func_ref)));
             }
+            data.roots.extend((element == Type::ExnRef).then_some(Root { record, is_table: 1 }));
             fixed_elements = facts.fixed_size.then_some(elements);
             record
         });

@@ -16,7 +16,7 @@ use super::link::{Unit, link};
 use super::mir::Flow;
 use super::{emit, glue, instantiate, regalloc, select, switches};
 use crate::ir::{Entity, FuncId, Function, Module, Program};
-use crate::runtime::abi::{MAX_TABLE_LEN, Routine, Trap};
+use crate::runtime::abi::{Helper, MAX_TABLE_LEN, Routine, Trap};
 use crate::settings::Settings;
 use crate::text::printable;
 
@@ -41,6 +41,9 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
     let glue_unit = |name: &str, code| Unit { code, name: name.into(), index: Routine::GLUE, popped: 0 };
     units.extend(Glue::ALL.map(|glue| match glue {
         Glue::CallHost => glue_unit("call_host", glue::call_host()),
+        Glue::Throw => {
+            glue_unit("throw", glue::throw(layout.helper(Helper::Throw), layout.routine(Glue::CallHost)))
+        }
         Glue::Uninitialized => glue_unit("uninitialized_element", glue::trap(Trap::UninitializedElement)),
         Glue::Mismatch => glue_unit("type_mismatch", glue::trap(Trap::IndirectCallTypeMismatch)),
     }));
@@ -68,6 +71,7 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
             Entity::Table(table) => layout.tables[table].record,
             Entity::Memory(memory) => layout.memories[memory],
             Entity::Global(global) => layout.globals[global],
+            Entity::Tag(tag) => layout.tags[tag],
         };
         image.exports.push(Export {
             name: export.name,
@@ -127,6 +131,9 @@ fn compile(
     mut body: Function,
     settings: &Settings,
 ) -> Result<Code> {
+    if body.has_markers() {
+        body.settle_markers();
+    }
     switches::lower(&mut body);
     let flow = Flow::of(&body);
     let mir = select::select(module, layout, func, &body, &flow.cfg);

@@ -34,6 +34,22 @@ pub fn call_host() -> Code {
     })
 }
 
+/// Takes the first two arguments of `Helper::Throw`, whose address is at `slot`, and enters the handler.
+pub fn throw(slot: u32, call_host: u32) -> Code {
+    assembled(|asm| {
+        let uncaught = asm.label();
+        asm.op(MOV.wide(), Convention::helper_param(2), Reg::RSP);
+        asm.op(MOV.wide(), CALL_TARGET, Mem::symbol(Symbol::Data(slot)));
+        asm.to_routine(CALL, call_host);
+        asm.op(TEST.wide(), Reg::RAX, Reg::RAX);
+        asm.jump(Some(Cc::Equal), uncaught);
+        asm.op(MOV.wide(), Reg::RSP, Reg::RDX);
+        asm.op_rm(JMP_INDIRECT, Reg::RAX);
+        asm.bind(uncaught);
+        asm.trap(Trap::UncaughtException);
+    })
+}
+
 /// Stands in a dispatch array where a call must trap.
 pub fn trap(trap: Trap) -> Code {
     assembled(|asm| asm.trap(trap))
@@ -64,7 +80,7 @@ pub fn host_import(signature: &Signature, slot: u32, call_host: u32) -> Code {
         asm.op(MOV.wide(), host, Mem::symbol(Symbol::Data(slot)));
         asm.op(MOV.wide(), values, CALL_SCRATCH);
         asm.op(MOV.wide(), CALL_TARGET, Mem::at(host, 0).plus(offset_of!(HostFunc, call)));
-        asm.call(call_host);
+        asm.to_routine(CALL, call_host);
 
         let failed = asm.label();
         asm.op(TEST.sized(Size::B8), Reg::RAX, Reg::RAX);

@@ -3,7 +3,7 @@
 //! To instantiate an [`Image`], a loader places it at a page-aligned address, applies its relocations,
 //! sets up each of its memories, and calls `instantiate`.
 
-use crate::runtime::abi::{FrameStep, Helper, Routine};
+use crate::runtime::abi::{FrameStep, Handler, Helper, Root, Routine};
 
 /// How generated code reaches memory 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,11 +29,13 @@ pub struct Linkage {
 pub enum Address {
     /// This many bytes from the start of the image.
     Image(u32),
-    /// The record of the module's import with this position: a `HostFunc`, `FuncRef`, `Table`, `Memory`
-    /// or `Slot`.
+    /// The record of the module's import with this position: a `HostFunc`, `FuncRef`, `Table`, `Memory`,
+    /// `Slot` or tag.
     Import(u32),
     /// The code of a helper.
     Helper(Helper),
+    /// The runtime's `Exceptions`.
+    Exceptions,
 }
 
 /// The loader writes `target`, as eight bytes, at offset `at` of the image.
@@ -72,7 +74,7 @@ pub struct Call {
 #[derive(Debug)]
 pub struct Export {
     pub name: String,
-    /// Its `FuncRef`, `Table`, `Memory` or `Slot`.
+    /// Its `FuncRef`, `Table`, `Memory`, `Slot` or tag.
     pub record: Address,
     /// How to call it, if it is a function.
     pub call: Option<Call>,
@@ -104,4 +106,6 @@ pub struct Image {
     /// For each routine its name, which may come from the module and hold any character.
     pub names: Vec<String>,
     pub frames: Vec<FrameStep>,
+    pub handlers: Vec<Handler>,
+    pub roots: Vec<Root>,
 }

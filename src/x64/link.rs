@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::asm::{Code, Symbol};
 use super::data::{Data, Target};
 use super::image::{Address, Call, Image, Relocation};
-use crate::runtime::abi::{FrameStep, Routine};
+use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 
 const PAGE: usize = 4096;
 /// `int3`
@@ -60,6 +60,12 @@ pub fn link(units: Vec<Unit>, data: Data) -> Result<Image> {
         routines: Vec::with_capacity(units.len()),
         names: Vec::with_capacity(units.len()),
         frames: vec![],
+        handlers: vec![],
+        roots: data
+            .roots
+            .iter()
+            .map(|&root| Root { record: data_offset as u32 + root.record, ..root })
+            .collect(),
     };
     for (Unit { code, name, index, popped }, &start) in units.into_iter().zip(&starts) {
         let tables: Vec<usize> =
@@ -77,6 +83,11 @@ pub fn link(units: Vec<Unit>, data: Data) -> Result<Image> {
             *field = (i32::from_le_bytes(*field) + target as i32 - at as i32).to_le_bytes();
         }
         add_frames(&mut image.frames, start as u32, &code.frames);
+        image.handlers.extend(code.handlers.iter().map(|&Handler { site, landing, tag }| Handler {
+            site: start as u32 + site,
+            landing: start as u32 + landing,
+            tag: if tag == Handler::ANY { tag } else { data_offset as u32 + tag },
+        }));
         image.routines.push(Routine { start: start as u32, index, popped });
         image.names.push(name);
     }
@@ -87,6 +98,7 @@ pub fn link(units: Vec<Unit>, data: Data) -> Result<Image> {
             Target::Data(offset) => Address::Image(data_offset as u32 + offset),
             Target::Import(import) => Address::Import(import),
             Target::Helper(helper) => Address::Helper(helper),
+            Target::Exceptions => Address::Exceptions,
         };
         Relocation { at: data_offset as u32 + at, target }
     }));

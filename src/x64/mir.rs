@@ -118,6 +118,16 @@ pub enum Kind {
         table: u32,
         default_if: Option<Cc>,
     },
+    /// Follows a call. It takes edge `otherwise` if that returned, and one of these [`Mir::catches`] if not.
+    Catch {
+        handlers: u32,
+        otherwise: u32,
+    },
+    /// Its stack arguments are placed as an ordinary call's.
+    TailCall {
+        callee: Callee,
+        popped: u32,
+    },
     Return,
     Trap(Trap),
 }
@@ -166,6 +176,8 @@ pub struct Mir {
     pub constants: Vec<u128>,
     /// For each switch, the edge position that each index selects.
     pub jump_tables: Vec<Box<[u32]>>,
+    /// For each handler of a call, where the data points at its tag if it has one, and its edge's position.
+    pub catches: Vec<Box<[(Option<u32>, u32)]>>,
     /// The room that calls need for stack arguments and results.
     pub outgoing_bytes: u32,
     /// The bytes of this function's own stack arguments.
@@ -199,7 +211,7 @@ impl Mir {
     }
 
     pub fn returns(&self, block: Block) -> bool {
-        matches!(self.terminator(block), Kind::Return)
+        matches!(self.terminator(block), Kind::Return | Kind::TailCall { .. })
     }
 
     /// Whether the block returns after so little work that it is cheap to have twice.

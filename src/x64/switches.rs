@@ -19,6 +19,9 @@ pub fn lower(function: &mut Function) {
     let mut changed = false;
     for block in function.blocks.keys() {
         let Exit::Switch(cases) = &function.blocks[block].exit else { continue };
+        if function.final_marker(block).is_some() {
+            continue;
+        }
         let (&default, cases) = cases.split_last().expect("a switch has a default");
         let mut first = 0;
         let runs = cases.chunk_by(PartialEq::eq).map(|same| {

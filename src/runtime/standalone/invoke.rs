@@ -37,7 +37,7 @@ fn parse(ty: ValueType, text: &str) -> Option<u64> {
         ValueType::I64 => integer(text, 64),
         ValueType::F32 => text.parse().ok().map(|value: f32| value.to_bits().into()),
         ValueType::F64 => text.parse().ok().map(f64::to_bits),
-        ValueType::V128 | ValueType::FuncRef | ValueType::ExternRef => None,
+        ValueType::V128 | ValueType::FuncRef | ValueType::ExternRef | ValueType::ExnRef => None,
     }
 }
 
@@ -56,7 +56,7 @@ fn show(ty: ValueType, value: Slot) -> impl fmt::Display {
         ValueType::F32 => write!(f, "{}", f32::from_bits(value as u32)),
         ValueType::F64 => write!(f, "{}", f64::from_bits(value as u64)),
         ValueType::V128 => write!(f, "{value}"),
-        ValueType::FuncRef | ValueType::ExternRef => {
+        ValueType::FuncRef | ValueType::ExternRef | ValueType::ExnRef => {
             write!(f, "<{}{}>", if value as usize == 0 { "null " } else { "" }, name(ty))
         }
     })
@@ -71,5 +71,6 @@ fn name(ty: ValueType) -> &'static str {
         ValueType::V128 => "v128",
         ValueType::FuncRef => "funcref",
         ValueType::ExternRef => "externref",
+        ValueType::ExnRef => "exnref",
     }
 }

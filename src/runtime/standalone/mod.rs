@@ -1,7 +1,7 @@
 //! An executable's life, from the kernel's hand-over to its exit, with no C library.
 //!
-//! The compiler finds three statics here by name: `MANIFEST`, which it sets, and `IMPORTS` and `HELPERS`,
-//! whose entries it links to the generated code.
+//! The compiler finds four statics here by name: `MANIFEST`, which it sets, and `IMPORTS`, `HELPERS` and
+//! `EXCEPTIONS`, which it links to the generated code.
 
 mod builtins;
 mod console;

@@ -8,6 +8,7 @@ use core::{mem, ptr, slice};
 use rustix::io;
 
 use super::super::abi::{Entry, Slot};
+use super::super::exceptions::{Exceptions, Unwindable};
 use super::super::fault::SIGNALS;
 use super::super::manifest::{Call, Manifest};
 use super::super::stack::Stack;
@@ -50,6 +51,10 @@ unsafe extern "C" fn start(words: *mut usize) -> ! {
     }
 }
 
+#[used]
+#[unsafe(no_mangle)]
+static mut EXCEPTIONS: Exceptions = Exceptions::new();
+
 /// # Safety
 /// `manifest` is this executable's, and this is the only call.
 #[inline(never)]
@@ -80,6 +85,11 @@ unsafe fn run(manifest: &'static Manifest, invocation: Invocation) -> ! {
     // SAFETY: this function does not return.
     unsafe { process.install() };
     kernel::catch(&SIGNALS, trap::on_signal);
+    let images =
+        [Unwindable { map: manifest.code_map(), handlers: &manifest.handlers, roots: &manifest.roots }];
+    let exceptions = &raw mut EXCEPTIONS;
+    // SAFETY: no generated code is running yet, and this function does not return.
+    unsafe { (*exceptions).prepare(&images, process.stack.frames()) };
 
     for &Call { entry, code } in manifest.initializers.iter().chain([&manifest.main]) {
         // SAFETY: the compiler made the entry for this code, and only `main` uses the values. The signal

@@ -5,7 +5,7 @@ use core::iter;
 
 use super::super::abi::{Memory, Routine, TRAP_STATUS};
 use super::super::fault::{Fault, SignalContext, SignalInfo};
-use super::super::unwind::{CodeMap, Frame};
+use super::super::unwind::Frame;
 use super::console::{lossy, report};
 use super::kernel;
 use super::process::Process;
@@ -35,7 +35,7 @@ pub extern "C" fn on_signal(signal: c_int, info: &SignalInfo, context: &SignalCo
 /// Prints the module's frames, innermost first. A function that calls itself gets one line.
 fn print_backtrace(process: &Process, innermost: Frame) {
     let manifest = process.manifest;
-    let map = CodeMap { code: &manifest.code, routines: &manifest.routines, frames: &manifest.frames };
+    let map = manifest.code_map();
     // SAFETY: the stack is mapped.
     let frames = iter::successors(Some(innermost), |&at| unsafe { map.caller(at, process.stack.frames()) });
     let routines = frames.filter_map(|frame| map.routine_at(frame.pc));

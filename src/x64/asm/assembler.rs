@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::encode::{Fields, Mem, Rm, Symbol, encode};
 use super::opcodes::{self, Cc, Opcode};
 use super::reg::Reg;
-use crate::runtime::abi::{FrameStep, TRAP_OPCODE, Trap};
+use crate::runtime::abi::{FrameStep, Handler, TRAP_OPCODE, Trap};
 
 /// After this many rounds of lengthening jumps, all become long. Real code needs three or four.
 const MAX_ROUNDS: usize = 12;
@@ -49,6 +49,8 @@ pub struct Code {
     pub alignment: u32,
     pub fixups: Box<[Fixup]>,
     pub frames: Box<[FrameStep]>,
+    /// Each tag is an offset in the data.
+    pub handlers: Box<[Handler]>,
     pub constants: Box<[u128]>,
     pub jump_tables: Box<[Box<[u32]>]>,
 }
@@ -81,6 +83,7 @@ pub struct Assembler {
     constants: Vec<u128>,
     constant_numbers: FxHashMap<u128, u32>,
     jump_tables: Vec<Vec<Label>>,
+    handlers: Vec<(Label, Label, u32)>,
 }
 
 impl Assembler {
@@ -111,8 +114,9 @@ impl Assembler {
         self.inst(opcode, &Fields { imm, ..Fields::default() });
     }
 
-    pub fn call(&mut self, routine: u32) {
-        self.bare(opcodes::CALL, 0);
+    /// Calls or jumps to another routine.
+    pub fn to_routine(&mut self, opcode: Opcode, routine: u32) {
+        self.bare(opcode, 0);
         self.fix_up(self.bytes.len() - 4, Symbol::Routine(routine), 0);
     }
 
@@ -165,6 +169,11 @@ impl Assembler {
     /// Adds a table of the addresses of `targets`. Tables are numbered in the order that they are added.
     pub fn add_jump_table(&mut self, targets: Vec<Label>) {
         self.jump_tables.push(targets);
+    }
+
+    /// Adds a handler for the call that returns to `site`. Sites must come in the order of the code.
+    pub fn add_handler(&mut self, site: Label, landing: Label, tag: Option<u32>) {
+        self.handlers.push((site, landing, tag.unwrap_or(Handler::ANY)));
     }
 
     fn position(&self) -> Position {
@@ -223,6 +232,11 @@ impl Assembler {
                 .jump_tables
                 .iter()
                 .map(|table| table.iter().copied().map(label).collect())
+                .collect(),
+            handlers: self
+                .handlers
+                .iter()
+                .map(|&(site, landing, tag)| Handler { site: label(site), landing: label(landing), tag })
                 .collect(),
             constants: self.constants.into(),
         }

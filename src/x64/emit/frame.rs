@@ -5,6 +5,7 @@
 //! such as an early return, runs without a frame.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use crate::analysis::Cfg;
 use crate::ir::Block;
@@ -77,6 +78,8 @@ impl Frame {
         for block in cfg.blocks() {
             for inst in mir.block(block) {
                 let operands = allocation.locations[mir.operand_positions(inst)].iter().copied();
+                let operands =
+                    operands.chain((mir.insts[inst].clobbers & CALLEE_SAVED).iter().map(Location::Reg));
                 // A call's stack results need their room even if nothing reads them.
                 let calls = mir.outgoing_bytes > 0 && matches!(mir.insts[inst].kind, Kind::Call { .. });
                 needed[block.index()] |= operands
@@ -150,10 +153,22 @@ impl Frame {
         reserve(asm, self.bytes);
     }
 
-    /// Nothing here can fault, so it records no depths.
+    /// Takes the frame down, if it is there. Nothing here can fault, so it records no depths.
     pub fn take_down(&self, asm: &mut Assembler) {
-        release(asm, self.bytes);
-        let saved: smallvec::SmallVec<[Reg; 6]> = self.saved.iter().collect();
-        saved.into_iter().rev().for_each(|reg| asm.op_rm(POP, reg));
+        if asm.depth() > 0 {
+            release(asm, self.bytes);
+            self.saved_from_the_bottom().for_each(|reg| asm.op_rm(POP, reg));
+        }
+    }
+
+    /// Restores the saved registers, if the frame is there, and leaves the stack pointer alone.
+    pub fn restore_registers(&self, asm: &mut Assembler) {
+        for (reg, offset) in self.saved_from_the_bottom().zip((self.bytes..asm.depth()).step_by(8)) {
+            asm.op(MOV.wide(), reg, Mem::at(Reg::RSP, offset as i32));
+        }
+    }
+
+    fn saved_from_the_bottom(&self) -> impl Iterator<Item = Reg> {
+        self.saved.iter().collect::<SmallVec<[Reg; 6]>>().into_iter().rev()
     }
 }

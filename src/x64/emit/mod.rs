@@ -1,5 +1,6 @@
 //! Emission: machine IR and its allocation to bytes.
 
+mod calls;
 pub mod frame;
 mod layout;
 pub mod moves;
@@ -10,11 +11,10 @@ use self::frame::Frame;
 use self::layout::{Layout, PieceId, Work};
 use super::asm::opcodes::*;
 use super::asm::{Assembler, Class, Code, Fields, Label, Mem, Reg, Rm, Symbol};
-use super::convention::{CALL_SCRATCH, CALL_TARGET};
-use super::mir::{Callee, Field, Flow, Kind, Location, Mir, Role};
+use super::mir::{Field, Flow, Kind, Location, Mir, Role};
 use super::regalloc::{Allocation, Move};
 use crate::ir::Block;
-use crate::runtime::abi::{FuncRef, Trap};
+use crate::runtime::abi::Trap;
 
 /// The longest block that ends in a switch and is copied in place of each jump to it. Each copy gets a
 /// history of its own in the branch predictor, which is what an interpreter's dispatch needs.
@@ -33,6 +33,7 @@ struct Emitter<'a> {
     flagged: Option<(Reg, Size)>,
     /// The code that raises each trap at each depth, which comes last.
     traps: Vec<(Trap, u32, Label)>,
+    catches: Vec<calls::Catch>,
 }
 
 /// An instruction's operands, where the allocator put them.
@@ -50,8 +51,18 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation) -> Code {
     let layout = &Layout::new(mir, flow, allocation, frame);
     let mut asm = Assembler::default();
     let labels = layout.pieces.keys().map(|_| asm.label()).collect();
-    let mut emitter =
-        Emitter { mir, allocation, frame, layout, asm, labels, next: None, flagged: None, traps: vec![] };
+    let mut emitter = Emitter {
+        mir,
+        allocation,
+        frame,
+        layout,
+        asm,
+        labels,
+        next: None,
+        flagged: None,
+        traps: vec![],
+        catches: vec![],
+    };
     emitter.add_jump_tables(flow);
     if frame.is_present(Block::ENTRY) {
         frame.set_up(&mut emitter.asm);
@@ -74,6 +85,7 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation) -> Code {
         emitter.asm.bind(end);
     }
 
+    emitter.landings();
     let Emitter { mut asm, traps, .. } = emitter;
     for (trap, depth, label) in traps {
         asm.bind(label);
@@ -160,7 +172,9 @@ impl Emitter<'_> {
                 let label = self.trap_label(trap);
                 self.asm.jump(Some(cc), label);
             }
-            Kind::Call { callee, popped } => self.call(callee, popped),
+            Kind::Call { callee, popped } => self.call(piece, inst, callee, popped),
+            Kind::TailCall { callee, popped } => self.tail_call(callee, popped),
+            Kind::Catch { otherwise, .. } => self.go_to(successor(otherwise as usize)),
             Kind::Jump => self.go_to(successor(0)),
             Kind::Branch(cc) => {
                 let (yes, no) = (successor(0), successor(1));
@@ -180,9 +194,7 @@ impl Emitter<'_> {
                 );
             }
             Kind::Return => {
-                if self.asm.depth() > 0 {
-                    self.frame.take_down(&mut self.asm);
-                }
+                self.frame.take_down(&mut self.asm);
                 self.asm.ret(self.mir.popped);
             }
             Kind::Trap(trap) => self.asm.trap(trap),
@@ -243,22 +255,6 @@ impl Emitter<'_> {
         matches!(self.mir.insts[inst].kind, Kind::Op { opcode, .. } if opcode == TEST.sized(size))
             && (placed.fields.reg, placed.fields.rm) == (Some(reg), Some(reg.into()))
             && matches!(self.mir.insts[inst + 1].kind, Kind::Branch(Cc::Equal | Cc::NotEqual))
-    }
-
-    fn call(&mut self, callee: Callee, popped: u32) {
-        match callee {
-            Callee::Routine(routine) => self.asm.call(routine),
-            Callee::FuncRef => self
-                .asm
-                .op_rm(CALL_INDIRECT, Mem::at(CALL_TARGET, 0).plus(std::mem::offset_of!(FuncRef, code))),
-            Callee::Slot(offset) => self.asm.op_rm(CALL_INDIRECT, Mem::symbol(Symbol::Data(offset))),
-            Callee::Element(array) => {
-                self.asm.op(LEA.wide(), CALL_SCRATCH, Mem::symbol(Symbol::Data(array)));
-                self.asm.op_rm(CALL_INDIRECT, Mem::indexed(CALL_SCRATCH, CALL_TARGET, 3));
-            }
-        }
-        self.asm.set_depth(self.asm.depth() - popped);
-        frame::reserve(&mut self.asm, popped);
     }
 
     fn trap_label(&mut self, trap: Trap) -> Label {

@@ -52,7 +52,24 @@ impl Selector<'_> {
         self.push_clobbering(Kind::Return, CALLER_SAVED, operands);
     }
 
-    pub(super) fn call(&mut self, inst: Value) {
+    /// The tail call that ends the present block, if there is one.
+    pub(super) fn tail_call(&self) -> Option<Value> {
+        let marker = self.function.final_marker(self.block)?;
+        (self.function.op(marker) == Op::Tail).then(|| self.function.args(marker)[0])
+    }
+
+    pub(super) fn leave_by(&mut self, call: Value) {
+        let (callee, Convention { popped, .. }, operands) = self.prepare_call(call);
+        self.push_call(Kind::TailCall { callee, popped }, operands);
+    }
+
+    pub(super) fn push_call(&mut self, kind: Kind, operands: impl IntoIterator<Item = Operand>) {
+        let clobbers = std::mem::replace(&mut self.call_clobbers, CALLER_SAVED);
+        self.push_clobbering(kind, clobbers, operands);
+    }
+
+    /// Does the checks of a call, and places its arguments.
+    fn prepare_call(&mut self, inst: Value) -> (Callee, Convention, Operands) {
         let (op, args) = (self.function.op(inst), self.function.args(inst));
         let convention = Convention::of(self.module.callee_signature(op).expect("it is a call"));
         self.mir.outgoing_bytes = self.mir.outgoing_bytes.max(convention.stack_bytes);
@@ -69,7 +86,11 @@ impl Selector<'_> {
         for (&arg, &place) in args.iter().zip(&convention.params) {
             operands.push(fixed_use(self.moved(arg), location(place, Location::Outgoing)));
         }
+        (callee, convention, operands)
+    }
 
+    pub(super) fn call(&mut self, inst: Value) {
+        let (callee, convention, mut operands) = self.prepare_call(inst);
         let mut results = std::mem::take(&mut self.results);
         results.extend(self.demanded[inst.index()].map(|sole| (0, sole)));
         results.sort_unstable();
@@ -79,7 +100,7 @@ impl Selector<'_> {
             operands
                 .push(fixed_def(vreg, location(convention.results[position as usize], Location::Outgoing)));
         }
-        self.push_clobbering(Kind::Call { callee, popped: convention.popped }, CALLER_SAVED, operands);
+        self.push_call(Kind::Call { callee, popped: convention.popped }, operands);
     }
 
     /// Checks an indirect call, and returns how to make it and what goes in `CALL_TARGET`.
@@ -109,7 +130,7 @@ impl Selector<'_> {
         let result = self.temporary(Class::Gpr);
         let ends = [fixed_use(code, Location::Reg(CALL_TARGET)), fixed_def(result, Location::Reg(Reg::RAX))];
         let kind = Kind::Call { callee: Callee::Routine(self.layout.routine(Glue::CallHost)), popped: 0 };
-        self.push_clobbering(kind, CALLER_SAVED, helper_args(args).chain(ends));
+        self.push_call(kind, helper_args(args).chain(ends));
         result
     }
 }

@@ -13,6 +13,7 @@ mod call;
 mod condition;
 mod divide;
 mod draft;
+mod exceptions;
 mod facts;
 mod float;
 mod integer;
@@ -28,7 +29,7 @@ use smallvec::SmallVec;
 use self::draft::Source;
 use self::facts::Facts;
 use super::asm::{Cc, Class, RegSet, Size};
-use super::convention::{Convention, class_of};
+use super::convention::{CALLER_SAVED, Convention, class_of};
 use super::data::Layout;
 use super::mir::{Field, Inst, Kind, Mir, Operand, Role, Transfer, VReg, VRegData};
 use crate::analysis::Cfg;
@@ -52,6 +53,8 @@ struct Selector<'a> {
     constant_numbers: FxHashMap<u128, u32>,
     /// The demanded results of the call that is next to be selected.
     results: SmallVec<[(u32, VReg); 4]>,
+    /// What the call that is next to be selected clobbers.
+    call_clobbers: RegSet,
     /// The memories whose base the entry must load.
     bases: SmallVec<[(MemoryId, VReg); 1]>,
     /// Where the code that is being selected runs.
@@ -82,6 +85,7 @@ pub fn select(module: &Module, layout: &Layout, func: FuncId, function: &Functio
         aliases: Vec::with_capacity(count * 2),
         constant_numbers: FxHashMap::default(),
         results: SmallVec::new(),
+        call_clobbers: CALLER_SAVED,
         bases: SmallVec::new(),
         block: Block::ENTRY,
         epoch: 0,
@@ -108,7 +112,10 @@ impl<'a> Selector<'a> {
         }
 
         self.prepend(Selector::exit);
-        for &inst in function.blocks[block].insts.iter().rev() {
+        let insts = &function.blocks[block].insts;
+        // The exit has made a tail call already.
+        let end = self.tail_call().and_then(|call| insts.iter().rposition(|&inst| inst == call));
+        for &inst in insts[..end.unwrap_or(insts.len())].iter().rev() {
             let is_done = self.absorbed[inst.index()] || function.op(inst).effects().is_removable();
             if self.demanded[inst.index()].is_some() || !is_done {
                 self.epoch = self.facts.epoch(inst);
@@ -141,6 +148,11 @@ impl<'a> Selector<'a> {
             Op::MemoryCopy { to, from } => return self.copy(to, from, args),
             Op::MemoryFill(memory) => return self.fill(memory, args),
             Op::Call(_) | Op::CallIndirect(..) => return self.call(inst),
+            Op::Caught | Op::Tail => return,
+            Op::Throw(tag) => return self.throw(tag, args),
+            Op::ThrowRef => return self.rethrow(args[0]),
+            Op::Payload(_, position) => Some(self.payload(position, self.function.ty(inst))),
+            Op::Exception => Some(self.exception()),
             Op::Result(position) => {
                 let vreg = self.demand(inst);
                 return self.results.push((position, vreg));
@@ -175,6 +187,10 @@ impl<'a> Selector<'a> {
                 let cc = self.condition(operands[0]);
                 self.push(Kind::Branch(cc), []);
             }
+            Exit::Switch(cases) if self.function.final_marker(self.block).is_some() => {
+                self.catch(operands[0], cases)
+            }
+            Exit::Return if let Some(call) = self.tail_call() => self.leave_by(call),
             Exit::Switch(cases) => self.switch(operands[0], cases),
             Exit::Return => self.leave(operands),
             Exit::Unreachable => self.push(Kind::Trap(Trap::Unreachable), []),

@@ -3,12 +3,17 @@
 //! A block is created when its code begins, so blocks are numbered in source order and each construct
 //! covers a range of them. Edges to a construct's end wait in its frame until then.
 
+mod exceptions;
+
+use std::rc::Rc;
+
 use anyhow::{Context as _, Result};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wasmparser::{self as wp, BlockType, Operator};
 
+use self::exceptions::Handler;
 use super::locals::Locals;
 use super::operators::{self, Decoded};
 use super::sections::{Context, value_type};
@@ -60,6 +65,8 @@ struct Frame {
     else_params: Option<Values>,
     /// The edges to its end.
     exits: Vec<Pred>,
+    /// The clauses in force within it.
+    handlers: Rc<[Handler]>,
 }
 
 type Values = SmallVec<[Value; 4]>;
@@ -88,7 +95,15 @@ impl<'a> Builder<'a> {
             function,
             constants: FxHashMap::default(),
             stack: vec![],
-            frames: vec![Frame { entry, height: 0, arity, header: None, else_params: None, exits: vec![] }],
+            frames: vec![Frame {
+                entry,
+                height: 0,
+                arity,
+                header: None,
+                else_params: None,
+                exits: vec![],
+                handlers: Rc::default(),
+            }],
             current: Some(entry),
             unreachable_depth: 0,
         }
@@ -105,9 +120,13 @@ impl<'a> Builder<'a> {
 
     fn operator(&mut self, operator: &Operator) -> Result<()> {
         match (operator, self.current) {
-            (Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. }, None) => {
-                self.unreachable_depth += 1
-            }
+            (
+                Operator::Block { .. }
+                | Operator::Loop { .. }
+                | Operator::If { .. }
+                | Operator::TryTable { .. },
+                None,
+            ) => self.unreachable_depth += 1,
             (Operator::End, _) if self.unreachable_depth > 0 => self.unreachable_depth -= 1,
             (Operator::End, _) => self.end(),
             (Operator::Else, _) if self.unreachable_depth == 0 => self.begin_else(),
@@ -138,6 +157,17 @@ impl<'a> Builder<'a> {
                 self.call(block, Op::CallIndirect(TableId::from_u32(table_index), ty));
             }
 
+            Operator::ReturnCall { function_index } => {
+                self.tail_call(block, Op::Call(FuncId::from_u32(function_index)))
+            }
+            Operator::ReturnCallIndirect { type_index, table_index } => {
+                let ty = self.context.type_ids[type_index as usize];
+                self.tail_call(block, Op::CallIndirect(TableId::from_u32(table_index), ty));
+            }
+            Operator::Throw { tag_index } => self.throw(block, Op::Throw(TagId::from_u32(tag_index))),
+            Operator::ThrowRef => self.throw(block, Op::ThrowRef),
+
+            Operator::TryTable { ref try_table } => self.begin_try(block, try_table),
             Operator::Block { blockty } => _ = self.open(block, blockty),
             Operator::Loop { blockty } => self.begin_loop(block, blockty),
             Operator::If { blockty } => self.begin_if(block, blockty),
@@ -168,7 +198,7 @@ impl<'a> Builder<'a> {
     fn compute(&mut self, block: Block, decoded: Decoded) {
         match decoded {
             Decoded::Const(constant) => self.push_const(constant),
-            Decoded::Inst(op, arity, ty) => self.apply(block, op, arity, ty),
+            Decoded::Inst(op, arity, ty) => _ = self.apply(block, op, arity, ty),
             Decoded::IsZero(equal) => {
                 self.push_const(Const::zero(equal.shape().ty()));
                 self.apply(block, Op::Prim(equal), 2, Some(Type::I32));
@@ -195,28 +225,44 @@ impl<'a> Builder<'a> {
     }
 
     fn call(&mut self, block: Block, op: Op) {
+        let call = self.bare_call(block, op);
+        self.catch(block, call);
+    }
+
+    fn tail_call(&mut self, block: Block, op: Op) {
+        let call = self.bare_call(block, op);
+        self.function.append(block, Op::Tail, &[call], None);
+        self.exit(Exit::Return, &Values::from_slice(self.top(self.frames[0].arity)), &[]);
+    }
+
+    fn bare_call(&mut self, block: Block, op: Op) -> Value {
         let signature = self.context.module.callee_signature(op).expect("this is a call");
         let arity = signature.params.len() + usize::from(matches!(op, Op::CallIndirect(..)));
-        let call = self.function.blocks[block].insts.len();
-        self.apply(block, op, arity, signature.sole_result());
+        let call = self.apply(block, op, arity, signature.sole_result());
         if signature.results.len() > 1 {
-            let call = self.function.blocks[block].insts[call];
             for (position, &ty) in signature.results.iter().enumerate() {
                 self.stack.push(self.function.append(block, Op::Result(position as u32), &[call], Some(ty)));
             }
         }
+        call
     }
 
     /// Replaces the top `arity` values by the result of `op` on them.
-    fn apply(&mut self, block: Block, op: Op, arity: usize, ty: Option<Type>) {
+    fn apply(&mut self, block: Block, op: Op, arity: usize, ty: Option<Type>) -> Value {
         let below = self.stack.len() - arity;
         let inst = self.function.append(block, op, &self.stack[below..], ty);
         self.stack.truncate(below);
         self.stack.extend(ty.map(|_| inst));
+        inst
     }
 
     fn push_const(&mut self, constant: Const) {
-        self.stack.push(*self.constants.entry(constant).or_insert_with(|| self.function.add_const(constant)));
+        let value = self.constant(constant);
+        self.stack.push(value);
+    }
+
+    fn constant(&mut self, constant: Const) -> Value {
+        *self.constants.entry(constant).or_insert_with(|| self.function.add_const(constant))
     }
 
     fn pop(&mut self) -> Value {
@@ -238,7 +284,16 @@ impl<'a> Builder<'a> {
             }
         };
         let height = self.stack.len() - params;
-        self.frames.push(Frame { entry, height, arity, header: None, else_params: None, exits: vec![] });
+        let handlers = self.frame().handlers.clone();
+        self.frames.push(Frame {
+            entry,
+            height,
+            arity,
+            header: None,
+            else_params: None,
+            exits: vec![],
+            handlers,
+        });
         params
     }
 
