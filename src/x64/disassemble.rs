@@ -30,7 +30,7 @@ pub fn disassemble(image: &Image, out: &mut impl Write) -> io::Result<()> {
             let text = special(image, routine.start, &inst).unwrap_or_else(|| {
                 let mut text = String::new();
                 formatter.format(&inst, &mut text);
-                text
+                name_place(image, routine.start, &inst, text)
             });
             writeln!(out, "{:6x}  {text}", inst.ip())?;
         }
@@ -38,16 +38,39 @@ pub fn disassemble(image: &Image, out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-/// The text of a trap or a direct call in the routine at `start`.
+/// Puts a name in `text` for an address that is relative to the instruction, in the routine at `start`.
+fn name_place(image: &Image, start: u32, inst: &Instruction, text: String) -> String {
+    let Some((before, after)) =
+        text.split_once('[').zip(text.split_once(']')).filter(|_| inst.is_ip_rel_memory_operand())
+    else {
+        return text;
+    };
+    let target = start.wrapping_add(inst.ip_rel_memory_address() as u32);
+    let name = match target.checked_sub(image.data_offset) {
+        Some(offset) => format!("data+{offset:#x}"),
+        None if inst.mnemonic() == Mnemonic::Lea => "jump table".into(),
+        None => {
+            let bits = image.text[target as usize..].first_chunk().expect("a constant has sixteen bytes");
+            format!("constant {:#x}", u128::from_le_bytes(*bits))
+        }
+    };
+    format!("{}[{name}]{}", before.0, after.1)
+}
+
+/// The text of a trap or a direct call or tail call in the routine at `start`.
 fn special(image: &Image, start: u32, inst: &Instruction) -> Option<String> {
     match (inst.mnemonic(), inst.op0_kind()) {
         (Mnemonic::Ud1, _) => {
             Some(format!("trap \"{}\"", Trap::from_code(inst.memory_displacement32() as u8)?.message()))
         }
-        (Mnemonic::Call, OpKind::NearBranch64) => {
+        (Mnemonic::Call | Mnemonic::Jmp, OpKind::NearBranch64) => {
             let target = start.wrapping_add(inst.near_branch64() as u32);
             let callee = image.routines.binary_search_by_key(&target, |routine| routine.start).ok()?;
-            Some(format!("call {}", printable(&image.names[callee])))
+            Some(format!(
+                "{} {}",
+                if inst.mnemonic() == Mnemonic::Call { "call" } else { "jmp" },
+                printable(&image.names[callee])
+            ))
         }
         _ => None,
     }

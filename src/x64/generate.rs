@@ -34,7 +34,8 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
         bodies.map(|(index, body)| routine(&module, &layout, linkage, FuncId::new(index), body, settings));
     let mut units = units.collect::<Result<Vec<Unit>>>()?;
     settings.log("code", start, || {
-        format!("{} bytes", units.iter().map(|unit| unit.code.bytes.len()).sum::<usize>())
+        let total = |of: fn(&Code) -> usize| units.iter().map(|unit| of(&unit.code)).sum::<usize>();
+        format!("{} bytes, {} spills", total(|code| code.bytes.len()), total(|code| code.spills as usize))
     });
 
     units[initial.function.index()].index = Routine::GLUE;
@@ -142,5 +143,5 @@ fn compile(
     if settings.verify {
         regalloc::check(&mir, &flow.cfg, &allocation)?;
     }
-    Ok(emit::emit(&mir, &flow, &allocation))
+    Ok(Code { spills: allocation.spill_count() as u32, ..emit::emit(&mir, &flow, &allocation) })
 }

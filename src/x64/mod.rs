@@ -14,6 +14,8 @@ mod mir;
 mod regalloc;
 mod select;
 mod switches;
+#[cfg(test)]
+mod tests;
 
 pub use disassemble::disassemble;
 pub use generate::generate;

@@ -47,6 +47,8 @@ pub struct Fixup {
 pub struct Code {
     pub bytes: Box<[u8]>,
     pub alignment: u32,
+    /// How many of its instructions touch a spill slot, for the log.
+    pub spills: u32,
     pub fixups: Box<[Fixup]>,
     pub frames: Box<[FrameStep]>,
     /// Each tag is an offset in the data.
@@ -222,6 +224,7 @@ impl Assembler {
         Code {
             bytes: bytes.into(),
             alignment,
+            spills: 0,
             fixups: self.fixups.iter().map(|&(at, symbol)| Fixup { at: offset(at), symbol }).collect(),
             frames: self
                 .frames

@@ -45,6 +45,15 @@ impl Allocation {
         &self.moves[self.move_starts[inst] as usize..self.move_starts[inst + 1] as usize]
     }
 
+    /// How many moves and operands touch a spill slot.
+    pub fn spill_count(&self) -> usize {
+        let is_slot = |location: &Location| matches!(location, Location::Spill(_));
+        let spills =
+            |step: &&Move| matches!(step, Move::Copy { from, to, .. } if is_slot(from) || is_slot(to));
+        self.moves.iter().filter(spills).count()
+            + self.locations.iter().filter(|location| is_slot(location)).count()
+    }
+
     pub fn moves_on_edge(&self, edge: usize) -> &[Move] {
         self.moves_before(self.inst_count + edge)
     }

@@ -146,7 +146,7 @@ mod tests {
         for divisor in 2..1 << 10 {
             let Reciprocal { multiplier, shift } = Reciprocal::of(divisor, 10, 10);
             assert!(multiplier < 1 << 11);
-            (0..1 << 10).for_each(|n| assert_eq!(n * multiplier >> shift, n / u128::from(divisor)));
+            (0..1 << 10).for_each(|n| assert_eq!((n * multiplier) >> shift, n / u128::from(divisor)));
         }
     }
 }

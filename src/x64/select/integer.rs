@@ -178,7 +178,8 @@ impl Selector<'_> {
 
     /// A register that equals `count` modulo `bits`, which is all that a shift reads.
     fn shift_count(&mut self, mut count: Value, bits: u32) -> VReg {
-        let keeps_count = |mask| self.function.int(mask).is_some_and(|mask| !(mask as u32) % bits == 0);
+        let keeps_count =
+            |mask| self.function.int(mask).is_some_and(|mask| (!mask as u32).is_multiple_of(bits));
         loop {
             match self.as_private_prim(count) {
                 Some((Family::ExtendU | Family::ExtendS | Family::Wrap, &[inner])) => count = inner,

@@ -1,0 +1,24 @@
+byte_swap:
+     0  mov rax, rdi
+     3  bswap eax
+     5  ret
+low_bits:
+     0  and esi, 0x1f
+     3  bzhi eax, edi, esi
+     8  ret
+divide_by_ten:
+     0  mov eax, 0xcccccccd
+     5  imul rax, rdi
+     9  shr rax, 0x23
+     d  ret
+compare_bytes:
+     0  xor eax, eax
+     2  cmp dil, [rsi+0x10000]
+     9  sete al
+     c  ret
+minimum:
+     0  vminsd xmm0, xmm0, xmm1
+     4  ret
+interleave:
+     0  vpunpcklwd xmm0, xmm0, xmm1
+     4  ret

@@ -1,0 +1,15 @@
+(module
+  (memory 1)
+  (func $byte_swap (param i32) (result i32)
+    (i32.or
+      (i32.rotr (i32.and (local.get 0) (i32.const 0x00ff00ff)) (i32.const 8))
+      (i32.and (i32.rotr (local.get 0) (i32.const 24)) (i32.const 0x00ff00ff))))
+  (func $low_bits (param i32 i32) (result i32)
+    (i32.and (local.get 0) (i32.xor (i32.shl (i32.const -1) (local.get 1)) (i32.const -1))))
+  (func $divide_by_ten (param i32) (result i32) (i32.div_u (local.get 0) (i32.const 10)))
+  (func $compare_bytes (param i32 i32) (result i32)
+    (i32.eq (i32.and (local.get 0) (i32.const 255)) (i32.load8_u (local.get 1))))
+  (func $minimum (param f64 f64) (result f64)
+    (select (local.get 0) (local.get 1) (f64.lt (local.get 0) (local.get 1))))
+  (func $interleave (param v128 v128) (result v128)
+    (i8x16.shuffle 0 1 16 17 2 3 18 19 4 5 20 21 6 7 22 23 (local.get 0) (local.get 1))))
