@@ -50,7 +50,7 @@ pub fn build(module: &[u8], options: &Options, settings: &Settings) -> Result<Ve
     let (program, interface) = close(module, options, settings)?;
     let image = generate(program, settings)?;
     let launch = interface.launch(&image, options);
-    Ok(settings.timed("link", || elf::link(image, &launch)))
+    Ok(settings.timed("elf", || elf::link(image, &launch)))
 }
 
 /// What [`build`] has once it has optimized.
