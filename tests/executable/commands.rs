@@ -72,7 +72,7 @@ fn the_log_goes_to_standard_error() {
     assert_eq!(outcome.stdout, "Hello, world!\n");
     let stages: Vec<_> = outcome.stderr.lines().filter_map(|line| line.split(' ').next()).collect();
     assert!(
-        matches!(stages[..], ["decode", .., "link"]) && outcome.stderr.contains("instructions"),
+        matches!(stages[..], ["decode", .., "elf"]) && outcome.stderr.contains("instructions"),
         "{outcome:?}"
     );
 }
