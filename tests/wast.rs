@@ -57,14 +57,17 @@ fn every_false_assertion_fails() {
 
 #[test]
 fn what_depends_on_an_unsupported_module_is_skipped() {
-    let script = r#"(module (memory 1 1 shared) (func (export "f")))
+    let script = r#"(module (type (struct)) (func (export "f")))
         (assert_return (invoke "f"))
         (register "m")
         (module (import "m" "f" (func)))
         (module)"#;
     let (code, output) = wast(&[], &[script]);
     assert_eq!(code, 0);
-    assert!(output.starts_with("0.wast:1: skipped: unsupported feature: threads\n"), "{output}");
+    assert!(
+        output.starts_with("0.wast:1: skipped: unsupported feature: garbage-collected types; "),
+        "{output}"
+    );
     assert!(output.ends_with("\n1 passed, 0 failed, 4 skipped\n"), "{output}");
 }
 

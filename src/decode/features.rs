@@ -7,39 +7,49 @@ use wasmparser::{Validator, WasmFeatures};
 
 use crate::text::printable;
 
-pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM2
-    .union(WasmFeatures::EXTENDED_CONST)
-    .union(WasmFeatures::EXCEPTIONS)
-    .union(WasmFeatures::TAIL_CALL);
+/// What validation allows. Of garbage collection we take only what needs no heap: the types of null, and
+/// constant expressions that read the module's own globals. Decoding refuses the rest.
+pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC);
 
-/// The other features by name. Each comes before those that it builds on.
-const UNSUPPORTED: [(WasmFeatures, &str); 13] = [
-    (WasmFeatures::SHARED_EVERYTHING_THREADS, "shared-everything threads"),
-    (WasmFeatures::STACK_SWITCHING, "stack switching"),
-    (WasmFeatures::CUSTOM_DESCRIPTORS, "custom descriptors"),
-    (WasmFeatures::GC, "garbage collection"),
-    (WasmFeatures::LEGACY_EXCEPTIONS, "legacy exceptions"),
-    (WasmFeatures::FUNCTION_REFERENCES, "typed function references"),
-    (WasmFeatures::THREADS, "threads"),
-    (WasmFeatures::MEMORY64, "64-bit memories and tables"),
-    (WasmFeatures::MULTI_MEMORY, "multiple memories"),
-    (WasmFeatures::RELAXED_SIMD, "relaxed SIMD"),
-    (WasmFeatures::WIDE_ARITHMETIC, "wide arithmetic"),
-    (WasmFeatures::CUSTOM_PAGE_SIZES, "custom page sizes"),
-    (WasmFeatures::MEMORY_CONTROL, "memory control"),
+const DISABLE: &str = "build the module with this proposal turned off";
+
+/// The other features. Each comes before those that it builds on.
+const UNSUPPORTED: [(WasmFeatures, Unsupported); 7] = [
+    (WasmFeatures::SHARED_EVERYTHING_THREADS, Unsupported::THREADS),
+    (WasmFeatures::STACK_SWITCHING, Unsupported("stack switching", DISABLE)),
+    (WasmFeatures::CUSTOM_DESCRIPTORS, Unsupported::GC),
+    (WasmFeatures::LEGACY_EXCEPTIONS, Unsupported::LEGACY_EXCEPTIONS),
+    (WasmFeatures::ACQUIRE_RELEASE_ATOMICS, Unsupported("acquire-release atomics", DISABLE)),
+    (WasmFeatures::CUSTOM_PAGE_SIZES, Unsupported("custom page sizes", DISABLE)),
+    (WasmFeatures::MEMORY_CONTROL, Unsupported("memory control", DISABLE)),
 ];
 
-/// A feature that a valid module uses and that we do not implement.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unsupported(&'static str);
+/// A feature that a valid module uses and that we do not implement: its name, and what to do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unsupported(&'static str, &'static str);
 
 impl Unsupported {
-    pub const COMPONENTS: Unsupported = Unsupported("the component model");
+    pub const COMPONENTS: Unsupported = Unsupported(
+        "the component model",
+        "build a core module instead, for the target wasm32-wasip1 rather than wasm32-wasip2",
+    );
+    pub const GC: Unsupported = Unsupported(
+        "garbage-collected types",
+        "build for linear memory, or use an engine that has a collector",
+    );
+    pub const THREADS: Unsupported = Unsupported(
+        "spawning threads",
+        "build for the target wasm32-wasip1 rather than wasm32-wasip1-threads",
+    );
+    const LEGACY_EXCEPTIONS: Unsupported = Unsupported(
+        "legacy `try` and `catch`",
+        "build with `-mllvm -wasm-use-legacy-eh=false`, or convert with binaryen's `--translate-to-exnref`",
+    );
 }
 
 impl fmt::Display for Unsupported {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "unsupported feature: {}", self.0)
+        write!(f, "unsupported feature: {}; {}", self.0, self.1)
     }
 }
 
@@ -47,7 +57,7 @@ impl std::error::Error for Unsupported {}
 
 /// Turns the error that stopped decoding into the one to show.
 pub fn explain(bytes: &[u8], error: Error) -> Error {
-    if !error.is::<wasmparser::Error>() {
+    if !error.is::<wasmparser::Error>() && !error.is::<Unsupported>() {
         return error;
     }
     let validate = |features| Validator::new_with_features(features).validate_all(bytes).map(drop);
@@ -55,11 +65,14 @@ pub fn explain(bytes: &[u8], error: Error) -> Error {
     if let Err(error) = validate(features) {
         return anyhow!("invalid module: {} (at byte {})", printable(error.message()), error.offset());
     }
+    if error.is::<Unsupported>() {
+        return error;
+    }
     // The module is valid, so take features away until it is not.
-    for (feature, name) in UNSUPPORTED {
+    for (feature, unsupported) in UNSUPPORTED {
         features.remove(feature);
         if validate(features).is_err() {
-            return Unsupported(name).into();
+            return unsupported.into();
         }
     }
     anyhow!("unsupported module: {}", printable(&error.to_string()))

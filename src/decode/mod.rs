@@ -2,10 +2,12 @@
 
 mod body;
 mod features;
+mod init;
 mod locals;
 mod operators;
 mod sections;
 pub mod text;
+mod types;
 
 use std::time::Instant;
 

@@ -1,7 +1,8 @@
 //! Decoding the operators that neither transfer control nor touch locals.
 
-use wasmparser::{AbstractHeapType, HeapType, MemArg, MemArgTarget, Operator};
+use wasmparser::{MemArg, MemArgTarget, Operator};
 
+use super::types::null_type;
 use crate::ir::*;
 
 /// How an operator is put in terms of the IR's.
@@ -16,14 +17,11 @@ pub enum Decoded {
     LoadLane(Access, Shape, u8),
     StoreLane(Access, Shape, u8),
     Shuffle(Const),
-}
-
-pub fn reference_type(heap: HeapType) -> Type {
-    match heap {
-        HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => Type::ExternRef,
-        HeapType::Abstract { ty: AbstractHeapType::Exn | AbstractHeapType::NoExn, .. } => Type::ExnRef,
-        _ => Type::FuncRef,
-    }
+    /// A 128-bit addition or subtraction, by this operator on each half.
+    WideSum(Prim),
+    WideProduct {
+        signed: bool,
+    },
 }
 
 pub fn constant(operator: &Operator) -> Option<Const> {
@@ -33,7 +31,7 @@ pub fn constant(operator: &Operator) -> Option<Const> {
         Operator::F32Const { value } => Const::new(Type::F32, value.bits().into()),
         Operator::F64Const { value } => Const::new(Type::F64, value.bits().into()),
         Operator::V128Const { value } => Const::new(Type::V128, value.into()),
-        Operator::RefNull { hty } => Const::zero(reference_type(hty)),
+        Operator::RefNull { hty } => Const::zero(null_type(hty).ok()?),
         _ => return None,
     })
 }
@@ -49,6 +47,7 @@ fn access(memarg: MemArg) -> Access {
     }
 }
 
+/// Every operator that validates and that this does not know belongs to garbage collection.
 pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
     use Decoded::{Inst, LoadLane, LoadThen, StoreLane};
     use Operator::*;
@@ -66,8 +65,14 @@ pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
     let replace = |shape, lane| Inst(Op::ReplaceLane { shape, lane }, 2, Some(V128));
     let (memory, global) = (MemoryId::from_u32, GlobalId::from_u32);
     let (table_id, element) = (TableId::from_u32, |table| module.tables[TableId::from_u32(table)].element);
+    let address = |mem| module.memories[memory(mem)].limits.index;
+    let index = |table| module.tables[table_id(table)].limits.index;
 
     Some(match *operator {
+        I64Add128 => Decoded::WideSum(Prim::I64Add),
+        I64Sub128 => Decoded::WideSum(Prim::I64Sub),
+        I64MulWideS => Decoded::WideProduct { signed: true },
+        I64MulWideU => Decoded::WideProduct { signed: false },
         I32Eqz => Decoded::IsZero(Prim::I32Eq),
         I64Eqz => Decoded::IsZero(Prim::I64Eq),
 
@@ -126,8 +131,8 @@ pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
         F64x2ReplaceLane { lane } => replace(F64x2, lane),
         I8x16Shuffle { lanes } => Decoded::Shuffle(Const::new(V128, u128::from_le_bytes(lanes))),
 
-        MemorySize { mem } => Inst(Op::MemorySize(memory(mem)), 0, Some(I32)),
-        MemoryGrow { mem } => Inst(Op::MemoryGrow(memory(mem)), 1, Some(I32)),
+        MemorySize { mem } => Inst(Op::MemorySize(memory(mem)), 0, Some(address(mem))),
+        MemoryGrow { mem } => Inst(Op::MemoryGrow(memory(mem)), 1, Some(address(mem))),
         MemoryFill { mem } => Inst(Op::MemoryFill(memory(mem)), 3, None),
         MemoryCopy { dst_mem, src_mem } => {
             Inst(Op::MemoryCopy { to: memory(dst_mem), from: memory(src_mem) }, 3, None)
@@ -148,8 +153,8 @@ pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
         RefIsNull => Inst(Op::RefIsNull, 1, Some(I32)),
         TableGet { table } => Inst(Op::TableGet(table_id(table)), 1, Some(element(table))),
         TableSet { table } => Inst(Op::TableSet(table_id(table)), 2, None),
-        TableSize { table } => Inst(Op::TableSize(table_id(table)), 0, Some(I32)),
-        TableGrow { table } => Inst(Op::TableGrow(table_id(table)), 2, Some(I32)),
+        TableSize { table } => Inst(Op::TableSize(table_id(table)), 0, Some(index(table))),
+        TableGrow { table } => Inst(Op::TableGrow(table_id(table)), 2, Some(index(table))),
         TableFill { table } => Inst(Op::TableFill(table_id(table)), 3, None),
         TableCopy { dst_table, src_table } => {
             Inst(Op::TableCopy { to: table_id(dst_table), from: table_id(src_table) }, 3, None)
@@ -158,6 +163,12 @@ pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
             Inst(Op::TableInit(table_id(table), ElemId::from_u32(elem_index)), 3, None)
         }
         ElemDrop { elem_index } => Inst(Op::ElemDrop(ElemId::from_u32(elem_index)), 0, None),
+
+        AtomicFence { .. } => Inst(Op::Fence, 0, None),
+        _ if let Some((atomic, memarg)) = Atomic::decode(operator) => {
+            let (operands, result) = atomic.types();
+            Inst(Op::Atomic(atomic, access(memarg)), 1 + operands.len(), result)
+        }
 
         _ => Decoded::Const(constant(operator)?),
     })

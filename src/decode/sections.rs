@@ -1,14 +1,12 @@
 //! Decoding every section but the code.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use cranelift_entity::{EntityRef, PrimaryMap};
-use rustc_hash::FxHashMap;
-use wasmparser::{self as wp, Operator, Payload, ValidPayload};
+use wasmparser::{self as wp, Payload, ValidPayload};
 
 use super::features::SUPPORTED;
-use super::operators;
+use super::types::index_type;
 use crate::ir::*;
-use crate::runtime::abi::MAX_TABLE_LEN;
 
 /// A function body that has been neither validated nor decoded.
 pub type Code<'a> = (wp::FuncToValidate<wp::ValidatorResources>, wp::FunctionBody<'a>);
@@ -19,6 +17,8 @@ pub struct Context {
     pub module: Module,
     /// The id of each type in the type section.
     pub type_ids: Vec<TypeId>,
+    /// How many operators constant expressions have copied from each other.
+    pub copied_steps: usize,
 }
 
 pub fn decode(bytes: &[u8]) -> Result<(Context, Vec<Code<'_>>)> {
@@ -42,32 +42,10 @@ pub fn decode(bytes: &[u8]) -> Result<(Context, Vec<Code<'_>>)> {
     Ok((context, code))
 }
 
-pub fn value_type(ty: wp::ValType) -> Type {
-    match ty {
-        wp::ValType::I32 => Type::I32,
-        wp::ValType::I64 => Type::I64,
-        wp::ValType::F32 => Type::F32,
-        wp::ValType::F64 => Type::F64,
-        wp::ValType::V128 => Type::V128,
-        wp::ValType::Ref(reference) => operators::reference_type(reference.heap_type()),
-    }
-}
-
 impl Context {
     fn section(&mut self, payload: Payload) -> Result<()> {
         match payload {
-            Payload::TypeSection(types) => {
-                let mut known = FxHashMap::default();
-                for ty in types.into_iter_err_on_gc_types() {
-                    let (ty, list) =
-                        (ty?, |types: &[wp::ValType]| types.iter().copied().map(value_type).collect());
-                    let entry =
-                        known.entry(Signature { params: list(ty.params()), results: list(ty.results()) });
-                    self.type_ids.push(
-                        *entry.or_insert_with_key(|signature| self.module.types.push(signature.clone())),
-                    );
-                }
-            }
+            Payload::TypeSection(types) => self.type_section(types)?,
             Payload::ImportSection(imports) => {
                 imports.into_imports().try_for_each(|import| self.import(import?))?
             }
@@ -78,7 +56,10 @@ impl Context {
             }
             Payload::TableSection(tables) => {
                 for table in tables {
-                    self.add_table(table?.ty, None)?;
+                    let wp::Table { ty, init } = table?;
+                    let init =
+                        if let wp::TableInit::Expr(init) = init { Some(self.init(&init)?) } else { None };
+                    self.add_table(ty, init.filter(|init| !matches!(init, Init::Const(_))), None)?;
                 }
             }
             Payload::MemorySection(memories) => {
@@ -89,7 +70,8 @@ impl Context {
             Payload::GlobalSection(globals) => {
                 for global in globals {
                     let global = global?;
-                    self.add_global(global.ty, GlobalSource::Init(init(&global.init_expr)?));
+                    let init = self.init(&global.init_expr)?;
+                    self.add_global(global.ty, GlobalSource::Init(init))?;
                 }
             }
             Payload::TagSection(tags) => {
@@ -112,9 +94,9 @@ impl Context {
         let index = self.module.imports.len() as ImportIndex;
         let entity = match import.ty {
             wp::TypeRef::Func(ty) => Entity::Func(self.add_func(ty, Some(index))),
-            wp::TypeRef::Table(ty) => Entity::Table(self.add_table(ty, Some(index))?),
+            wp::TypeRef::Table(ty) => Entity::Table(self.add_table(ty, None, Some(index))?),
             wp::TypeRef::Memory(ty) => Entity::Memory(self.add_memory(ty, Some(index))),
-            wp::TypeRef::Global(ty) => Entity::Global(self.add_global(ty, GlobalSource::Import(index))),
+            wp::TypeRef::Global(ty) => Entity::Global(self.add_global(ty, GlobalSource::Import(index))?),
             wp::TypeRef::Tag(ty) => Entity::Tag(self.add_tag(ty, Some(index))),
             other => bail!("unsupported import: {other:?}"),
         };
@@ -126,32 +108,26 @@ impl Context {
         self.module.funcs.push(FuncDecl { ty: self.type_ids[ty as usize], import, name: None })
     }
 
-    fn add_table(&mut self, ty: wp::TableType, import: Option<ImportIndex>) -> Result<TableId> {
-        let total = ty.initial + self.module.tables.values().map(|table| table.limits.min).sum::<u64>();
-        ensure!(
-            total <= MAX_TABLE_LEN,
-            "its tables start with {total} elements, and the limit is {MAX_TABLE_LEN}"
-        );
-        let (element, limits) =
-            (value_type(ty.element_type.into()), Limits { min: ty.initial, max: ty.maximum });
-        Ok(self.module.tables.push(Table { element, limits, import, name: None }))
+    fn add_table(
+        &mut self,
+        ty: wp::TableType,
+        init: Option<Init>,
+        import: Option<ImportIndex>,
+    ) -> Result<TableId> {
+        let element = self.value_type(ty.element_type.into())?;
+        let limits = Limits { min: ty.initial, max: ty.maximum, index: index_type(ty.table64) };
+        Ok(self.module.tables.push(Table { element, init, limits, import, name: None }))
     }
 
     fn add_memory(&mut self, ty: wp::MemoryType, import: Option<ImportIndex>) -> MemoryId {
-        self.module.memories.push(Memory {
-            limits: Limits { min: ty.initial, max: ty.maximum },
-            import,
-            name: None,
-        })
+        let limits = Limits { min: ty.initial, max: ty.maximum, index: index_type(ty.memory64) };
+        self.module.memories.push(Memory { limits, shared: ty.shared, import, name: None })
     }
 
-    fn add_global(&mut self, ty: wp::GlobalType, source: GlobalSource) -> GlobalId {
-        self.module.globals.push(Global {
-            ty: value_type(ty.content_type),
-            mutable: ty.mutable,
-            source,
-            name: None,
-        })
+    fn add_global(&mut self, ty: wp::GlobalType, source: GlobalSource) -> Result<GlobalId> {
+        let global =
+            Global { ty: self.value_type(ty.content_type)?, mutable: ty.mutable, source, name: None };
+        Ok(self.module.globals.push(global))
     }
 
     fn add_tag(&mut self, ty: wp::TagType, import: Option<ImportIndex>) -> TagId {
@@ -177,7 +153,7 @@ impl Context {
             wp::ElementKind::Declared => SegmentMode::Declared,
             wp::ElementKind::Active { table_index, offset_expr } => SegmentMode::Active {
                 target: TableId::from_u32(table_index.unwrap_or(0)),
-                offset: init(&offset_expr)?,
+                offset: self.init(&offset_expr)?,
             },
         };
         let (ty, items): (_, Result<_>) = match elem.items {
@@ -186,7 +162,7 @@ impl Context {
                 funcs.into_iter().map(|func| Ok(Init::Func(FuncId::from_u32(func?)))).collect(),
             ),
             wp::ElementItems::Expressions(ty, items) => {
-                (value_type(ty.into()), items.into_iter().map(|item| init(&item?)).collect())
+                (self.value_type(ty.into())?, items.into_iter().map(|item| self.init(&item?)).collect())
             }
         };
         self.module.elems.push(ElemSegment { mode, ty, items: items?, name: None });
@@ -196,9 +172,10 @@ impl Context {
     fn data(&mut self, data: wp::Data) -> Result<()> {
         let mode = match data.kind {
             wp::DataKind::Passive => SegmentMode::Passive,
-            wp::DataKind::Active { memory_index, offset_expr } => {
-                SegmentMode::Active { target: MemoryId::from_u32(memory_index), offset: init(&offset_expr)? }
-            }
+            wp::DataKind::Active { memory_index, offset_expr } => SegmentMode::Active {
+                target: MemoryId::from_u32(memory_index),
+                offset: self.init(&offset_expr)?,
+            },
         };
         self.module.datas.push(DataSegment { mode, bytes: data.data.to_vec(), name: None });
         Ok(())
@@ -232,31 +209,4 @@ fn set_names<Id: EntityRef, T>(
             *name(entity) = Some(naming.name.into());
         }
     }
-}
-
-/// Decodes a constant expression, and evaluates as much of it as reads no global.
-fn init(expression: &wp::ConstExpr) -> Result<Init> {
-    let mut steps = vec![];
-    for operator in expression.get_operators_reader() {
-        let step = match operator? {
-            Operator::End => break,
-            Operator::RefFunc { function_index } => return Ok(Init::Func(FuncId::from_u32(function_index))),
-            Operator::GlobalGet { global_index } => InitStep::Global(GlobalId::new(global_index as usize)),
-            operator => match (operators::constant(&operator), Prim::decode(&operator), &steps[..]) {
-                (Some(constant), ..) => InitStep::Const(constant),
-                (_, Some(prim), &[.., InitStep::Const(a), InitStep::Const(b)]) => {
-                    steps.truncate(steps.len() - 2);
-                    InitStep::Const(evaluate(prim, &[a, b]).expect("constant operators do not trap"))
-                }
-                (_, Some(prim), _) => InitStep::Binary(prim),
-                _ => bail!("unsupported constant operator: {operator:?}"),
-            },
-        };
-        steps.push(step);
-    }
-    Ok(if let [InitStep::Const(constant)] = steps[..] {
-        Init::Const(constant)
-    } else {
-        Init::Computed(steps.into())
-    })
 }

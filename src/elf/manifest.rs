@@ -100,6 +100,7 @@ fn value_type(ty: Type) -> ValueType {
         Type::FuncRef => ValueType::FuncRef,
         Type::ExternRef => ValueType::ExternRef,
         Type::ExnRef => ValueType::ExnRef,
+        Type::Narrow(_) => value_type(ty.top()),
     }
 }
 

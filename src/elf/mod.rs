@@ -23,12 +23,12 @@ use std::path::PathBuf;
 use self::file::{Access, File, Segment, Symbol};
 use self::stub::Stub;
 use crate::ir::Signature;
-use crate::runtime::abi::{FIXED_BASE, MEMORY_RESERVATION};
+use crate::runtime::abi::{FIXED_BASE, reserved_len};
 use crate::text::printable;
 use crate::x64::{Address, Call, Image};
 
 /// Where an executable starts: above all that a fixed-address memory can reach.
-const BASE: u64 = (FIXED_BASE + MEMORY_RESERVATION).next_power_of_two();
+const BASE: u64 = (FIXED_BASE + reserved_len(1 << 32)).next_power_of_two();
 
 /// What a module may see of the machine that it runs on.
 #[derive(Clone, Debug, Default)]

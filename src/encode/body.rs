@@ -10,7 +10,7 @@ use super::markers::{self, Landing, Markers};
 use super::operators::{self, value_type};
 use super::structure::{Kind, Scope, Step, structure};
 use super::webs::Webs;
-use super::{Context, TooLarge, locals, reduce, stackify, tails};
+use super::{Context, TooLarge, locals, reduce, references, stackify, tails};
 use crate::analysis::{Cfg, Dominators};
 use crate::ir::{FuncId, Function, Type};
 
@@ -25,6 +25,9 @@ pub fn encode(
 ) -> Result<wasm_encoder::Function, TooLarge> {
     let Context { module, indices, features, merge_tails } = *context;
     let signature = module.signature(id);
+    let refined =
+        features.function_references().then(|| references::refine(module, signature, function)).flatten();
+    let function = refined.as_ref().unwrap_or(function);
     let mut unmarked = function.has_markers().then(|| function.clone());
     let markers = unmarked.as_mut().map_or_else(Markers::default, Markers::extract);
     let function = unmarked.as_ref().unwrap_or(function);
@@ -49,7 +52,7 @@ pub fn encode(
 
     let local_count = graph.locals.len();
     let declared = graph.locals.values().skip(signature.params.len());
-    let mut body = wasm_encoder::Function::new_with_locals_types(declared.copied().map(value_type));
+    let mut body = wasm_encoder::Function::new_with_locals_types(declared.map(|&ty| value_type(ty, indices)));
     write(&mut body, structure(graph, signature.results.len()), &tries, indices);
     if local_count > MAX_LOCALS || body.byte_len() > MAX_BYTES { Err(TooLarge(id)) } else { Ok(body) }
 }
@@ -61,8 +64,9 @@ fn size(instr: Instr, indices: &Indices) -> usize {
 }
 
 fn write(body: &mut wasm_encoder::Function, steps: Vec<Step>, tries: &[Vec<Landing>], indices: &Indices) {
-    let block_type =
-        |result: Option<Type>| result.map_or(BlockType::Empty, |ty| BlockType::Result(value_type(ty)));
+    let block_type = |result: Option<Type>| {
+        result.map_or(BlockType::Empty, |ty| BlockType::Result(value_type(ty, indices)))
+    };
     // How many scopes are around each one, and around the next instruction.
     let (mut depths, mut depth) = (SecondaryMap::<Scope, u32>::new(), 0);
     let mut steps = steps.into_iter().peekable();
@@ -72,6 +76,10 @@ fn write(body: &mut wasm_encoder::Function, steps: Vec<Step>, tries: &[Vec<Landi
                 Some(&Step::Code(second)) if let Some(fused) = operators::fused(first, second) => {
                     steps.next();
                     fused
+                }
+                Some(&Step::Code(second)) if operators::is_needless_after(first, second) => {
+                    steps.next();
+                    operators::single(first, indices)
                 }
                 _ => operators::single(first, indices),
             },

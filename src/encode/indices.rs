@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use wasmparser::WasmFeatures;
 
-use crate::ir::{Clause, FuncId, GlobalId, GlobalSource, Init, Op, Program, TypeId};
+use crate::ir::{Clause, FuncId, GlobalId, GlobalSource, Init, Module, Op, Program, Type, TypeId};
 
 pub struct Indices {
     pub funcs: Numbering<FuncId>,
@@ -20,7 +21,7 @@ pub struct Indices {
 }
 
 impl Indices {
-    pub fn new(program: &Program) -> Indices {
+    pub fn new(program: &Program, features: WasmFeatures) -> Indices {
         let module = &program.module;
         let (mut funcs, mut globals, mut types) =
             (SecondaryMap::new(), SecondaryMap::new(), SecondaryMap::new());
@@ -34,7 +35,7 @@ impl Indices {
                 match function.op(inst) {
                     Op::Call(func) => funcs[func] += 1,
                     Op::RefFunc(func) => referenced.push(func),
-                    Op::CallIndirect(_, ty) => types[ty] += 1,
+                    Op::CallIndirect(_, ty) | Op::CallRef(ty) => types[ty] += 1,
                     Op::GlobalGet(global) | Op::GlobalSet(global) => globals[global] += 1,
                     Op::MemoryInit(..) | Op::DataDrop(_) => names_data = true,
                     Op::Caught => clauses.extend(function.clauses(inst).filter(delivers_several)),
@@ -51,13 +52,19 @@ impl Indices {
         referenced.sort_unstable();
         referenced.dedup();
 
+        let types = if features.function_references() {
+            named_types_first(module, types)
+        } else {
+            Numbering::new(module.types.keys().filter(|&ty| types[ty] > 0), 0, &types)
+        };
+
         let imported_funcs = module.funcs.values().filter(|func| func.import.is_some()).count();
         let imported_globals =
             module.globals.values().filter(|global| matches!(global.source, GlobalSource::Import(_)));
         Indices {
             funcs: Numbering::new(module.funcs.keys(), imported_funcs, &funcs),
             globals: Numbering::new(module.globals.keys(), imported_globals.count(), &globals),
-            types: Numbering::new(module.types.keys().filter(|&ty| types[ty] > 0), 0, &types),
+            types,
             clauses,
             referenced,
             names_data,
@@ -69,18 +76,36 @@ impl Indices {
     }
 }
 
+/// Numbers the types that are used or that a used one names. Those that are named keep their order and come
+/// first, since a type can name only earlier ones.
+fn named_types_first(module: &Module, counts: SecondaryMap<TypeId, u32>) -> Numbering<TypeId> {
+    let mut is_named = SecondaryMap::with_default(false);
+    let declared = (module.globals.values().map(|global| global.ty))
+        .chain(module.tables.values().map(|table| table.element))
+        .chain(module.elems.values().map(|elem| elem.ty));
+    declared.filter_map(Type::signature).for_each(|ty| is_named[ty] = true);
+    for (ty, signature) in module.types.iter().rev() {
+        if counts[ty] > 0 || is_named[ty] {
+            signature.types().filter_map(Type::signature).for_each(|named| is_named[named] = true);
+        }
+    }
+    let named = || module.types.keys().filter(|&ty| is_named[ty]);
+    let others = module.types.keys().filter(|&ty| !is_named[ty] && counts[ty] > 0);
+    Numbering::new(named().chain(others), named().count(), &counts)
+}
+
 pub struct Numbering<Id: EntityRef> {
     order: Vec<Id>,
     indices: SecondaryMap<Id, u32>,
 }
 
 impl<Id: EntityRef> Numbering<Id> {
-    /// The first `imported` of `ids` keep their places. So do the others among those whose indices are
+    /// The first `fixed` of `ids` keep their places. So do the others among those whose indices are
     /// as long as theirs, since neighbours in the input tend to be alike and compress well together.
-    fn new(ids: impl Iterator<Item = Id>, imported: usize, counts: &SecondaryMap<Id, u32>) -> Self {
+    fn new(ids: impl Iterator<Item = Id>, fixed: usize, counts: &SecondaryMap<Id, u32>) -> Self {
         let mut order: Vec<Id> = ids.collect();
-        order[imported..].sort_by_key(|&id| Reverse(counts[id]));
-        let bounds = [0, 1 << 7, 1 << 14, usize::MAX].map(|bound| bound.clamp(imported, order.len()));
+        order[fixed..].sort_by_key(|&id| Reverse(counts[id]));
+        let bounds = [0, 1 << 7, 1 << 14, usize::MAX].map(|bound| bound.clamp(fixed, order.len()));
         bounds.windows(2).for_each(|tier| order[tier[0]..tier[1]].sort_unstable_by_key(|id| id.index()));
         let mut indices = SecondaryMap::new();
         (0..).zip(&order).for_each(|(index, &id)| indices[id] = index);

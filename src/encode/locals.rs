@@ -53,7 +53,7 @@ pub fn assign(function: &Function, blocks: &StackBlocks, webs: &mut Webs) -> Loc
     let mut order: Vec<Value> = function.values().filter(|&web| !webs.ranges[web].is_empty()).collect();
     order.sort_by_key(|&web| Reverse(accesses[web]));
     for web in order {
-        let (ty, ranges) = (function.ty(web), std::mem::take(&mut webs.ranges[web]));
+        let (ty, ranges) = (function.ty(web).with_null(), std::mem::take(&mut webs.ranges[web]));
         let candidates = colours_by_type.entry(ty).or_default();
         let (first, rest) = candidates.split_at(candidates.len().min(2 * SHORT_INDICES));
         let mut tried = first.iter().chain(rest.iter().rev().take(2 * SHORT_INDICES)).copied();

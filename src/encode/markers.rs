@@ -68,7 +68,8 @@ impl Markers {
         }
 
         let mut locals = FxHashMap::default();
-        let mut local = |op: Op, ty: Type| *locals.entry(op).or_insert_with(|| graph.locals.push(ty));
+        let mut local =
+            |op: Op, ty: Type| *locals.entry(op).or_insert_with(|| graph.locals.push(ty.with_null()));
         for instr in graph.nodes.values_mut().flat_map(|node| &mut node.code) {
             if let Instr::Op { op: op @ (Op::Payload(..) | Op::Exception), ty: Some(ty), .. } = *instr {
                 *instr = Instr::Get(local(op, ty));
@@ -128,7 +129,7 @@ pub fn write_try(
     let mut open = receivers().count() as u32;
     for (landing, _) in receivers().rev() {
         body.instruction(&Instruction::Block(match landing.types[..] {
-            [ty] => BlockType::Result(value_type(ty)),
+            [ty] => BlockType::Result(value_type(ty, indices)),
             _ => BlockType::FunctionType(indices.clause_type(landing.clause)),
         }));
     }

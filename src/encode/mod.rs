@@ -4,6 +4,7 @@
 //!
 //! | Stage | What it makes |
 //! |---|---|
+//! | `references` | The function, with precise types for its references |
 //! | `markers` | The function without its markers, which return in the graph |
 //! | `select`, `stackify` | Stack code for each block, whose variables are SSA values |
 //! | `ranges`, `webs`, `locals` | A local for each value that needs one, and the copies between them |
@@ -23,6 +24,7 @@ mod markers;
 mod operators;
 mod ranges;
 mod reduce;
+mod references;
 mod sections;
 mod select;
 mod stackify;
@@ -58,7 +60,7 @@ pub fn module(
     features: WasmFeatures,
     settings: &Settings,
 ) -> Result<Vec<u8>, TooLarge> {
-    let (module, indices) = (&program.module, &Indices::new(program));
+    let (module, indices) = (&program.module, &Indices::new(program, features));
     let context = Context { module, indices, features, merge_tails: settings.for_size };
     let encode = |&id: &FuncId| Some(body::encode(&context, id, program.bodies[id].as_ref()?));
     let code: Vec<_> = indices.funcs.order().par_iter().filter_map(encode).collect();

@@ -1,38 +1,47 @@
 //! The WebAssembly instruction for each of ours.
 
-use wasm_encoder::{Ieee32, Ieee64, Instruction, MemArg, MemArgTarget, RefType, ValType};
+use wasm_encoder::{
+    AbstractHeapType, HeapType, Ieee32, Ieee64, Instruction, MemArg, MemArgTarget, RefType, ValType,
+};
 
 use super::indices::Indices;
 use super::instr::Instr;
-use crate::ir::{Access, Const, Op, Prim, Shape, Type};
+use crate::ir::{Access, Const, Heap, Op, Prim, Reference, Shape, Type};
 
-pub fn value_type(ty: Type) -> ValType {
+pub fn value_type(ty: Type, indices: &Indices) -> ValType {
     match ty {
         Type::I32 => ValType::I32,
         Type::I64 => ValType::I64,
         Type::F32 => ValType::F32,
         Type::F64 => ValType::F64,
         Type::V128 => ValType::V128,
-        Type::FuncRef | Type::ExternRef | Type::ExnRef => ValType::Ref(reference_type(ty)),
+        _ => ValType::Ref(reference_type(ty, indices)),
     }
 }
 
-pub fn reference_type(ty: Type) -> RefType {
-    match ty {
-        Type::ExternRef => RefType::EXTERNREF,
-        Type::ExnRef => RefType::EXNREF,
-        _ => RefType::FUNCREF,
-    }
+pub fn reference_type(ty: Type, indices: &Indices) -> RefType {
+    let Reference { heap, nullable } = ty.as_reference().expect("this is a reference type");
+    let unshared = |ty| HeapType::Abstract { shared: false, ty };
+    let heap_type = match heap {
+        Heap::Func => unshared(AbstractHeapType::Func),
+        Heap::NoFunc => unshared(AbstractHeapType::NoFunc),
+        Heap::Extern => unshared(AbstractHeapType::Extern),
+        Heap::NoExtern => unshared(AbstractHeapType::NoExtern),
+        Heap::Exn => unshared(AbstractHeapType::Exn),
+        Heap::NoExn => unshared(AbstractHeapType::NoExn),
+        Heap::Signature(ty) => HeapType::Concrete(indices.types.of(ty)),
+    };
+    RefType { nullable, heap_type }
 }
 
-pub fn constant(constant: Const) -> Instruction<'static> {
+pub fn constant(constant: Const, indices: &Indices) -> Instruction<'static> {
     match constant.ty() {
         Type::I32 => Instruction::I32Const(constant.signed() as i32),
         Type::I64 => Instruction::I64Const(constant.signed()),
         Type::F32 => Instruction::F32Const(Ieee32::new(constant.unsigned() as u32)),
         Type::F64 => Instruction::F64Const(Ieee64::new(constant.unsigned())),
         Type::V128 => Instruction::V128Const(constant.bits() as i128),
-        ty => Instruction::RefNull(reference_type(ty).heap_type),
+        ty => Instruction::RefNull(reference_type(ty, indices).heap_type),
     }
 }
 
@@ -42,7 +51,7 @@ pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
         Instr::Set(local) => Instruction::LocalSet(local.as_u32()),
         Instr::Tee(local) => Instruction::LocalTee(local.as_u32()),
         Instr::Drop => Instruction::Drop,
-        Instr::Const(value) => constant(value),
+        Instr::Const(value) => constant(value, indices),
         Instr::IsZero(Type::I32) => Instruction::I32Eqz,
         Instr::IsZero(_) => Instruction::I64Eqz,
         Instr::Shuffle(lanes) => Instruction::I8x16Shuffle(lanes.bits().to_le_bytes()),
@@ -52,6 +61,7 @@ pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
             Instruction::CallIndirect { type_index, table_index } => {
                 Instruction::ReturnCallIndirect { type_index, table_index }
             }
+            Instruction::CallRef(ty) => Instruction::ReturnCallRef(ty),
             other => unreachable!("{other:?} is no call"),
         },
     }
@@ -90,6 +100,11 @@ pub fn fused(first: Instr, second: Instr) -> Option<Instruction<'static>> {
     })
 }
 
+/// Whether `second` only excludes null from what `first` yields, whose type already does.
+pub fn is_needless_after(first: Instr, second: Instr) -> bool {
+    matches!((first, second), (Instr::Op { ty: Some(ty), .. }, Instr::Op { op: Op::RefAsNonNull, .. }) if ty.excludes_null())
+}
+
 fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static> {
     use Instruction::*;
     use Shape::{F32x4, I8x16, I16x8, I32x4, I64x2};
@@ -100,8 +115,10 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         Op::Throw(tag) => Throw(tag.as_u32()),
         Op::ThrowRef => ThrowRef,
         Op::Prim(prim) => prim.encode(),
-        Op::Select if ty().is_reference() => TypedSelect(value_type(ty())),
+        Op::Select if ty().is_reference() => TypedSelect(value_type(ty(), indices)),
         Op::Select => Select,
+        Op::MulHigh { signed: true } => I64MulWideS,
+        Op::MulHigh { signed: false } => I64MulWideU,
         Op::ExtractLane { shape, lane, signed } => match (shape, signed) {
             (I8x16, true) => I8x16ExtractLaneS(lane),
             (I8x16, false) => I8x16ExtractLaneU(lane),
@@ -122,6 +139,8 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         },
         Op::Load(access) => load(access, ty())(memarg(access)),
         Op::Store(access) => store(access, ty()),
+        Op::Atomic(atomic, access) => atomic.encode(memarg(access)),
+        Op::Fence => AtomicFence(wasm_encoder::Ordering::SeqCst),
         Op::MemorySize(memory) => MemorySize(memory.as_u32()),
         Op::MemoryGrow(memory) => MemoryGrow(memory.as_u32()),
         Op::MemoryFill(memory) => MemoryFill(memory.as_u32()),
@@ -132,6 +151,7 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         Op::GlobalSet(global) => GlobalSet(indices.globals.of(global)),
         Op::RefFunc(func) => RefFunc(indices.funcs.of(func)),
         Op::RefIsNull => RefIsNull,
+        Op::RefAsNonNull => RefAsNonNull,
         Op::TableGet(table) => TableGet(table.as_u32()),
         Op::TableSet(table) => TableSet(table.as_u32()),
         Op::TableSize(table) => TableSize(table.as_u32()),
@@ -141,6 +161,7 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         Op::TableInit(table, elem) => TableInit { elem_index: elem.as_u32(), table: table.as_u32() },
         Op::ElemDrop(elem) => ElemDrop(elem.as_u32()),
         Op::Call(func) => Call(indices.funcs.of(func)),
+        Op::CallRef(ty) => CallRef(indices.types.of(ty)),
         Op::CallIndirect(table, ty) => {
             CallIndirect { type_index: indices.types.of(ty), table_index: table.as_u32() }
         }

@@ -39,7 +39,8 @@ impl Sections<'_> {
         let Sections { module, indices, code } = *self;
         match id {
             SectionId::Type => {
-                let list = |types: &[Type]| types.iter().copied().map(value_type).collect::<Vec<_>>();
+                let list =
+                    |types: &[Type]| types.iter().map(|&ty| value_type(ty, indices)).collect::<Vec<_>>();
                 let named = indices.types.order().iter().map(|&ty| module.types[ty].clone());
                 let delivered = indices.clauses.iter().map(|clause| {
                     let payload = clause.tag.iter().flat_map(|&tag| module.payload(tag)).copied();
@@ -67,7 +68,10 @@ impl Sections<'_> {
             }
             SectionId::Table => {
                 let own = module.tables.values().filter(|table| table.import.is_none());
-                append!(output, tables: TableSection, for table in own => tables.table(table_type(table)))
+                append!(output, tables: TableSection, for table in own => match &table.init {
+                    Some(init) => tables.table_with_init(self.table_type(table), &self.expression(init)),
+                    None => tables.table(self.table_type(table)),
+                })
             }
             SectionId::Memory => {
                 let own = module.memories.values().filter(|memory| memory.import.is_none());
@@ -76,7 +80,7 @@ impl Sections<'_> {
             SectionId::Global => {
                 append!(output, globals: GlobalSection, for &id in indices.globals.order() => {
                     if let GlobalSource::Init(init) = &module.globals[id].source {
-                        globals.global(global_type(&module.globals[id]), &self.expression(init));
+                        globals.global(self.global_type(&module.globals[id]), &self.typed(init, module.globals[id].ty));
                     }
                 })
             }
@@ -115,9 +119,9 @@ impl Sections<'_> {
     fn entity_type(&self, entity: Entity) -> we::EntityType {
         match entity {
             Entity::Func(func) => we::EntityType::Function(self.indices.types.of(self.module.funcs[func].ty)),
-            Entity::Table(table) => table_type(&self.module.tables[table]).into(),
+            Entity::Table(table) => self.table_type(&self.module.tables[table]).into(),
             Entity::Memory(memory) => memory_type(&self.module.memories[memory]).into(),
-            Entity::Global(global) => global_type(&self.module.globals[global]).into(),
+            Entity::Global(global) => self.global_type(&self.module.globals[global]).into(),
             Entity::Tag(tag) => self.tag_type(&self.module.tags[tag]).into(),
         }
     }
@@ -136,12 +140,34 @@ impl Sections<'_> {
         }
     }
 
+    fn table_type(&self, table: &Table) -> we::TableType {
+        let Limits { min: minimum, max: maximum, index } = table.limits;
+        let element_type = reference_type(table.element, self.indices);
+        we::TableType { element_type, table64: index == Type::I64, minimum, maximum, shared: false }
+    }
+
+    fn global_type(&self, global: &Global) -> we::GlobalType {
+        we::GlobalType {
+            val_type: value_type(global.ty, self.indices),
+            mutable: global.mutable,
+            shared: false,
+        }
+    }
+
+    /// As `expression`, with a null that is a `ty`.
+    fn typed(&self, init: &Init, ty: Type) -> ConstExpr {
+        match init {
+            Init::Const(constant) => self.expression(&Init::Const(Const::new(ty, constant.bits()))),
+            _ => self.expression(init),
+        }
+    }
+
     fn expression(&self, init: &Init) -> ConstExpr {
         match *init {
-            Init::Const(constant) => ConstExpr::extended([operators::constant(constant)]),
+            Init::Const(constant) => ConstExpr::extended([operators::constant(constant, self.indices)]),
             Init::Func(func) => ConstExpr::ref_func(self.indices.funcs.of(func)),
             Init::Computed(ref steps) => ConstExpr::extended(steps.iter().map(|&step| match step {
-                InitStep::Const(constant) => operators::constant(constant),
+                InitStep::Const(constant) => operators::constant(constant, self.indices),
                 InitStep::Global(global) => Instruction::GlobalGet(self.indices.globals.of(global)),
                 InitStep::Binary(prim) => prim.encode(),
             })),
@@ -154,8 +180,8 @@ impl Sections<'_> {
         let items = match funcs {
             Some(funcs) if elem.ty == Type::FuncRef => we::Elements::Functions(funcs.into()),
             _ => we::Elements::Expressions(
-                reference_type(elem.ty),
-                elem.items.iter().map(|item| self.expression(item)).collect(),
+                reference_type(elem.ty, self.indices),
+                elem.items.iter().map(|item| self.typed(item, elem.ty)).collect(),
             ),
         };
         match &elem.mode {
@@ -177,12 +203,7 @@ impl Sections<'_> {
         let module = self.module;
         let mut declared = FxHashSet::default();
         declared.extend(module.exports.iter().map(|export| export.entity));
-        let items = module.elems.values().flat_map(|elem| &elem.items);
-        let globals = module.globals.values().filter_map(|global| match &global.source {
-            GlobalSource::Init(init) => Some(init),
-            GlobalSource::Import(_) => None,
-        });
-        declared.extend(items.chain(globals).filter_map(Init::func).map(Entity::Func));
+        declared.extend(module.inits().filter_map(Init::func).map(Entity::Func));
         let missing = self.indices.referenced.iter().filter(|&&func| !declared.contains(&Entity::Func(func)));
         let items: Vec<Init> = missing.map(|&func| Init::Func(func)).collect();
         (!items.is_empty()).then_some(ElemSegment {
@@ -194,22 +215,13 @@ impl Sections<'_> {
     }
 }
 
-fn table_type(table: &Table) -> we::TableType {
-    let Limits { min: minimum, max: maximum } = table.limits;
-    we::TableType {
-        element_type: reference_type(table.element),
-        table64: false,
+fn memory_type(memory: &Memory) -> we::MemoryType {
+    let Limits { min: minimum, max: maximum, index } = memory.limits;
+    we::MemoryType {
         minimum,
         maximum,
-        shared: false,
+        memory64: index == Type::I64,
+        shared: memory.shared,
+        page_size_log2: None,
     }
-}
-
-fn memory_type(memory: &Memory) -> we::MemoryType {
-    let Limits { min: minimum, max: maximum } = memory.limits;
-    we::MemoryType { minimum, maximum, memory64: false, shared: false, page_size_log2: None }
-}
-
-fn global_type(global: &Global) -> we::GlobalType {
-    we::GlobalType { val_type: value_type(global.ty), mutable: global.mutable, shared: false }
 }

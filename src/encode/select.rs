@@ -64,10 +64,19 @@ pub fn select(module: &Module, function: &Function, features: WasmFeatures, inst
         }
         (Op::Load(access) | Op::Store(access), [Operand::Const(address), ..]) => {
             // An offset is unsigned, so it is never longer than the same number as a constant.
-            let offset = access.offset + address.unsigned();
+            let offset = access.offset.saturating_add(address.unsigned());
             if u32::try_from(offset).is_ok() {
-                (*access, *address) = (Access { offset, ..*access }, Const::zero(Type::I32));
+                (*access, *address) = (Access { offset, ..*access }, Const::zero(address.ty()));
             }
+        }
+        // The instruction leaves both halves, and a `select` on zero keeps the high one.
+        (Op::MulHigh { .. }, _) => {
+            let code = smallvec![
+                Instr::Op { op, ty, pops: 2, pushes: 2 },
+                Instr::Const(Const::zero(Type::I32)),
+                Instr::Op { op: Op::Select, ty, pops: 3, pushes: 1 },
+            ];
+            return Selection { operands, code };
         }
         _ => {}
     }

@@ -62,7 +62,7 @@ impl Webs {
             before_exit: SecondaryMap::new(),
             on_edge: vec![vec![]; cfg.edge_count()],
         };
-        webs.coalesce(cfg, &moves);
+        webs.coalesce(function, cfg, &moves);
 
         moves.retain(
             |(_, step)| !matches!(step.from, Operand::Value(from) if webs.of(from) == webs.of(step.to)),
@@ -93,10 +93,12 @@ impl Webs {
     }
 
     /// Joins the pairs that would cost the most copies first, and those around loops before others.
-    fn coalesce(&mut self, cfg: &Cfg, moves: &[(Pred, Move)]) {
+    fn coalesce(&mut self, function: &Function, cfg: &Cfg, moves: &[(Pred, Move)]) {
         let mut weights: FxHashMap<(Value, Value), u32> = FxHashMap::default();
         for &(pred, Move { to, from }) in moves {
-            if let Operand::Value(from) = from {
+            if let Operand::Value(from) = from
+                && function.ty(from) == function.ty(to)
+            {
                 let goes_back = cfg.target(cfg.edge(pred)) <= pred.block;
                 *weights.entry((to, from)).or_default() += 2 + u32::from(goes_back);
             }

@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::elf::{self, Launch};
 pub use crate::elf::{Directory, Grants};
-use crate::ir::{Entity, Import, Memory, Module, Program, Signature, Type, World};
+use crate::ir::{Entity, Import, Module, Program, Signature, Type, World};
 use crate::runtime::abi::{HOST_STACK, PAGE_SIZE, TRAP_STATUS, Trap};
 use crate::runtime::imports::{self, Param};
 use crate::settings::Settings;
@@ -21,9 +21,8 @@ use crate::{compile, decode, passes};
 const START: &str = "_start";
 const INITIALIZE: &str = "_initialize";
 const MEMORY: &str = "memory";
-
-/// The most pages that 32-bit addresses reach.
-const MAX_PAGES: u64 = (1 << 32) / PAGE_SIZE;
+/// The import through which a module starts a thread.
+const THREAD_SPAWN: (&str, &str) = ("wasi", "thread-spawn");
 
 /// The sizes that a stack may have. The least leaves the module as much as the runtime keeps for itself.
 pub const STACK_SIZES: RangeInclusive<u64> = 2 * HOST_STACK as u64..=4 << 30;
@@ -88,10 +87,10 @@ fn close(module: &[u8], options: &Options, settings: &Settings) -> Result<(Progr
 }
 
 fn limit_memories(module: &mut Module, bytes: u64) -> Result<()> {
-    for Memory { limits, .. } in module.memories.values_mut() {
-        let initial = limits.min * PAGE_SIZE;
+    for memory in module.memories.values_mut() {
+        let initial = memory.initial_bytes();
         ensure!(initial <= bytes, "a memory starts with {initial} bytes, but is limited to {bytes}");
-        limits.max = Some(limits.max.unwrap_or(MAX_PAGES).min(bytes / PAGE_SIZE));
+        memory.limits.max = Some(memory.max_pages().min(bytes / PAGE_SIZE));
     }
     Ok(())
 }
@@ -117,6 +116,9 @@ struct Interface {
 
 impl Interface {
     fn of(module: &Module, main: &str) -> Result<Interface> {
+        if module.imports.iter().any(|import| (&*import.module, &*import.name) == THREAD_SPAWN) {
+            bail!(decode::Unsupported::THREADS);
+        }
         let imports = module.imports.iter().map(|import| resolve(module, import)).collect::<Result<_>>()?;
         let signature = main_signature(module, main)?.clone();
         let mut entries = vec![];

@@ -69,9 +69,13 @@ impl Op {
                 (Nothing, Nothing, false)
             }
             Op::ExtractLane { .. } | Op::ReplaceLane { .. } | Op::Shuffle => (Nothing, Nothing, false),
+            Op::MulHigh { .. } => (Nothing, Nothing, false),
+            Op::RefAsNonNull => (Nothing, Nothing, true),
             Op::Prim(prim) => (Nothing, Nothing, prim.family().may_trap()),
             Op::Load(access) => (Memory(access.memory), Nothing, true),
             Op::Store(access) => (Nothing, Memory(access.memory), true),
+            Op::Atomic(_, access) => (Memory(access.memory), Memory(access.memory), true),
+            Op::Fence => (Everything, Everything, false),
             Op::MemorySize(memory) => (Memory(memory), Nothing, false),
             Op::MemoryGrow(memory) => (Memory(memory), Memory(memory), false),
             Op::MemoryFill(memory) => (Nothing, Memory(memory), true),
@@ -86,7 +90,7 @@ impl Op {
             Op::TableGrow(table) => (Table(table), Table(table), false),
             Op::TableCopy { to, from } => (Table(from), Table(to), true),
             Op::TableInit(table, _) => (Segments, Table(table), true),
-            Op::Call(_) | Op::CallIndirect(..) | Op::Throw(_) | Op::ThrowRef => {
+            Op::Call(_) | Op::CallIndirect(..) | Op::CallRef(_) | Op::Throw(_) | Op::ThrowRef => {
                 (Everything, Everything, true)
             }
             Op::Tail | Op::Caught => (Everything, Everything, false),
@@ -109,7 +113,7 @@ impl Function {
             Op::Load(access) | Op::Store(access) => self.constant(args[0]).is_some_and(|address| {
                 let end =
                     address.unsigned().saturating_add(access.offset).saturating_add(access.bytes.into());
-                end <= module.memories[access.memory].initial_bytes()
+                end < u64::MAX && end <= module.memories[access.memory].initial_bytes()
             }),
             _ => false,
         };

@@ -1,7 +1,8 @@
 //! The one evaluator of constants.
 //!
 //! It declines where an operator would trap, and where arithmetic yields a NaN: which NaN is left to
-//! the processor, so that a program's results do not depend on what was folded.
+//! the processor, so that a program's results do not depend on what was folded. For the same reason it
+//! declines where a relaxed operator allows more than one result.
 
 use super::{Const, Family, Op, Prim, Shape, Type};
 
@@ -10,6 +11,10 @@ pub fn fold(op: Op, args: &[Const]) -> Option<Const> {
     match op {
         Op::Prim(prim) => evaluate(prim, args),
         Op::Select => Some(args[usize::from(args[2].bits() == 0)]),
+        Op::MulHigh { signed } => {
+            let extend = |arg: Const| if signed { arg.signed() as u128 } else { arg.bits() };
+            Some(Const::new(Type::I64, extend(args[0]).wrapping_mul(extend(args[1])) >> 64))
+        }
         Op::ExtractLane { shape, lane, signed } => Some(extract_lane(args[0], shape, lane, signed)),
         Op::ReplaceLane { shape, lane } => Some(replace_lane(args[0], shape, lane, args[1])),
         Op::Shuffle => Some(shuffle(args[0], args[1], args[2])),
@@ -50,6 +55,7 @@ pub fn evaluate(prim: Prim, args: &[Const]) -> Option<Const> {
             }
             DotS => product(2 * i, true).wrapping_add(product(2 * i + 1, true)),
             _ if i >= from.lanes() => 0,
+            _ if family.is_relaxed() => relaxed(family, i, lane)?,
             _ => {
                 let last = args.len() - 1;
                 let (a, b) = (lane(0, i), lane(last, i % prim.args()[last].lanes()));
@@ -64,6 +70,47 @@ pub fn evaluate(prim: Prim, args: &[Const]) -> Option<Const> {
     };
     (0..to.lanes())
         .try_fold(Const::zero(to.ty()), |result, i| Some(with_lane(result, to, i, result_lane(i)?)))
+}
+
+/// Lane `i` of the result of a relaxed operator, if every engine must agree on it.
+fn relaxed(family: Family, i: u32, lane: impl Fn(usize, u32) -> Lane) -> Option<u64> {
+    use Family::*;
+    let a = lane(0, i);
+    let dot = |count: u32| -> Option<u64> {
+        let product = |j| (lane(1, j).signed() >= 0).then(|| lane(0, j).signed() * lane(1, j).signed());
+        (i * count..(i + 1) * count).map(product).sum::<Option<i64>>().map(|sum| sum as u64)
+    };
+    match family {
+        RelaxedSwizzle => match lane(1, i).bits {
+            index @ ..16 => Some(lane(0, index as u32).bits),
+            index => (index >= 128).then_some(0),
+        },
+        RelaxedTruncS => on_floats(TruncS, a, a, 32),
+        RelaxedTruncU => on_floats(TruncU, a, a, 32),
+        RelaxedMadd | RelaxedNmadd => {
+            let x = if family == RelaxedMadd { a.float() } else { -a.float() };
+            let (y, z) = (lane(1, i).float(), lane(2, i).float());
+            let (fused, unfused) = if a.width == 32 {
+                let [x, y, z] = [x, y, z].map(|number| number as f32);
+                (x.mul_add(y, z).to_bits().into(), (x * y + z).to_bits().into())
+            } else {
+                (x.mul_add(y, z).to_bits(), (x * y + z).to_bits())
+            };
+            (fused == unfused && !Lane { bits: fused, ..a }.float().is_nan()).then_some(fused)
+        }
+        RelaxedLaneselect => match lane(2, i).signed() {
+            -1 => Some(a.bits),
+            mask => (mask == 0).then_some(lane(1, i).bits),
+        },
+        RelaxedMin | RelaxedMax if a.float() == lane(1, i).float() && a.bits != lane(1, i).bits => None,
+        RelaxedMin => on_floats(FMin, a, lane(1, i), a.width),
+        RelaxedMax => on_floats(FMax, a, lane(1, i), a.width),
+        RelaxedQ15MulrS if a.bits == 0x8000 && lane(1, i).bits == 0x8000 => None,
+        RelaxedQ15MulrS => on_integers(Q15MulrSatS, a, lane(1, i), a.width),
+        RelaxedDot => dot(2),
+        RelaxedDotAdd => Some(dot(4)?.wrapping_add(lane(2, i).bits)),
+        _ => unreachable!("{family:?} is not relaxed"),
+    }
 }
 
 fn extract_lane(vector: Const, shape: Shape, lane: u8, signed: bool) -> Const {

@@ -183,10 +183,10 @@ impl Function {
         List { start: list.start, len: len as u32 }
     }
 
-    /// Creates an instruction that is not yet in any block.
+    /// Creates an instruction that is not yet in any block. A reference gets the top of its type.
     pub fn add_inst(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Value {
         let args = self.add_list(args.iter().copied());
-        self.types.push(ty);
+        self.types.push(ty.map(Type::top));
         self.insts.push(Inst { op, args })
     }
 
@@ -202,6 +202,10 @@ impl Function {
         self.insts[inst] = Inst { op, args: self.add_list(args.iter().copied()) };
     }
 
+    pub fn set_result_type(&mut self, inst: Value, ty: Option<Type>) {
+        self.types[inst.index()] = ty;
+    }
+
     pub fn add_const(&mut self, constant: Const) -> Value {
         let bits = if constant.ty() == Type::V128 {
             self.vectors.push(constant.bits());
@@ -209,7 +213,8 @@ impl Function {
         } else {
             constant.unsigned()
         };
-        self.add_inst(Op::Const(ConstBits(bits)), &[], Some(constant.ty()))
+        self.types.push(Some(constant.ty()));
+        self.insts.push(Inst { op: Op::Const(ConstBits(bits)), args: List::default() })
     }
 
     /// Creates a parameter that is not yet in any block's list.

@@ -1,5 +1,6 @@
 //! The intermediate representation: a whole module in SSA form, whose operators are WebAssembly's.
 
+mod atomic;
 mod effects;
 mod eval;
 mod function;
@@ -9,10 +10,12 @@ mod op;
 mod prim;
 mod print;
 mod program;
+mod reference;
 mod rewrite;
 mod types;
 mod verify;
 
+pub use atomic::*;
 pub use effects::State;
 pub use eval::{evaluate, fold, truncation_bounds};
 pub use function::*;
@@ -21,6 +24,7 @@ pub use module::*;
 pub use op::*;
 pub use prim::*;
 pub use program::*;
+pub use reference::*;
 pub use rewrite::Substitution;
 pub use types::*;
 pub use verify::verify;

@@ -27,7 +27,7 @@ indices! {
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
-    /// Each distinct signature once, so that equal types have equal ids.
+    /// Each distinct signature once, so that equal types have equal ids. One names only earlier ones.
     pub types: PrimaryMap<TypeId, Signature>,
     pub imports: Vec<Import>,
     pub funcs: PrimaryMap<FuncId, FuncDecl>,
@@ -55,7 +55,7 @@ impl Module {
     pub fn callee_signature(&self, op: Op) -> Option<&Signature> {
         match op {
             Op::Call(func) => Some(self.signature(func)),
-            Op::CallIndirect(_, ty) => Some(&self.types[ty]),
+            Op::CallIndirect(_, ty) | Op::CallRef(ty) => Some(&self.types[ty]),
             _ => None,
         }
     }
@@ -69,6 +69,16 @@ impl Module {
     /// The function's name from the name section, or else one made from its index.
     pub fn name(&self, func: FuncId) -> String {
         self.funcs[func].name.as_deref().map_or_else(|| func.to_string(), String::from)
+    }
+
+    /// The initializer of each global and table that has one, and each item of each element segment.
+    pub fn inits(&self) -> impl Iterator<Item = &Init> {
+        let globals = self.globals.values().filter_map(|global| match &global.source {
+            GlobalSource::Init(init) => Some(init),
+            GlobalSource::Import(_) => None,
+        });
+        let tables = self.tables.values().filter_map(|table| table.init.as_ref());
+        globals.chain(tables).chain(self.elems.values().flat_map(|elem| &elem.items))
     }
 
     /// The entity that is exported as `name`.
@@ -124,11 +134,15 @@ pub struct FuncDecl {
 pub struct Limits {
     pub min: u64,
     pub max: Option<u64>,
+    /// The type of its indices or addresses, and of its size.
+    pub index: Type,
 }
 
 #[derive(Clone, Debug)]
 pub struct Table {
     pub element: Type,
+    /// What every element starts as, unless that is null.
+    pub init: Option<Init>,
     pub limits: Limits,
     pub import: Option<ImportIndex>,
     pub name: Name,
@@ -137,6 +151,8 @@ pub struct Table {
 #[derive(Clone, Debug)]
 pub struct Memory {
     pub limits: Limits,
+    /// Whether other threads could use it.
+    pub shared: bool,
     pub import: Option<ImportIndex>,
     pub name: Name,
 }
@@ -145,6 +161,11 @@ impl Memory {
     /// The size that the memory has at least, at all times.
     pub fn initial_bytes(&self) -> u64 {
         self.limits.min.saturating_mul(1 << 16)
+    }
+
+    /// The size that its type never lets it pass.
+    pub fn max_pages(&self) -> u64 {
+        self.limits.max.unwrap_or(1 << (self.limits.index.bits() - 16))
     }
 }
 

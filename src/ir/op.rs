@@ -1,6 +1,6 @@
 //! The operation that an instruction performs.
 
-use super::{DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, TypeId};
+use super::{Atomic, DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, TypeId};
 
 /// An operator with its immediates. Operands are in WebAssembly's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -12,6 +12,11 @@ pub enum Op {
     Prim(Prim),
     /// `(if_nonzero, if_zero, condition)`
     Select,
+    /// The high half of the 128-bit product of two `i64`s. The rest of wide arithmetic is decoded as
+    /// plain operators.
+    MulHigh {
+        signed: bool,
+    },
     ExtractLane {
         shape: Shape,
         lane: u8,
@@ -27,6 +32,8 @@ pub enum Op {
     /// The other vector loads are decoded as one of these and a lane operator.
     Load(Access),
     Store(Access),
+    Atomic(Atomic, Access),
+    Fence,
     MemorySize(MemoryId),
     MemoryGrow(MemoryId),
     MemoryFill(MemoryId),
@@ -40,6 +47,8 @@ pub enum Op {
     GlobalSet(GlobalId),
     RefFunc(FuncId),
     RefIsNull,
+    /// Its operand, or a trap if that is null.
+    RefAsNonNull,
     TableGet(TableId),
     TableSet(TableId),
     TableSize(TableId),
@@ -56,6 +65,8 @@ pub enum Op {
     Call(FuncId),
     /// The index into the table is the last operand.
     CallIndirect(TableId, TypeId),
+    /// The reference is the last operand. It is null or of this type.
+    CallRef(TypeId),
     /// `(call)`: one of its several results.
     Result(u32),
     /// `(call)`: a marker. The call reuses this function's frame, and its results are this function's.
@@ -74,7 +85,7 @@ pub enum Op {
 
 impl Op {
     pub fn is_call(self) -> bool {
-        matches!(self, Op::Call(_) | Op::CallIndirect(..))
+        matches!(self, Op::Call(_) | Op::CallIndirect(..) | Op::CallRef(_))
     }
 }
 

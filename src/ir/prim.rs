@@ -80,10 +80,13 @@ pub enum Family {
     Splat, Swizzle, AnyTrue, AllTrue, Bitmask, NarrowS, NarrowU,
     ExtendLowS, ExtendLowU, ExtendHighS, ExtendHighU, ExtMulLowS, ExtMulLowU, ExtMulHighS, ExtMulHighU,
     ExtAddPairwiseS, ExtAddPairwiseU, DotS,
+    // Operators that leave the result for some operands to the engine.
+    RelaxedSwizzle, RelaxedTruncS, RelaxedTruncU, RelaxedMadd, RelaxedNmadd, RelaxedLaneselect,
+    RelaxedMin, RelaxedMax, RelaxedQ15MulrS, RelaxedDot, RelaxedDotAdd,
 }
 
 impl Family {
-    const COUNT: usize = Family::DotS as usize + 1;
+    const COUNT: usize = Family::RelaxedDotAdd as usize + 1;
 
     /// The family that gives the same bits from swapped operands. Floating-point arithmetic has none,
     /// since the order decides which NaN comes out.
@@ -114,6 +117,10 @@ impl Family {
     pub fn is_comparison(self) -> bool {
         use Family::*;
         self.is_integer_comparison() || matches!(self, FEq | FNe | FLt | FGt | FLe | FGe)
+    }
+
+    pub fn is_relaxed(self) -> bool {
+        self as usize >= Family::RelaxedSwizzle as usize
     }
 
     pub fn may_trap(self) -> bool {
@@ -537,4 +544,24 @@ prims! {
     F64x2ConvertLowI32x4U "f64x2.convert_low_i32x4_u" ConvertU (I32x4) -> F64x2;
     F32x4DemoteF64x2Zero "f32x4.demote_f64x2_zero" Demote (F64x2) -> F32x4;
     F64x2PromoteLowF32x4 "f64x2.promote_low_f32x4" Promote (F32x4) -> F64x2;
+    I8x16RelaxedSwizzle "i8x16.relaxed_swizzle" RelaxedSwizzle (I8x16 I8x16) -> I8x16;
+    I32x4RelaxedTruncF32x4S "i32x4.relaxed_trunc_f32x4_s" RelaxedTruncS (F32x4) -> I32x4;
+    I32x4RelaxedTruncF32x4U "i32x4.relaxed_trunc_f32x4_u" RelaxedTruncU (F32x4) -> I32x4;
+    I32x4RelaxedTruncF64x2SZero "i32x4.relaxed_trunc_f64x2_s_zero" RelaxedTruncS (F64x2) -> I32x4;
+    I32x4RelaxedTruncF64x2UZero "i32x4.relaxed_trunc_f64x2_u_zero" RelaxedTruncU (F64x2) -> I32x4;
+    F32x4RelaxedMadd "f32x4.relaxed_madd" RelaxedMadd (F32x4 F32x4 F32x4) -> F32x4;
+    F32x4RelaxedNmadd "f32x4.relaxed_nmadd" RelaxedNmadd (F32x4 F32x4 F32x4) -> F32x4;
+    F64x2RelaxedMadd "f64x2.relaxed_madd" RelaxedMadd (F64x2 F64x2 F64x2) -> F64x2;
+    F64x2RelaxedNmadd "f64x2.relaxed_nmadd" RelaxedNmadd (F64x2 F64x2 F64x2) -> F64x2;
+    I8x16RelaxedLaneselect "i8x16.relaxed_laneselect" RelaxedLaneselect (I8x16 I8x16 I8x16) -> I8x16;
+    I16x8RelaxedLaneselect "i16x8.relaxed_laneselect" RelaxedLaneselect (I16x8 I16x8 I16x8) -> I16x8;
+    I32x4RelaxedLaneselect "i32x4.relaxed_laneselect" RelaxedLaneselect (I32x4 I32x4 I32x4) -> I32x4;
+    I64x2RelaxedLaneselect "i64x2.relaxed_laneselect" RelaxedLaneselect (I64x2 I64x2 I64x2) -> I64x2;
+    F32x4RelaxedMin "f32x4.relaxed_min" RelaxedMin (F32x4 F32x4) -> F32x4;
+    F32x4RelaxedMax "f32x4.relaxed_max" RelaxedMax (F32x4 F32x4) -> F32x4;
+    F64x2RelaxedMin "f64x2.relaxed_min" RelaxedMin (F64x2 F64x2) -> F64x2;
+    F64x2RelaxedMax "f64x2.relaxed_max" RelaxedMax (F64x2 F64x2) -> F64x2;
+    I16x8RelaxedQ15mulrS "i16x8.relaxed_q15mulr_s" RelaxedQ15MulrS (I16x8 I16x8) -> I16x8;
+    I16x8RelaxedDotI8x16I7x16S "i16x8.relaxed_dot_i8x16_i7x16_s" RelaxedDot (I8x16 I8x16) -> I16x8;
+    I32x4RelaxedDotI8x16I7x16AddS "i32x4.relaxed_dot_i8x16_i7x16_add_s" RelaxedDotAdd (I8x16 I8x16 I32x4) -> I32x4;
 }

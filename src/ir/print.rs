@@ -78,6 +78,7 @@ impl Printer<'_> {
             Op::Const(_) => "const".into(),
             Op::Prim(prim) => prim.text().into(),
             Op::Select => "select".into(),
+            Op::MulHigh { signed } => format!("i64.mul_high_{}", if signed { 's' } else { 'u' }),
             Op::ExtractLane { shape, lane, signed } => {
                 format!("{shape:?}.extract_lane{} {lane}", if signed { "_s" } else { "" }).to_lowercase()
             }
@@ -85,6 +86,10 @@ impl Printer<'_> {
             Op::Shuffle => "i8x16.shuffle".into(),
             Op::Load(load) => access("load", load),
             Op::Store(store) => access("store", store),
+            Op::Atomic(atomic, Access { memory, offset, .. }) => {
+                format!("{} {memory}+{offset}", atomic.text())
+            }
+            Op::Fence => "atomic.fence".into(),
             Op::MemorySize(memory) => format!("memory.size {memory}"),
             Op::MemoryGrow(memory) => format!("memory.grow {memory}"),
             Op::MemoryFill(memory) => format!("memory.fill {memory}"),
@@ -95,6 +100,7 @@ impl Printer<'_> {
             Op::GlobalSet(global) => format!("global.set {global}"),
             Op::RefFunc(func) => format!("ref.func {}", name(func)),
             Op::RefIsNull => "ref.is_null".into(),
+            Op::RefAsNonNull => "ref.as_non_null".into(),
             Op::TableGet(table) => format!("table.get {table}"),
             Op::TableSet(table) => format!("table.set {table}"),
             Op::TableSize(table) => format!("table.size {table}"),
@@ -105,6 +111,7 @@ impl Printer<'_> {
             Op::ElemDrop(elem) => format!("elem.drop {elem}"),
             Op::Call(func) => format!("call {}", name(func)),
             Op::CallIndirect(table, ty) => format!("call_indirect {table} {ty}"),
+            Op::CallRef(ty) => format!("call_ref {ty}"),
             Op::Result(position) => format!("result {position} of"),
             Op::Tail => "tail".into(),
             Op::Caught => "caught".into(),

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Narrow;
+
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Type {
@@ -13,6 +15,8 @@ pub enum Type {
     FuncRef,
     ExternRef,
     ExnRef,
+    /// Any other reference type.
+    Narrow(Narrow),
 }
 
 impl Type {
@@ -20,13 +24,13 @@ impl Type {
     pub fn bits(self) -> u32 {
         match self {
             Type::I32 | Type::F32 => 32,
-            Type::I64 | Type::F64 | Type::FuncRef | Type::ExternRef | Type::ExnRef => 64,
+            Type::I64 | Type::F64 | Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::Narrow(_) => 64,
             Type::V128 => 128,
         }
     }
 
     pub fn is_reference(self) -> bool {
-        matches!(self, Type::FuncRef | Type::ExternRef | Type::ExnRef)
+        self.as_reference().is_some()
     }
 
     pub fn is_integer(self) -> bool {
@@ -45,6 +49,7 @@ impl fmt::Display for Type {
             Type::FuncRef => "funcref",
             Type::ExternRef => "externref",
             Type::ExnRef => "exnref",
+            Type::Narrow(narrow) => return narrow.unpack().fmt(f),
         })
     }
 }
@@ -57,6 +62,15 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub fn types(&self) -> impl Iterator<Item = Type> {
+        self.params.iter().chain(&self.results).copied()
+    }
+
+    pub fn map(&self, change: impl Fn(Type) -> Type) -> Signature {
+        let list = |types: &[Type]| types.iter().map(|&ty| change(ty)).collect();
+        Signature { params: list(&self.params), results: list(&self.results) }
+    }
+
     /// The result, if there is exactly one.
     pub fn sole_result(&self) -> Option<Type> {
         if let [result] = self.results[..] { Some(result) } else { None }
@@ -121,7 +135,7 @@ impl fmt::Display for Const {
             Type::F64 if !double.is_nan() => write!(f, "{double:?}"),
             Type::F32 | Type::F64 => write!(f, "nan:{:#x}", self.bits),
             Type::V128 => write!(f, "{:#034x}", self.bits),
-            Type::FuncRef | Type::ExternRef | Type::ExnRef => f.write_str("null"),
+            Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::Narrow(_) => f.write_str("null"),
         }
     }
 }

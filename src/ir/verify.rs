@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use cranelift_entity::EntityRef;
 
-use super::{Block, Exit, FuncId, Function, Module, Op, Type, Value};
+use super::{Block, Exit, FuncId, Function, MemoryId, Module, Op, TableId, Type, Value};
 
 /// `dominates` is the dominance relation of the function's blocks.
 pub fn verify(
@@ -13,7 +13,7 @@ pub fn verify(
     dominates: impl Fn(Block, Block) -> bool,
 ) -> Result<()> {
     let mut verifier = Verifier { module, function, homes: vec![None; function.value_count()], dominates };
-    let signature = module.signature(id);
+    let signature = module.signature(id).map(Type::top);
     ensure!(
         verifier.types(function.params(Block::ENTRY)) == signature.params,
         "the entry's parameters are wrong"
@@ -51,7 +51,7 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                         .filter(|s| s.results.len() > 1)
                         .and_then(|s| s.results.get(position as usize));
                     ensure!(
-                        ty.is_some() && ty.copied() == function.result_type(inst),
+                        ty.is_some() && ty.map(|ty| ty.top()) == function.result_type(inst),
                         "{inst} is no result of a call"
                     );
                 }
@@ -63,10 +63,12 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                         clauses.iter().all(|&clause| function.int(clause).is_some()),
                         "a clause of {inst} is not constant"
                     );
-                    let returned =
-                        self.module.callee_signature(function.op(*call)).map(|callee| &callee.results[..]);
+                    let returned = self
+                        .module
+                        .callee_signature(function.op(*call))
+                        .map(|callee| callee.map(Type::top).results);
                     ensure!(
-                        op != Op::Tail || returned == Some(results),
+                        op != Op::Tail || returned.as_deref() == Some(results),
                         "the results of tail call {call} are wrong"
                     );
                 }
@@ -110,11 +112,13 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
     }
 
     fn inst(&self, inst: Value) -> Result<()> {
-        use Type::{I32, V128};
+        use Type::{I32, I64, V128};
         let (module, function) = (self.module, self.function);
         let (args, result) = (self.types(function.args(inst)), function.result_type(inst));
         let last = *args.last().unwrap_or(&I32);
-        let expected = match function.op(inst) {
+        let address = |memory: MemoryId| module.memories[memory].limits.index;
+        let index = |table: TableId| module.tables[table].limits.index;
+        let (operands, yields): (Vec<Type>, _) = match function.op(inst) {
             Op::Param | Op::Const(_) | Op::Result(_) | Op::Tail | Op::Caught => {
                 bail!("this is no instruction")
             }
@@ -122,6 +126,7 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                 (prim.args().iter().map(|shape| shape.ty()).collect(), Some(prim.result().ty()))
             }
             Op::Select => (vec![function.ty(inst), function.ty(inst), I32], result),
+            Op::MulHigh { .. } => (vec![I64; 2], Some(I64)),
             Op::ExtractLane { shape, .. } => (vec![V128], Some(shape.lane_type())),
             Op::ReplaceLane { shape, .. } => (vec![V128, shape.lane_type()], Some(V128)),
             Op::Shuffle => {
@@ -135,34 +140,51 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                 ensure!(narrow || bits == ty.bits(), "{bits} bits do not fit {ty}");
                 ensure!(!access.signed || narrow && ty != V128, "nothing is sign-extended");
                 if let Op::Load(_) = function.op(inst) {
-                    (vec![I32], Some(ty))
+                    (vec![address(access.memory)], Some(ty))
                 } else {
-                    (vec![I32, ty], None)
+                    (vec![address(access.memory), ty], None)
                 }
             }
-            Op::MemorySize(_) | Op::TableSize(_) => (vec![], Some(I32)),
-            Op::MemoryGrow(_) => (vec![I32], Some(I32)),
-            Op::MemoryFill(_) | Op::MemoryCopy { .. } | Op::MemoryInit(..) => (vec![I32; 3], None),
-            Op::TableCopy { .. } | Op::TableInit(..) => (vec![I32; 3], None),
-            Op::DataDrop(_) | Op::ElemDrop(_) => (vec![], None),
+            Op::Atomic(atomic, access) => {
+                let (operands, result) = atomic.types();
+                ([address(access.memory)].into_iter().chain(operands).collect(), result)
+            }
+            Op::MemorySize(memory) => (vec![], Some(address(memory))),
+            Op::MemoryGrow(memory) => (vec![address(memory)], Some(address(memory))),
+            Op::MemoryFill(memory) => (vec![address(memory), I32, address(memory)], None),
+            Op::MemoryCopy { to, from } => (copy_operands(address(to), address(from)), None),
+            Op::MemoryInit(memory, _) => (vec![address(memory), I32, I32], None),
+            Op::DataDrop(_) | Op::ElemDrop(_) | Op::Fence => (vec![], None),
             Op::GlobalGet(global) => (vec![], Some(module.globals[global].ty)),
             Op::GlobalSet(global) => (vec![module.globals[global].ty], None),
             Op::RefFunc(_) => (vec![], Some(Type::FuncRef)),
-            Op::RefIsNull => (vec![if last.is_reference() { last } else { Type::ExternRef }], Some(I32)),
-            Op::TableGet(table) => (vec![I32], Some(module.tables[table].element)),
-            Op::TableSet(table) => (vec![I32, module.tables[table].element], None),
-            Op::TableGrow(table) => (vec![module.tables[table].element, I32], Some(I32)),
-            Op::TableFill(table) => (vec![I32, module.tables[table].element, I32], None),
+            Op::RefIsNull | Op::RefAsNonNull if !last.is_reference() => {
+                bail!("{last} is no reference")
+            }
+            Op::RefIsNull => (vec![last], Some(I32)),
+            Op::RefAsNonNull => (vec![last], Some(last)),
+            Op::TableSize(table) => (vec![], Some(index(table))),
+            Op::TableGet(table) => (vec![index(table)], Some(module.tables[table].element)),
+            Op::TableSet(table) => (vec![index(table), module.tables[table].element], None),
+            Op::TableGrow(table) => (vec![module.tables[table].element, index(table)], Some(index(table))),
+            Op::TableFill(table) => (vec![index(table), module.tables[table].element, index(table)], None),
+            Op::TableCopy { to, from } => (copy_operands(index(to), index(from)), None),
+            Op::TableInit(table, _) => (vec![index(table), I32, I32], None),
             Op::Payload(tag, position) => (vec![], module.payload(tag).get(position as usize).copied()),
             Op::Exception => (vec![], Some(Type::ExnRef)),
             Op::Throw(tag) => (module.payload(tag).into(), None),
             Op::ThrowRef => (vec![Type::ExnRef], None),
-            op @ (Op::Call(_) | Op::CallIndirect(..)) => {
+            op @ (Op::Call(_) | Op::CallIndirect(..) | Op::CallRef(_)) => {
                 let signature = module.callee_signature(op).expect("this is a call");
-                let index = matches!(op, Op::CallIndirect(..)).then_some(I32);
-                (signature.params.iter().copied().chain(index).collect(), signature.sole_result())
+                let callee = match op {
+                    Op::CallIndirect(table, _) => Some(index(table)),
+                    Op::CallRef(_) => Some(Type::FuncRef),
+                    _ => None,
+                };
+                (signature.params.iter().copied().chain(callee).collect(), signature.sole_result())
             }
         };
+        let expected = (operands.into_iter().map(Type::top).collect(), yields.map(Type::top));
         let found = (args, result);
         ensure!(found == expected, "the types are {found:?}, not {expected:?}");
         Ok(())
@@ -182,4 +204,9 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
     fn types(&self, values: &[Value]) -> Vec<Type> {
         values.iter().filter_map(|&value| self.function.result_type(value)).collect()
     }
+}
+
+/// The length of a copy has the narrower of the two index types.
+fn copy_operands(to: Type, from: Type) -> Vec<Type> {
+    vec![to, from, if to == from { to } else { Type::I32 }]
 }

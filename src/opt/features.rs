@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use wasmparser::{Validator, WasmFeatures};
 
 /// Those that we accept in input, apart from WebAssembly 1.0 itself.
-pub const SUPPORTED: [(&str, WasmFeatures); 12] = [
+pub const SUPPORTED: [(&str, WasmFeatures); 19] = [
     ("mutable-globals", WasmFeatures::MUTABLE_GLOBAL),
     ("sign-ext", WasmFeatures::SIGN_EXTENSION),
     ("nontrapping-float-to-int", WasmFeatures::SATURATING_FLOAT_TO_INT),
@@ -17,25 +17,26 @@ pub const SUPPORTED: [(&str, WasmFeatures); 12] = [
     ("bulk-memory-opt", WasmFeatures::BULK_MEMORY_OPT),
     ("reference-types", WasmFeatures::REFERENCE_TYPES),
     ("call-indirect-overlong", WasmFeatures::CALL_INDIRECT_OVERLONG),
+    ("multimemory", WasmFeatures::MULTI_MEMORY),
+    ("memory64", WasmFeatures::MEMORY64),
+    ("relaxed-simd", WasmFeatures::RELAXED_SIMD),
+    ("wide-arithmetic", WasmFeatures::WIDE_ARITHMETIC),
+    ("threads", WasmFeatures::THREADS),
+    ("typed-function-references", WasmFeatures::FUNCTION_REFERENCES),
+    ("gc", WasmFeatures::GC.union(WasmFeatures::FUNCTION_REFERENCES)),
 ];
 
 /// The others. No input that we accept uses one, so it makes no difference whether it is allowed.
-pub const UNSUPPORTED: [&str; 15] = [
+pub const UNSUPPORTED: [&str; 9] = [
     "compact-imports",
     "custom-descriptors",
     "custom-page-sizes",
     "fp16",
-    "gc",
-    "memory64",
-    "multimemory",
     "relaxed-atomics",
-    "relaxed-simd",
     "shared-everything",
     "stack-switching",
     "strings",
-    "threads",
     "typed-continuations",
-    "wide-arithmetic",
 ];
 
 /// The bits that `feature` adds to the features that it includes.
@@ -49,9 +50,14 @@ pub fn own_bits(feature: WasmFeatures) -> WasmFeatures {
 
 /// The least features under which a valid module validates.
 pub fn used_by(bytes: &[u8]) -> WasmFeatures {
-    let all = SUPPORTED.iter().fold(WasmFeatures::MVP, |all, &(_, feature)| all | feature);
+    let validates = |features| Validator::new_with_features(features).validate_all(bytes).is_ok();
+    let listed = || SUPPORTED.iter().map(|&(_, feature)| feature);
+    // Most modules keep to these, which spares them a validation for each of the others.
+    let common = WasmFeatures::WASM2 | WasmFeatures::EXTENDED_CONST;
+    let all = if validates(common) { common } else { listed().fold(WasmFeatures::MVP, WasmFeatures::union) };
     let is_needed = |&feature: &WasmFeatures| {
-        Validator::new_with_features(all - own_bits(feature)).validate_all(bytes).is_err()
+        let including = listed().filter(|other| other.contains(feature));
+        all.contains(feature) && !validates(including.map(own_bits).fold(all, WasmFeatures::difference))
     };
     let needed: Vec<_> = SUPPORTED.par_iter().map(|&(_, feature)| feature).filter(is_needed).collect();
     needed.into_iter().fold(WasmFeatures::MVP, WasmFeatures::union)

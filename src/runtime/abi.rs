@@ -13,8 +13,17 @@ pub const FIXED_BASE: u64 = 0x1_0000;
 /// The most pages that a fixed-address memory can hold, so that it ends within 32-bit addresses.
 pub const FIXED_MAX_PAGES: u64 = 0xffff;
 
-/// The address space reserved for each memory. Any 32-bit address plus any 32-bit offset lands inside.
-pub const MEMORY_RESERVATION: u64 = (8 << 30) + PAGE_SIZE;
+/// The most bytes that a memory with 64-bit addresses can hold.
+pub const MAX_MEMORY_LEN: u64 = 256 << 30;
+
+/// A memory's reservation extends past its greatest size, and past 2^32, by a page more than this. So an
+/// address that has 32 bits, or is in bounds, lands inside it with any offset up to this.
+pub const MAX_UNCHECKED_OFFSET: u64 = 1 << 32;
+
+/// The address space reserved for a memory that can grow to `max_len` bytes.
+pub const fn reserved_len(max_len: u64) -> u64 {
+    (if max_len > 1 << 32 { max_len } else { 1 << 32 }) + MAX_UNCHECKED_OFFSET + PAGE_SIZE
+}
 
 /// The most elements that a table can hold.
 pub const MAX_TABLE_LEN: u64 = 10_000_000;
@@ -125,7 +134,7 @@ pub type Entry = unsafe extern "C" fn(values: *mut Slot, code: *const u8);
 
 /// The routines that generated code calls, all in the System V convention.
 ///
-/// Indices and counts are `u64`s that hold zero-extended 32-bit values. A routine that returns `bool`
+/// Indices and counts are `u64`s, to which 32-bit ones are zero-extended. A routine that returns `bool`
 /// checks its whole range first, and returns `false`, having written nothing, when it is out of bounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Helper {
@@ -134,11 +143,11 @@ pub enum Helper {
     Copy,
     /// `(to: *mut u8, byte: u32, len)`, under the same rules as `Copy`.
     Fill,
-    /// `(*mut Memory, pages) -> u32`: the old size in pages, or `u32::MAX`.
+    /// `(*mut Memory, pages) -> u64`: the old size in pages, or `u64::MAX`.
     MemoryGrow,
     /// `(*mut Memory, *const Segment, to, from, len) -> bool`
     MemoryInit,
-    /// `(*mut Table, value: Ref, count) -> u32`: the old length, or `u32::MAX`.
+    /// `(*mut Table, value: Ref, count) -> u64`: the old length, or `u64::MAX`.
     TableGrow,
     /// `(*mut Table, to, value: Ref, count) -> bool`
     TableFill,
@@ -152,13 +161,16 @@ pub enum Helper {
     Throw,
     /// `(*mut Exceptions) -> Ref`: a reference to the exception in flight, or null if there is no room.
     Keep,
+    /// `(found, expected, nanoseconds: i64) -> u64`: the result of a wait that nothing can notify, or zero
+    /// if it would never end.
+    Wait,
 }
 
 impl Helper {
     /// Every helper, in the order of their discriminants.
-    pub const ALL: [Helper; 10] = {
+    pub const ALL: [Helper; 11] = {
         use Helper::*;
-        [Copy, Fill, MemoryGrow, MemoryInit, TableGrow, TableFill, TableCopy, TableInit, Throw, Keep]
+        [Copy, Fill, MemoryGrow, MemoryInit, TableGrow, TableFill, TableCopy, TableInit, Throw, Keep, Wait]
     };
 }
 
@@ -197,6 +209,11 @@ traps! {
     UndefinedElement "undefined element",
     UninitializedElement "uninitialized element",
     IndirectCallTypeMismatch "indirect call type mismatch",
+    NullFunction "null function reference",
+    NullReference "null reference",
+    UnalignedAtomic "unaligned atomic",
+    UnsharedWait "expected shared memory",
+    EndlessWait "deadlock: the only thread waits with no timeout",
     DivideByZero "integer divide by zero",
     IntegerOverflow "integer overflow",
     InvalidConversion "invalid conversion to integer",

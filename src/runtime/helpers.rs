@@ -5,6 +5,9 @@
 
 use core::slice;
 
+use rustix::event::{self, Timespec};
+use rustix::io::Errno;
+
 use super::abi::{Helper, Memory, Ref, Segment, Table};
 use super::{bulk, exceptions};
 
@@ -22,13 +25,14 @@ impl Helper {
             Helper::TableInit => table_init as _,
             Helper::Throw => exceptions::throw as _,
             Helper::Keep => exceptions::keep as _,
+            Helper::Wait => wait as _,
         }
     }
 }
 
-unsafe extern "C" fn memory_grow(memory: &mut Memory, pages: u64) -> u32 {
+unsafe extern "C" fn memory_grow(memory: &mut Memory, pages: u64) -> u64 {
     // SAFETY: the memory is live.
-    unsafe { memory.grow(pages) }.map_or(u32::MAX, |old| old as u32)
+    unsafe { memory.grow(pages) }.unwrap_or(u64::MAX)
 }
 
 unsafe extern "C" fn memory_init(memory: &Memory, segment: &Segment, to: u64, from: u64, len: u64) -> bool {
@@ -36,9 +40,9 @@ unsafe extern "C" fn memory_init(memory: &Memory, segment: &Segment, to: u64, fr
     unsafe { copy(part(memory.base, memory.len, to, len), part(segment.base, segment.len, from, len), len) }
 }
 
-unsafe extern "C" fn table_grow(table: &mut Table, value: Ref, count: u64) -> u32 {
+unsafe extern "C" fn table_grow(table: &mut Table, value: Ref, count: u64) -> u64 {
     // SAFETY: the table is live.
-    unsafe { table.grow(value, count) }.map_or(u32::MAX, |old| old as u32)
+    unsafe { table.grow(value, count) }.unwrap_or(u64::MAX)
 }
 
 unsafe extern "C" fn table_fill(table: &Table, to: u64, value: Ref, count: u64) -> bool {
@@ -59,6 +63,21 @@ unsafe extern "C" fn table_init(table: &Table, segment: &Segment, to: u64, from:
     let source = part(segment.base.cast::<Ref>(), segment.len, from, count);
     // SAFETY: both records describe live elements.
     unsafe { copy(part(table.base, table.len, to, count), source, count) }
+}
+
+extern "C" fn wait(found: u64, expected: u64, nanoseconds: i64) -> u64 {
+    const NOT_EQUAL: u64 = 1;
+    const TIMED_OUT: u64 = 2;
+    const SECOND: i64 = 1_000_000_000;
+    if found != expected {
+        return NOT_EQUAL;
+    } else if nanoseconds < 0 {
+        return 0;
+    }
+    // Starting over after a signal only waits longer, which is allowed.
+    let timeout = Timespec { tv_sec: nanoseconds / SECOND, tv_nsec: nanoseconds % SECOND };
+    while event::poll(&mut [], Some(&timeout)) == Err(Errno::INTR) {}
+    TIMED_OUT
 }
 
 /// The address of item `start` among the `len` at `base`, if `count` items from there are in bounds.

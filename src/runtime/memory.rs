@@ -6,14 +6,14 @@ use core::ptr;
 use rustix::io::{Errno, Result};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
-use super::abi::{FIXED_BASE, MEMORY_RESERVATION, Memory, PAGE_SIZE};
+use super::abi::{FIXED_BASE, Memory, PAGE_SIZE, reserved_len};
 
 const HUGE_PAGE: usize = 2 << 20;
 
 impl Memory {
     /// Reserves the address space, at [`FIXED_BASE`] if `fixed`, and makes `len` bytes of zeros accessible.
     pub fn reserve(&mut self, fixed: bool) -> Result<()> {
-        let size = MEMORY_RESERVATION as usize;
+        let size = reserved_len(self.max_len) as usize;
         let mut flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         flags.set(MapFlags::FIXED_NOREPLACE, fixed);
         let wanted = ptr::without_provenance_mut(if fixed { FIXED_BASE as usize } else { 0 });
@@ -41,7 +41,7 @@ impl Memory {
         let base = core::mem::take(&mut self.base);
         if !base.is_null() {
             // SAFETY: the mapping is ours and unused. Failing to remove it only leaks it.
-            let _ = unsafe { mm::munmap(base.cast(), MEMORY_RESERVATION as usize) };
+            let _ = unsafe { mm::munmap(base.cast(), reserved_len(self.max_len) as usize) };
         }
     }
 
@@ -49,7 +49,7 @@ impl Memory {
     pub fn covers(&self, address: usize) -> bool {
         let (base, address) = (self.base as u64, address as u64);
         let lowest = if base == FIXED_BASE { 0 } else { base };
-        (lowest..base + MEMORY_RESERVATION).contains(&address)
+        (lowest..base + reserved_len(self.max_len)).contains(&address)
     }
 
     /// Adds `pages` pages of zeros, and returns how many there were before.

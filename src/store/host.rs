@@ -49,7 +49,9 @@ impl Host {
 
     fn call_in_place(&self, slots: &mut [Slot]) -> Result<()> {
         let params = self.signature.params.iter().zip(&*slots);
-        let args: Vec<_> = params.map(|(&ty, &slot)| Value::from_slot(ty, slot, self.store)).collect();
+        // SAFETY: a running instance has put its arguments in the slots.
+        let args: Vec<_> =
+            params.map(|(&ty, &slot)| unsafe { Value::from_slot(ty, slot, self.store) }).collect();
         for (slot, result) in slots.iter_mut().zip(self.call(&args)?) {
             *slot = result.to_slot();
         }

@@ -65,7 +65,7 @@ impl Instance {
         unsafe {
             match &mut ty {
                 ExternType::Table(_, limits) => limits.min = (*record.cast::<Table>()).len,
-                ExternType::Memory(limits) => limits.min = (*record.cast::<Memory>()).len / PAGE_SIZE,
+                ExternType::Memory { limits, .. } => limits.min = (*record.cast::<Memory>()).len / PAGE_SIZE,
                 ExternType::Func(_) | ExternType::Global { .. } | ExternType::Tag(_) => {}
             }
         }

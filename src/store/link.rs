@@ -1,8 +1,12 @@
 //! The types of imports and exports, and when one satisfies the other.
+//!
+//! These name signatures by their numbers in the store. `type_ids` has that of each type of a module.
 
 use std::fmt;
 
-use crate::ir::{Entity, GlobalSource, Import, ImportIndex, Limits, Module, Signature, Type};
+use cranelift_entity::EntityRef;
+
+use crate::ir::{Entity, GlobalSource, Import, ImportIndex, Limits, Module, Signature, Type, TypeId};
 
 /// An import that is missing or has the wrong type.
 #[derive(Debug)]
@@ -27,8 +31,13 @@ fn name(import: &Import) -> String {
 }
 
 /// Checks that something of type `found` can be the module's `import`.
-pub fn check(module: &Module, import: &Import, found: &ExternType) -> Result<(), Unlinkable> {
-    let wanted = ExternType::of(module, import.entity);
+pub fn check(
+    module: &Module,
+    type_ids: &[u32],
+    import: &Import,
+    found: &ExternType,
+) -> Result<(), Unlinkable> {
+    let wanted = ExternType::of(module, type_ids, import.entity);
     if found.satisfies(&wanted) {
         return Ok(());
     }
@@ -42,31 +51,51 @@ pub fn check(module: &Module, import: &Import, found: &ExternType) -> Result<(),
 pub enum ExternType {
     Func(Signature),
     Table(Type, Limits),
-    Memory(Limits),
+    Memory { limits: Limits, shared: bool },
     Global { ty: Type, mutable: bool },
     Tag(Signature),
 }
 
+/// A type of a module, as its store knows it.
+pub fn in_store(ty: Type, type_ids: &[u32]) -> Type {
+    ty.renumbered(|signature| TypeId::from_u32(type_ids[signature.index()]))
+}
+
 impl ExternType {
-    fn of(module: &Module, entity: Entity) -> ExternType {
+    fn of(module: &Module, type_ids: &[u32], entity: Entity) -> ExternType {
+        let in_store = |ty| in_store(ty, type_ids);
         match entity {
-            Entity::Func(func) => ExternType::Func(module.signature(func).clone()),
-            Entity::Table(id) => ExternType::Table(module.tables[id].element, module.tables[id].limits),
-            Entity::Memory(id) => ExternType::Memory(module.memories[id].limits),
-            Entity::Tag(id) => ExternType::Tag(module.types[module.tags[id].ty].clone()),
-            Entity::Global(id) => {
-                ExternType::Global { ty: module.globals[id].ty, mutable: module.globals[id].mutable }
+            Entity::Tag(id) => ExternType::Tag(module.types[module.tags[id].ty].map(in_store)),
+            Entity::Func(func) => ExternType::Func(module.signature(func).map(in_store)),
+            Entity::Table(id) => {
+                ExternType::Table(in_store(module.tables[id].element), module.tables[id].limits)
             }
+            Entity::Memory(id) => {
+                ExternType::Memory { limits: module.memories[id].limits, shared: module.memories[id].shared }
+            }
+            Entity::Global(id) => ExternType::Global {
+                ty: in_store(module.globals[id].ty),
+                mutable: module.globals[id].mutable,
+            },
         }
     }
 
     fn satisfies(&self, wanted: &ExternType) -> bool {
         let within = |found: &Limits, wanted: &Limits| {
-            found.min >= wanted.min && wanted.max.is_none_or(|most| found.max.is_some_and(|max| max <= most))
+            found.index == wanted.index
+                && found.min >= wanted.min
+                && wanted.max.is_none_or(|most| found.max.is_some_and(|max| max <= most))
         };
         match (self, wanted) {
             (ExternType::Table(a, found), ExternType::Table(b, wanted)) => a == b && within(found, wanted),
-            (ExternType::Memory(found), ExternType::Memory(wanted)) => within(found, wanted),
+            (
+                ExternType::Memory { limits: found, shared: a },
+                ExternType::Memory { limits: wanted, shared: b },
+            ) => a == b && within(found, wanted),
+            (
+                ExternType::Global { ty: found, mutable: false },
+                ExternType::Global { ty: wanted, mutable: false },
+            ) => found.is_subtype_of(*wanted),
             _ => self == wanted,
         }
     }
@@ -74,11 +103,11 @@ impl ExternType {
     /// Whether a module that imports this can give away a function reference through it.
     fn takes_function_references(&self) -> bool {
         // An exception may carry one, and points at its tag.
-        let points_back = |ty: &Type| matches!(ty, Type::FuncRef | Type::ExnRef);
+        let points_back = |ty: &Type| matches!(ty.top(), Type::FuncRef | Type::ExnRef);
         match self {
             ExternType::Func(signature) => signature.params.iter().any(points_back),
             ExternType::Table(element, _) => points_back(element),
-            ExternType::Memory(_) | ExternType::Tag(_) => false,
+            ExternType::Memory { .. } | ExternType::Tag(_) => false,
             ExternType::Global { ty, mutable } => *mutable && points_back(ty),
         }
     }
@@ -87,12 +116,18 @@ impl ExternType {
 impl fmt::Display for ExternType {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let range =
-            |Limits { min, max }| max.map_or(format!("{min} or more"), |max| format!("{min} to {max}"));
+            |Limits { min, max, .. }| max.map_or(format!("{min} or more"), |max| format!("{min} to {max}"));
+        let width = |limits: Limits| if limits.index == Type::I64 { "64-bit " } else { "" };
         match *self {
             ExternType::Func(ref signature) => write!(f, "a function {signature}"),
             ExternType::Tag(ref signature) => write!(f, "a tag {signature}"),
-            ExternType::Table(element, limits) => write!(f, "a table of {} {element}s", range(limits)),
-            ExternType::Memory(limits) => write!(f, "a memory of {} pages", range(limits)),
+            ExternType::Table(element, limits) => {
+                write!(f, "a {}table of {} {element}s", width(limits), range(limits))
+            }
+            ExternType::Memory { limits, shared } => {
+                let sharing = if shared { "shared " } else { "" };
+                write!(f, "a {sharing}{}memory of {} pages", width(limits), range(limits))
+            }
             ExternType::Global { ty, mutable: true } => write!(f, "a mutable {ty} global"),
             ExternType::Global { ty, mutable: false } => write!(f, "an immutable {ty} global"),
         }
@@ -113,7 +148,7 @@ pub enum Origin {
 }
 
 impl Interface {
-    pub fn of(module: &Module) -> Interface {
+    pub fn of(module: &Module, type_ids: &[u32]) -> Interface {
         let origin = |entity| {
             let import = match entity {
                 Entity::Func(id) => module.funcs[id].import,
@@ -125,9 +160,10 @@ impl Interface {
                     GlobalSource::Init(_) => None,
                 },
             };
-            import.map_or_else(|| Origin::Defined(ExternType::of(module, entity)), Origin::Import)
+            import.map_or_else(|| Origin::Defined(ExternType::of(module, type_ids, entity)), Origin::Import)
         };
-        let mut import_types = module.imports.iter().map(|import| ExternType::of(module, import.entity));
+        let mut import_types =
+            module.imports.iter().map(|import| ExternType::of(module, type_ids, import.entity));
         Interface {
             exports: module
                 .exports

@@ -18,11 +18,11 @@ pub struct Reservation(Memory);
 impl Reservation {
     /// The space at the fixed address, if it is free.
     pub fn fixed() -> Option<Reservation> {
-        Reservation::new(true).ok()
+        Reservation::new(true, 0).ok()
     }
 
-    fn new(fixed: bool) -> Result<Reservation> {
-        let mut empty = Memory { base: ptr::null_mut(), len: 0, max_len: 0 };
+    fn new(fixed: bool, max_len: u64) -> Result<Reservation> {
+        let mut empty = Memory { base: ptr::null_mut(), len: 0, max_len };
         empty.reserve(fixed).context("cannot reserve address space for a memory")?;
         Ok(Reservation(empty))
     }
@@ -80,13 +80,13 @@ impl Loaded {
             .context("cannot make the compiled module executable")?;
 
         let memories = image.memories.iter().map(|plan| {
+            // SAFETY: the plan gives the place of its record in the writable part of the image.
+            let record: &mut Memory = unsafe { &mut *mapping.as_mut_ptr().add(plan.record as usize).cast() };
             let space = if plan.fixed {
                 fixed.take().expect("fixed addressing is asked for only with the reservation in hand")
             } else {
-                Reservation::new(false)?
+                Reservation::new(false, record.max_len)?
             };
-            // SAFETY: the plan gives the place of its record in the writable part of the image.
-            let record = unsafe { &mut *mapping.as_mut_ptr().add(plan.record as usize).cast() };
             fill(record, plan, &space)?;
             Ok(space)
         });

@@ -31,7 +31,7 @@ use self::link::ExternType;
 use self::loader::{Loaded, Reservation};
 use self::machine::Machine;
 use crate::compile;
-use crate::ir::{Module, Program, Signature, World};
+use crate::ir::{Module, Narrow, Program, Signature, World};
 use crate::runtime::abi::{Memory, Slot};
 use crate::settings::Settings;
 use crate::x64::{Addressing, Call, Linkage};
@@ -116,17 +116,18 @@ impl Store {
         addressing: Addressing,
     ) -> Result<InstanceId> {
         ensure!(matches!(program.world, World::Open), "an instance needs a program with an open world");
-        let records = self.link(&program.module, imports)?;
+        let type_ids = self.number_types(&program.module)?;
+        let records = self.link(&program.module, &type_ids, imports)?;
         let wants_fixed = addressing == Addressing::Fixed
             && program.module.memories.values().any(|memory| memory.import.is_none());
         // Taken before code depends on it, as another thread may want it too.
         let fixed = wants_fixed.then(Reservation::fixed).flatten();
         let linkage = Linkage {
             addressing: if fixed.is_some() { Addressing::Fixed } else { Addressing::Based },
-            type_ids: program.module.types.values().map(|signature| self.type_id(signature)).collect(),
+            type_ids,
             host_imports: imports.iter().map(|import| matches!(import.0, Source::Host(_))).collect(),
         };
-        let interface = link::Interface::of(&program.module);
+        let interface = link::Interface::of(&program.module, &linkage.type_ids);
         let image = compile::to_image(program, &linkage, &self.settings)?;
         let start = image.instantiate;
         for memory in &image.memories {
@@ -186,7 +187,10 @@ impl Store {
         // SAFETY: the call is this instance's, and the slots suit its signature.
         unsafe { self.run(id, *call, &mut slots)? };
         let results = signature.results.iter().zip(slots);
-        Ok(results.map(|(&ty, slot)| instance.hand_out(Value::from_slot(ty, slot, self.id))).collect())
+        // SAFETY: the call has left its results in the slots.
+        Ok(results
+            .map(|(&ty, slot)| instance.hand_out(unsafe { Value::from_slot(ty, slot, self.id) }))
+            .collect())
     }
 
     /// The value of a global.
@@ -196,13 +200,13 @@ impl Store {
             bail!("not a global");
         };
         // SAFETY: a global's record is a slot in its live instance.
-        let slot = unsafe { record.cast::<Slot>().read_unaligned() };
-        Ok(instance.hand_out(Value::from_slot(ty, slot, self.id)))
+        let value = unsafe { Value::from_slot(ty, record.cast::<Slot>().read_unaligned(), self.id) };
+        Ok(instance.hand_out(value))
     }
 
     /// The contents of a memory.
     pub fn memory(&self, memory: Extern) -> Result<&[u8]> {
-        let Some((_, &Item { ty: ExternType::Memory(_), record, .. })) = self.item(memory)? else {
+        let Some((_, &Item { ty: ExternType::Memory { .. }, record, .. })) = self.item(memory)? else {
             bail!("not a memory");
         };
         // SAFETY: the record is that of a live memory, and no code runs while the store is borrowed.
@@ -220,7 +224,7 @@ impl Store {
     }
 
     /// Checks `imports` against what `module` asks for, and returns their records.
-    fn link(&self, module: &Module, imports: &[Extern]) -> Result<Vec<*const u8>> {
+    fn link(&self, module: &Module, type_ids: &[u32], imports: &[Extern]) -> Result<Vec<*const u8>> {
         let (wanted, given) = (module.imports.len(), imports.len());
         ensure!(wanted == given, "the module has {wanted} imports, but was given {given}");
         let records = module.imports.iter().zip(imports).map(|(import, given)| {
@@ -231,15 +235,25 @@ impl Store {
                 }
                 Source::Instance(id, index) => self.instances.get(&id).context(NOT_IN_STORE)?.offer(index),
             };
-            link::check(module, import, &ty)?;
+            link::check(module, type_ids, import, &ty)?;
             Ok(record)
         });
         records.collect()
     }
 
-    fn type_id(&mut self, signature: &Signature) -> u32 {
-        let next = self.type_ids.len() as u32;
-        *self.type_ids.entry(signature.clone()).or_insert(next)
+    /// The number in this store of each of the module's types. Equal types get equal numbers.
+    fn number_types(&mut self, module: &Module) -> Result<Vec<u32>> {
+        ensure!(
+            self.type_ids.len() + module.types.len() <= Narrow::MAX_TYPES,
+            "the store has too many types"
+        );
+        let mut type_ids = vec![];
+        for signature in module.types.values() {
+            let next = self.type_ids.len() as u32;
+            let signature = signature.map(|ty| link::in_store(ty, &type_ids));
+            type_ids.push(*self.type_ids.entry(signature).or_insert(next));
+        }
+        Ok(type_ids)
     }
 
     /// # Safety

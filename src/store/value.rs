@@ -1,13 +1,13 @@
 //! The values that pass between the host and an instance.
 
-use std::fmt;
 use std::num::NonZero;
+use std::{fmt, ptr};
 
 use anyhow::{Result, ensure};
 
 use super::Id;
-use crate::ir::{Const, Type};
-use crate::runtime::abi::{Ref, Slot};
+use crate::ir::{Const, Heap, Reference, Type, TypeId};
+use crate::runtime::abi::{self, Ref, Slot};
 
 /// A WebAssembly value. Floats are held as their bits, so equality tells NaNs and zeros apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub enum Value {
 pub struct FuncRef {
     store: Id,
     address: NonZero<Ref>,
+    /// The number of its type in the store.
+    ty: TypeId,
 }
 
 impl Value {
@@ -47,6 +49,19 @@ impl Value {
         }
     }
 
+    /// The least type that it has.
+    fn narrowest_type(self) -> Type {
+        let (heap, nullable) = match self {
+            Value::FuncRef(Some(func)) => (Heap::Signature(func.ty), false),
+            Value::FuncRef(None) => (Heap::NoFunc, true),
+            Value::ExternRef(Some(_)) => (Heap::Extern, false),
+            Value::ExternRef(None) => (Heap::NoExtern, true),
+            Value::ExnRef { is_null } => (if is_null { Heap::NoExn } else { Heap::Exn }, is_null),
+            _ => return self.ty(),
+        };
+        Reference { heap, nullable }.into()
+    }
+
     pub(super) fn to_slot(self) -> Slot {
         match self {
             Value::I32(value) => value.cast_unsigned().into(),
@@ -60,7 +75,9 @@ impl Value {
         }
     }
 
-    pub(super) fn from_slot(ty: Type, slot: Slot, store: Id) -> Value {
+    /// # Safety
+    /// `slot` must hold a value of type `ty` that comes from a live instance in `store`.
+    pub(super) unsafe fn from_slot(ty: Type, slot: Slot, store: Id) -> Value {
         match ty {
             Type::I32 => Value::I32(slot as i32),
             Type::I64 => Value::I64(slot as i64),
@@ -68,8 +85,14 @@ impl Value {
             Type::F64 => Value::F64(slot as u64),
             Type::V128 => Value::V128(slot),
             Type::FuncRef => {
-                Value::FuncRef(NonZero::new(slot as Ref).map(|address| FuncRef { store, address }))
+                Value::FuncRef(NonZero::new(slot as Ref).map(|address| {
+                    // SAFETY: a function reference is the address of a live record.
+                    let record: &abi::FuncRef = unsafe { &*ptr::with_exposed_provenance(address.get()) };
+                    FuncRef { store, address, ty: TypeId::from_u32(record.type_id) }
+                }))
             }
+            // SAFETY: the value also has the top of its type.
+            Type::Narrow(_) => unsafe { Value::from_slot(ty.top(), slot, store) },
             Type::ExternRef => Value::ExternRef((slot as Ref).checked_sub(1).map(|number| number as u32)),
             Type::ExnRef => Value::ExnRef { is_null: slot as Ref == 0 },
         }
@@ -92,7 +115,8 @@ pub fn check(values: &[Value], types: &[Type], store: Id) -> Result<()> {
     let found = || values.iter().map(|value| value.ty());
     let list = |types: Vec<Type>| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
     ensure!(
-        found().eq(types.iter().copied()),
+        values.len() == types.len()
+            && values.iter().zip(types).all(|(value, &ty)| value.narrowest_type().is_subtype_of(ty)),
         "expected ({}), found ({})",
         list(types.to_vec()),
         list(found().collect())

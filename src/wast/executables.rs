@@ -88,5 +88,6 @@ fn parse(ty: Type, text: &str) -> Option<Value> {
         Type::FuncRef => is_null.then_some(Value::FuncRef(None)),
         Type::ExternRef => is_null.then_some(Value::ExternRef(None)),
         Type::ExnRef => Some(Value::ExnRef { is_null }),
+        Type::Narrow(_) => parse(ty.top(), text),
     }
 }

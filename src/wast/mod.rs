@@ -2,7 +2,7 @@
 //!
 //! Every directive passes, fails, or is skipped because it needs a feature that we lack. The kind of a trap
 //! is checked. The wording of other errors is not, and a module that a script expects to be refused may be
-//! refused as unsupported: beyond our language, it is invalid.
+//! refused as unsupported.
 
 mod executables;
 mod runner;

@@ -116,10 +116,10 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// The memories of the script's own modules, which leaves out the one of `spectest`.
+    /// The memories of the script's own modules, which leaves out the two of `spectest`.
     pub fn memories_made(&self) -> MemoryCount {
         let all = self.store.memories_made();
-        MemoryCount { based: all.based - 1, ..all }
+        MemoryCount { based: all.based - 2, ..all }
     }
 
     fn decode(&self, mut module: QuoteWat) -> Outcome<Program> {

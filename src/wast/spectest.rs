@@ -27,7 +27,9 @@ const MODULE: &str = r#"(module
   (global (export "global_f32") f32 (f32.const 666.6))
   (global (export "global_f64") f64 (f64.const 666.6))
   (table (export "table") 10 20 funcref)
-  (memory (export "memory") 1 2))"#;
+  (table (export "table64") i64 10 20 funcref)
+  (memory (export "memory") 1 2)
+  (memory (export "shared_memory") 1 2 shared))"#;
 
 pub fn instantiate(store: &mut Store, settings: &Settings) -> Result<InstanceId> {
     let binary = decode::text::to_binary(Path::new(NAME), MODULE.into())?;

@@ -34,9 +34,12 @@ fn vector_value(vector: &V128Const) -> Value {
 
 fn null(ty: &HeapType) -> Result<Value, Setback> {
     match ty {
-        HeapType::Abstract { shared: false, ty: AbstractHeapType::Func } => Ok(Value::FuncRef(None)),
-        HeapType::Abstract { shared: false, ty: AbstractHeapType::Extern } => Ok(Value::ExternRef(None)),
-        HeapType::Abstract { shared: false, ty: AbstractHeapType::Exn } => {
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Func | AbstractHeapType::NoFunc }
+        | HeapType::Concrete(_) => Ok(Value::FuncRef(None)),
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Extern | AbstractHeapType::NoExtern } => {
+            Ok(Value::ExternRef(None))
+        }
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Exn | AbstractHeapType::NoExn } => {
             Ok(Value::ExnRef { is_null: true })
         }
         _ => Err(unsupported()),

@@ -18,7 +18,7 @@ use super::instantiate::Initial;
 use crate::analysis::TableFacts;
 use crate::ir::{self, *};
 use crate::runtime::abi::{
-    self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_TABLE_LEN, PAGE_SIZE, Root, Segment, Slot,
+    self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_MEMORY_LEN, MAX_TABLE_LEN, PAGE_SIZE, Root, Segment, Slot,
 };
 
 /// A signature that has one in this many of a table's elements always gets a dispatch array.
@@ -135,6 +135,21 @@ struct Builder<'a> {
     data: Data,
 }
 
+/// Checks that the memories and tables that a module defines can have their initial sizes.
+pub fn check_sizes(module: &Module) -> Result<()> {
+    let tables = module.tables.values().filter(|table| table.import.is_none());
+    let total = tables.fold(0, |total: u64, table| total.saturating_add(table.limits.min));
+    ensure!(
+        total <= MAX_TABLE_LEN,
+        "its tables start with {total} elements, and the limit is {MAX_TABLE_LEN}"
+    );
+    let limit = MAX_MEMORY_LEN / PAGE_SIZE;
+    for pages in module.memories.values().map(|memory| memory.limits.min) {
+        ensure!(pages <= limit, "a memory starts with {pages} pages, and the limit is {limit}");
+    }
+    Ok(())
+}
+
 pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Result<(Layout, Data)> {
     let module = &program.module;
     let layout = Layout {
@@ -230,17 +245,15 @@ impl Builder<'_> {
     }
 
     fn add_memories(&mut self, addressing: Addressing) {
-        for (id, &ir::Memory { limits, import, .. }) in self.module.memories.iter() {
+        for (id, memory @ &ir::Memory { limits, import, .. }) in self.module.memories.iter() {
             let is_fixed = addressing == Addressing::Fixed
                 && id.index() == 0
                 && import.is_none()
+                && limits.index == Type::I32
                 && limits.min <= FIXED_MAX_PAGES;
             self.layout.fixed_memory = self.layout.fixed_memory.or(is_fixed.then_some(id));
-            let max_pages = limits.max.unwrap_or(u64::MAX).min(if is_fixed {
-                FIXED_MAX_PAGES
-            } else {
-                (1 << 32) / PAGE_SIZE
-            });
+            let max_pages =
+                memory.max_pages().min(if is_fixed { FIXED_MAX_PAGES } else { MAX_MEMORY_LEN / PAGE_SIZE });
             let record = self.record(import, |Builder { data, .. }| {
                 let record = data.reserve(size_of::<abi::Memory>());
                 data.write(record, offset_of!(abi::Memory, len), &(limits.min * PAGE_SIZE).to_le_bytes());
@@ -258,9 +271,9 @@ impl Builder<'_> {
                 GlobalSource::Init(init) => {
                     let slot = self.data.reserve(size_of::<Slot>());
                     self.initialize(slot, 0, init);
-                    self.data
-                        .roots
-                        .extend((global.ty == Type::ExnRef).then_some(Root { record: slot, is_table: 0 }));
+                    self.data.roots.extend(
+                        (global.ty.top() == Type::ExnRef).then_some(Root { record: slot, is_table: 0 }),
+                    );
                     Record::Own(slot)
                 }
             };
@@ -401,7 +414,7 @@ impl Builder<'_> {
                     .into_iter()
                     .for_each(|func_ref| data.point(elements, position * POINTER, Target::Data(func_ref)));
             }
-            data.roots.extend((element == Type::ExnRef).then_some(Root { record, is_table: 1 }));
+            data.roots.extend((element.top() == Type::ExnRef).then_some(Root { record, is_table: 1 }));
             fixed_elements = facts.fixed_size.then_some(elements);
             record
         });

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use cranelift_entity::EntityRef;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -16,13 +16,12 @@ use super::link::{Unit, link};
 use super::mir::Flow;
 use super::{emit, glue, instantiate, regalloc, select, switches};
 use crate::ir::{Entity, FuncId, Function, Module, Program};
-use crate::runtime::abi::{Helper, MAX_TABLE_LEN, Routine, Trap};
+use crate::runtime::abi::{Helper, Routine, Trap};
 use crate::settings::Settings;
 use crate::text::printable;
 
 pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
-    let tables_fit = program.module.tables.values().all(|table| table.limits.min <= MAX_TABLE_LEN);
-    ensure!(tables_fit, "a table has more than the limit of {MAX_TABLE_LEN} elements");
+    data::check_sizes(&program.module)?;
     let initial = instantiate::prepare(&mut program);
     let (layout, data) = settings.timed("data", || data::lay_out(&program, &initial, linkage))?;
     let exports: Vec<_> = program.live_exports().cloned().collect();

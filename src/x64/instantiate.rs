@@ -17,7 +17,7 @@ const CHUNK: usize = 4096;
 /// The state of an instance before its instantiating function runs.
 pub struct Initial {
     pub function: FuncId,
-    /// Each table's elements, up to the last that a segment set.
+    /// Each table's elements, up to the last that is set.
     pub tables: SecondaryMap<TableId, Vec<Option<FuncId>>>,
     chunks: BTreeMap<(MemoryId, usize), Box<[u8; CHUNK]>>,
     /// Globals that stand for an item of an element segment, so that the function can compute that item.
@@ -53,6 +53,19 @@ pub fn prepare(program: &mut Program) -> Initial {
     }
 
     let mut in_order = true;
+    for (id, table) in module.tables.iter() {
+        match &table.init {
+            None => {}
+            Some(Init::Func(func)) => initial.tables[id] = vec![Some(*func); table.limits.min as usize],
+            Some(init) => {
+                let constant = |number| Const::new(table.limits.index, number);
+                let [start, len] = [0, table.limits.min.into()].map(|it| body.0.add_const(constant(it)));
+                let value = body.evaluate(module, init);
+                body.append(Op::TableFill(id), &[start, value, len]);
+                in_order = false;
+            }
+        }
+    }
     for id in module.elems.keys() {
         if let SegmentMode::Active { target, offset } = &module.elems[id].mode {
             let items = &module.elems[id].items;
@@ -93,7 +106,7 @@ pub fn prepare(program: &mut Program) -> Initial {
 /// The offset of a segment of `len` units, if it is known and leaves the segment within `limit`.
 fn known_offset(offset: &Init, len: usize, limit: u64) -> Option<usize> {
     let Init::Const(offset) = offset else { return None };
-    (offset.unsigned() + len as u64 <= limit).then_some(offset.unsigned() as usize)
+    (offset.unsigned().checked_add(len as u64)? <= limit).then_some(offset.unsigned() as usize)
 }
 
 impl Initial {

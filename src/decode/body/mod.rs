@@ -7,16 +7,17 @@ mod exceptions;
 
 use std::rc::Rc;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wasmparser::{self as wp, BlockType, Operator};
 
 use self::exceptions::Handler;
+use super::Unsupported;
 use super::locals::Locals;
 use super::operators::{self, Decoded};
-use super::sections::{Context, value_type};
+use super::sections::Context;
 use crate::analysis::Pred;
 use crate::ir::*;
 
@@ -38,8 +39,9 @@ pub fn decode(
     let mut reader = body.get_binary_reader();
     validator.read_locals(&mut reader)?;
     let local_types = (0..validator.len_locals()).filter_map(|local| validator.get_local_type(local));
+    let local_types = local_types.map(|ty| Ok(context.value_type(ty)?.top())).collect::<Result<_>>()?;
 
-    let mut builder = Builder::new(context, signature, local_types.map(value_type).collect());
+    let mut builder = Builder::new(context, signature, local_types);
     let mut reader = wp::OperatorsReader::new_with_allocs(reader, std::mem::take(&mut scratch.reader));
     while !reader.eof() {
         let (operator, offset) = reader.read_with_offset()?;
@@ -156,6 +158,12 @@ impl<'a> Builder<'a> {
                 let ty = self.context.type_ids[type_index as usize];
                 self.call(block, Op::CallIndirect(TableId::from_u32(table_index), ty));
             }
+            Operator::CallRef { type_index } => {
+                self.call(block, Op::CallRef(self.context.type_ids[type_index as usize]))
+            }
+            Operator::RefAsNonNull => {
+                _ = self.apply(block, Op::RefAsNonNull, 1, Some(self.function.ty(self.top(1)[0])))
+            }
 
             Operator::ReturnCall { function_index } => {
                 self.tail_call(block, Op::Call(FuncId::from_u32(function_index)))
@@ -163,6 +171,9 @@ impl<'a> Builder<'a> {
             Operator::ReturnCallIndirect { type_index, table_index } => {
                 let ty = self.context.type_ids[type_index as usize];
                 self.tail_call(block, Op::CallIndirect(TableId::from_u32(table_index), ty));
+            }
+            Operator::ReturnCallRef { type_index } => {
+                self.tail_call(block, Op::CallRef(self.context.type_ids[type_index as usize]))
             }
             Operator::Throw { tag_index } => self.throw(block, Op::Throw(TagId::from_u32(tag_index))),
             Operator::ThrowRef => self.throw(block, Op::ThrowRef),
@@ -177,9 +188,18 @@ impl<'a> Builder<'a> {
             }
             Operator::BrIf { relative_depth } => {
                 let condition = self.pop();
-                let edges = [self.edge(Pred { block, position: 0 }, relative_depth), self.edge_to_next(0)];
-                self.exit(Exit::Branch, &[condition], &edges);
-                self.current = Some(self.function.add_block(&[]));
+                self.branch(block, condition, 0, relative_depth);
+            }
+            Operator::BrOnNull { relative_depth } => {
+                let reference = self.pop();
+                let is_null = self.function.append(block, Op::RefIsNull, &[reference], Some(Type::I32));
+                self.branch(block, is_null, 0, relative_depth);
+                self.stack.push(reference);
+            }
+            Operator::BrOnNonNull { relative_depth } => {
+                let is_null = self.function.append(block, Op::RefIsNull, &[self.top(1)[0]], Some(Type::I32));
+                self.branch(block, is_null, 1, relative_depth);
+                self.pop();
             }
             Operator::BrTable { ref targets } => self.br_table(block, targets)?,
             Operator::Return => {
@@ -189,7 +209,7 @@ impl<'a> Builder<'a> {
 
             _ => {
                 let decoded = operators::decode(&self.context.module, operator);
-                self.compute(block, decoded.with_context(|| format!("unsupported operator: {operator:?}"))?);
+                self.compute(block, decoded.ok_or(Unsupported::GC)?);
             }
         }
         Ok(())
@@ -221,7 +241,27 @@ impl<'a> Builder<'a> {
                 self.push_const(lanes);
                 self.apply(block, Op::Shuffle, 3, Some(Type::V128));
             }
+            Decoded::WideSum(prim) => self.wide_sum(block, prim),
+            Decoded::WideProduct { signed } => {
+                let factors = self.pop_array::<2>();
+                for half in [Op::Prim(Prim::I64Mul), Op::MulHigh { signed }] {
+                    self.stack.push(self.function.append(block, half, &factors, Some(Type::I64)));
+                }
+            }
         }
+    }
+
+    fn wide_sum(&mut self, block: Block, add_or_sub: Prim) {
+        let [a_low, a_high, b_low, b_high] = self.pop_array();
+        let mut prim = |prim: Prim, args: &[Value]| {
+            self.function.append(block, Op::Prim(prim), args, Some(prim.result().ty()))
+        };
+        let low = prim(add_or_sub, &[a_low, b_low]);
+        let carries =
+            prim(Prim::I64LtU, &if add_or_sub == Prim::I64Add { [low, a_low] } else { [a_low, b_low] });
+        let (carry, high) = (prim(Prim::I64ExtendI32U, &[carries]), prim(add_or_sub, &[a_high, b_high]));
+        let high = prim(add_or_sub, &[high, carry]);
+        self.stack.extend([low, high]);
     }
 
     fn call(&mut self, block: Block, op: Op) {
@@ -237,7 +277,7 @@ impl<'a> Builder<'a> {
 
     fn bare_call(&mut self, block: Block, op: Op) -> Value {
         let signature = self.context.module.callee_signature(op).expect("this is a call");
-        let arity = signature.params.len() + usize::from(matches!(op, Op::CallIndirect(..)));
+        let arity = signature.params.len() + usize::from(!matches!(op, Op::Call(_)));
         let call = self.apply(block, op, arity, signature.sole_result());
         if signature.results.len() > 1 {
             for (position, &ty) in signature.results.iter().enumerate() {
@@ -267,6 +307,12 @@ impl<'a> Builder<'a> {
 
     fn pop(&mut self) -> Value {
         self.stack.pop().expect("the operator was validated")
+    }
+
+    fn pop_array<const N: usize>(&mut self) -> [Value; N] {
+        let values = std::array::from_fn(|position| self.top(N)[position]);
+        self.stack.truncate(self.stack.len() - N);
+        values
     }
 
     fn top(&self, count: usize) -> &[Value] {
@@ -372,6 +418,14 @@ impl<'a> Builder<'a> {
             let edge = self.edge(Pred { block, position: 0 }, 0);
             self.exit(Exit::Jump, &[], &[edge]);
         }
+    }
+
+    /// Ends `block` with a branch whose edge at `position` goes to the construct `depth` levels out.
+    fn branch(&mut self, block: Block, condition: Value, position: usize, depth: u32) {
+        let mut edges = [self.edge_to_next(0); 2];
+        edges[position] = self.edge(Pred { block, position }, depth);
+        self.exit(Exit::Branch, &[condition], &edges);
+        self.current = Some(self.function.add_block(&[]));
     }
 
     fn br_table(&mut self, block: Block, targets: &wp::BrTable) -> Result<()> {

@@ -58,6 +58,10 @@ impl Cc {
 pub enum Alu {
     Add = 0,
     Or = 1,
+    /// Adds the carry flag too.
+    Adc = 2,
+    /// Subtracts the carry flag too.
+    Sbb = 3,
     And = 4,
     Sub = 5,
     Xor = 6,
@@ -73,7 +77,11 @@ impl Alu {
     /// `op r, r/m`
     pub fn to_reg(self) -> Opcode {
         let opcode = legacy(0, self as u32 * 8 + 3);
-        if matches!(self, Alu::Sub | Alu::Cmp) { opcode } else { Opcode { swap: Some(0), ..opcode } }
+        if matches!(self, Alu::Sub | Alu::Sbb | Alu::Cmp) {
+            opcode
+        } else {
+            Opcode { swap: Some(0), ..opcode }
+        }
     }
 
     /// `op r/m, imm`
@@ -306,6 +314,9 @@ opcodes! {
     VINSERTPS Vinsertps = vex(0x66, 0x0f3a21);
     VBLENDVPS Vblendvps = vex(0x66, 0x0f3a4a);
     VBLENDVPD Vblendvpd = vex(0x66, 0x0f3a4b);
+    VPBLENDVB Vpblendvb = vex(0x66, 0x0f3a4c);
+    VFMADD231PS Vfmadd231ps = vex(0x66, 0x0f38b8);
+    VFNMADD231PS Vfnmadd231ps = vex(0x66, 0x0f38bc);
     VCVTSI2SS Vcvtsi2ss = vex(0xf3, 0x0f2a);
     VCVTTSS2SI Vcvttss2si = vex(0xf3, 0x0f2c);
     VCVTDQ2PS Vcvtdq2ps = vex(0, 0x0f5b);

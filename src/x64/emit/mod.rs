@@ -239,6 +239,8 @@ impl Emitter<'_> {
                 (opcode, fields.rm) = (opcode.swapped().expect("otherwise the operand is late"), Some(start));
             } else if let Some(sum) = as_sum(opcode, start, &fields) {
                 return self.asm.op(LEA.sized(size), result, sum);
+            } else if result.class() == Class::Xmm {
+                self.asm.op(VMOVUPS, result, start);
             } else {
                 self.asm.op(MOV.sized(size), result, start);
             }

@@ -1,7 +1,7 @@
 //! Addresses, and the loads and stores of linear memory and globals that use them.
 //!
-//! No access is checked: each address lands in its memory's reservation, where whatever is out of
-//! bounds faults. So an access is never widened, narrowed or split.
+//! Each address lands in its memory's reservation, where whatever is out of bounds faults. So an access
+//! is never widened, narrowed or split. Only a 64-bit address needs a check to make sure of that.
 //!
 //! With the memory at `FIXED_BASE`, the address-size prefix makes the processor wrap a sum at 32 bits just
 //! as `i32.add` does. The sums that pass 2^32 only by adding the base land below the memory, and fault.
@@ -13,7 +13,7 @@ use smallvec::{SmallVec, smallvec};
 use super::draft::op;
 use super::{Selector, size_of_type};
 use crate::ir::{Access, Family, MemoryId, Op, Type, Value};
-use crate::runtime::abi::FIXED_BASE;
+use crate::runtime::abi::{FIXED_BASE, MAX_MEMORY_LEN, MAX_UNCHECKED_OFFSET, Trap};
 use crate::x64::asm::opcodes::*;
 use crate::x64::asm::{Class, Mem};
 use crate::x64::convention::class_of;
@@ -96,7 +96,27 @@ impl Selector<'_> {
 
     /// As `address`, in 64-bit arithmetic.
     pub(super) fn unwrapped_address(&mut self, memory: MemoryId, address: Value, offset: u64) -> Mem<VReg> {
-        let known = self.function.constant(address).map(|address| address.unsigned());
+        // A greater offset is just as far out of bounds, and could wrap.
+        let offset = offset.min(MAX_MEMORY_LEN);
+        if self.facts.bound(address).saturating_add(offset) > u64::from(u32::MAX) + MAX_UNCHECKED_OFFSET {
+            let mut checked = self.reg(address);
+            self.check_in_bounds(memory, checked);
+            if offset > MAX_UNCHECKED_OFFSET {
+                checked = self.with_constant(Alu::Add, Size::B64, checked, offset as i64);
+                self.check_in_bounds(memory, checked);
+            }
+        }
+        self.unchecked_address(memory, address, offset)
+    }
+
+    fn check_in_bounds(&mut self, memory: MemoryId, address: VReg) {
+        op(Alu::Cmp.to_reg().wide()).reg(address).rm(self.memory_len(memory)).run(self);
+        self.trap_if(Cc::AboveOrEqual, Trap::MemoryOutOfBounds);
+    }
+
+    /// As `unwrapped_address`, for a sum that is known to lie in the reservation.
+    pub(super) fn unchecked_address(&mut self, memory: MemoryId, address: Value, offset: u64) -> Mem<VReg> {
+        let known = self.function.constant(address).map(|address| address.unsigned().min(MAX_MEMORY_LEN));
         let is_fixed = self.layout.fixed_memory == Some(memory);
         let displacement = known.unwrap_or(0) + offset + if is_fixed { FIXED_BASE } else { 0 };
         let mut variable = known.is_none().then(|| self.reg(address));

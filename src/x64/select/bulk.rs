@@ -69,8 +69,12 @@ impl Selector<'_> {
     /// A pointer to `start`, once `len` bytes from there are known to lie within `memory`.
     fn checked_range(&mut self, memory: MemoryId, start: Value, len: Value) -> VReg {
         let end = op(LEA.wide()).rm(Mem::indexed(self.reg(start), self.reg(len), 0)).gpr(self);
+        if self.facts.bound(start).checked_add(self.facts.bound(len)).is_none() {
+            op(Alu::Cmp.to_reg().wide()).reg(end).rm(self.reg(start)).run(self);
+            self.trap_if(Cc::Below, Trap::MemoryOutOfBounds);
+        }
         op(Alu::Cmp.to_reg().wide()).reg(end).rm(self.memory_len(memory)).run(self);
         self.trap_if(Cc::Above, Trap::MemoryOutOfBounds);
-        op(LEA.wide()).rm(self.unwrapped_address(memory, start, 0)).gpr(self)
+        op(LEA.wide()).rm(self.unchecked_address(memory, start, 0)).gpr(self)
     }
 }

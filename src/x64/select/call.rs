@@ -80,6 +80,11 @@ impl Selector<'_> {
                 operands.push(fixed_use(target, Location::Reg(CALL_TARGET)));
                 callee
             }
+            Op::CallRef(_) => {
+                let target = self.non_null(args[args.len() - 1], Trap::NullFunction);
+                operands.push(fixed_use(target, Location::Reg(CALL_TARGET)));
+                Callee::FuncRef
+            }
             Op::Call(func) => Callee::Routine(func.as_u32()),
             _ => unreachable!("{op:?} is no call"),
         };
@@ -110,8 +115,7 @@ impl Selector<'_> {
             return (Callee::Element(array), index);
         }
         let target = op(MOV.wide()).rm(self.element(table, index)).gpr(self);
-        op(TEST.wide()).reg(target).rm(target).run(self);
-        self.trap_if(Cc::Equal, Trap::UninitializedElement);
+        self.trap_if_zero(target, Trap::UninitializedElement);
         let type_id = self.layout.type_ids[ty.index()] as i32;
         op(Alu::Cmp.imm()).rm(Mem::at(target, 0).plus(offset_of!(FuncRef, type_id))).imm(type_id).run(self);
         self.trap_if(Cc::NotEqual, Trap::IndirectCallTypeMismatch);

@@ -106,10 +106,13 @@ impl Draft {
     }
 
     /// Adds the instruction, which defines no register.
-    pub fn run(self, selector: &mut Selector) {
+    pub fn run(mut self, selector: &mut Selector) {
         // The tied operand is copied to the result first, so the others must be elsewhere. But if two
         // registers commute, the emitter can exchange them.
         let is_tied = self.operands.iter().any(|operand| operand.field == Field::Tied);
+        for operand in self.operands.iter_mut().filter(|operand| is_tied && operand.field == Field::Vvvv) {
+            operand.role = Role::Use { spillable: false, late: true };
+        }
         let rm_is_late = is_tied && self.opcode.swapped().is_none();
         let (draft, mem) = match self.rm {
             None => (self, None),

@@ -24,6 +24,7 @@ impl Selector<'_> {
         let (family, size) = (prim.family(), size_of_type(prim.result().ty()));
         let (a, b) = (args[0], args[args.len() - 1]);
         match family {
+            Add | Sub if let Some(sum) = self.with_carry(family, a, b) => sum,
             Add => self.add(inst, size, a, b),
             Sub if self.function.int(a) == Some(0) => op(NEG.sized(size)).tied(self.low(b)).gpr(self),
             Xor if self.function.int(b) == Some(-1) => op(NOT.sized(size)).tied(self.low(a)).gpr(self),

@@ -7,6 +7,7 @@
 //! An `i32` is zero-extended in its register. A scalar float's upper lanes hold anything.
 
 mod address;
+mod atomic;
 mod bulk;
 mod bytes;
 mod call;
@@ -18,16 +19,19 @@ mod facts;
 mod float;
 mod integer;
 mod lanes;
+mod relaxed;
 mod state;
 mod switch;
 mod vector;
+mod wide;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use self::draft::Source;
+use self::draft::{Source, op};
 use self::facts::Facts;
+use super::asm::opcodes::TEST;
 use super::asm::{Cc, Class, RegSet, Size};
 use super::convention::{CALLER_SAVED, Convention, class_of};
 use super::data::Layout;
@@ -139,6 +143,10 @@ impl<'a> Selector<'a> {
             Op::Param | Op::Const(_) => unreachable!("{op:?} is in no block"),
             Op::Prim(prim) => Some(self.primitive(inst, prim, args)),
             Op::RefIsNull => Some(self.boolean(inst)),
+            Op::RefAsNonNull => Some(self.non_null(args[0], Trap::NullReference)),
+            Op::MulHigh { signed } => Some(self.multiply_high(inst, signed)),
+            Op::Atomic(atomic, access) => self.atomic(inst, atomic.action(), access),
+            Op::Fence => None,
             Op::Select => Some(self.choose(args)),
             Op::ExtractLane { shape, lane, signed } => Some(self.extract_lane(shape, lane, signed, args[0])),
             Op::ReplaceLane { shape, lane } => Some(self.replace_lane(shape, lane, args)),
@@ -147,7 +155,7 @@ impl<'a> Selector<'a> {
             Op::Store(_) | Op::GlobalSet(_) => return self.store(inst),
             Op::MemoryCopy { to, from } => return self.copy(to, from, args),
             Op::MemoryFill(memory) => return self.fill(memory, args),
-            Op::Call(_) | Op::CallIndirect(..) => return self.call(inst),
+            Op::Call(_) | Op::CallIndirect(..) | Op::CallRef(_) => return self.call(inst),
             Op::Caught | Op::Tail => return,
             Op::Throw(tag) => return self.throw(tag, args),
             Op::ThrowRef => return self.rethrow(args[0]),
@@ -172,6 +180,8 @@ impl<'a> Selector<'a> {
             self.boolean(inst)
         } else if from.is_integer() && to.is_integer() {
             self.integer(inst, prim, args)
+        } else if prim.family().is_relaxed() {
+            self.relaxed(prim, args)
         } else if from == Type::V128 || to == Type::V128 {
             self.vector(prim, args)
         } else {
@@ -232,6 +242,18 @@ impl<'a> Selector<'a> {
 
     fn trap_if(&mut self, cc: Cc, trap: Trap) {
         self.push(Kind::TrapIf(cc, trap), []);
+    }
+
+    fn trap_if_zero(&mut self, vreg: VReg, trap: Trap) {
+        op(TEST.wide()).reg(vreg).rm(vreg).run(self);
+        self.trap_if(Cc::Equal, trap);
+    }
+
+    /// `reference` in a register, once it is known not to be null.
+    fn non_null(&mut self, reference: Value, trap: Trap) -> VReg {
+        let reference = self.reg(reference);
+        self.trap_if_zero(reference, trap);
+        reference
     }
 
     fn temporary(&mut self, class: Class) -> VReg {

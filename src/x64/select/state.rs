@@ -4,9 +4,9 @@ use std::mem::offset_of;
 
 use smallvec::SmallVec;
 
-use super::Selector;
 use super::draft::op;
-use crate::ir::{MemoryId, Op, TableId, Value};
+use super::{Selector, size_of_type};
+use crate::ir::{Limits, MemoryId, Op, TableId, Value};
 use crate::runtime::abi::{Helper, Memory, PAGE_SIZE, Ref, Segment, Table, Trap};
 use crate::x64::asm::opcodes::*;
 use crate::x64::asm::{Mem, Symbol};
@@ -26,10 +26,18 @@ impl Selector<'_> {
             }
             Op::TableSize(id) => return Some(op(MOV).rm(self.table_len(id)).gpr(self)),
             Op::MemoryGrow(id) => {
-                return Some(op(MOV).rm(self.on_records(Helper::MemoryGrow, &[memory(id)], args)).gpr(self));
+                let size = size_of_type(self.module.memories[id].limits.index);
+                return Some(
+                    op(MOV.sized(size))
+                        .rm(self.on_records(Helper::MemoryGrow, &[memory(id)], args))
+                        .gpr(self),
+                );
             }
             Op::TableGrow(id) => {
-                return Some(op(MOV).rm(self.on_records(Helper::TableGrow, &[table(id)], args)).gpr(self));
+                let size = size_of_type(self.module.tables[id].limits.index);
+                return Some(
+                    op(MOV.sized(size)).rm(self.on_records(Helper::TableGrow, &[table(id)], args)).gpr(self),
+                );
             }
             Op::TableGet(id) => {
                 let index = self.checked_index(id, args[0], Trap::TableOutOfBounds);
@@ -77,11 +85,16 @@ impl Selector<'_> {
     /// `index` in a register, once it is known to lie within `table`.
     pub(super) fn checked_index(&mut self, table: TableId, index: Value, trap: Trap) -> VReg {
         let (bound, index) = (self.facts.bound(index), self.reg(index));
-        let initial_len = self.module.tables[table].limits.min;
+        let Limits { min: initial_len, index: ty, .. } = self.module.tables[table].limits;
         if bound >= initial_len {
             match self.layout.tables[table].fixed_elements {
-                Some(_) => op(Alu::Cmp.imm()).rm(index).imm(initial_len as i32).run(self),
-                None => op(Alu::Cmp.to_reg()).reg(index).rm(self.table_len(table)).run(self),
+                Some(_) => {
+                    op(Alu::Cmp.imm().sized(size_of_type(ty))).rm(index).imm(initial_len as i32).run(self)
+                }
+                None => op(Alu::Cmp.to_reg().sized(size_of_type(ty)))
+                    .reg(index)
+                    .rm(self.table_len(table))
+                    .run(self),
             }
             self.trap_if(Cc::AboveOrEqual, trap);
         }

@@ -290,7 +290,7 @@ impl Selector<'_> {
         }
     }
 
-    fn saturate_lanes(&mut self, from: Shape, a: Value, signed: bool) -> VReg {
+    pub(super) fn saturate_lanes(&mut self, from: Shape, a: Value, signed: bool) -> VReg {
         let (a, bits) = (self.reg(a), from.lane_bits());
         let form = |opcode: Opcode| opcode.float(bits, true);
         // NaNs become zero, and so does what is negative if the result is unsigned.
