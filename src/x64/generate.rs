@@ -14,10 +14,10 @@ use super::data::{self, Glue, Layout, Record};
 use super::image::{Address, Call, Export, Image, Linkage, MemoryPlan};
 use super::link::{Unit, link};
 use super::mir::Flow;
-use super::{emit, glue, instantiate, regalloc, select, switches};
+use super::{emit, glue, instantiate, regalloc, scans, select, switches};
 use crate::ir::{Entity, FuncId, Function, Module, Program};
 use crate::runtime::abi::{Helper, Routine, Trap};
-use crate::settings::Settings;
+use crate::settings::{OptLevel, Settings};
 use crate::text::printable;
 
 pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
@@ -135,6 +135,9 @@ fn compile(
         body.settle_markers();
     }
     switches::lower(&mut body);
+    if settings.level > OptLevel::O0 {
+        scans::widen(&mut body);
+    }
     let flow = Flow::of(&body);
     let mir = select::select(module, layout, func, &body, &flow.cfg);
     drop(body);

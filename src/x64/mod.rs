@@ -12,6 +12,7 @@ mod instantiate;
 mod link;
 mod mir;
 mod regalloc;
+mod scans;
 mod select;
 mod switches;
 #[cfg(test)]

@@ -33,6 +33,9 @@ impl Selector<'_> {
             Sub | Or | Xor => self.binary(alu(family).expect("these have opcodes"), size, a, b),
             Mul => self.multiply(size, a, b),
             DivS | DivU | RemS | RemU => self.divide(family, size, a, b),
+            Shl if let Some(memory) = self.memory_measured(a, b) => {
+                op(MOV.wide()).rm(self.memory_len(memory)).gpr(self)
+            }
             Shl | ShrS | ShrU | Rotl | Rotr => self.shift(family, size, a, b),
             Clz => op(LZCNT.sized(size)).rm(self.source(a)).gpr(self),
             Ctz => op(TZCNT.sized(size)).rm(self.source(a)).gpr(self),

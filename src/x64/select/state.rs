@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::draft::op;
 use super::{Selector, size_of_type};
-use crate::ir::{Limits, MemoryId, Op, TableId, Value};
+use crate::ir::{Family, Limits, MemoryId, Op, TableId, Value};
 use crate::runtime::abi::{Helper, Memory, PAGE_SIZE, Ref, Segment, Table, Trap};
 use crate::x64::asm::opcodes::*;
 use crate::x64::asm::{Mem, Symbol};
@@ -76,6 +76,14 @@ impl Selector<'_> {
 
     pub(super) fn memory_len(&mut self, memory: MemoryId) -> Mem<VReg> {
         self.record(self.layout.memories[memory]).plus(offset_of!(Memory, len))
+    }
+
+    /// The memory whose present size in bytes is the 64-bit `pages << shift`, if there is one.
+    pub(super) fn memory_measured(&self, pages: Value, shift: Value) -> Option<MemoryId> {
+        let (Family::ExtendU, &[pages]) = self.as_prim(pages)? else { return None };
+        let Op::MemorySize(memory) = self.function.op(pages) else { return None };
+        (self.function.int(shift)? == PAGE_SIZE.ilog2().into() && self.facts.epoch(pages) == self.epoch)
+            .then_some(memory)
     }
 
     fn table_len(&mut self, table: TableId) -> Mem<VReg> {
