@@ -1,4 +1,4 @@
-//! Has an engine compile a program, or finds that a peer has compiled it before.
+//! Has an engine compile a program, or finds that it has done so before.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::manifest::Program;
-use crate::process::{self, Failure, Usage};
+use crate::process::{self, Failure, Finished, Usage};
 use crate::{cache, digest};
 
 /// Several times what wasmtime needs for the largest program.
@@ -30,14 +30,36 @@ pub struct Cost {
     pub usage: Usage,
     /// It was measured by an earlier race.
     pub reused: bool,
+    /// Only wasmelt tells.
+    pub code: Option<Code>,
 }
 
-/// What is kept beside a peer's artifact, once that is complete.
+/// The machine code of a module's functions, without the runtime.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Code {
+    pub bytes: u64,
+    pub spills: u64,
+}
+
+impl Code {
+    /// Finds the line `code  T ms  N bytes, M spills` in the log of `wasmelt compile -v`.
+    fn from_log(log: &str) -> Option<Code> {
+        log.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["code", .., bytes, "bytes,", spills, "spills"] => {
+                Some(Code { bytes: bytes.parse().ok()?, spills: spills.parse().ok()? })
+            }
+            _ => None,
+        })
+    }
+}
+
+/// What is kept beside an artifact, once that is complete.
 #[derive(Deserialize, Serialize)]
 struct Record {
-    /// The peer's version, its command line and the module's digest.
+    /// The compiler's version, its command line and the module's digest.
     origin: String,
     usage: Usage,
+    code: Option<Code>,
 }
 
 pub fn run(engine: &Engine, program: &Program, reuse: bool) -> Result<Outcome> {
@@ -46,18 +68,25 @@ pub fn run(engine: &Engine, program: &Program, reuse: bool) -> Result<Outcome> {
     }
     let Some(mut command) = engine.compiler(program) else { return Ok(Outcome::Ready(None)) };
     let artifact = engine.artifact(program);
-    let cost = match engine.peer_version() {
-        Some(version) => run_peer(version, program, &artifact, &mut command, reuse)?,
-        None => match measure(&artifact, &mut command) {
-            Ok(usage) => Cost { usage, reused: false },
-            Err(error) => return refused_feature(program, &error).map(Outcome::Refused).ok_or(error),
-        },
-    };
-    Ok(Outcome::Ready(Some(cost)))
+    match reuse_or_make(engine.version(), program, &artifact, &mut command, reuse) {
+        Ok(cost) => Ok(Outcome::Ready(Some(cost))),
+        Err(error) => refused_feature(program, &error).map(Outcome::Refused).ok_or(error),
+    }
 }
 
 /// Has `command`, of a peer with this version, make `artifact`, unless it did so before and may be reused.
 pub fn run_peer(
+    version: &str,
+    program: &Program,
+    artifact: &Path,
+    command: &mut Command,
+    reuse: bool,
+) -> Result<Cost> {
+    reuse_or_make(version, program, artifact, command, reuse)
+}
+
+/// Returns what the artifact cost, now or when it was made.
+fn reuse_or_make(
     version: &str,
     program: &Program,
     artifact: &Path,
@@ -72,19 +101,24 @@ pub fn run_peer(
         && let Ok(record) = toml::from_str::<Record>(&text)
         && record.origin == origin
     {
-        return Ok(Cost { usage: record.usage, reused: true });
+        return Ok(Cost { usage: record.usage, reused: true, code: record.code });
     }
     cache::discard(&path)?;
-    let usage = measure(artifact, command)?;
-    fs::write(path, toml::to_string(&Record { origin, usage })?)?;
-    Ok(Cost { usage, reused: false })
+    let Finished { usage, stderr, .. } = make(artifact, command)?;
+    let code = Code::from_log(&stderr);
+    fs::write(path, toml::to_string(&Record { origin, usage, code })?)?;
+    Ok(Cost { usage, reused: false, code })
 }
 
 /// Has `command` make `artifact` anew.
 pub fn measure(artifact: &Path, command: &mut Command) -> Result<Usage> {
+    Ok(make(artifact, command)?.usage)
+}
+
+fn make(artifact: &Path, command: &mut Command) -> Result<Finished> {
     cache::discard(artifact)?;
     fs::create_dir_all(artifact.parent().expect("a file is in a folder"))?;
-    Ok(process::measure(command.stdin(Stdio::null()), CPU_LIMIT)?.usage)
+    process::measure(command.stdin(Stdio::null()), CPU_LIMIT)
 }
 
 pub fn refused_feature(program: &Program, error: &Error) -> Option<String> {

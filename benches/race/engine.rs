@@ -9,7 +9,7 @@ use anyhow::{Error, Result, anyhow, bail};
 use fs_err as fs;
 
 use crate::manifest::{Module, Program};
-use crate::{cache, process};
+use crate::{cache, digest, process};
 
 pub const THIS_BUILD: &str = env!("CARGO_BIN_EXE_wasmelt");
 const INSTALL_WASMTIME: &str = "cargo install wasmtime-cli --version 48.0.8 --locked";
@@ -17,6 +17,13 @@ const INSTALL_WASMER: &str = "conda install -c conda-forge wasmer";
 
 /// The largest module that wasmer gets. LLVM takes over ten times wasmtime's compile time.
 const LLVM_MODULE_BYTES: u64 = 5_000_000;
+
+/// The passes that `no-interprocedural` leaves out.
+const INTERPROCEDURAL: &[&str] =
+    &["devirtualize", "entries", "inline", "propagate", "prune", "signatures", "specialize"];
+/// The passes that `no-forwarding` leaves out, which remove accesses on the word of alias analysis.
+const FORWARDING: &[&str] = &["forward", "dead-stores"];
+const ASSUME_C_MEMORY: &str = "--assume=c-memory";
 
 #[derive(Clone)]
 pub struct Engine {
@@ -27,10 +34,48 @@ pub struct Engine {
 
 #[derive(Clone)]
 enum Kind {
-    Wasmelt { binary: PathBuf, flags: Vec<String> },
+    Wasmelt(Wasmelt),
     Wasmtime { version: String },
     Wasmer { version: String },
     Native,
+}
+
+/// A build of wasmelt, and the way in which it is used.
+#[derive(Clone, Default)]
+struct Wasmelt {
+    binary: PathBuf,
+    /// The binary's digest.
+    version: String,
+    flags: Vec<String>,
+    /// It compiles on one thread.
+    one_thread: bool,
+    /// Its executables run without huge pages.
+    small_pages: bool,
+}
+
+impl Wasmelt {
+    fn parse(name: &str) -> Result<Wasmelt> {
+        let mut parts = name.split(':');
+        let binary = match parts.next().and_then(|build| build.strip_prefix("wasmelt")) {
+            Some("") => THIS_BUILD.into(),
+            Some(rest) if let Some(path) = rest.strip_prefix('=') => fs::canonicalize(path)?,
+            _ => bail!("the engines are wasmtime, wasmer, native and wasmelt[=PATH][:OPTION]..."),
+        };
+        let mut wasmelt = Wasmelt { version: digest::of_file(&binary)?, binary, ..Wasmelt::default() };
+        let skip = |pass| format!("--skip-pass={pass}");
+        for option in parts {
+            match option {
+                "no-interprocedural" => wasmelt.flags.extend(INTERPROCEDURAL.iter().map(skip)),
+                "no-forwarding" => wasmelt.flags.extend(FORWARDING.iter().map(skip)),
+                "c-memory" => wasmelt.flags.push(ASSUME_C_MEMORY.into()),
+                "one-thread" => wasmelt.one_thread = true,
+                "small-pages" => wasmelt.small_pages = true,
+                flag if flag.starts_with('-') => wasmelt.flags.push(flag.into()),
+                _ => bail!("`{option}` is neither a flag nor one of the options that --help lists"),
+            }
+        }
+        Ok(wasmelt)
+    }
 }
 
 /// Parsing also finds the engine, so that a missing one is reported before any work is done.
@@ -42,15 +87,7 @@ impl FromStr for Engine {
             "wasmtime" => Kind::Wasmtime { version: find_peer(name, INSTALL_WASMTIME)? },
             "wasmer" => Kind::Wasmer { version: find_peer(name, INSTALL_WASMER)? },
             "native" => Kind::Native,
-            _ => {
-                let mut parts = name.split(':');
-                let binary = match parts.next().and_then(|build| build.strip_prefix("wasmelt")) {
-                    Some("") => THIS_BUILD.into(),
-                    Some(rest) if let Some(path) = rest.strip_prefix('=') => fs::canonicalize(path)?,
-                    _ => bail!("the engines are wasmtime, wasmer, native and wasmelt[=PATH][:FLAG]..."),
-                };
-                Kind::Wasmelt { binary, flags: parts.map(String::from).collect() }
-            }
+            _ => Kind::Wasmelt(Wasmelt::parse(name)?),
         };
         Ok(Engine { name: name.into(), kind })
     }
@@ -85,27 +122,48 @@ impl Engine {
         Ok(field)
     }
 
-    /// The name and version of a peer: another project's engine, whose artifacts need it in order to run.
-    pub fn peer_version(&self) -> Option<&str> {
+    /// What tells this compiler from any other. A peer's has its name.
+    pub fn version(&self) -> &str {
         match &self.kind {
-            Kind::Wasmtime { version } | Kind::Wasmer { version } => Some(version),
-            Kind::Wasmelt { .. } | Kind::Native => None,
+            Kind::Wasmelt(Wasmelt { version, .. })
+            | Kind::Wasmtime { version }
+            | Kind::Wasmer { version } => version,
+            Kind::Native => &self.name,
         }
     }
 
+    pub fn peer_version(&self) -> Option<&str> {
+        self.is_peer().then(|| self.version())
+    }
+
+    /// Whether this is another project's engine, whose artifacts need it in order to run.
     pub fn is_peer(&self) -> bool {
-        self.peer_version().is_some()
+        matches!(self.kind, Kind::Wasmtime { .. } | Kind::Wasmer { .. })
+    }
+
+    pub fn is_wasmelt(&self) -> bool {
+        matches!(self.kind, Kind::Wasmelt(_))
+    }
+
+    /// Whether its artifacts are executables that need nothing done for them at their start.
+    pub fn is_standalone(&self) -> bool {
+        matches!(self.kind, Kind::Wasmelt(Wasmelt { small_pages: false, .. }) | Kind::Native)
     }
 
     /// Whether this is a wasmelt that verifies its own work, and so compiles slowly.
     pub fn is_debug_build(&self) -> bool {
-        cfg!(debug_assertions) && matches!(&self.kind, Kind::Wasmelt { binary, .. } if binary == THIS_BUILD)
+        cfg!(debug_assertions)
+            && matches!(&self.kind, Kind::Wasmelt(wasmelt) if wasmelt.binary == *THIS_BUILD)
     }
 
     /// Whether the engine takes part on this program.
     pub fn enters(&self, program: &Program) -> Result<bool> {
-        Ok(match self.kind {
-            Kind::Wasmelt { .. } | Kind::Wasmtime { .. } => true,
+        Ok(match &self.kind {
+            Kind::Wasmelt(Wasmelt { flags, .. }) => {
+                !(program.breaks_c_memory && flags.iter().any(|flag| flag == ASSUME_C_MEMORY))
+            }
+            Kind::Wasmtime { .. } => true,
+            Kind::Wasmer { .. } | Kind::Native if program.aside => false,
             Kind::Wasmer { .. } => fs::metadata(program.wasm())?.len() <= LLVM_MODULE_BYTES,
             Kind::Native => matches!(program.module, Module::C(_)),
         })
@@ -113,9 +171,11 @@ impl Engine {
 
     /// The compiled program. The peers' outlast the checkout; wasmelt's belong to it.
     pub fn artifact(&self, program: &Program) -> PathBuf {
-        let under = |root: &Path| root.join(self.name.replace('/', "%")).join(&program.name);
+        // The size of pages makes no difference until the program runs.
+        let folder = self.name.replace(":small-pages", "").replace('/', "%");
+        let under = |root: &Path| root.join(&folder).join(&program.name);
         match self.kind {
-            Kind::Wasmelt { .. } => under(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("race")),
+            Kind::Wasmelt(_) => under(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("race")),
             Kind::Wasmtime { .. } => under(&cache::compiled()),
             Kind::Wasmer { .. } => under(&cache::compiled()).with_added_extension("wasmu"),
             Kind::Native => program.native(),
@@ -126,9 +186,10 @@ impl Engine {
     pub fn compiler(&self, program: &Program) -> Option<Command> {
         let mut command;
         match &self.kind {
-            Kind::Wasmelt { binary, flags } => {
+            Kind::Wasmelt(Wasmelt { binary, flags, one_thread, .. }) => {
                 command = Command::new(binary);
-                command.args(["compile", "--dir=."]).args(env_flags(program)).args(flags);
+                command.args(["compile", "-v", "--dir=."]).args(env_flags(program)).args(flags);
+                command.envs(one_thread.then_some(("RAYON_NUM_THREADS", "1")));
             }
             Kind::Wasmtime { .. } => {
                 command = Command::new("wasmtime");
@@ -149,7 +210,12 @@ impl Engine {
         let artifact = self.artifact(program);
         let mut command;
         match self.kind {
-            Kind::Wasmelt { .. } => command = Command::new(artifact),
+            Kind::Wasmelt(Wasmelt { small_pages, .. }) => {
+                command = Command::new(artifact);
+                if small_pages {
+                    process::deny_huge_pages(&mut command);
+                }
+            }
             Kind::Wasmtime { .. } => command = wasmtime_runner(program, &artifact),
             Kind::Wasmer { .. } => {
                 command = Command::new("wasmer");

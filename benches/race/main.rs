@@ -2,14 +2,17 @@
 //!
 //! This file is the command line. [`manifest`] describes the programs and [`prepare`] puts them in the
 //! cache. An [`engine`] turns each into an artifact ([`compile`]) that runs its [`workload`]. [`race`] and
-//! [`startup`] take times, which [`report`] prints; [`check`] only verifies. [`opt`] measures
+//! [`startup`] take times, which [`report`] prints and [`chart`] draws, each as a [`figure`]; [`check`] only
+//! verifies. [`opt`] measures
 //! `wasmelt opt` instead.
 
 mod cache;
+mod chart;
 mod check;
 mod compile;
 mod digest;
 mod engine;
+mod figure;
 mod manifest;
 mod opt;
 mod package;
@@ -22,6 +25,7 @@ mod workload;
 
 use std::env;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -32,7 +36,7 @@ use crate::engine::Engine;
 /// Races wasmelt against other engines on real programs, and checks every output.
 ///
 /// Each engine compiles a program once, ahead of time, so a run holds no compilation. The engines then take
-/// turns to run it, and the geometric mean of the rounds counts.
+/// turns to run it, and the geometric mean of the rounds counts. The tables are Markdown.
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --", after_long_help = LONG_HELP)]
 struct Options {
@@ -43,7 +47,9 @@ struct Options {
     /// The engines, separated by commas; figures are ratios to the first
     ///
     /// Each is `wasmtime`, `wasmer` (its LLVM back end), `native` (clang, on the programs built from C) or
-    /// `wasmelt[=PATH][:FLAG]...`: this build or the one at PATH, with more flags for `wasmelt compile`.
+    /// `wasmelt[=PATH][:OPTION]...`: this build or the one at PATH. An option is a flag for `wasmelt compile`,
+    /// or one of those listed below. If the first engine is wasmelt, code size, spills and compile wall time
+    /// are compared too.
     ///
     /// [default: wasmtime,wasmelt,wasmer,native, less wasmer if it is not on PATH; with --check, wasmelt]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -53,9 +59,17 @@ struct Options {
     #[arg(long, value_name = "N", default_value = "5")]
     rounds: NonZeroU32,
 
-    /// Reuse what the same version of wasmtime, wasmer or wasm-opt made earlier, and its cost
+    /// Reuse what the same build of a compiler made earlier with the same flags, and its cost
     #[arg(long)]
     reuse: bool,
+
+    /// Run nothing: only measure the compilers
+    #[arg(long, conflicts_with_all = ["rounds", "check", "opt"])]
+    compile_only: bool,
+
+    /// Also draw the run times, as an SVG bar chart in this file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["compile_only", "check", "opt"])]
+    chart: Option<PathBuf>,
 
     /// Time nothing: compile each program, run it once and verify its output
     #[arg(long, conflicts_with_all = ["rounds", "reuse"])]
@@ -74,9 +88,19 @@ const LONG_HELP: &str = "\
 The corpus is downloaded and built on first use, into $WASM_CORPUS or ~/.cache/wasm-corpus. That takes
 python3 with pip, npm, and clang 19 with wasi-libc.
 
+Options of the engine wasmelt:
+  no-interprocedural  Skip the passes that work across calls
+  no-forwarding       Skip the passes that remove loads and stores
+  c-memory            Compile with `--assume c-memory`, the programs that keep that promise
+  one-thread          Compile on one thread
+  small-pages         Run without transparent huge pages
+
 Examples:
   cargo bench -- --reuse sqlite lua
+  cargo bench -- --reuse --chart race.svg
   cargo bench -- --engines wasmelt:-O1,wasmelt
+  cargo bench -- --engines wasmelt,wasmelt:no-interprocedural,wasmelt:no-forwarding,wasmelt:c-memory
+  cargo bench -- --engines wasmelt,wasmelt:one-thread --compile-only
   cargo bench -- --engines wasmelt=../before/wasmelt,wasmelt
   cargo bench -- --opt --reuse
   cargo bench --profile dev -- --check lua     # with the compiler's verifiers on";
@@ -112,8 +136,12 @@ fn run(options: Options) -> Result<bool> {
         return Ok(check::run(&programs, &engines));
     }
 
-    let results = race::run(&programs, &engines, options.rounds, options.reuse);
+    let rounds = (!options.compile_only).then_some(options.rounds);
+    let results = race::run(&programs, &engines, rounds, options.reuse);
     report::race(&results);
+    if let Some(path) = &options.chart {
+        chart::write(&results, path)?;
+    }
     report::startup(&startup::measure(&results)?);
     Ok(results.all_passed())
 }

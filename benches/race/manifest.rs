@@ -32,6 +32,13 @@ pub struct Program {
     /// The features for which wasmelt may refuse it, in wasmelt's words. It is then skipped.
     #[serde(default)]
     pub needs: Vec<String>,
+    /// It probes one thing and stands for no real use, so it counts in no mean. Of the other engines, only
+    /// wasmtime takes it.
+    #[serde(default)]
+    pub aside: bool,
+    /// Its language does not keep the promise of `--assume c-memory`.
+    #[serde(default)]
+    pub breaks_c_memory: bool,
 
     /// Input files of our own.
     #[serde(default)]
@@ -59,6 +66,8 @@ pub struct Program {
 pub enum Module {
     /// Built here, both for wasm and for the host.
     C(CBuild),
+    /// Assembled here from this file of our own.
+    Wat(String),
     /// Taken as its authors built it, from `path` in their package.
     Published { package: Package, path: String, sha256: String },
 }

@@ -9,6 +9,8 @@ use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
+use wast::Wat;
+use wast::parser::{self, ParseBuffer};
 
 use crate::manifest::{CBuild, Module, Program};
 use crate::{cache, digest, process};
@@ -45,6 +47,10 @@ fn refresh(program: &Program) -> Result<()> {
     fs::create_dir_all(program.home())?;
     match &program.module {
         Module::C(build) => build_c(program, build)?,
+        Module::Wat(name) => {
+            let text = fs::read_to_string(program.own_files().join(name))?;
+            fs::write(program.wasm(), parser::parse::<Wat>(&ParseBuffer::new(&text)?)?.encode()?)?;
+        }
         Module::Published { package, path, sha256 } => {
             let module = package.fetch()?.join(path);
             ensure!(digest::of_file(&module)? == *sha256, "{} is not the pinned module", module.display());

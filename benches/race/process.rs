@@ -1,7 +1,7 @@
 //! Runs a child process to its end, and says what it cost or how it failed.
 
 use std::io::{self, Read};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{fmt, mem, ptr, thread};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::digest;
 
 /// How much of a child's standard error is kept. A miscompiled program may write without end.
-const STDERR_BYTES: u64 = 4096;
+const STDERR_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Usage {
@@ -27,6 +27,7 @@ pub struct Usage {
 pub struct Finished {
     pub usage: Usage,
     pub stdout_sha256: String,
+    pub stderr: String,
 }
 
 /// A child that did not exit with 0.
@@ -80,11 +81,24 @@ pub fn measure(command: &mut Command, cpu_limit: Duration) -> Result<Finished> {
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     let cpu_seconds = seconds(resources.ru_utime) + seconds(resources.ru_stime);
     let peak_bytes = resources.ru_maxrss as u64 * 1024;
-    Ok(Finished { usage: Usage { wall_seconds, cpu_seconds, peak_bytes }, stdout_sha256 })
+    let stderr = String::from_utf8_lossy(&stderr).into();
+    Ok(Finished { usage: Usage { wall_seconds, cpu_seconds, peak_bytes }, stdout_sha256, stderr })
 }
 
 fn cannot_start(command: &Command) -> String {
     format!("cannot start `{}`", command.get_program().display())
+}
+
+/// Has the kernel give the child no transparent huge pages, whatever it asks for.
+pub fn deny_huge_pages(command: &mut Command) {
+    let deny = || {
+        let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+        // SAFETY: this option takes only integers. It outlasts `exec`.
+        let result = unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
+        if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    };
+    // SAFETY: between `fork` and `exec`, `deny` makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(deny) };
 }
 
 /// Reads to the end, so that the writer never blocks, and returns the start.

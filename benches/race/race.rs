@@ -10,11 +10,13 @@ use anyhow::Error;
 use crate::compile::{self, Cost, Outcome};
 use crate::engine::Engine;
 use crate::manifest::Program;
+use crate::process::Usage;
 use crate::workload;
 
 pub struct Results<'a> {
     pub engines: &'a [Engine],
-    pub rounds: NonZeroU32,
+    /// None if the programs were only compiled.
+    pub rounds: Option<NonZeroU32>,
     pub rows: Vec<Row<'a>>,
     /// The programs that nobody ran because wasmelt refused them, each with the feature that it needs.
     pub skipped: Vec<(&'a Program, String)>,
@@ -30,7 +32,7 @@ pub struct Row<'a> {
 pub enum Entry {
     Absent,
     Failed,
-    Timed { compile: Option<Cost>, run_seconds: Vec<f64> },
+    Timed { compile: Option<Cost>, runs: Vec<Usage> },
 }
 
 impl Results<'_> {
@@ -42,7 +44,7 @@ impl Results<'_> {
 pub fn run<'a>(
     programs: &'a [Program],
     engines: &'a [Engine],
-    rounds: NonZeroU32,
+    rounds: Option<NonZeroU32>,
     reuse: bool,
 ) -> Results<'a> {
     let mut results = Results { engines, rounds, rows: vec![], skipped: vec![] };
@@ -50,7 +52,7 @@ pub fn run<'a>(
         eprintln!("racing {}", program.name);
         match compile_all(program, engines, reuse) {
             Ok(mut entries) => {
-                for _ in 0..rounds.get() {
+                for _ in 0..rounds.map_or(0, NonZeroU32::get) {
                     run_round(program, engines, &mut entries);
                 }
                 results.rows.push(Row { program, entries });
@@ -69,7 +71,7 @@ fn compile_all(program: &Program, engines: &[Engine], reuse: bool) -> Result<Vec
     let mut entries = vec![Entry::Absent; engines.len()];
     for (index, engine) in order {
         entries[index] = match compile::run(engine, program, reuse) {
-            Ok(Outcome::Ready(compile)) => Entry::Timed { compile, run_seconds: vec![] },
+            Ok(Outcome::Ready(compile)) => Entry::Timed { compile, runs: vec![] },
             Ok(Outcome::Absent) => Entry::Absent,
             Ok(Outcome::Refused(feature)) => return Err(feature),
             Err(error) => fail(engine, program, &error),
@@ -80,9 +82,9 @@ fn compile_all(program: &Program, engines: &[Engine], reuse: bool) -> Result<Vec
 
 fn run_round(program: &Program, engines: &[Engine], entries: &mut [Entry]) {
     for (engine, entry) in engines.iter().zip(entries) {
-        let Entry::Timed { run_seconds, .. } = entry else { continue };
+        let Entry::Timed { runs, .. } = entry else { continue };
         match workload::run(engine, program) {
-            Ok(seconds) => run_seconds.push(seconds),
+            Ok(usage) => runs.push(usage),
             Err(error) => *entry = fail(engine, program, &error),
         }
     }

@@ -1,119 +1,68 @@
 //! Prints the figures: those of the first engine, the baseline, in full, and the others as ratios to them.
+//!
+//! The output is Markdown, aligned so that it also reads in a terminal.
 
 use std::iter;
 
 use crate::engine::Engine;
+use crate::figure::{Comparison, Figure};
 use crate::race::{Entry, Results, Row};
 use crate::startup::{self, Startup};
 
-#[derive(Clone, Copy)]
-enum Figure {
-    RunTime,
-    CompileTime,
-    CompileMemory,
-}
-
-impl Figure {
-    const ALL: [Figure; 3] = [Figure::RunTime, Figure::CompileTime, Figure::CompileMemory];
-
-    fn title_and_unit(self) -> (&'static str, &'static str) {
-        match self {
-            Figure::RunTime => ("Run time", "s"),
-            Figure::CompileTime => ("Compile CPU time", "s"),
-            Figure::CompileMemory => ("Peak compile memory", "MB"),
-        }
-    }
-
-    fn of(self, entry: &Entry) -> Option<f64> {
-        let Entry::Timed { compile, run_seconds } = entry else { return None };
-        match self {
-            Figure::RunTime => geomean(run_seconds),
-            Figure::CompileTime => compile.map(|cost| cost.usage.cpu_seconds),
-            Figure::CompileMemory => compile.map(|cost| cost.usage.peak_bytes as f64 / 1e6),
-        }
-    }
-
-    fn ratio(self, row: &Row, column: usize) -> Option<f64> {
-        Some(self.of(&row.entries[column])? / self.of(&row.entries[0])?)
-    }
-
-    fn is_reused(self, entry: &Entry) -> bool {
-        !matches!(self, Figure::RunTime)
-            && matches!(entry, Entry::Timed { compile: Some(cost), .. } if cost.reused)
-    }
-}
+const REUSED: char = '†';
+const ASIDE: char = '‡';
 
 pub fn race(results: &Results) {
     for figure in Figure::ALL {
         print_figure(figure, results);
     }
-    println!("\nRounds: {}", results.rounds);
-    for engine in results.engines {
-        if let Some(version) = engine.peer_version() {
-            println!("Peer: {version}");
-        }
-    }
+    let mut notes = Vec::from_iter(results.rounds.map(|rounds| format!("Rounds: {rounds}")));
+    notes.extend(results.engines.iter().filter_map(Engine::peer_version).map(|peer| format!("Peer: {peer}")));
     for (program, feature) in &results.skipped {
-        println!("Skipped: {}, which needs {feature}", program.name);
+        notes.push(format!("Skipped: {}, which needs {feature}", program.name));
     }
     if results.engines.iter().any(Engine::is_debug_build) {
-        println!("Warning: wasmelt is a debug build, which overstates what compiling costs");
+        notes.push("Warning: wasmelt is a debug build, which overstates what compiling costs".into());
     }
+    print_notes(&notes);
 }
 
-fn print_figure(figure: Figure, Results { engines, rows, .. }: &Results) {
-    // An engine with nothing to show gets no column, unless it is the baseline.
-    let shows = |entry: &Entry| matches!(entry, Entry::Failed) || figure.of(entry).is_some();
-    let has_column = |column: usize| rows.iter().any(|row| shows(&row.entries[column]));
-    if !has_column(0) {
+fn print_figure(figure: Figure, results: &Results) {
+    let Some(Comparison { rivals, headline, aside, means }) = Comparison::new(figure, results) else {
         return;
-    }
-    let rivals: Vec<usize> = (1..engines.len()).filter(|&column| has_column(column)).collect();
+    };
+    let (title, unit, places) = figure.style();
+    let row_line = |label: &str, row: &Row| {
+        let baseline = figure.of(&row.entries[0]).map_or("-".into(), |value| format!("{value:.places$}"));
+        let ratio = |&column: &usize| cell(figure, &row.entries[column], number(figure.ratio(row, column)));
+        line(label, cell(figure, &row.entries[0], baseline), rivals.iter().map(ratio))
+    };
 
-    let (title, unit) = figure.title_and_unit();
-    let names = rivals.iter().map(|&column| engines[column].to_string());
-    let mut table = vec![line(title, format!("{}, {unit}", engines[0]), names)];
-    for row in rows {
-        let baseline = cell(figure, &row.entries[0], figure.of(&row.entries[0]));
-        let ratios =
-            rivals.iter().map(|&column| cell(figure, &row.entries[column], figure.ratio(row, column)));
-        table.push(line(&row.program.name, baseline, ratios));
-    }
-
+    let names = rivals.iter().map(|&column| results.engines[column].to_string());
+    let mut table = vec![line(title, format!("{}, {unit}", results.engines[0]), names)];
+    table.extend(headline.iter().map(|row| row_line(&row.program.name, row)));
     let mut notes = vec![];
-    for sample in samples(figure, rows, &rivals) {
+    for mean in means {
         let mut label = String::from("geomean");
-        if sample.len() < rows.len() {
+        if mean.programs.len() < headline.len() {
             let mark = format!("[{}]", notes.len() + 1);
-            let names: Vec<&str> = sample.iter().map(|&index| rows[index].program.name.as_str()).collect();
             label = format!("{label} {mark}");
-            notes.push(format!("{mark} over {}", names.join(", ")));
+            notes.push(format!("{mark} over {}", mean.programs.join(", ")));
         }
-        let means = rivals.iter().map(|&column| {
-            let ratios: Option<Vec<f64>> = sample.iter().map(|&i| figure.ratio(&rows[i], column)).collect();
-            number(ratios.and_then(|ratios| geomean(&ratios)))
-        });
-        table.push(line(&label, String::new(), means));
+        table.push(line(&format!("**{label}**"), String::new(), mean.ratios.into_iter().map(number)));
     }
-    if rows.iter().flat_map(|row| &row.entries).any(|entry| figure.is_reused(entry)) {
-        notes.push("* reused from an earlier race".into());
+    table.extend(aside.iter().map(|row| row_line(&format!("{} {ASIDE}", row.program.name), row)));
+
+    for (mark, meaning) in [(REUSED, "from an earlier compilation"), (ASIDE, "in no mean")] {
+        if table.iter().flatten().any(|text| text.contains(mark)) {
+            notes.push(format!("{mark} {meaning}"));
+        }
+    }
+    if matches!(figure, Figure::RunMemory) {
+        notes.push("Linux starts the count from the few MB of the benchmark's own process".into());
     }
     print_table(&table);
-    notes.iter().for_each(|note| println!("  {note}"));
-}
-
-/// Returns the sets of rows to take means over, largest first: for each rival, those where it has a ratio.
-///
-/// Means over different programs cannot be compared. So each set gets a line of its own, with every rival
-/// that has all of its programs.
-fn samples(figure: Figure, rows: &[Row], rivals: &[usize]) -> Vec<Vec<usize>> {
-    let mut samples: Vec<Vec<usize>> = (rivals.iter())
-        .map(|&column| (0..rows.len()).filter(|&i| figure.ratio(&rows[i], column).is_some()).collect())
-        .collect();
-    samples.retain(|sample| !sample.is_empty());
-    samples.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
-    samples.dedup();
-    samples
+    print_notes(&notes);
 }
 
 pub fn startup(startups: &[Startup]) {
@@ -132,7 +81,7 @@ pub fn startup(startups: &[Startup]) {
         ]);
     }
     print_table(&table);
-    println!("  medians of {} runs with no arguments", startup::RUNS);
+    print_notes(&[format!("Medians of {} runs with no arguments", startup::RUNS)]);
 }
 
 pub fn geomean(values: &[f64]) -> Option<f64> {
@@ -144,11 +93,11 @@ pub fn number(value: Option<f64>) -> String {
     value.map_or("-".into(), |value| format!("{value:.2}"))
 }
 
-fn cell(figure: Figure, entry: &Entry, value: Option<f64>) -> String {
+fn cell(figure: Figure, entry: &Entry, value: String) -> String {
     match entry {
         Entry::Failed => "FAILED".into(),
-        _ if figure.is_reused(entry) => format!("*{}", number(value)),
-        _ => number(value),
+        _ if figure.is_reused(entry) => format!("{REUSED}{value}"),
+        _ => value,
     }
 }
 
@@ -156,15 +105,25 @@ fn line(label: &str, baseline: String, rivals: impl Iterator<Item = String>) -> 
     iter::chain([label.into(), baseline], rivals).collect()
 }
 
-/// Prints lines of equal length in columns, the first aligned to the left and the others to the right.
+/// Prints a heading and lines of its length, the first column aligned to the left and the others to the right.
 pub fn print_table(table: &[Vec<String>]) {
-    let width = |column: usize| table.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    println!();
-    for line in table {
-        print!("{:<1$}", line[0], width(0));
+    let width = |column: usize| table.iter().map(|line| line[column].chars().count()).fold(2, usize::max);
+    let print_line = |line: &[String]| {
+        print!("| {:<1$} |", line[0], width(0));
         for (column, text) in line.iter().enumerate().skip(1) {
-            print!("   {text:>0$}", width(column));
+            print!(" {text:>0$} |", width(column));
         }
         println!();
+    };
+    let rules = (1..table[0].len()).map(|column| format!("{:->1$}", ':', width(column)));
+    println!();
+    print_line(&table[0]);
+    print_line(&Vec::from_iter(iter::once("-".repeat(width(0))).chain(rules)));
+    table[1..].iter().for_each(|line| print_line(line));
+}
+
+fn print_notes(notes: &[String]) {
+    if !notes.is_empty() {
+        println!("\n- {}", notes.join("\n- "));
     }
 }

@@ -24,11 +24,13 @@ pub struct Startup<'a> {
     pub yardstick: Duration,
 }
 
-/// Measures each standalone executable of [`PROGRAM`] that the race made, if it made any.
+/// Measures each standalone executable of [`PROGRAM`] that the race ran, if it ran any.
 pub fn measure<'a>(results: &Results<'a>) -> Result<Vec<Startup<'a>>> {
     let Some(row) = results.rows.iter().find(|row| row.program.name == PROGRAM) else { return Ok(vec![]) };
     (results.engines.iter().zip(&row.entries))
-        .filter(|(engine, entry)| !engine.is_peer() && matches!(entry, Entry::Timed { .. }))
+        .filter(|(engine, entry)| {
+            engine.is_standalone() && matches!(entry, Entry::Timed { runs, .. } if !runs.is_empty())
+        })
         .map(|(engine, _)| measure_one(engine, &engine.artifact(row.program)))
         .collect()
 }

@@ -8,20 +8,24 @@ use fs_err::File;
 
 use crate::engine::Engine;
 use crate::manifest::Program;
+use crate::process::Usage;
 use crate::{cache, digest, process};
 
 /// Workloads take a few seconds, so one that gets this far is in an endless loop.
 const CPU_LIMIT: Duration = Duration::from_mins(2);
 
-/// Returns the run's wall-clock seconds.
-pub fn run(engine: &Engine, program: &Program) -> Result<f64> {
+pub fn run(engine: &Engine, program: &Program) -> Result<Usage> {
     let mut command = engine.runner(program);
     command.args(&program.args);
-    run_command(command, program)
+    run_checked(command, program)
 }
 
-/// The same, for a command that has all its arguments.
-pub fn run_command(mut command: Command, program: &Program) -> Result<f64> {
+/// Returns the wall-clock seconds of a command that has all its arguments.
+pub fn run_command(command: Command, program: &Program) -> Result<f64> {
+    Ok(run_checked(command, program)?.wall_seconds)
+}
+
+fn run_checked(mut command: Command, program: &Program) -> Result<Usage> {
     let home = program.home();
     for name in program.outputs.keys() {
         cache::discard(&home.join(name))?;
@@ -36,5 +40,5 @@ pub fn run_command(mut command: Command, program: &Program) -> Result<f64> {
     for (name, expected) in &program.outputs {
         ensure!(digest::of_file(&home.join(name))? == *expected, "wrong {name} from `{command:?}`");
     }
-    Ok(finished.usage.wall_seconds)
+    Ok(finished.usage)
 }
