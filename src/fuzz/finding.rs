@@ -12,10 +12,10 @@ use super::subject::{Configuration, Failure, Subject, Symptom};
 use crate::passes;
 
 /// How many variants a reduction may run. A count gives the same result on every machine, as a time would not.
-const MAX_RUNS: u32 = 5000;
+const MAX_RUNS: u32 = 10_000;
 
 /// A variant that hangs takes as long as this many others.
-const RUNS_PER_HANG: u32 = 50;
+const RUNS_PER_HANG: u32 = 100;
 
 pub struct Finding {
     pub configuration: Configuration,

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use wast::lexer::{Lexer, TokenKind};
 
 /// The width that [`Sexp::pretty`] fills.
-const WIDTH: usize = 100;
+const WIDTH: usize = 110;
 
 /// Lists that mean nothing when they are empty.
 const OPTIONAL: [&str; 4] = ["param", "result", "local", "else"];
@@ -83,33 +83,37 @@ impl Sexp {
     }
 
     /// The text, with each list that is too long for a line broken into indented ones.
-    pub fn pretty(&self) -> impl fmt::Display {
-        fmt::from_fn(|f| self.write_indented(f, 0))
+    pub fn pretty(&self) -> String {
+        let mut text = String::new();
+        self.lay_out(&mut text, 0);
+        text
     }
 
-    fn write_indented(&self, f: &mut fmt::Formatter, indent: usize) -> fmt::Result {
+    fn lay_out(&self, text: &mut String, indent: usize) {
         let flat = self.to_string();
         if self.atom().is_some() || (indent + flat.len() <= WIDTH && !self.is("module")) {
-            return f.write_str(&flat);
+            return text.push_str(&flat);
         }
-        f.write_char('(')?;
-        let (mut column, mut in_header) = (indent, true);
-        for (position, item) in self.items().iter().enumerate() {
-            in_header &=
-                item.atom().is_some() || ["export", "param", "result"].iter().any(|word| item.is(word));
-            let text = item.to_string();
-            column += 1 + text.len();
-            if position == 0 {
-                f.write_str(&text)?;
-            } else if in_header && column <= WIDTH {
-                write!(f, " {text}")?;
+        *text += &format!("({}", self.items()[0]);
+        for [previous, item] in self.items().array_windows() {
+            let (flat, column) = (item.to_string(), text.lines().last().map_or(0, str::len));
+            if item.runs_on(previous) && column + 1 + flat.len() <= WIDTH {
+                *text += &format!(" {flat}");
             } else {
-                write!(f, "\n{:1$}", "", indent + 2)?;
-                item.write_indented(f, indent + 2)?;
-                column = indent + 2 + text.len();
+                *text += &format!("\n{:1$}", "", indent + 2);
+                item.lay_out(text, indent + 2);
             }
         }
-        f.write_char(')')
+        text.push(')');
+    }
+
+    /// Whether this reads well on the line of the item before it.
+    fn runs_on(&self, previous: &Sexp) -> bool {
+        let pops = (self.is("drop") || self.is("local.set"))
+            && self.items().iter().all(|item| item.atom().is_some());
+        let is_header =
+            self.atom().is_some() || ["export", "param", "result"].iter().any(|word| self.is(word));
+        pops || is_header || (self.is("local") && previous.is("local"))
     }
 }
 
@@ -150,6 +154,6 @@ mod tests {
         let statement = format!("(call $g {})", "(i32.const 1) ".repeat(6).trim());
         let module = Sexp::parse(&format!("(module (memory 1) (func $f (param i32) {statement} (nop)))"));
         let expected = format!("(module\n  (memory 1)\n  (func $f (param i32)\n    {statement}\n    (nop)))");
-        assert_eq!(module.pretty().to_string(), expected);
+        assert_eq!(module.pretty(), expected);
     }
 }

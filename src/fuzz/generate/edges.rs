@@ -84,6 +84,9 @@ impl Check {
                         "(block (result i32) (drop (br_if 0 (i32.const 5) {value})) (i32.const 9))"
                     ));
                 }
+                if operator.may_trap() {
+                    self.function(&format!("{setup} (drop {value})"), args);
+                }
                 results.push(value);
             }
             let ty = operator.result.ty();

@@ -5,6 +5,9 @@ use crate::fuzz::case::{Call, Case};
 use crate::fuzz::sexp::Sexp;
 use crate::ir::{Const, Type};
 
+/// How many other variables each local is tried as.
+const MERGES: usize = 3;
+
 #[derive(Clone, Copy)]
 pub enum Edit {
     /// Make the last call one of this function, and empty the function that it was of.
@@ -19,14 +22,23 @@ pub enum Edit {
     RemoveResult(usize),
     /// Turn the parameter at this position into a local.
     RemoveParam(usize),
+    /// Use one variable in place of another. Each is given as a position among the function's items.
+    Merge { local: usize, into: usize },
 }
 
-/// The edits to try on a field of the module, in order. None of them spoils a later one.
+/// The edits to try on a field of the module, in order. One that an earlier edit has outdated does no harm.
 pub fn edits(field: &Sexp) -> Vec<Edit> {
     if !field.is("func") {
         return vec![];
     }
     let mut edits = vec![Edit::Empty, Edit::CallFromOutside, Edit::CallDirectly];
+    let declared = |position: &usize| ["param", "local"].iter().any(|word| field.items()[*position].is(word));
+    for local in (0..field.items().len()).rev().filter(|&position| field.items()[position].is("local")) {
+        let is_alike =
+            |into: &usize| field.items()[*into].items().last() == field.items()[local].items().last();
+        let alike = (0..local).filter(declared).filter(is_alike);
+        edits.extend(alike.take(MERGES).map(|into| Edit::Merge { local, into }));
+    }
     edits.extend((0..types(field, "result").len()).rev().map(Edit::RemoveResult));
     edits.push(Edit::RemoveResults);
     edits.extend(
@@ -48,6 +60,7 @@ impl Edit {
                 function.items_mut().retain(|item| !item.is("result"));
                 function.items_mut().push(Sexp::parse("(br 0)"));
             }
+            Edit::Merge { local, into } => merge(function, local, into),
             Edit::RemoveResult(position) => remove_result(function, position),
             Edit::RemoveParam(position) => remove_param(case, field, &name, position),
         }
@@ -87,6 +100,18 @@ fn call_directly(sexp: &mut Sexp, name: &str) {
         items.pop();
         items.splice(..0, [Sexp::Atom("call".into()), Sexp::Atom(format!("${name}"))]);
     }
+}
+
+fn merge(function: &mut Sexp, local: usize, into: usize) {
+    let name =
+        |position| Some(Sexp::Atom(format!("${}", function.items().get(position).and_then(Sexp::name)?)));
+    let (Some(old), Some(new)) = (name(local), name(into)) else { return };
+    function.items_mut().remove(local);
+    function.visit_mut(&mut |sexp| {
+        if *sexp == old {
+            *sexp = new.clone();
+        }
+    });
 }
 
 fn remove_result(function: &mut Sexp, position: usize) {

@@ -181,7 +181,7 @@ mod tests {
             })
         })
         .unwrap();
-        let text = smallest.module.pretty().to_string();
+        let text = smallest.module.pretty();
         assert!(text.lines().count() <= 3 && smallest.calls.is_empty(), "{text}");
     }
 }

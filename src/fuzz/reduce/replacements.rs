@@ -49,6 +49,9 @@ pub fn simpler(item: &Sexp) -> Vec<Vec<Sexp>> {
     }
     // The contents of a block, or of one arm of an `if`.
     candidates.extend(item.items().iter().filter(|arm| arm.is("then") || arm.is("else")).map(instructions));
+    if item.is("br_if") {
+        candidates.extend(operands.split_last().map(|(_condition, values)| values.to_vec()));
+    }
     candidates.push(operands);
     if item.is("local.set") && item.items().len() == 2 {
         candidates.push(vec![Sexp::parse("(drop)")]);

@@ -184,6 +184,9 @@ impl<'a> Body<'a> {
     fn statement(&mut self) -> String {
         self.budget.statements -= 1;
         self.cost += self.trips;
+        if self.hazard() && self.random.percent(60) {
+            return self.brink();
+        }
         self.choose(
             &[
                 (12, Body::assign),
@@ -280,6 +283,16 @@ impl<'a> Body<'a> {
     fn discard(&mut self, (): ()) -> Option<String> {
         let ty = self.ty();
         Some(format!("(drop {})", self.expression(ty, 2)))
+    }
+
+    /// An operation at the very edge of a trap, whose value is of no use.
+    fn brink(&mut self) -> String {
+        let operation =
+            if self.random.percent(50) { self.marginal_load() } else { self.marginal_operation() };
+        if self.random.percent(70) {
+            return format!("(drop {operation})");
+        }
+        format!("(drop (select {operation} {operation} {}))", self.condition(1))
     }
 
     pub fn constant(&mut self, ty: Type) -> String {

@@ -80,6 +80,16 @@ impl<'a> Body<'a> {
 
     fn arguments(&mut self, callee: &Function, depth: u32) -> String {
         let mut arguments = self.expressions(&callee.signature.params, depth);
+        if self.random.percent(25) {
+            // Passing on the function's own parameters in another order takes moves which form cycles.
+            let mut own = self.variables[..self.function.signature.params.len()].to_vec();
+            self.random.shuffle(&mut own);
+            for (argument, &ty) in arguments.iter_mut().zip(&callee.signature.params) {
+                if let Some(position) = own.iter().position(|param| param.ty == ty) {
+                    *argument = format!("(local.get {})", own.swap_remove(position).name);
+                }
+            }
+        }
         for (argument, habit) in arguments.iter_mut().zip(&callee.habits) {
             if let Some(habit) = habit.filter(|_| self.random.percent(85)) {
                 *argument = literal(habit).to_string();

@@ -3,8 +3,9 @@
 use super::body::Body;
 use crate::fuzz::case::literal;
 use crate::fuzz::generate::operators::{OPERATORS, Operator, settle_nans};
+use crate::fuzz::generate::random::edges;
 use crate::fuzz::sexp::spaced;
-use crate::ir::{Family, Shape, Type};
+use crate::ir::{Const, Family, Shape, Type};
 
 /// The expression to write: its type, and how deep its operands may go.
 pub type Wanted = (Type, u32);
@@ -182,6 +183,26 @@ impl Body<'_> {
         } else {
             format!("({ty}.or {operand} ({ty}.const 1))")
         }
+    }
+
+    /// A division or a truncation whose operands are near those on which it traps.
+    pub fn marginal_operation(&mut self) -> String {
+        let ty = self.ty();
+        let fitting = OPERATORS.iter().filter(|operator| operator.may_trap() && operator.args[0].ty() == ty);
+        let Some(operator) = self.random.any(fitting) else { return self.leaf(ty) };
+        let least = Const::new(ty, 1 << (ty.bits() - 1));
+        let values = match operator.args[..] {
+            [shape] => vec![self.random.pick(&edges(shape))],
+            _ => vec![least, Const::int(ty, self.random.pick(&[0, -1, -1]))],
+        };
+        let mut operands = vec![];
+        for value in values.into_iter().map(literal) {
+            operands.push(match self.random.percent(50) {
+                true => value.to_string(),
+                false => format!("(select {value} {} {})", self.leaf(ty), self.leaf(Type::I32)),
+            });
+        }
+        format!("({} {})", operator.text, spaced(operands))
     }
 
     /// A division that would trap if it were moved out of its branch.

@@ -212,6 +212,15 @@ impl Body<'_> {
         Some(self.access(ty, true, depth))
     }
 
+    /// A load from a constant address within a few bytes of the memory's end.
+    pub fn marginal_load(&mut self) -> String {
+        let ty = self.ty();
+        let access = self.pick_access(ty, false);
+        let target = self.plan.layout.end() - access.bytes + self.random.pick(&[0, 1, 1, access.bytes]);
+        let offset = self.random.pick(&[0, 0, 4, target]);
+        access.text(offset, &format!("(i32.const {})", target - offset), 0, &self.constant(ty))
+    }
+
     /// A load that would often trap if it were moved out of its branch.
     pub fn guarded_load(&mut self, (ty, depth): Wanted) -> Option<String> {
         let name = &self.random.any(self.variables.iter().filter(|v| v.ty == Type::I32))?.name;
