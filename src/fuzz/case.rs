@@ -97,6 +97,7 @@ impl Case {
             let invoke = format_args!("(invoke \"{}\" {})", call.function, literals(&call.args));
             let written = match outcome {
                 Ok(results) => writeln!(script, "(assert_return {invoke} {})", literals(results)),
+                Err(Trap::UncaughtException) => writeln!(script, "(assert_exception {invoke})"),
                 Err(trap) => writeln!(script, "(assert_trap {invoke} \"{}\")", trap.message()),
             };
             written.expect("a string takes any text");
@@ -166,6 +167,7 @@ pub fn literal(value: Const) -> impl fmt::Display {
         Type::V128 => write!(f, "(v128.const i64x2 {:#x} {:#x})", bits as u64, bits >> 64),
         Type::FuncRef => f.write_str("(ref.null func)"),
         Type::ExternRef => f.write_str("(ref.null extern)"),
+        Type::ExnRef => f.write_str("(ref.null exn)"),
         _ => write!(f, "({ty}.const {value})"),
     })
 }

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, bail};
 use wasmtime::{
-    Caller, Config, Engine, Func, Instance, Module, OptLevel, ResourceLimiter, Store, Val, WasmBacktrace,
+    Caller, Config, Engine, Func, Instance, Module, OptLevel, ResourceLimiter, Store, ThrownException, Val,
+    WasmBacktrace,
 };
 
 use super::case::{Behavior, Call, Outcome};
@@ -17,8 +18,8 @@ const STACK_BYTES: usize = 128 << 10;
 
 const MAX_TABLE_LEN: usize = 100_000;
 
-/// The opcode of `call_indirect`.
-const CALL_INDIRECT: u8 = 0x11;
+/// The opcodes of `call_indirect` and `return_call_indirect`.
+const INDIRECT_CALLS: [u8; 2] = [0x11, 0x13];
 
 pub struct Oracle {
     engine: Engine,
@@ -75,7 +76,9 @@ fn invoke(store: &mut Store<Limits>, instance: Instance, call: &Call, binary: &[
     let function = instance.get_func(&mut *store, &call.function).context("a function is not exported")?;
     let args: Vec<_> = call.args.iter().copied().map(to_val).collect();
     let mut results: Vec<_> = function.ty(&*store).results().map(|_| Val::I32(0)).collect();
-    match function.call(store, &args, &mut results) {
+    let ended = function.call(&mut *store, &args, &mut results);
+    store.take_pending_exception();
+    match ended {
         Ok(()) => results.iter().map(from_val).collect::<Result<_>>().map(Ok),
         Err(error) => trap(error, binary).map(Err),
     }
@@ -90,6 +93,7 @@ fn to_val(value: Const) -> Val {
         Type::V128 => Val::V128(value.bits().into()),
         Type::FuncRef => Val::null_func_ref(),
         Type::ExternRef => Val::null_extern_ref(),
+        Type::ExnRef => Val::ExnRef(None),
     }
 }
 
@@ -110,7 +114,7 @@ pub fn trap(error: wasmtime::Error, binary: &[u8]) -> Result<Trap> {
     // wasmtime has one code for the two traps of a table's bounds, so the instruction must tell.
     let offset =
         error.downcast_ref::<WasmBacktrace>().and_then(|trace| trace.frames().first()?.module_offset());
-    let in_call = offset.is_some_and(|offset| binary[offset] == CALL_INDIRECT);
+    let in_call = offset.is_some_and(|offset| INDIRECT_CALLS.contains(&binary[offset]));
     Ok(match error.downcast_ref() {
         Some(UnreachableCodeReached) => Trap::Unreachable,
         Some(MemoryOutOfBounds) => Trap::MemoryOutOfBounds,
@@ -121,6 +125,8 @@ pub fn trap(error: wasmtime::Error, binary: &[u8]) -> Result<Trap> {
         Some(IntegerDivisionByZero) => Trap::DivideByZero,
         Some(IntegerOverflow) => Trap::IntegerOverflow,
         Some(BadConversionToInteger) => Trap::InvalidConversion,
+        Some(NullReference) => Trap::NullException,
+        None if error.is::<ThrownException>() => Trap::UncaughtException,
         _ => return Err(error.into()),
     })
 }

@@ -15,6 +15,7 @@ use crate::decode;
 use crate::executable::{self, Options};
 use crate::ir::{Entity, Type, World};
 use crate::output::{self, Kind};
+use crate::runtime::abi::Trap;
 use crate::settings::Settings;
 use crate::store::{Trapped, Value};
 
@@ -46,6 +47,9 @@ impl<'a> Executables<'a> {
             WastDirective::AssertTrap { exec: WastExecute::Invoke(call), message, .. }
             | WastDirective::AssertExhaustion { call, message, .. } => {
                 expect_trap(self.invoke(call)?, message)
+            }
+            WastDirective::AssertException { exec: WastExecute::Invoke(call), .. } => {
+                expect_trap(self.invoke(call)?, Trap::UncaughtException.message())
             }
             _ => Err(Setback::Skipped("a directive that an executable cannot carry out".into())),
         }

@@ -69,7 +69,7 @@ pub fn shape_of(ty: Type) -> Shape {
         Type::F32 => Shape::F32,
         Type::F64 => Shape::F64,
         Type::V128 => Shape::I32x4,
-        Type::I64 | Type::FuncRef | Type::ExternRef => Shape::I64,
+        _ => Shape::I64,
     }
 }
 
@@ -124,10 +124,7 @@ impl Random {
 
     /// A value of type `ty`. A reference is null.
     pub fn constant(&mut self, ty: Type) -> Const {
-        match ty {
-            Type::FuncRef | Type::ExternRef => Const::zero(ty),
-            _ => self.value(shape_of(ty)),
-        }
+        if ty.is_reference() { Const::zero(ty) } else { self.value(shape_of(ty)) }
     }
 
     fn lane(&mut self, shape: Shape) -> u64 {

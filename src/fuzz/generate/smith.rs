@@ -48,6 +48,7 @@ fn config(random: &mut Random) -> Config {
         canonicalize_nans: true,
         disallow_traps: random.percent(70),
         allow_floats: random.percent(70),
+        exceptions_enabled: random.percent(30),
         simd_enabled: random.percent(50),
         memory_offset_choices: MemoryOffsetChoices(95, 4, 1),
 
@@ -60,6 +61,7 @@ fn config(random: &mut Random) -> Config {
         max_funcs: 8,
         max_globals: 8,
         max_tables: 3,
+        max_tags: 3,
         max_data_segments: 3,
         max_element_segments: 3,
         max_elements: 10,
@@ -70,11 +72,9 @@ fn config(random: &mut Random) -> Config {
         table_max_size_required: true,
 
         compact_imports_enabled: false,
-        exceptions_enabled: false,
         gc_enabled: false,
         memory64_enabled: false,
         relaxed_simd_enabled: false,
-        tail_call_enabled: false,
         threads_enabled: false,
         wide_arithmetic_enabled: false,
         ..Config::default()
@@ -104,6 +104,7 @@ fn value_type(ty: ValType) -> Type {
         ValType::F64 => Type::F64,
         ValType::V128 => Type::V128,
         ValType::Ref(RefType::EXTERNREF) => Type::ExternRef,
+        ValType::Ref(RefType::EXNREF) => Type::ExnRef,
         ValType::Ref(_) => Type::FuncRef,
     }
 }

@@ -16,9 +16,9 @@ const DIGEST: &str = "
 
 /// Ends `case` with a call that returns each of `globals`, or for a reference, whether it is null.
 pub fn observe_globals(case: &mut Case, globals: &[(String, Type)]) {
-    let read = |(name, ty): &(String, Type)| match ty {
-        Type::FuncRef | Type::ExternRef => (Type::I32, format!("(ref.is_null (global.get {name}))")),
-        _ => (*ty, format!("(global.get {name})")),
+    let read = |(name, ty): &(String, Type)| match ty.is_reference() {
+        true => (Type::I32, format!("(ref.is_null (global.get {name}))")),
+        false => (*ty, format!("(global.get {name})")),
     };
     let (types, reads): (Vec<_>, Vec<_>) = globals.iter().map(read).unzip();
     add(case, "globals", &format!("(func $globals (result {}) {})", spaced(types), spaced(reads)));

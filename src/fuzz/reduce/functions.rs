@@ -72,8 +72,9 @@ fn types(function: &Sexp, clause: &str) -> Vec<Type> {
     use Type::*;
     let words =
         function.items().iter().filter(|item| item.is(clause)).flat_map(Sexp::items).filter_map(Sexp::atom);
-    let named =
-        |word| [I32, I64, F32, F64, V128, FuncRef, ExternRef].into_iter().find(|ty| ty.to_string() == word);
+    let named = |word| {
+        [I32, I64, F32, F64, V128, FuncRef, ExternRef, ExnRef].into_iter().find(|ty| ty.to_string() == word)
+    };
     words.filter_map(named).collect()
 }
 
@@ -144,7 +145,10 @@ fn remove_param(case: &mut Case, field: usize, name: &str, position: usize) {
         call.args.remove(position);
     }
     case.module.visit_mut(&mut |sexp| {
-        if sexp.is("call") && sexp.name() == Some(name) && sexp.items().len() == 2 + count {
+        if (sexp.is("call") || sexp.is("return_call"))
+            && sexp.name() == Some(name)
+            && sexp.items().len() == 2 + count
+        {
             sexp.items_mut().remove(2 + position);
         }
     });

@@ -5,7 +5,19 @@ use crate::fuzz::sexp::Sexp;
 use crate::ir::{Const, Type};
 
 /// Lists that are part of an instruction or a function, and not instructions themselves.
-const CLAUSES: [&str; 7] = ["param", "result", "local", "type", "then", "else", "mut"];
+const CLAUSES: [&str; 11] = [
+    "param",
+    "result",
+    "local",
+    "type",
+    "then",
+    "else",
+    "mut",
+    "catch",
+    "catch_ref",
+    "catch_all",
+    "catch_all_ref",
+];
 
 const NUMBERS: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128];
 
@@ -40,7 +52,7 @@ pub fn simpler(item: &Sexp) -> Vec<Vec<Sexp>> {
     }
     // An operand, or an operand's operand, as the value or for its effects alone.
     let operands = instructions(item);
-    if !item.is("block") && !item.is("loop") {
+    if !["block", "loop", "try_table"].iter().any(|keyword| item.is(keyword)) {
         let inner = operands.iter().flat_map(instructions).filter(|_| operands.len() <= 3);
         for operand in operands.iter().cloned().chain(inner) {
             candidates.push(vec![operand.clone()]);

@@ -46,7 +46,8 @@ impl<'a> Body<'a> {
         budget: Budget,
     ) -> (String, u32) {
         let tastes = std::array::from_fn(|_| random.pick(&[0, 1, 1, 1, 4]));
-        let has_frame = random.percent(15);
+        // An exception would leave without releasing the frame.
+        let has_frame = plan.tags.is_empty() && random.percent(15);
         let mut body = Body {
             random,
             plan,
@@ -207,6 +208,9 @@ impl<'a> Body<'a> {
                 (2, Body::bulk_memory),
                 (3, Body::mutate_table),
                 (3, Body::call_host),
+                (2, Body::tail_call),
+                (3, Body::throw),
+                (8, Body::attempt),
                 (1, Body::recurse),
                 (1, Body::run_once),
             ],

@@ -57,6 +57,12 @@ impl<'a> Body<'a> {
         Some(self.call(depth, |callee| callee.signature.results == [ty])?.0)
     }
 
+    pub fn tail_call(&mut self, (): ()) -> Option<String> {
+        let (results, has_frame) = (&self.function.signature.results, self.has_frame);
+        let (call, _) = self.call(1, |callee| callee.signature.results == *results && !has_frame)?;
+        Some(format!("(if {} (then {}))", self.condition(1), in_tail_position(&call)))
+    }
+
     /// A direct or indirect call, and a function that has the callee's type.
     fn call(&mut self, depth: u32, suits: impl Fn(&Function) -> bool) -> Option<(String, &'a Function)> {
         let (plan, trips) = (self.plan, self.trips);
@@ -111,8 +117,11 @@ impl<'a> Body<'a> {
         let function = self.function;
         let call = format!("(call ${} {})", function.name, self.arguments(function, 1));
         let spend = "(global.set $recursions (i32.sub (global.get $recursions) (i32.const 1)))";
-        let results = self.consume(&function.signature.results);
-        Some(format!("(if (global.get $recursions) (then {spend} {call} {results}))"))
+        let call = match !self.has_frame && self.random.percent(25) {
+            true => in_tail_position(&call),
+            false => format!("{call} {}", self.consume(&function.signature.results)),
+        };
+        Some(format!("(if (global.get $recursions) (then {spend} {call}))"))
     }
 
     /// The index of one of the slots of `group`.
@@ -151,4 +160,8 @@ impl<'a> Body<'a> {
             _ => format!("(table.set {slot} {member})"),
         })
     }
+}
+
+fn in_tail_position(call: &str) -> String {
+    call.replacen("call", "return_call", 1)
 }

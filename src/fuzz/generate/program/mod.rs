@@ -10,6 +10,7 @@
 mod body;
 mod calls;
 mod control;
+mod exceptions;
 mod expressions;
 mod memory;
 
@@ -63,6 +64,8 @@ struct Plan {
     globals: Vec<Variable>,
     functions: Vec<Function>,
     groups: Vec<Group>,
+    /// The payload of each tag. A program without any has no exceptions.
+    tags: Vec<Vec<Type>>,
     mutates_table: bool,
     /// The position in `functions` of the one that the host is asked to call.
     callback: Option<usize>,
@@ -74,6 +77,9 @@ pub fn generate(random: &mut Random) -> Case {
     let mut plan = Plan::new(random);
     let hazardous = random.percent(HAZARDOUS);
     let hazard = if hazardous { 2 } else { 0 };
+    if random.percent(20) {
+        plan.add_tags(random);
+    }
     if random.percent(25) {
         plan.add_function(random, Signature::default(), Budget { statements: 6, hazard });
         plan.callback = Some(0);
@@ -91,7 +97,7 @@ pub fn generate(random: &mut Random) -> Case {
             plan.add_group(random, first..plan.functions.len());
         }
     }
-    if random.percent(10) {
+    if plan.tags.is_empty() && random.percent(10) {
         plan.add_function(random, Signature::default(), Budget { statements: 4, hazard });
         plan.fields.push(format!("(start ${})", plan.functions[plan.functions.len() - 1].name));
     }
@@ -104,7 +110,7 @@ pub fn generate(random: &mut Random) -> Case {
         let statements = random.within(1..=3);
         plan.add_function(random, signature, Budget { statements, hazard: 40 });
     }
-    plan.finish(random, inner)
+    plan.finish(random, inner, hazardous)
 }
 
 impl Plan {
@@ -134,6 +140,7 @@ impl Plan {
             globals,
             functions: vec![],
             groups: vec![],
+            tags: vec![],
             mutates_table,
             callback: None,
             fields,
@@ -145,7 +152,10 @@ impl Plan {
         let (params, results) =
             (random.pick(&[0, 1, 2, 2, 3, 4, 9, 20]), random.pick(&[0, 1, 1, 1, 1, 2, 3, 12]));
         let mut list = |len| (0..len).map(|_| random.pick(&self.types)).collect();
-        Signature { params: list(params), results: list(results) }
+        let (params, results) = (list(params), list(results));
+        // A tail call needs a callee with the same results.
+        let earlier = random.any(&self.functions).filter(|_| random.percent(30));
+        Signature { params, results: earlier.map_or(results, |function| function.signature.results.clone()) }
     }
 
     fn add_function(&mut self, random: &mut Random, signature: Signature, budget: Budget) {
@@ -161,13 +171,18 @@ impl Plan {
 
     /// Calls the functions from `inner` on, and of those before, the ones that nothing else uses and a
     /// few more. The rest stay private, so that an optimizer sees all their callers.
-    fn finish(mut self, random: &mut Random, inner: usize) -> Case {
+    fn finish(mut self, random: &mut Random, inner: usize, hazardous: bool) -> Case {
         self.fields.push(self.table());
-        let text = format!("(module {})", spaced(&self.fields));
+        let text = self.fields.concat();
         let mut calls = vec![];
-        for (index, Function { name, signature, .. }) in self.functions.iter().enumerate() {
+        for (index, function @ Function { name, signature, .. }) in self.functions.iter().enumerate() {
             let is_used = ["call", "ref.func"].iter().any(|word| text.contains(&format!("({word} ${name}")));
             if index >= inner || !is_used || random.percent(20) {
+                let mut name = name.clone();
+                if !self.tags.is_empty() && !hazardous {
+                    name += "_caught";
+                    self.fields.push(exceptions::catching(&name, function));
+                }
                 for _ in 0..random.within(2..=4) {
                     let args = signature.params.iter().map(|&ty| random.constant(ty)).collect();
                     calls.push(Call { function: name.clone(), args });
@@ -176,7 +191,7 @@ impl Plan {
         }
         random.shuffle(&mut calls);
 
-        let mut case = Case { module: Sexp::parse(&text), calls };
+        let mut case = Case { module: Sexp::parse(&format!("(module {})", spaced(&self.fields))), calls };
         let globals = self.globals.into_iter().map(|global| (global.name, global.ty));
         state::observe_globals(&mut case, &Vec::from_iter(globals.chain([("$sum".into(), Type::I64)])));
         state::observe_memory(&mut case, self.layout.last_page());
