@@ -165,7 +165,7 @@ pub fn literal(value: Const) -> impl fmt::Display {
         Type::F32 if f32::from_bits(bits as u32).is_nan() => nan(f, f32::MANTISSA_DIGITS - 1),
         Type::F64 if f64::from_bits(bits as u64).is_nan() => nan(f, f64::MANTISSA_DIGITS - 1),
         Type::V128 => write!(f, "(v128.const i64x2 {:#x} {:#x})", bits as u64, bits >> 64),
-        Type::FuncRef => f.write_str("(ref.null func)"),
+        Type::FuncRef | Type::Narrow(_) => f.write_str("(ref.null func)"),
         Type::ExternRef => f.write_str("(ref.null extern)"),
         Type::ExnRef => f.write_str("(ref.null exn)"),
         _ => write!(f, "({ty}.const {value})"),

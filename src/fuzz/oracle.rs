@@ -18,8 +18,10 @@ const STACK_BYTES: usize = 128 << 10;
 
 const MAX_TABLE_LEN: usize = 100_000;
 
-/// The opcodes of `call_indirect` and `return_call_indirect`.
-const INDIRECT_CALLS: [u8; 2] = [0x11, 0x13];
+/// The opcodes of `call_indirect`, `call_ref` and their tail-calling forms.
+const INDIRECT_CALLS: [u8; 4] = [0x11, 0x13, 0x14, 0x15];
+
+const THROW_REF: u8 = 0x0a;
 
 pub struct Oracle {
     engine: Engine,
@@ -31,7 +33,7 @@ impl Oracle {
     pub fn new() -> Result<Oracle> {
         let mut config = Config::new();
         // Without optimization it compiles sooner, and has fewer ways to be wrong itself.
-        config.cranelift_opt_level(OptLevel::None).cranelift_debug_verifier(false);
+        config.wasm_wide_arithmetic(true).cranelift_opt_level(OptLevel::None).cranelift_debug_verifier(false);
         config
             .consume_fuel(true)
             .max_wasm_stack(STACK_BYTES)
@@ -91,7 +93,7 @@ fn to_val(value: Const) -> Val {
         Type::F32 => Val::F32(value.unsigned() as u32),
         Type::F64 => Val::F64(value.unsigned()),
         Type::V128 => Val::V128(value.bits().into()),
-        Type::FuncRef => Val::null_func_ref(),
+        Type::FuncRef | Type::Narrow(_) => Val::null_func_ref(),
         Type::ExternRef => Val::null_extern_ref(),
         Type::ExnRef => Val::ExnRef(None),
     }
@@ -111,10 +113,11 @@ fn from_val(value: &Val) -> Result<Const> {
 /// The trap of the specification that `error` reports, from running the module `binary`.
 pub fn trap(error: wasmtime::Error, binary: &[u8]) -> Result<Trap> {
     use wasmtime::Trap::*;
-    // wasmtime has one code for the two traps of a table's bounds, so the instruction must tell.
+    // wasmtime has one code for a table's bounds and one for null references, so the instruction must tell.
     let offset =
         error.downcast_ref::<WasmBacktrace>().and_then(|trace| trace.frames().first()?.module_offset());
-    let in_call = offset.is_some_and(|offset| INDIRECT_CALLS.contains(&binary[offset]));
+    let opcode = offset.map(|offset| binary[offset]);
+    let in_call = opcode.is_some_and(|opcode| INDIRECT_CALLS.contains(&opcode));
     Ok(match error.downcast_ref() {
         Some(UnreachableCodeReached) => Trap::Unreachable,
         Some(MemoryOutOfBounds) => Trap::MemoryOutOfBounds,
@@ -125,7 +128,10 @@ pub fn trap(error: wasmtime::Error, binary: &[u8]) -> Result<Trap> {
         Some(IntegerDivisionByZero) => Trap::DivideByZero,
         Some(IntegerOverflow) => Trap::IntegerOverflow,
         Some(BadConversionToInteger) => Trap::InvalidConversion,
-        Some(NullReference) => Trap::NullException,
+        Some(NullReference) if in_call => Trap::NullFunction,
+        Some(NullReference) if opcode == Some(THROW_REF) => Trap::NullException,
+        Some(NullReference) => Trap::NullReference,
+        Some(HeapMisaligned) => Trap::UnalignedAtomic,
         None if error.is::<ThrownException>() => Trap::UncaughtException,
         _ => return Err(error.into()),
     })

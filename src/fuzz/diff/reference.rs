@@ -26,7 +26,12 @@ pub fn run(invocation: &Invocation, grants: &Grants) -> Result<Run> {
         wasi.preopened_dir(&directory.host, &directory.guest, FsPerms::ReadWrite)?;
     }
 
-    let engine = Engine::new(wasmtime::Config::new().cranelift_debug_verifier(false))?;
+    let engine = Engine::new(
+        wasmtime::Config::new()
+            .wasm_wide_arithmetic(true)
+            .shared_memory(true)
+            .cranelift_debug_verifier(false),
+    )?;
     let module = Module::new(&engine, invocation.module)?;
     let ending = match start(&module, wasi.build_p1()) {
         Ok(()) => Ending::Exit(0),

@@ -124,7 +124,7 @@ impl Check {
 
         for (lane, offset) in (0..).zip([0, 3, 200, last, 0x7fff_0000, 1 << 31, u32::MAX]) {
             let mut add = |address: &str, value: &str, bases: &[u32]| {
-                let text = access.text(offset, address, lane * 5, value);
+                let text = access.text("", offset, address, lane * 5, value);
                 let args = bases.iter().zip(values.iter().cycle().skip(lane as usize));
                 let args: Vec<_> = args.map(|(&base, &value)| vec![int(base), value]).collect();
                 self.function(&format!("(result {result}) {text} {check}"), &args);
@@ -145,7 +145,7 @@ impl Check {
                 add(&literals(&[int(base)]).to_string(), &literal(*value).to_string(), &[0]);
             }
         }
-        state::observe_memory(&mut self.0, 0);
+        state::observe_memory(&mut self.0, "0", Type::I32, 0);
     }
 
     /// Defines a function from what follows its parameters, and calls it with each list of `args`.

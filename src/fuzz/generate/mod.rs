@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn smith_stays_within_the_supported_features() {
-        for origin in (0..50).map(Origin::Smith) {
+        for origin in (0..100).map(Origin::Smith) {
             assert!(origin.case().and_then(|case| case.binary()).is_some(), "{origin}");
         }
     }

@@ -1,4 +1,5 @@
-//! Every operator on values and every kind of load and store, as text with its types.
+//! Every operator on values and every kind of load and store, as text with its types. The relaxed operators
+//! are left out, since they have no one right result.
 
 use std::sync::LazyLock;
 
@@ -50,7 +51,8 @@ pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
         result: prim.result(),
         family: Some(prim.family()),
     };
-    let mut operators: Vec<_> = Prim::all().map(primitive).collect();
+    let mut operators: Vec<_> =
+        Prim::all().filter(|prim| !prim.family().is_relaxed()).map(primitive).collect();
     let mut add = |text, args: &[Shape], result| {
         operators.push(Operator { text, args: args.into(), result, family: None });
     };
@@ -104,11 +106,15 @@ pub struct Access {
 }
 
 impl Access {
-    /// The instruction. `value` and `lane` are used only if it takes them.
-    pub fn text(&self, offset: u32, address: &str, lane: u32, value: &str) -> String {
+    /// The instruction. An empty `memory` is the first. `value` and `lane` are used only if it takes them.
+    pub fn text(&self, memory: &str, offset: u32, address: &str, lane: u32, value: &str) -> String {
         let offset = if offset == 0 { String::new() } else { format!(" offset={offset}") };
         let lane = if self.has_lane { format!(" {}", lane % (16 / self.bytes)) } else { String::new() };
-        format!("({}{offset}{lane} {address} {})", self.name, if self.takes_value() { value } else { "" })
+        format!(
+            "({} {memory}{offset}{lane} {address} {})",
+            self.name,
+            if self.takes_value() { value } else { "" }
+        )
     }
 
     pub fn takes_value(&self) -> bool {

@@ -37,8 +37,13 @@ pub fn generate(random: &mut Random) -> Option<Case> {
     random.shuffle(&mut case.calls);
     let global = |index| (format!("$global{index}"), value_type(types.global_at(index).content_type));
     state::observe_globals(&mut case, &Vec::from_iter((0..types.global_count()).map(global)));
-    if types.memory_count() > 0 {
-        state::observe_memory(&mut case, 0);
+    for index in 0..types.memory_count() {
+        state::observe_memory(
+            &mut case,
+            &format!("$memory{index}"),
+            value_type(types.memory_at(index).index_type()),
+            0,
+        );
     }
     Some(case)
 }
@@ -49,6 +54,7 @@ fn config(random: &mut Random) -> Config {
         disallow_traps: random.percent(70),
         allow_floats: random.percent(70),
         exceptions_enabled: random.percent(30),
+        memory64_enabled: random.percent(30),
         simd_enabled: random.percent(50),
         memory_offset_choices: MemoryOffsetChoices(95, 4, 1),
 
@@ -60,6 +66,7 @@ fn config(random: &mut Random) -> Config {
         max_types: 6,
         max_funcs: 8,
         max_globals: 8,
+        max_memories: random.pick(&[1, 1, 3]),
         max_tables: 3,
         max_tags: 3,
         max_data_segments: 3,
@@ -67,16 +74,15 @@ fn config(random: &mut Random) -> Config {
         max_elements: 10,
         max_instructions: 300,
         max_memory32_bytes: 4 * PAGE_SIZE,
+        max_memory64_bytes: (4 * PAGE_SIZE).into(),
         max_table_elements: 100,
         memory_max_size_required: true,
         table_max_size_required: true,
 
         compact_imports_enabled: false,
         gc_enabled: false,
-        memory64_enabled: false,
         relaxed_simd_enabled: false,
         threads_enabled: false,
-        wide_arithmetic_enabled: false,
         ..Config::default()
     }
 }

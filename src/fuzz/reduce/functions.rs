@@ -93,7 +93,7 @@ fn call_from_outside(case: &mut Case, field: usize, function: String) {
 }
 
 fn call_directly(sexp: &mut Sexp, name: &str) {
-    if sexp.is("call_indirect") {
+    if sexp.is("call_indirect") || sexp.is("call_ref") {
         let items = sexp.items_mut();
         items.retain(|item| {
             item.atom().is_none() && !["type", "param", "result"].iter().any(|word| item.is(word))

@@ -211,6 +211,7 @@ impl<'a> Body<'a> {
                 (2, Body::tail_call),
                 (3, Body::throw),
                 (8, Body::attempt),
+                (1, Body::wide_arithmetic),
                 (1, Body::recurse),
                 (1, Body::run_once),
             ],
@@ -255,6 +256,13 @@ impl<'a> Body<'a> {
             writes.rotate_left(1);
             format!("{reads} {}", spaced(writes))
         })
+    }
+
+    fn wide_arithmetic(&mut self, (): ()) -> Option<String> {
+        let (operator, arity) =
+            self.random.pick(&[("add128", 4), ("sub128", 4), ("mul_wide_s", 2), ("mul_wide_u", 2)]);
+        let operands = spaced(self.expressions(&vec![Type::I64; arity], 1));
+        Some(format!("(i64.{operator} {operands}) {}", self.consume(&[Type::I64; 2])))
     }
 
     fn set_global(&mut self, (): ()) -> Option<String> {

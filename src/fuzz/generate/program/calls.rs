@@ -8,7 +8,7 @@ use super::{Function, Plan};
 use crate::fuzz::case::literal;
 use crate::fuzz::generate::random::Random;
 use crate::fuzz::sexp::spaced;
-use crate::ir::Type;
+use crate::ir::{Signature, Type};
 
 /// The most statements that one call site executes in a call of its own function.
 const MAX_CALL_COST: u32 = 1500;
@@ -38,6 +38,9 @@ impl Plan {
         let passive = spaced(names.iter().cycle().take(names.len().max(slots as usize)));
         self.fields.push(format!("(elem (i32.const {first_slot}) func {active})"));
         self.fields.push(format!("(elem $group{first_slot} func {passive})"));
+        let Signature { params, results } = &self.functions[members.start].signature;
+        let ty = format!("(func (param {}) (result {}))", spaced(params), spaced(results));
+        self.fields.push(format!("(type $group{first_slot} {ty})"));
         self.groups.push(Group { members, first_slot, slots });
     }
 
@@ -76,12 +79,20 @@ impl<'a> Body<'a> {
         };
         self.cost += trips * members(group).iter().map(|member| member.cost).max()?;
         let callee = self.random.any(members(group))?;
-        let ty = format!(
-            "(param {}) (result {})",
-            spaced(&callee.signature.params),
-            spaced(&callee.signature.results)
+        let (ty, arguments) = (format!("$group{}", group.first_slot), self.arguments(callee, depth));
+        if self.random.percent(80) {
+            return Some((format!("(call_indirect (type {ty}) {arguments} {})", self.slot(group)), callee));
+        }
+        let other = match self.hazard() {
+            true => format!("(ref.null {ty})"),
+            false => format!("(ref.func ${})", self.random.any(members(group))?.name),
+        };
+        let choice = format!(
+            "(select (result (ref null {ty})) (ref.func ${}) {other} {})",
+            callee.name,
+            self.masked(1)
         );
-        Some((format!("(call_indirect {ty} {} {})", self.arguments(callee, depth), self.slot(group)), callee))
+        Some((format!("(call_ref {ty} {arguments} {choice})"), callee))
     }
 
     fn arguments(&mut self, callee: &Function, depth: u32) -> String {

@@ -80,6 +80,7 @@ impl Body<'_> {
                 (1, Body::guarded_division),
                 (1, Body::guarded_load),
                 (1, Body::measure),
+                (1, Body::atomic),
                 (1, |body, (ty, _)| body.may_nest().then(|| body.labelled_block(&[ty]))),
             ],
             (ty, depth),

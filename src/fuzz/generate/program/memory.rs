@@ -15,6 +15,9 @@ const WINDOW_BYTES: u32 = 256;
 pub const FRAME_BYTES: u32 = 128;
 const SEGMENT_BYTES: u32 = 32;
 
+/// The name of the second memory.
+pub const TWIN: &str = "$twin";
+
 /// The most that a base varies.
 const MAX_SPAN: u32 = 127;
 
@@ -22,6 +25,8 @@ const MAX_SPAN: u32 = 127;
 pub struct Layout {
     pages: u32,
     pub window: u32,
+    /// The type of the addresses of a second memory, which is as large as the first can get.
+    pub twin: Option<Type>,
 }
 
 impl Layout {
@@ -29,7 +34,9 @@ impl Layout {
         // In the large memories, addresses have their sign bit set, or get it when the base is added.
         let large = [0x8000, 0x8001, FIXED_MAX_PAGES as u32];
         let pages = if random.percent(6) { random.pick(&large) } else { random.pick(&[1, 1, 2]) };
-        Layout { pages, window: (pages - 1) * PAGE + random.pick(&[0, 1024, PAGE - WINDOW_BYTES]) }
+        let twin =
+            (pages == 1 && random.percent(30)).then(|| random.pick(&[Type::I32, Type::I64, Type::I64]));
+        Layout { pages, window: (pages - 1) * PAGE + random.pick(&[0, 1024, PAGE - WINDOW_BYTES]), twin }
     }
 
     pub fn last_page(&self) -> u32 {
@@ -53,6 +60,7 @@ impl Layout {
             format!("(global $stack (mut i32) (i32.const {}))", self.last_page() + PAGE / 2),
             format!("(data $passive {})", segment(random)),
         ];
+        fields.extend(self.twin.map(|at| format!("(memory {TWIN} {at} 3 3)")));
         for start in [self.window, self.window + 24, self.window + 64, self.end() - SEGMENT_BYTES] {
             if random.percent(80) {
                 fields.push(format!("(data (i32.const {start}) {})", segment(random)));
@@ -200,7 +208,37 @@ impl Body<'_> {
         let access = self.pick_access(ty, is_store);
         let Address { code, offset } = self.address(access.bytes, true);
         let value = if access.takes_value() { self.expression(ty, depth) } else { String::new() };
-        access.text(offset, &code, self.random.within(0..=15), &value)
+        let (memory, code) = self.either_memory(code);
+        access.text(memory, offset, &code, self.random.within(0..=15), &value)
+    }
+
+    /// A memory, and `address` as one of its addresses.
+    fn either_memory(&mut self, address: String) -> (&'static str, String) {
+        match self.plan.layout.twin.filter(|_| self.random.percent(40)) {
+            None => ("0", address),
+            Some(Type::I32) => (TWIN, address),
+            Some(_) => {
+                let wide = format!("(i64.extend_i32_u {address})");
+                let excess =
+                    self.random.pick(&[2 * i64::from(PAGE) + 1, 1 << 32, i64::MIN, -i64::from(PAGE)]);
+                (TWIN, if self.hazard() { format!("(i64.add {wide} (i64.const {excess}))") } else { wide })
+            }
+        }
+    }
+
+    /// An atomic update, which gives the old value.
+    pub fn atomic(&mut self, (ty, depth): Wanted) -> Option<String> {
+        let bits = self
+            .random
+            .any([8, 16, 32, 64].into_iter().filter(|&bits| ty.is_integer() && bits <= ty.bits()))?;
+        let mut address = self.address(bits / 8, false).code;
+        address = format!("(i32.and {address} (i32.const -{}))", bits / 8);
+        let (memory, address) = self.either_memory(address);
+        let operator = self.random.pick(&["add", "sub", "and", "or", "xor", "xchg", "cmpxchg"]);
+        let operands = self.expressions(&vec![ty; 1 + usize::from(operator == "cmpxchg")], depth).join(" ");
+        let name =
+            if bits == ty.bits() { format!("rmw.{operator}") } else { format!("rmw{bits}.{operator}_u") };
+        Some(format!("({ty}.atomic.{name} {memory} {address} {operands})"))
     }
 
     pub fn load(&mut self, (ty, depth): Wanted) -> Option<String> {
@@ -218,7 +256,7 @@ impl Body<'_> {
         let access = self.pick_access(ty, false);
         let target = self.plan.layout.end() - access.bytes + self.random.pick(&[0, 1, 1, access.bytes]);
         let offset = self.random.pick(&[0, 0, 4, target]);
-        access.text(offset, &format!("(i32.const {})", target - offset), 0, &self.constant(ty))
+        access.text("", offset, &format!("(i32.const {})", target - offset), 0, &self.constant(ty))
     }
 
     /// A load that would often trap if it were moved out of its branch.
@@ -236,13 +274,14 @@ impl Body<'_> {
         let (load, store) = (self.pick_access(ty, false), self.pick_access(ty, true));
         let Address { code, offset } = self.address(load.bytes.max(store.bytes), true);
         let name = self.local("t", Type::I32);
-        let mut operands = [load.text(offset, &format!("(local.get {name})"), 0, ""), self.expression(ty, 1)];
+        let mut operands =
+            [load.text("", offset, &format!("(local.get {name})"), 0, ""), self.expression(ty, 1)];
         if self.random.percent(25) {
             operands.reverse();
         }
         let operator = self.random.pick(&["add", "add", "sub", "and", "or", "xor", "shl"]);
         let value = format!("({ty}.{operator} {})", operands.join(" "));
-        Some(store.text(offset, &format!("(local.tee {name} {code})"), 0, &value))
+        Some(store.text("", offset, &format!("(local.tee {name} {code})"), 0, &value))
     }
 
     pub fn bulk_memory(&mut self, (): ()) -> Option<String> {
@@ -261,7 +300,11 @@ impl Body<'_> {
             0 if self.hazard() => "(data.drop $passive)".into(),
             0 => format!("(memory.init $passive {to} {} {len})", self.masked(SEGMENT_BYTES / 2 - 1)),
             1..4 => format!("(memory.fill {to} {} {len})", self.expression(Type::I32, 0)),
-            _ => format!("(memory.copy {to} {} {len})", self.address(bytes, false).code),
+            _ => {
+                let from = self.address(bytes, false).code;
+                let (memory, from) = self.either_memory(from);
+                format!("(memory.copy 0 {memory} {to} {from} {len})")
+            }
         })
     }
 }

@@ -16,7 +16,7 @@ mod memory;
 
 use body::Body;
 use calls::Group;
-use memory::Layout;
+use memory::{Layout, TWIN};
 
 use super::random::Random;
 use super::state;
@@ -194,7 +194,10 @@ impl Plan {
         let mut case = Case { module: Sexp::parse(&format!("(module {})", spaced(&self.fields))), calls };
         let globals = self.globals.into_iter().map(|global| (global.name, global.ty));
         state::observe_globals(&mut case, &Vec::from_iter(globals.chain([("$sum".into(), Type::I64)])));
-        state::observe_memory(&mut case, self.layout.last_page());
+        state::observe_memory(&mut case, "0", Type::I32, self.layout.last_page());
+        if let Some(at) = self.layout.twin {
+            state::observe_memory(&mut case, TWIN, at, 0);
+        }
         case
     }
 }
