@@ -7,6 +7,7 @@ mod decode;
 mod elf;
 mod encode;
 mod executable;
+mod explain;
 #[cfg(feature = "fuzz")]
 mod fuzz;
 mod ir;

@@ -4,6 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Instant;
 
+use crate::ir::Promises;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OptLevel {
     O0,
@@ -34,6 +36,9 @@ pub struct Settings {
     pub level: OptLevel,
     /// Aim at small code rather than fast code.
     pub for_size: bool,
+    /// Keep each loop to one entry where possible, since the code goes back to WebAssembly.
+    pub structured: bool,
+    pub promises: Promises,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
     /// Log each stage to standard error.
@@ -47,6 +52,8 @@ impl Default for Settings {
         Settings {
             level: OptLevel::O2,
             for_size: false,
+            structured: false,
+            promises: Promises::default(),
             verify: cfg!(debug_assertions),
             verbose: false,
             skipped_passes: vec![],

@@ -46,7 +46,8 @@ impl Dominators {
     }
 }
 
-fn immediate_dominators(cfg: &Cfg) -> Vec<Block> {
+/// For each block's index, its parent in the tree. Blocks may be numbered in any order.
+pub fn immediate_dominators(cfg: &Cfg) -> Vec<Block> {
     // Until the last step, a block goes by its number in a depth-first preorder.
     let mut numbers = vec![usize::MAX; cfg.block_count()];
     let (mut blocks, mut parents) = (vec![], vec![]);

@@ -83,7 +83,7 @@ impl Range {
         let count = || b.single().map(|count| count % u64::from(ty.bits()));
         Some(match family {
             Add => a.plus(b),
-            Sub => a.plus(Range { start: b.last().wrapping_neg() & b.mask, ..b }),
+            Sub => a.plus(b.negated()),
             Mul => a.times(b.single()?)?,
             Shl => a.times(1 << count()?)?,
             And => up_to(a.max().min(b.max())),
@@ -111,6 +111,16 @@ impl Range {
 
     fn last(self) -> u64 {
         self.start.wrapping_add(self.span) & self.mask
+    }
+
+    /// The first member and the last, which is less if the range wraps.
+    pub fn ends(self) -> (u64, u64) {
+        (self.start, self.last())
+    }
+
+    /// One less than the number of members.
+    pub fn span(self) -> u64 {
+        self.span
     }
 
     pub fn is_full(self) -> bool {
@@ -157,6 +167,10 @@ impl Range {
     pub fn plus(self, other: Range) -> Range {
         let span = self.span.saturating_add(other.span).min(self.mask);
         Range { start: self.start.wrapping_add(other.start) & self.mask, span, ..self }
+    }
+
+    pub fn negated(self) -> Range {
+        Range { start: self.last().wrapping_neg() & self.mask, ..self }
     }
 
     fn times(self, factor: u64) -> Option<Range> {

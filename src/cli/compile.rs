@@ -87,7 +87,7 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
 }
 
 /// A reader that leaves early, as `head` does, is no error.
-fn print(bytes: &[u8]) -> io::Result<()> {
+pub fn print(bytes: &[u8]) -> io::Result<()> {
     match io::stdout().write_all(bytes) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,

@@ -3,6 +3,7 @@
 mod compile;
 mod diff;
 mod executable;
+mod explain;
 mod fuzz;
 mod input;
 mod opt;
@@ -29,6 +30,7 @@ struct Cli {
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
+    Explain(explain::Explain),
     Wast(wast::Wast),
     Fuzz(fuzz::Fuzz),
     Diff(diff::Diff),
@@ -40,6 +42,7 @@ impl Command {
         match self {
             Command::Compile(command) => command.run(),
             Command::Run(command) => command.run(),
+            Command::Explain(command) => command.run(),
             Command::Wast(command) => command.run(),
             Command::Fuzz(command) => command.run(),
             Command::Diff(command) => command.run(),

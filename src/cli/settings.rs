@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use crate::ir::Promises;
 use crate::settings::{OptLevel, Settings};
 
 #[derive(Args)]
@@ -17,6 +18,10 @@ pub struct SettingsFlags {
 /// All of them but the level.
 #[derive(Args)]
 pub struct PassFlags {
+    /// Promise that this imported function changes no state of the module
+    #[arg(long = "readonly-import", value_name = "MODULE.NAME")]
+    readonly_imports: Vec<String>,
+
     /// Log the time of each stage and the size of the program after it
     #[arg(short, long)]
     verbose: bool,
@@ -26,7 +31,7 @@ pub struct PassFlags {
     verify: bool,
 
     /// Leave out the pass with this name
-    #[arg(long = "skip-pass", value_name = "NAME", hide = true)]
+    #[arg(long = "skip-pass", value_name = "NAME")]
     skipped_passes: Vec<String>,
 }
 
@@ -38,8 +43,15 @@ impl From<SettingsFlags> for Settings {
 
 impl PassFlags {
     pub fn settings(self, level: OptLevel) -> Settings {
-        let PassFlags { verbose, verify, skipped_passes } = self;
+        let PassFlags { readonly_imports, verbose, verify, skipped_passes } = self;
         let default = Settings::default();
-        Settings { level, verbose, verify: verify || default.verify, skipped_passes, ..default }
+        Settings {
+            level,
+            promises: Promises { readonly_imports },
+            verbose,
+            verify: verify || default.verify,
+            skipped_passes,
+            ..default
+        }
     }
 }

@@ -19,7 +19,7 @@ use wasmparser::Parser;
 pub use features::SUPPORTED;
 pub use features::Unsupported;
 
-use crate::ir::{Program, World};
+use crate::ir::{Program, Promises, World};
 use crate::settings::Settings;
 
 /// Validates and decodes a binary module.
@@ -28,12 +28,13 @@ pub fn program(bytes: &[u8], world: World, settings: &Settings) -> Result<Progra
         bail!(Unsupported::COMPONENTS);
     }
     let start = Instant::now();
-    let program = decode(bytes, world).map_err(|error| features::explain(bytes, error))?;
+    let program =
+        decode(bytes, world, settings.promises.clone()).map_err(|error| features::explain(bytes, error))?;
     settings.log("decode", start, || program.size());
     Ok(program)
 }
 
-fn decode(bytes: &[u8], world: World) -> Result<Program> {
+fn decode(bytes: &[u8], world: World, promises: Promises) -> Result<Program> {
     let (context, code) = sections::decode(bytes)?;
     let imported = context.module.funcs.len() - code.len();
     let decoded: Vec<_> = code
@@ -45,5 +46,5 @@ fn decode(bytes: &[u8], world: World) -> Result<Program> {
     // Collected in order, so that the error is that of the first bad function, whichever thread met it.
     let defined = decoded.into_iter().map(|body| body.map(Some));
     let bodies = (0..imported).map(|_| Ok(None)).chain(defined).collect::<Result<_>>()?;
-    Ok(Program { module: context.module, bodies, world })
+    Ok(Program { module: context.module, bodies, world, promises })
 }

@@ -105,7 +105,8 @@ impl Context {
     }
 
     fn add_func(&mut self, ty: u32, import: Option<ImportIndex>) -> FuncId {
-        self.module.funcs.push(FuncDecl { ty: self.type_ids[ty as usize], import, name: None })
+        let (ty, origin) = (self.type_ids[ty as usize], self.module.funcs.len() as u32);
+        self.module.funcs.push(FuncDecl { ty, import, name: None, origin, clone: 0 })
     }
 
     fn add_table(

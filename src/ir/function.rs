@@ -68,6 +68,16 @@ pub enum Exit {
     Unreachable,
 }
 
+impl Exit {
+    /// The position of the edge that a branch or a switch takes on this operand.
+    pub fn edge_taken(&self, selector: Const) -> usize {
+        match self {
+            Exit::Switch(cases) => cases[(selector.unsigned() as usize).min(cases.len() - 1)] as usize,
+            _ => usize::from(selector.bits() == 0),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
     pub params: List,
@@ -100,6 +110,16 @@ impl Function {
         self.insts.len()
     }
 
+    /// The number of instructions and exits, as a measure of the code that they become.
+    pub fn size(&self) -> usize {
+        self.blocks.values().map(|block| block.insts.len() + 1).sum()
+    }
+
+    /// Whether a compact function has an edge that goes back.
+    pub fn has_loop(&self) -> bool {
+        self.blocks.iter().any(|(block, data)| data.edges.iter().any(|edge| edge.target <= block))
+    }
+
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
         self.insts.keys()
     }
@@ -110,6 +130,19 @@ impl Function {
 
     pub fn args(&self, value: Value) -> &[Value] {
         &self[self.insts[value].args]
+    }
+
+    pub fn arg_list(&self, value: Value) -> List {
+        self.insts[value].args
+    }
+
+    /// The value that a load, a store or an access to a global reads or writes.
+    pub fn accessed_value(&self, access: Value) -> Value {
+        match self.op(access) {
+            Op::Store(_) => self.args(access)[1],
+            Op::GlobalSet(_) => self.args(access)[0],
+            _ => access,
+        }
     }
 
     pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
@@ -200,6 +233,11 @@ impl Function {
     /// Makes `inst` another operation of the same type.
     pub fn replace(&mut self, inst: Value, op: Op, args: &[Value]) {
         self.insts[inst] = Inst { op, args: self.add_list(args.iter().copied()) };
+    }
+
+    /// Changes the operation of `inst`, and keeps its operands.
+    pub fn set_op(&mut self, inst: Value, op: Op) {
+        self.insts[inst].op = op;
     }
 
     pub fn set_result_type(&mut self, inst: Value, ty: Option<Type>) {

@@ -66,9 +66,20 @@ impl Module {
         known.unwrap_or_else(|| self.types.push(signature))
     }
 
-    /// The function's name from the name section, or else one made from its index.
+    /// The function's name from the name section, or else one made from its index in the input.
     pub fn name(&self, func: FuncId) -> String {
-        self.funcs[func].name.as_deref().map_or_else(|| func.to_string(), String::from)
+        let FuncDecl { name, origin, clone, .. } = &self.funcs[func];
+        let name = name.as_deref().map_or_else(|| FuncId::from_u32(*origin).to_string(), String::from);
+        if *clone == 0 { name } else { format!("{name}.clone{clone}") }
+    }
+
+    /// Whether a function can be called although instantiation failed before all segments were copied:
+    /// an earlier segment may have put it in an imported table.
+    pub fn may_run_half_initialized(&self) -> bool {
+        let is_imported = |table: TableId| self.tables[table].import.is_some();
+        self.elems
+            .values()
+            .any(|elem| matches!(elem.mode, SegmentMode::Active { target, .. } if is_imported(target)))
     }
 
     /// The initializer of each global and table that has one, and each item of each element segment.
@@ -110,6 +121,13 @@ pub struct Import {
     pub entity: Entity,
 }
 
+impl Import {
+    /// Whether `name` is `module.name`.
+    pub fn is_named(&self, name: &str) -> bool {
+        name.strip_prefix(&self.module).and_then(|rest| rest.strip_prefix('.')) == Some(&self.name)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Export {
     pub name: String,
@@ -127,6 +145,10 @@ pub struct FuncDecl {
     pub ty: TypeId,
     pub import: Option<ImportIndex>,
     pub name: Name,
+    /// The index that the function had in the input.
+    pub origin: u32,
+    /// Tells specialized copies of one function apart. It is 0 for the original.
+    pub clone: u32,
 }
 
 /// The initial and greatest size of a table in elements, or of a memory in pages.

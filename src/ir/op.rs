@@ -1,6 +1,6 @@
 //! The operation that an instruction performs.
 
-use super::{Atomic, DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, TypeId};
+use super::{Atomic, Const, DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, Type, TypeId};
 
 /// An operator with its immediates. Operands are in WebAssembly's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,6 +102,15 @@ pub struct Access {
     pub bytes: u8,
     /// Whether a narrow load sign-extends. It is false for every other access.
     pub signed: bool,
+}
+
+impl Access {
+    /// What a load of a `ty` yields from memory that starts with the little-endian `bits`.
+    pub fn extend(self, bits: u128, ty: Type) -> Const {
+        let unused = 128 - u32::from(self.bytes) * 8;
+        let top = bits << unused;
+        Const::new(ty, if self.signed { (top as i128 >> unused) as u128 } else { top >> unused })
+    }
 }
 
 const _: () = assert!(size_of::<Op>() == 16);

@@ -12,6 +12,10 @@ impl Display for Program {
 }
 
 impl Function {
+    pub fn display_inst(&self, module: &Module, inst: Value) -> String {
+        Printer { module, function: self }.inst(inst)
+    }
+
     pub fn display<'a>(&'a self, module: &'a Module, id: FuncId) -> impl Display + 'a {
         fmt::from_fn(move |f| {
             writeln!(f, "function {}{}", printable(&module.name(id)), module.signature(id))?;
@@ -32,15 +36,7 @@ impl Printer<'_> {
         let params = function.params(block).iter().map(|&param| format!("{param}: {}", function.ty(param)));
         writeln!(f, "  {block}{}:", parenthesized(commas(params)))?;
         for &inst in &data.insts {
-            let result = match function.result_type(inst) {
-                Some(ty) => format!("{inst}: {ty} = "),
-                None if self.has_several_results(inst) || function.marker(inst).is_some() => {
-                    format!("{inst} = ")
-                }
-                None => String::new(),
-            };
-            let line = format!("{result}{} {}", self.op(function.op(inst)), self.values(function.args(inst)));
-            writeln!(f, "    {}", line.trim_end())?;
+            writeln!(f, "    {}", self.inst(inst))?;
         }
         let operands = self.values(function.operands(block));
         let edges = commas(data.edges.iter().map(|edge| self.edge(edge)));
@@ -52,6 +48,17 @@ impl Printer<'_> {
             Exit::Unreachable => "unreachable".to_string(),
         };
         writeln!(f, "    {}", exit.trim_end())
+    }
+
+    fn inst(&self, inst: Value) -> String {
+        let function = self.function;
+        let result = match function.result_type(inst) {
+            Some(ty) => format!("{inst}: {ty} = "),
+            None if self.has_several_results(inst) || function.marker(inst).is_some() => format!("{inst} = "),
+            None => String::new(),
+        };
+        let line = format!("{result}{} {}", self.op(function.op(inst)), self.values(function.args(inst)));
+        line.trim_end().to_string()
     }
 
     fn has_several_results(&self, inst: Value) -> bool {

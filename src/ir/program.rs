@@ -16,12 +16,20 @@ pub enum World {
     Open,
 }
 
+/// What the user vouches for, beyond what holds of every module.
+#[derive(Clone, Debug, Default)]
+pub struct Promises {
+    /// Imported functions, as `module.name`, that change no state of the module.
+    pub readonly_imports: Vec<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Program {
     pub module: Module,
     /// Empty for an import.
     pub bodies: PrimaryMap<FuncId, Option<Function>>,
     pub world: World,
+    pub promises: Promises,
 }
 
 impl Program {
@@ -35,6 +43,11 @@ impl Program {
         })
     }
 
+    pub fn is_readonly_import(&self, func: FuncId) -> bool {
+        let import = self.module.funcs[func].import.map(|index| &self.module.imports[index as usize]);
+        import.is_some_and(|import| self.promises.readonly_imports.iter().any(|name| import.is_named(name)))
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = (FuncId, &Function)> {
         self.bodies.iter().filter_map(|(id, body)| Some((id, body.as_ref()?)))
     }
@@ -46,12 +59,7 @@ impl Program {
 
     /// Changes every body, in parallel.
     pub fn transform_functions(&mut self, transform: impl Fn(&Module, FuncId, &mut Function) + Sync) {
-        let bodies = self.bodies.values_mut().into_slice().par_iter_mut().enumerate();
-        bodies.for_each(|(index, body)| {
-            if let Some(function) = body {
-                transform(&self.module, FuncId::new(index), function);
-            }
-        });
+        par_bodies(&mut self.bodies, |id, function| transform(&self.module, id, function));
     }
 
     /// How many functions, blocks and instructions there are, as text.
@@ -60,4 +68,16 @@ impl Program {
         let insts: usize = blocks().map(|block| block.insts.len()).sum();
         format!("{} functions, {} blocks, {insts} instructions", self.functions().count(), blocks().count())
     }
+}
+
+/// Changes every body, in parallel, while the rest of the program stays borrowed.
+pub fn par_bodies(
+    bodies: &mut PrimaryMap<FuncId, Option<Function>>,
+    transform: impl Fn(FuncId, &mut Function) + Sync,
+) {
+    bodies.values_mut().into_slice().par_iter_mut().enumerate().for_each(|(index, body)| {
+        if let Some(function) = body {
+            transform(FuncId::new(index), function);
+        }
+    });
 }

@@ -63,7 +63,7 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
         close_world(&mut program)?;
     }
 
-    passes::run(&mut program, settings)?;
+    passes::run(&mut program, &Settings { structured: true, ..settings.clone() })?;
     let original = |reason: String| {
         let bytes = without_sections(input, &options.stripped)?;
         Ok(Optimized { bytes, notes: vec![format!("kept the input's code, as {reason}")] })

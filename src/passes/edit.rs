@@ -1,13 +1,46 @@
 //! Changes to a function that several passes make.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Edge, Exit, Function, List, Value};
+use crate::analysis::{Cfg, Progress, Solution};
+use crate::ir::*;
 
 /// Makes `block` jump along the edge at `position`, and drops its other edges.
 pub fn take_edge(function: &mut Function, block: Block, position: usize) {
     let edge = function.blocks[block].edges[position];
     function.set_exit(block, Exit::Jump, &[], &[edge]);
+}
+
+/// Ends `block` with a jump.
+pub fn jump(function: &mut Function, block: Block, target: Block, args: &[Value]) {
+    let args = function.add_list(args.iter().copied());
+    function.set_exit(block, Exit::Jump, &[], &[Edge { target, args }]);
+}
+
+/// Ends `block` with a branch to two new blocks, and returns them.
+pub fn branch(function: &mut Function, block: Block, condition: Value) -> [Block; 2] {
+    let targets = [(); 2].map(|()| function.add_block(&[]));
+    function.set_exit(
+        block,
+        Exit::Branch,
+        &[condition],
+        &targets.map(|target| Edge { target, args: List::default() }),
+    );
+    targets
+}
+
+/// Unlinks each instruction that `keep` rejects, and says whether there was one.
+pub fn retain_insts(function: &mut Function, mut keep: impl FnMut(&Function, Value) -> bool) -> bool {
+    let mut changed = false;
+    for block in function.blocks.keys() {
+        let mut insts = std::mem::take(&mut function.blocks[block].insts);
+        let before = insts.len();
+        insts.retain(|&inst| keep(function, inst));
+        changed |= insts.len() < before;
+        function.blocks[block].insts = insts;
+    }
+    changed
 }
 
 /// Drops each block parameter that `keep` rejects, with its arguments. The entry's stay.
@@ -46,4 +79,144 @@ pub fn set_switch(function: &mut Function, block: Block, mut cases: Vec<u32>) {
         });
     }
     (data.exit, data.edges) = (Exit::Switch(cases.into()), edges);
+}
+
+/// A parameter to add to a block, with an argument for each edge into it.
+pub struct NewParam {
+    pub block: Block,
+    pub param: Value,
+    pub args: Vec<Value>,
+}
+
+pub fn add_params(function: &mut Function, cfg: &Cfg, params: &mut [NewParam]) {
+    params.sort_by_key(|new| new.block);
+    for params in params.chunk_by(|a, b| a.block == b.block) {
+        let block = params[0].block;
+        let old = function.blocks[block].params;
+        function.blocks[block].params = function.extended_list(old, params.iter().map(|new| new.param));
+        for (index, pred) in cfg.preds(block).iter().enumerate() {
+            let old = function.blocks[pred.block].edges[pred.position].args;
+            let args = function.extended_list(old, params.iter().map(|new| new.args[index]));
+            function.blocks[pred.block].edges[pred.position].args = args;
+        }
+    }
+}
+
+/// Replaces what `solution` found constant, and cuts control flow where it found that control stops.
+/// Instructions stay, for their effects. Says whether anything changed.
+pub fn apply_solution(function: &mut Function, solution: &Solution, substitution: &mut Substitution) -> bool {
+    let mut replaced = vec![false; function.value_count()];
+    for &(value, constant) in &solution.constants {
+        replaced[value.index()] = true;
+        substitution.replace(value, function.add_const(constant));
+    }
+    if solution.constants.iter().any(|&(value, _)| function.op(value) == Op::Param) {
+        retain_params(function, |param| !replaced[param.index()]);
+        let params = function.blocks[Block::ENTRY].params;
+        for position in 0..params.len() {
+            let param = function[params][position];
+            if replaced[param.index()] {
+                function[params][position] = function.add_param(function.ty(param));
+            }
+        }
+    }
+
+    let mut changed = !solution.constants.is_empty();
+    for (block, &progress) in function.blocks.keys().zip(&solution.progress) {
+        let data = &mut function.blocks[block];
+        match progress {
+            Progress::OneEdge(position) => take_edge(function, block, position as usize),
+            Progress::Before(last)
+                if data.exit != Exit::Unreachable || last as usize + 1 < data.insts.len() =>
+            {
+                data.insts.truncate(last as usize + 1);
+                function.set_exit(block, Exit::Unreachable, &[], &[]);
+            }
+            _ => continue,
+        }
+        changed = true;
+    }
+    changed
+}
+
+/// Empties each block that cannot be reached, so that it is no one's predecessor.
+pub fn clear_unreachable(function: &mut Function) {
+    let (mut reached, mut stack) = (vec![false; function.blocks.len()], vec![Block::ENTRY]);
+    while let Some(block) = stack.pop() {
+        if !std::mem::replace(&mut reached[block.index()], true) {
+            stack.extend(function.blocks[block].edges.iter().map(|edge| edge.target));
+        }
+    }
+    for (_, data) in function.blocks.iter_mut().filter(|(block, _)| !reached[block.index()]) {
+        *data = BlockData { params: data.params, ..BlockData::default() };
+    }
+}
+
+/// The body of a function that is never called.
+pub fn trapping_body(signature: &Signature) -> Function {
+    let mut function = Function::default();
+    function.add_block(&signature.params);
+    function
+}
+
+/// Appends a call to `block`, and returns its results.
+pub fn append_call(
+    function: &mut Function,
+    block: Block,
+    op: Op,
+    args: &[Value],
+    signature: &Signature,
+) -> Vec<Value> {
+    let call = function.append(block, op, args, signature.sole_result());
+    if signature.results.len() == 1 {
+        return vec![call];
+    }
+    let results = signature.results.iter().zip(0..);
+    results.map(|(&ty, position)| function.append(block, Op::Result(position), &[call], Some(ty))).collect()
+}
+
+/// Replaces each call that `is_replaced` accepts by control flow of its own.
+///
+/// `expand` gets the call, the block that now ends where the call was, and the block that goes on after it,
+/// whose parameters are the results. It must lead from the one to the other.
+pub fn expand_calls(
+    module: &Module,
+    function: &mut Function,
+    substitution: &mut Substitution,
+    is_replaced: impl Fn(Value) -> bool,
+    mut expand: impl FnMut(&mut Function, Value, Block, Block),
+) {
+    for first in function.blocks.keys() {
+        if !function.blocks[first].insts.iter().any(|&inst| is_replaced(inst)) {
+            continue;
+        }
+        let old = std::mem::take(&mut function.blocks[first]);
+        function.blocks[first].params = old.params;
+        let mut block = first;
+        for inst in old.insts {
+            match function.op(inst) {
+                Op::Result(position) if is_replaced(function.args(inst)[0]) => {
+                    substitution.replace(inst, function.params(block)[position as usize]);
+                }
+                op if is_replaced(inst) => {
+                    let next =
+                        function.add_block(&module.callee_signature(op).expect("this is a call").results);
+                    if let &[result] = function.params(next) {
+                        substitution.replace(inst, result);
+                    }
+                    expand(function, inst, block, next);
+                    block = next;
+                }
+                _ => function.blocks[block].insts.push(inst),
+            }
+        }
+        let last = &mut function.blocks[block];
+        (last.exit, last.operands, last.edges) = (old.exit, old.operands, old.edges);
+    }
+}
+
+/// Adds `body` to the program as a specialized copy of `original`.
+pub fn add_clone(program: &mut Program, original: FuncId, body: Function, number: u32) -> FuncId {
+    program.module.funcs.push(FuncDecl { clone: number, ..program.module.funcs[original].clone() });
+    program.bodies.push(Some(body))
 }

@@ -2,51 +2,81 @@
 //!
 //! Every pass takes compact functions and leaves them compact.
 
+mod bits;
+mod context;
 mod dead_code;
+mod dead_loops;
+mod dead_stores;
+mod devirtualize;
 mod edit;
+mod forward;
+mod inline;
 mod pipeline;
+mod propagate;
+mod prune;
+mod signatures;
 mod simplify;
+mod specialize;
 #[cfg(test)]
 mod tests;
+mod thread;
 mod tidy;
+mod variables;
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use crate::analysis::{Cfg, Dominators};
-use crate::ir::{self, Program};
+use crate::ir::{self, Entity, Program};
 use crate::settings::Settings;
 use crate::text::printable;
+use context::Context;
+pub use context::{Noted, Remark};
 use pipeline::{Pass, Run};
 
 /// Optimizes `program` as hard as `settings` say.
 pub fn run(program: &mut Program, settings: &Settings) -> Result<()> {
+    let passes = chosen(program, settings)?;
+    run_passes(program, settings, &Context::new(settings, false), &passes)
+}
+
+/// Optimizes `program`, and says what the passes proved and did.
+pub fn explain(program: &mut Program, settings: &Settings) -> Result<Vec<Noted>> {
+    let (context, passes) = (Context::new(settings, true), chosen(program, settings)?);
+    run_passes(program, settings, &context, &passes)?;
+    Ok(context.into_remarks())
+}
+
+/// The passes to run, provided that each name in `settings` stands for something.
+fn chosen(program: &Program, settings: &Settings) -> Result<Vec<&'static Pass>> {
     for name in &settings.skipped_passes {
         pipeline::named(name)?;
     }
+    for name in &program.promises.readonly_imports {
+        let mut functions =
+            program.module.imports.iter().filter(|import| matches!(import.entity, Entity::Func(_)));
+        ensure!(functions.any(|import| import.is_named(name)), "the module imports no function `{name}`");
+    }
     let wanted = |pass: &&Pass| !settings.skipped_passes.iter().any(|name| name == pass.name);
-    run_passes(program, settings, pipeline::at(settings.level).iter().filter(wanted))
+    Ok(pipeline::at(settings.level).filter(wanted).collect())
 }
 
 /// The passes that run at `level`, each named once, in the order in which they first run.
 #[cfg(feature = "fuzz")]
 pub fn names(level: crate::settings::OptLevel) -> impl Iterator<Item = &'static str> {
     let mut seen = rustc_hash::FxHashSet::default();
-    pipeline::at(level).iter().map(|pass| pass.name).filter(move |&name| seen.insert(name))
+    pipeline::at(level).map(|pass| pass.name).filter(move |&name| seen.insert(name))
 }
 
-fn run_passes<'a>(
-    program: &mut Program,
-    settings: &Settings,
-    passes: impl Iterator<Item = &'a Pass>,
-) -> Result<()> {
+fn run_passes(program: &mut Program, settings: &Settings, context: &Context, passes: &[&Pass]) -> Result<()> {
     verify(program, settings, "decode")?;
     for pass in passes {
         let start = Instant::now();
         match pass.run {
             Run::Function(run) => program.transform_functions(|module, _, function| run(module, function)),
+            Run::Program(run) => run(program, context),
         }
         settings.log(pass.name, start, || program.size());
         verify(program, settings, pass.name)?;

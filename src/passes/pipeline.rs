@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 
 use super::*;
-use crate::ir::{Function, Module};
+use crate::ir::{Function, Module, Program};
 use crate::settings::OptLevel;
 
 pub struct Pass {
@@ -14,25 +14,53 @@ pub struct Pass {
 pub enum Run {
     /// On each function by itself, in parallel.
     Function(fn(&Module, &mut Function)),
+    Program(fn(&mut Program, &Context)),
 }
 
 const SIMPLIFY: Pass = Pass { name: "simplify", run: Run::Function(simplify::run) };
 const DEAD_CODE: Pass = Pass { name: "dead-code", run: Run::Function(dead_code::run) };
 const TIDY: Pass = Pass { name: "tidy", run: Run::Function(tidy::run) };
+const DEAD_LOOPS: Pass = Pass { name: "dead-loops", run: Run::Function(dead_loops::run) };
+const PRUNE: Pass = Pass { name: "prune", run: Run::Program(prune::run) };
+const DEVIRTUALIZE: Pass = Pass { name: "devirtualize", run: Run::Program(devirtualize::run) };
+const PROPAGATE: Pass = Pass { name: "propagate", run: Run::Program(propagate::run) };
+const SPECIALIZE: Pass = Pass { name: "specialize", run: Run::Program(specialize::run) };
+const SIGNATURES: Pass = Pass { name: "signatures", run: Run::Program(signatures::run) };
+const INLINE: Pass = Pass { name: "inline", run: Run::Program(inline::run) };
+const THREAD: Pass = Pass { name: "thread", run: Run::Program(thread::run) };
+const FORWARD: Pass = Pass { name: "forward", run: Run::Program(forward::run) };
+const DEAD_STORES: Pass = Pass { name: "dead-stores", run: Run::Program(dead_stores::run) };
 
-const LOCAL: &[Pass] = &[SIMPLIFY, DEAD_CODE, TIDY];
+const CLEAN_UP: &[Pass] = &[SIMPLIFY, DEAD_CODE, TIDY];
 
-pub fn at(level: OptLevel) -> &'static [Pass] {
-    match level {
+const WHOLE_PROGRAM: &[&[Pass]] = &[
+    &[PRUNE],
+    CLEAN_UP,
+    // Each function's real control flow comes first, since every estimate and analysis depends on it.
+    &[THREAD, DEAD_CODE, TIDY],
+    // Constants show the targets of indirect calls. Clones leave their constants to be found.
+    &[PROPAGATE, DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE],
+    CLEAN_UP,
+    &[FORWARD, THREAD, PROPAGATE, DEVIRTUALIZE],
+    CLEAN_UP,
+    // What the first round proved dead no longer stands in the way of the second.
+    &[PRUNE, SIGNATURES, FORWARD, DEAD_STORES],
+    CLEAN_UP,
+    &[DEAD_LOOPS],
+];
+
+pub fn at(level: OptLevel) -> impl Iterator<Item = &'static Pass> {
+    let stages: &[&[Pass]] = match level {
         OptLevel::O0 => &[],
-        OptLevel::O1 | OptLevel::O2 => LOCAL,
-    }
+        OptLevel::O1 => &[CLEAN_UP],
+        OptLevel::O2 => WHOLE_PROGRAM,
+    };
+    stages.iter().copied().flatten()
 }
 
 pub fn named(name: &str) -> Result<&'static Pass> {
-    let passes = at(OptLevel::O2);
-    passes.iter().find(|pass| pass.name == name).with_context(|| {
-        let mut names: Vec<_> = passes.iter().map(|pass| pass.name).collect();
+    at(OptLevel::O2).find(|pass| pass.name == name).with_context(|| {
+        let mut names: Vec<_> = at(OptLevel::O2).map(|pass| pass.name).collect();
         names.sort_unstable();
         names.dedup();
         format!("there is no pass `{name}`; the passes are {}", names.join(", "))

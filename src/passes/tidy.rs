@@ -12,11 +12,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::edit;
-use crate::analysis::{Cfg, use_counts};
+use crate::analysis::{Cfg, immediate_dominators, use_counts};
 use crate::ir::{Block, Edge, Exit, Function, Module, Substitution, Value};
 
-/// Each sweep for trivial parameters gets through at least one more level of nested loops.
-const SWEEPS: usize = 4;
 /// Bypassing a block copies its arguments to each edge, and each copy may become a move.
 const MAX_COPIED_ARGS: usize = 2;
 
@@ -31,30 +29,44 @@ pub fn run(_: &Module, function: &mut Function) {
     }
 }
 
+/// In the graph of which value flows into which parameter, a parameter equals any value that dominates it.
+/// That finds every redundant cycle of parameters, in nested and irreducible loops too.
 fn remove_trivial_params(function: &mut Function, cfg: &Cfg, substitution: &mut Substitution) -> bool {
-    let mut removed = vec![false; function.value_count()];
-    let mut sweep = || {
-        let mut found = false;
-        for block in cfg.blocks().skip(1) {
-            for (position, &param) in function.params(block).iter().enumerate() {
-                if removed[param.index()] {
-                    continue;
-                }
-                let args = cfg.preds(block).iter().map(|pred| pred.args(function)[position]);
-                let mut others = args.map(|arg| substitution.resolve(arg)).filter(|&arg| arg != param);
-                if let Some(only) = others.next()
-                    && others.all(|other| other == only)
-                {
-                    substitution.replace(param, only);
-                    (removed[param.index()], found) = (true, true);
-                }
+    // Node 0 is the root, which leads to each value that is no such parameter.
+    let (mut nodes, mut values) = (vec![0; function.value_count()], vec![None]);
+    for &param in cfg.blocks().skip(1).flat_map(|block| function.params(block)) {
+        nodes[param.index()] = values.len();
+        values.push(Some(param));
+    }
+    let params = values.len();
+    if params == 1 {
+        return false;
+    }
+    let mut flows = vec![];
+    for edge in function.blocks.values().flat_map(|data| &data.edges) {
+        for (&arg, param) in function[edge.args].iter().zip(function.params(edge.target)) {
+            if nodes[arg.index()] == 0 {
+                nodes[arg.index()] = values.len();
+                flows.push((0, values.len() as u32));
+                values.push(Some(arg));
             }
+            flows.push((nodes[arg.index()] as u32, nodes[param.index()] as u32));
         }
-        found
-    };
-    let changed = (0..SWEEPS).take_while(|_| sweep()).count() > 0;
+    }
+    flows.sort_unstable();
+    let mut rest = &flows[..];
+    let graph = Cfg::from_successors((0..values.len() as u32).map(|node| {
+        let count = rest.iter().take_while(|&&(from, _)| from == node).count();
+        rest.split_off(..count).into_iter().flatten().map(|&(_, to)| Block::from_u32(to))
+    }));
+
+    let dominators = immediate_dominators(&graph);
+    let same = |node: usize| values[dominators[node].index()];
+    let pairs = (1..params).filter_map(|node| values[node].zip(same(node)));
+    pairs.clone().for_each(|(param, value)| substitution.replace(param, value));
+    let changed = pairs.count() > 0;
     if changed {
-        edit::retain_params(function, |param| !removed[param.index()]);
+        edit::retain_params(function, |param| same(nodes[param.index()]).is_none());
     }
     changed
 }

@@ -98,7 +98,8 @@ pub fn prepare(program: &mut Program) -> Initial {
     }
     body.0.set_exit(Block::ENTRY, Exit::Return, &[], &[]);
     let ty = module.intern(Signature::default());
-    module.funcs.push(FuncDecl { ty, import: None, name: Some("instantiate".into()) });
+    let origin = module.funcs.len() as u32;
+    module.funcs.push(FuncDecl { ty, import: None, name: Some("instantiate".into()), origin, clone: 0 });
     program.bodies.push(Some(body.0));
     initial
 }

@@ -1,0 +1,193 @@
+//! May-alias analysis of linear memory.
+//!
+//! An address is described three ways at once: as a value plus a constant; as a value plus a range,
+//! which flows through additions, selects and joins; and as a range by itself. Two accesses are apart
+//! if any one description shows it. Offsets are taken modulo 2^32, which can prove accesses apart but
+//! never the same, since a static offset does not wrap. Alignment hints promise nothing.
+//!
+//! A base stands for its latest value, so regions compare only between points with no new definition
+//! of that base between them. One pass, linear.
+
+use cranelift_entity::EntityRef;
+
+use super::{Cfg, Range};
+use crate::ir::{Access, Block, Family, Function, Op, Prim, Type, Value};
+
+/// Some bytes of memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    /// Offsets from the value that the address is a constant away from.
+    near: (Value, Range),
+    /// Offsets from a value further back.
+    far: (Value, Range),
+    pub absolute: Range,
+}
+
+impl Region {
+    pub fn may_overlap(&self, other: &Region) -> bool {
+        let apart = |a: (Value, Range), b: (Value, Range)| a.0 == b.0 && !a.1.overlaps(b.1);
+        self.absolute.overlaps(other.absolute) && !apart(self.near, other.near) && !apart(self.far, other.far)
+    }
+
+    /// The value that the address comes from, and the offsets from it.
+    pub fn origin(&self) -> (Value, Range) {
+        self.far
+    }
+}
+
+/// Exactly which bytes a load or store touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// None for a constant address.
+    pub base: Option<Value>,
+    /// The first byte's distance from the base, modulo 2^32.
+    pub position: u32,
+    pub access: Access,
+}
+
+/// Where one place lies within another.
+#[derive(Clone, Copy, Debug)]
+pub struct Within {
+    /// How many bytes in it starts.
+    pub shift: u32,
+    /// Whether the inner access must succeed when the outer one does. If not, it either touches these
+    /// bytes or is 2^32 further on, and traps.
+    pub in_bounds: bool,
+}
+
+impl Place {
+    pub fn within(&self, outer: &Place) -> Option<Within> {
+        let shift = self.position.wrapping_sub(outer.position);
+        let inside = u64::from(shift) + u64::from(self.access.bytes) <= outer.access.bytes.into();
+        let same_space = self.base == outer.base && { self.access.memory } == { outer.access.memory };
+        // The address is at least the outer static offset, so taking off no more than that cannot wrap.
+        let in_bounds = self.access.offset <= outer.access.offset + u64::from(shift);
+        (inside && same_space).then_some(Within { shift, in_bounds })
+    }
+}
+
+pub struct Addresses<'a> {
+    function: &'a Function,
+    ranges: Vec<Range>,
+    near: Vec<(Value, u32)>,
+    far: Vec<(Value, Range)>,
+}
+
+impl<'a> Addresses<'a> {
+    pub fn new(function: &'a Function, cfg: &Cfg) -> Self {
+        let mut addresses = Addresses {
+            function,
+            ranges: Range::of_constants(function),
+            near: function.values().map(|value| (value, 0)).collect(),
+            far: function.values().map(|value| (value, offsets(0, 1))).collect(),
+        };
+        for (block, data) in function.blocks.iter() {
+            if block != Block::ENTRY && cfg.preds(block).iter().all(|pred| pred.block < block) {
+                for (position, &param) in function.params(block).iter().enumerate() {
+                    addresses.join(param, cfg.preds(block).iter().map(|pred| pred.args(function)[position]));
+                }
+            }
+            data.insts.iter().for_each(|&inst| addresses.inst(inst));
+        }
+        addresses
+    }
+
+    fn inst(&mut self, inst: Value) {
+        let Some(ty) = self.function.result_type(inst) else { return };
+        let (op, args) = (self.function.op(inst), self.function.args(inst));
+        self.ranges[inst.index()] = Range::of_operation(op, args, ty, |arg| self.ranges[arg.index()]);
+        match op {
+            Op::Select => self.join(inst, args[..2].iter().copied()),
+            Op::Prim(prim @ (Prim::I32Add | Prim::I32Sub)) => {
+                let (mut base, mut index) = (args[0], args[1]);
+                let adds = prim.family() == Family::Add;
+                if adds && self.ranges[base.index()].span() < self.ranges[index.index()].span() {
+                    std::mem::swap(&mut base, &mut index);
+                }
+                let index =
+                    if adds { self.ranges[index.index()] } else { self.ranges[index.index()].negated() };
+                if let Some(constant) = index.single() {
+                    let (root, addend) = self.near[base.index()];
+                    self.near[inst.index()] = (root, addend.wrapping_add(constant as u32));
+                }
+                let (root, range) = self.far[base.index()];
+                if range.plus(index).span() <= u64::from(u32::MAX / 4) {
+                    self.far[inst.index()] = (root, range.plus(index));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn join(&mut self, value: Value, mut sources: impl Iterator<Item = Value>) {
+        let first = sources.next().expect("a join has a source").index();
+        let (mut range, mut far) = (self.ranges[first], Some(self.far[first]));
+        for source in sources {
+            let (base, offsets) = self.far[source.index()];
+            range = range.union(self.ranges[source.index()]);
+            far = far.filter(|far| far.0 == base).map(|far| (base, far.1.union(offsets)));
+        }
+        self.ranges[value.index()] = range;
+        self.far[value.index()] = far.unwrap_or(self.far[value.index()]);
+    }
+
+    /// `value` as another value plus a constant.
+    pub fn split(&self, value: Value) -> (Value, u32) {
+        self.near[value.index()]
+    }
+
+    /// The bytes at these offsets from `address`.
+    pub fn region(&self, address: Value, offsets: Range) -> Region {
+        let ((near, addend), (far, range)) = (self.near[address.index()], self.far[address.index()]);
+        Region {
+            near: (near, offsets.plus(self::offsets(addend.into(), 1))),
+            far: (far, offsets.plus(range)),
+            absolute: offsets.plus(self.ranges[address.index()]),
+        }
+    }
+
+    /// The bytes that `inst` may read, unless it is a call or reads no memory.
+    pub fn read_by(&self, inst: Value) -> Option<Region> {
+        let args = self.function.args(inst);
+        match self.function.op(inst) {
+            Op::Load(access) => Some(self.region(args[0], offsets(access.offset, access.bytes.into()))),
+            Op::MemoryCopy { .. } => Some(self.bulk(args[1], args[2])),
+            _ => None,
+        }
+    }
+
+    /// The bytes that `inst` may change, unless it is a call or changes none.
+    pub fn written_by(&self, inst: Value) -> Option<Region> {
+        let args = self.function.args(inst);
+        match self.function.op(inst) {
+            Op::Store(access) => Some(self.region(args[0], offsets(access.offset, access.bytes.into()))),
+            Op::MemoryCopy { .. } | Op::MemoryFill(_) | Op::MemoryInit(..) => {
+                Some(self.bulk(args[0], args[2]))
+            }
+            _ => None,
+        }
+    }
+
+    fn bulk(&self, address: Value, length: Value) -> Region {
+        self.region(address, offsets(0, self.ranges[length.index()].max().max(1)))
+    }
+
+    /// The place of a load or store.
+    pub fn place(&self, inst: Value) -> Option<Place> {
+        let (Op::Load(mut access) | Op::Store(mut access)) = self.function.op(inst) else { return None };
+        let address = self.function.args(inst)[0];
+        let (base, addend) = match self.ranges[address.index()].single() {
+            Some(constant) => {
+                access.offset += constant;
+                (None, 0)
+            }
+            None => (Some(self.split(address).0), self.split(address).1),
+        };
+        Some(Place { base, position: addend.wrapping_add(access.offset as u32), access })
+    }
+}
+
+/// `length` offsets, from `first` on.
+pub fn offsets(first: u64, length: u64) -> Range {
+    Range::between(Type::I32, first, first + length - 1)
+}

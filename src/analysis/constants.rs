@@ -1,0 +1,266 @@
+//! Sparse conditional constant propagation (Wegman and Zadeck) within one function.
+//!
+//! The solver runs the function abstractly, along only the edges that its facts allow. A value is first
+//! unreached, then a constant, then varying, and only a value that is a constant remembers its users, to
+//! tell them if it stops being one. So each instruction is looked at about once.
+//!
+//! What lies outside the function comes from its [`Surroundings`], which may change their mind: the
+//! solver can be told to revisit an instruction, and run again.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::ir::{Block, Const, Exit, Family, Function, Op, State, Value, fold};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fact {
+    #[default]
+    Unreached,
+    Const(Const),
+    Varying,
+}
+
+impl Fact {
+    /// Lowers this fact to what it has in common with `other`, and says whether it changed.
+    pub fn meet(&mut self, other: Fact) -> bool {
+        let changed = other != Fact::Unreached && *self != other && *self != Fact::Varying;
+        if changed {
+            *self = if *self == Fact::Unreached { other } else { Fact::Varying };
+        }
+        changed
+    }
+}
+
+/// An instruction, with the block that it is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Site {
+    pub block: Block,
+    pub inst: Value,
+}
+
+pub trait Surroundings {
+    /// The value of an instruction that touches state or is the result of a call. It is unreached if
+    /// control does not get past the instruction. The site is new if `first` is set.
+    fn evaluate(&mut self, site: Site, args: &[Fact], first: bool) -> Fact;
+
+    /// A value that `inst` is known to equal, and that dominates it.
+    fn copy_of(&self, _inst: Value) -> Option<Value> {
+        None
+    }
+
+    fn returned(&mut self, _results: &[Fact]) {}
+}
+
+/// How far control gets in a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Unreached,
+    /// It has been through this many instructions, and has not got past the next.
+    Before(u32),
+    /// It leaves by the edge at this position only.
+    OneEdge(u32),
+    AnyEdge,
+}
+
+#[derive(Clone, Copy)]
+enum Task {
+    /// Go on through a block from where control has got to.
+    Advance(Block),
+    Inst(Site),
+    Exit(Block),
+    /// A parameter, one of whose arguments now varies.
+    Vary(Value),
+}
+
+const UNREACHED: u32 = u32::MAX;
+const VARYING: u32 = u32::MAX - 1;
+
+pub struct Solver<'a> {
+    function: &'a Function,
+    /// For each value, one of the two marks or a position in `constants`.
+    facts: Vec<u32>,
+    constants: Vec<Const>,
+    users: FxHashMap<Value, SmallVec<[Task; 2]>>,
+    progress: Vec<Progress>,
+    tasks: Vec<Task>,
+}
+
+type Facts = SmallVec<[Fact; 4]>;
+
+impl<'a> Solver<'a> {
+    pub fn new(function: &'a Function) -> Self {
+        let mut progress = vec![Progress::Unreached; function.blocks.len()];
+        progress[0] = Progress::Before(0);
+        Solver {
+            function,
+            facts: vec![UNREACHED; function.value_count()],
+            constants: vec![],
+            users: FxHashMap::default(),
+            progress,
+            tasks: vec![Task::Advance(Block::ENTRY)],
+        }
+    }
+
+    pub fn fact(&self, value: Value) -> Fact {
+        match self.facts[value.index()] {
+            VARYING => Fact::Varying,
+            UNREACHED => self.function.constant(value).map_or(Fact::Unreached, Fact::Const),
+            position => Fact::Const(self.constants[position as usize]),
+        }
+    }
+
+    /// Lowers what is known of `value`. Each of the function's parameters needs this before solving.
+    pub fn lower(&mut self, value: Value, fact: Fact) {
+        let mut lowered = self.fact(value);
+        if !lowered.meet(fact) {
+            return;
+        }
+        if let Fact::Const(constant) = lowered {
+            self.facts[value.index()] = self.constants.len() as u32;
+            self.constants.push(constant);
+        } else if std::mem::replace(&mut self.facts[value.index()], VARYING) != UNREACHED {
+            self.tasks.extend(self.users.remove(&value).into_iter().flatten());
+        }
+    }
+
+    /// Notes that the surroundings may now evaluate `site` differently.
+    pub fn revisit(&mut self, site: Site) {
+        self.tasks.push(Task::Inst(site));
+    }
+
+    pub fn solve(&mut self, surroundings: &mut impl Surroundings) {
+        while let Some(task) = self.tasks.pop() {
+            match task {
+                Task::Advance(block) => self.advance(block, surroundings),
+                Task::Inst(site) => {
+                    let insts = &self.function.blocks[site.block].insts;
+                    let progress = &mut self.progress[site.block.index()];
+                    let waits = matches!(*progress, Progress::Before(next) if insts.get(next as usize) == Some(&site.inst));
+                    if self.inst(site, false, surroundings)
+                        && waits
+                        && let Progress::Before(next) = &mut self.progress[site.block.index()]
+                    {
+                        *next += 1;
+                        self.advance(site.block, surroundings);
+                    }
+                }
+                Task::Exit(block) => self.exit(block, false, surroundings),
+                Task::Vary(param) => self.lower(param, Fact::Varying),
+            }
+        }
+    }
+
+    pub fn finish(self) -> Solution {
+        let known = self.facts.iter().enumerate().filter(|&(_, &fact)| fact < VARYING);
+        let constants =
+            known.map(|(index, &fact)| (Value::new(index), self.constants[fact as usize])).collect();
+        Solution { constants, progress: self.progress }
+    }
+
+    fn advance(&mut self, block: Block, surroundings: &mut impl Surroundings) {
+        let Progress::Before(start) = self.progress[block.index()] else { return };
+        for (&inst, position) in self.function.blocks[block].insts[start as usize..].iter().zip(start..) {
+            if !self.inst(Site { block, inst }, true, surroundings) {
+                self.progress[block.index()] = Progress::Before(position);
+                return;
+            }
+        }
+        self.exit(block, true, surroundings);
+    }
+
+    /// The facts about `values`. If this is the `first` look, `user` is run again when one changes.
+    fn read(&mut self, values: &[Value], user: Task, first: bool) -> Facts {
+        for &value in values {
+            if first && self.facts[value.index()] < VARYING {
+                self.users.entry(value).or_default().push(user);
+            }
+        }
+        values.iter().map(|&value| self.fact(value)).collect()
+    }
+
+    /// Evaluates an instruction, and says whether control gets past it.
+    fn inst(&mut self, site: Site, first: bool, surroundings: &mut impl Surroundings) -> bool {
+        let (op, args) = (self.function.op(site.inst), self.function.args(site.inst));
+        let effects = op.effects();
+        let is_pure = effects.reads == State::Nothing && effects.writes == State::Nothing;
+        let fact = if let Some(original) = surroundings.copy_of(site.inst) {
+            self.read(&[original], Task::Inst(site), first)[0]
+        } else if !is_pure || matches!(op, Op::Result(_)) {
+            let args = self.read(args, Task::Inst(site), first);
+            surroundings.evaluate(site, &args, first)
+        } else if args.iter().all(|arg| self.facts[arg.index()] == VARYING) {
+            Fact::Varying
+        } else {
+            evaluate(op, &self.read(args, Task::Inst(site), first))
+        };
+        self.lower(site.inst, fact);
+        fact != Fact::Unreached
+    }
+
+    fn exit(&mut self, block: Block, first: bool, surroundings: &mut impl Surroundings) {
+        let function = self.function;
+        let data = &function.blocks[block];
+        let operands = self.read(function.operands(block), Task::Exit(block), first);
+        let progress = match (&data.exit, operands.first()) {
+            (Exit::Branch | Exit::Switch(_), Some(&Fact::Const(selector))) => {
+                Progress::OneEdge(data.exit.edge_taken(selector) as u32)
+            }
+            _ => Progress::AnyEdge,
+        };
+        if data.exit == Exit::Return {
+            surroundings.returned(&operands);
+        }
+        let before = std::mem::replace(&mut self.progress[block.index()], progress);
+        for (position, edge) in data.edges.iter().enumerate().rev() {
+            if progress.takes(position) && !before.takes(position) {
+                for (&param, &arg) in function.params(edge.target).iter().zip(&function[edge.args]) {
+                    if self.facts[param.index()] != VARYING {
+                        let fact = self.read(&[arg], Task::Vary(param), true)[0];
+                        self.lower(param, fact);
+                    }
+                }
+                if self.progress[edge.target.index()] == Progress::Unreached {
+                    self.progress[edge.target.index()] = Progress::Before(0);
+                    self.tasks.push(Task::Advance(edge.target));
+                }
+            }
+        }
+    }
+}
+
+impl Progress {
+    /// Whether control leaves by the edge at `position`.
+    pub fn takes(self, position: usize) -> bool {
+        self == Progress::AnyEdge || self == Progress::OneEdge(position as u32)
+    }
+}
+
+pub struct Solution {
+    /// The instructions and parameters that are always one constant.
+    pub constants: Vec<(Value, Const)>,
+    /// For each block's index.
+    pub progress: Vec<Progress>,
+}
+
+fn evaluate(op: Op, args: &[Fact]) -> Fact {
+    let is_zero = |arg: &Fact| matches!(arg, Fact::Const(constant) if constant.bits() == 0);
+    match (op, args) {
+        (Op::Select, &[a, b, condition @ Fact::Const(_)]) => [a, b][usize::from(is_zero(&condition))],
+        (Op::Select, &[mut a, b, _]) => {
+            a.meet(b);
+            a
+        }
+        (Op::Prim(prim), _)
+            if matches!(prim.family(), Family::And | Family::Mul)
+                && let Some(&zero) = args.iter().find(|arg| is_zero(arg)) =>
+        {
+            zero
+        }
+        _ => {
+            let constant = |arg: &Fact| if let Fact::Const(constant) = *arg { Some(constant) } else { None };
+            let constants: Option<SmallVec<[Const; 3]>> = args.iter().map(constant).collect();
+            constants.and_then(|constants| fold(op, &constants)).map_or(Fact::Varying, Fact::Const)
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! `wasmelt explain`: what the optimizer proves and does, without writing a program.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+
+use super::compile::print;
+use super::input::with_module;
+use super::settings::SettingsFlags;
+use crate::ir::{Entity, FuncId, Module, World};
+use crate::settings::Settings;
+use crate::{decode, explain};
+
+const START: &str = "_start";
+
+/// Say what the optimizer proves about a module and does to it
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  wasmelt explain app.wasm --command --function main
+  wasmelt explain lib.wasm --json --readonly-import env.log
+  wasmelt explain app.wasm --emit callgraph | dot -Tsvg > calls.svg")]
+pub struct Explain {
+    /// The module, as .wasm or .wat. It may have any imports
+    module: PathBuf,
+
+    /// Only this function and its clones, with their optimized bodies: a name, an export, or `func` and an index
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+
+    /// The module is a command: `_start` runs once, and no other export is used
+    #[arg(long)]
+    command: bool,
+
+    /// Write the report as JSON
+    #[arg(long)]
+    json: bool,
+
+    /// Write this in place of the report
+    #[arg(long, value_name = "WHAT", conflicts_with = "json")]
+    emit: Option<Listing>,
+
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Listing {
+    /// The input's call graph, for Graphviz
+    Callgraph,
+}
+
+impl Explain {
+    pub fn run(self) -> Result<ExitCode> {
+        let settings = Settings::from(self.settings);
+        let world = if self.command { World::Closed { entries: vec![START.into()] } } else { World::Open };
+        let mut output = vec![];
+        with_module(&self.module, |module| {
+            let program = decode::program(module, world, &settings)?;
+            let starts = matches!(program.module.export(START), Some(Entity::Func(_)));
+            ensure!(starts || !self.command, "it is not a command: it exports no function `{START}`");
+            let only = self.function.as_deref().map(|name| find(&program.module, name)).transpose()?;
+            Ok(match self.emit {
+                Some(Listing::Callgraph) => explain::call_graph(&program, only, &mut output),
+                None if self.json => explain::json(&explain::reports(program, only, &settings)?, &mut output),
+                None => explain::text(&explain::reports(program, only, &settings)?, &mut output),
+            }?)
+        })?;
+        print(&output).context("cannot write to standard output")?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn find(module: &Module, name: &str) -> Result<FuncId> {
+    let named = module.funcs.keys().find(|&func| module.name(func) == name);
+    let exported = || if let Some(Entity::Func(func)) = module.export(name) { Some(func) } else { None };
+    let numbered = || module.funcs.keys().find(|func| func.to_string() == name);
+    named.or_else(exported).or_else(numbered).with_context(|| format!("it has no function `{name}`"))
+}

@@ -1,0 +1,48 @@
+//! Computes what a load would yield from the bytes of a scalar.
+
+use crate::ir::*;
+
+/// What a load of a `ty` yields from `shift` bytes into `value`. `link` gets each new instruction in turn.
+pub fn extract(
+    function: &mut Function,
+    mut value: Value,
+    shift: u32,
+    access: Access,
+    ty: Type,
+    mut link: impl FnMut(Value),
+) -> Value {
+    let mut from = function.ty(value);
+    let mut apply = |prim: Prim, constant: Option<i64>| {
+        let constant = constant.map(|constant| function.add_const(Const::int(prim.shape().ty(), constant)));
+        let args = [value, constant.unwrap_or(value)];
+        value = function.add_inst(Op::Prim(prim), &args[..prim.args().len()], Some(prim.result().ty()));
+        link(value);
+        prim.result().ty()
+    };
+    from = match from {
+        Type::F32 => apply(Prim::I32ReinterpretF32, None),
+        Type::F64 => apply(Prim::I64ReinterpretF64, None),
+        _ => from,
+    };
+    if shift > 0 {
+        apply(if from == Type::I32 { Prim::I32ShrU } else { Prim::I64ShrU }, Some((shift * 8).into()));
+    }
+    if from == Type::I64 && access.bytes < 8 {
+        apply(Prim::I32WrapI64, None);
+    }
+    if access.bytes < 4 {
+        // Shifts do for sign extension, whose own operators the input may not have had.
+        let unused = 32 - i64::from(access.bytes) * 8;
+        apply(Prim::I32Shl, Some(unused));
+        apply(if access.signed { Prim::I32ShrS } else { Prim::I32ShrU }, Some(unused));
+    }
+    match ty {
+        Type::I64 if access.bytes < 8 => {
+            apply(if access.signed { Prim::I64ExtendI32S } else { Prim::I64ExtendI32U }, None)
+        }
+        Type::F32 => apply(Prim::F32ReinterpretI32, None),
+        Type::F64 => apply(Prim::F64ReinterpretI64, None),
+        _ => ty,
+    };
+    value
+}

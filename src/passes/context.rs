@@ -1,0 +1,68 @@
+//! What the driver gives a pass besides the program.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::ir::{Const, FuncId, Module};
+use crate::settings::Settings;
+
+/// Something that a pass proved or did in one function. Other functions go by their names.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Remark {
+    ConstantParam { position: usize, value: Const },
+    ConstantResult { position: usize, value: Const },
+    Cloned { clone: String, params: Vec<(usize, Const)> },
+    MadeDirect { targets: Vec<String> },
+    Inlined { callee: String },
+    Threaded { edges: usize },
+    Forwarded { loads: usize },
+    DeadStores { stores: usize },
+    Removed,
+}
+
+/// A remark about the function that had the index `origin` in the input, or about a clone of it.
+pub struct Noted {
+    pub origin: u32,
+    pub clone: u32,
+    pub name: String,
+    pub remark: Remark,
+}
+
+pub struct Context {
+    pub for_size: bool,
+    pub structured: bool,
+    /// Kept only if someone will read them.
+    remarks: Option<Mutex<Vec<Noted>>>,
+    clones: AtomicU32,
+}
+
+impl Context {
+    pub fn new(settings: &Settings, keep_remarks: bool) -> Context {
+        Context {
+            for_size: settings.for_size,
+            structured: settings.structured,
+            remarks: keep_remarks.then(Mutex::default),
+            clones: AtomicU32::new(0),
+        }
+    }
+
+    pub fn note(&self, module: &Module, func: FuncId, remark: impl FnOnce() -> Remark) {
+        if let Some(remarks) = &self.remarks {
+            let (decl, name) = (&module.funcs[func], module.name(func));
+            let noted = Noted { origin: decl.origin, clone: decl.clone, name, remark: remark() };
+            remarks.lock().expect("no pass has panicked").push(noted);
+        }
+    }
+
+    /// A number that no other clone has. Clones are made by one thread, so it is the same on every run.
+    pub fn next_clone(&self) -> u32 {
+        self.clones.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// The remarks by function, and for each function in the order in which they were made.
+    pub fn into_remarks(self) -> Vec<Noted> {
+        let mut remarks = self.remarks.and_then(|remarks| remarks.into_inner().ok()).unwrap_or_default();
+        remarks.sort_by_key(|noted| (noted.origin, noted.clone));
+        remarks
+    }
+}

@@ -1,0 +1,95 @@
+//! Makes indirect calls direct, where the table's contents are known.
+//!
+//! - `call_indirect table[3](x)` => `call $f(x)`, when slot 3 holds `$f` and its type is right.
+//! - Where only a few slots hold a function of the type, the index is compared with each. Any other
+//!   index traps, so the indirect call stays as the last resort, to trap in the right way.
+//!
+//! Linear.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Context, Remark, edit};
+use crate::analysis::CallGraph;
+use crate::ir::*;
+
+const MAX_COMPARISONS: usize = 2;
+
+/// The slots of each table that hold each type, up to one more than are worth comparing with.
+type Slots = FxHashMap<Op, SmallVec<[(u32, FuncId); MAX_COMPARISONS + 1]>>;
+
+pub fn run(program: &mut Program, context: &Context) {
+    let graph = CallGraph::new(program);
+    let slots = if context.for_size { Slots::default() } else { few_slots(&program.module, &graph) };
+    program.transform_functions(|module, id, function| {
+        let mut chained = vec![];
+        for block in function.blocks.keys() {
+            for position in 0..function.blocks[block].insts.len() {
+                let data = &function.blocks[block];
+                let (call, op) = (data.insts[position], function.op(data.insts[position]));
+                let (Op::CallIndirect(..), [args @ .., index]) = (op, function.args(call)) else { continue };
+                if let Some(index) = function.constant(*index) {
+                    if let Some(target) = graph.target(module, op, index) {
+                        function.replace(call, Op::Call(target), &SmallVec::<[Value; 8]>::from_slice(args));
+                        context
+                            .note(module, id, || Remark::MadeDirect { targets: vec![module.name(target)] });
+                    }
+                // A call on the way to a trap is cold, and may be the last resort of an earlier chain.
+                } else if let Some(slots) = slots.get(&op)&& data.exit != Exit::Unreachable && function.marker(call).is_none() {
+                    chained.push(call);
+                    let names = || slots.iter().map(|&(_, func)| module.name(func)).collect();
+                    context.note(module, id, || Remark::MadeDirect { targets: names() });
+                }
+            }
+        }
+        if !chained.is_empty() {
+            let (mut substitution, is_chained) =
+                (Substitution::default(), |call| chained.binary_search(&call).is_ok());
+            edit::expand_calls(
+                module,
+                function,
+                &mut substitution,
+                is_chained,
+                |function, call, block, next| {
+                    compare(module, function, call, &slots[&function.op(call)], block, next);
+                },
+            );
+            function.compact(substitution);
+        }
+    });
+}
+
+fn few_slots(module: &Module, graph: &CallGraph) -> Slots {
+    let mut slots = Slots::default();
+    for table in module.tables.keys() {
+        for (func, slot) in graph.table(table).unwrap_or_default().iter().zip(0..) {
+            let Some(func) = *func else { continue };
+            let slots = slots.entry(Op::CallIndirect(table, module.funcs[func].ty)).or_default();
+            slots.extend((slots.len() <= MAX_COMPARISONS).then_some((slot, func)));
+        }
+    }
+    slots.retain(|_, slots| slots.len() <= MAX_COMPARISONS);
+    slots
+}
+
+fn compare(
+    module: &Module,
+    function: &mut Function,
+    call: Value,
+    slots: &[(u32, FuncId)],
+    mut block: Block,
+    next: Block,
+) {
+    let mut args = function.args(call).to_vec();
+    let index = args.pop().expect("an indirect call has an index");
+    for &(slot, target) in slots {
+        let slot = function.add_const(Const::int(Type::I32, slot.into()));
+        let differs = function.append(block, Op::Prim(Prim::I32Ne), &[index, slot], Some(Type::I32));
+        let [other, matched] = edit::branch(function, block, differs);
+        let results = edit::append_call(function, matched, Op::Call(target), &args, module.signature(target));
+        edit::jump(function, matched, next, &results);
+        block = other;
+    }
+    args.push(index);
+    function.append(block, function.op(call), &args, function.result_type(call));
+}

@@ -1,0 +1,15 @@
+;; passes: devirtualize
+(module
+  (table $fixed 2 funcref) (elem (table $fixed) (i32.const 0) func $seven)
+  (table $exported (export "table") 1 funcref) (elem (table $exported) (i32.const 0) func $seven)
+  (table $written 1 funcref) (elem (table $written) (i32.const 0) func $seven)
+  (func $seven (result i32) (i32.const 7))
+  (func $empty (export "empty") (result i32) (call_indirect $fixed (result i32) (i32.const 1)))
+  (func $mistyped (export "mistyped") (call_indirect $fixed (i32.const 0)))
+  (func $exported (export "exported") (result i32) (call_indirect $exported (result i32) (i32.const 0)))
+  (func $written (export "written") (result i32)
+    (table.set $written (i32.const 0) (ref.null func))
+    (call_indirect $written (result i32) (i32.const 0))))
+(assert_trap (invoke "empty") "uninitialized element")
+(assert_trap (invoke "mistyped") "indirect call type mismatch")
+(assert_trap (invoke "written") "uninitialized element")

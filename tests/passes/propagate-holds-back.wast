@@ -1,0 +1,15 @@
+;; passes: propagate dead-code tidy
+(module
+  (table (export "table") 1 funcref) (elem (i32.const 0) $in_exported_table)
+  (global $exported (export "global") (mut i32) (i32.const 1))
+  (func $in_exported_table (param i32) (result i32) (local.get 0))
+  (func $exported (export "exported") (param i32) (result i32) (local.get 0))
+  (func $signed_zero (param f32) (result f32) (local.get 0))
+  (func $divide (param i32) (result i32) (i32.div_u (i32.const 1) (local.get 0)))
+  (func $run (export "run") (result i32 i32 i32 f32 f32)
+    (call $in_exported_table (i32.const 1)) (call $exported (i32.const 2)) (global.get $exported)
+    (call $signed_zero (f32.const 0)) (call $signed_zero (f32.const -0)))
+  (func $traps (export "traps") (drop (call $divide (i32.const 0)))))
+(assert_return (invoke "exported" (i32.const 5)) (i32.const 5))
+(assert_return (invoke "run") (i32.const 1) (i32.const 2) (i32.const 1) (f32.const 0) (f32.const -0))
+(assert_trap (invoke "traps") "integer divide by zero")
