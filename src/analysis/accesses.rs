@@ -145,8 +145,8 @@ impl<'a> Accesses<'a> {
     pub fn may_write(&self, inst: Value, location: &Location) -> bool {
         match self.function.op(inst) {
             Op::GlobalSet(global) => self.may_be(global, location),
-// A callee that throws does not put back the globals that it otherwise would.
-Op::Caught => matches!(location, Location::Global(_)),
+            // A callee that throws does not put back the globals that it otherwise would.
+            Op::Caught => matches!(location, Location::Global(_)),
             op if let Some(summary) = self.mod_ref.of_call(op) => {
                 self.touches(&summary.writes, inst, location)
             }
@@ -160,6 +160,7 @@ Op::Caught => matches!(location, Location::Global(_)),
             Location::Global(global) => !self.module.globals[*global].mutable,
             Location::Memory(_, region) => {
                 !self.mod_ref.ever_written.may_overlap(&self.addresses, &[], region)
+                    || self.mod_ref.c_memory.as_ref().is_some_and(|c| c.is_constant(region))
             }
         }
     }
@@ -170,7 +171,10 @@ Op::Caught => matches!(location, Location::Global(_)),
     }
 
     fn overlaps(&self, location: &Location, region: impl FnOnce() -> Option<Region>) -> bool {
-        matches!(location, Location::Memory(_, ours) if region().is_some_and(|theirs| theirs.may_overlap(ours)))
+        let Location::Memory(_, ours) = location else { return false };
+        let promised_apart =
+            |theirs| self.mod_ref.c_memory.as_ref().is_some_and(|c| c.are_apart(self.function, ours, theirs));
+        region().as_ref().is_some_and(|theirs| theirs.may_overlap(ours) && !promised_apart(theirs))
     }
 
     fn touches(&self, footprint: &Footprint, call: Value, location: &Location) -> bool {

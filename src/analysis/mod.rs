@@ -2,6 +2,7 @@
 
 mod accesses;
 mod alias;
+mod c_memory;
 mod call_graph;
 mod cfg;
 mod constants;
@@ -22,6 +23,7 @@ pub mod wasi;
 
 pub use accesses::{Accesses, Location};
 pub use alias::{Addresses, Place, Region, Within, offsets};
+pub use c_memory::CMemory;
 pub use call_graph::{CallGraph, Callee, Node};
 pub use cfg::{Cfg, Pred};
 pub use constants::{Fact, Progress, Site, Solution, Solver, Surroundings};

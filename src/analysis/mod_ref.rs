@@ -6,7 +6,7 @@
 use cranelift_entity::EntityRef;
 use rayon::prelude::*;
 
-use super::{Addresses, CallGraph, Callee, Cfg, Footprint, Globals, Node, Span, restored, wasi};
+use super::{Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Globals, Node, Span, restored, wasi};
 use crate::ir::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -41,6 +41,8 @@ pub struct ModRef {
     summaries: Vec<Summary>,
     /// What anything, inside the module or outside, may write at any time.
     pub ever_written: Footprint,
+    /// Present if the user has promised it.
+    pub c_memory: Option<CMemory>,
 }
 
 impl ModRef {
@@ -60,7 +62,8 @@ impl ModRef {
         for (summary, restored) in summaries.iter_mut().zip(restored) {
             summary.writes.globals = summary.writes.globals.without(restored);
         }
-        ModRef { graph, summaries, ever_written }
+        let c_memory = program.promises.c_memory.then(|| CMemory::new(&program.module));
+        ModRef { graph, summaries, ever_written, c_memory }
     }
 
     pub fn of(&self, func: FuncId) -> &Summary {

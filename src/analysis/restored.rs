@@ -69,8 +69,8 @@ fn restores(function: &Function, global: GlobalId) -> bool {
                 Op::GlobalGet(id) if id == global => distances[inst.index()] = current,
                 Op::GlobalSet(id) if id == global => current = distances[args[0].index()],
                 // A callee that throws restores nothing.
-Op::Caught => current = None,
-Op::Prim(Prim::I32Add) => distances[inst.index()] = moved(1),
+                Op::Caught => current = None,
+                Op::Prim(Prim::I32Add) => distances[inst.index()] = moved(1),
                 Op::Prim(Prim::I32Sub) => distances[inst.index()] = moved(-1),
                 _ => {}
             }

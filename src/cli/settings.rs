@@ -1,6 +1,6 @@
 //! The flags that every command which compiles has in common.
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use crate::ir::Promises;
 use crate::settings::{OptLevel, Settings};
@@ -22,6 +22,10 @@ pub struct PassFlags {
     #[arg(long = "readonly-import", value_name = "MODULE.NAME")]
     readonly_imports: Vec<String>,
 
+    /// Promise more than WebAssembly does; if it is not true, the program may misbehave
+    #[arg(long = "assume", value_name = "PROMISE")]
+    assumptions: Vec<Assumption>,
+
     /// Log the time of each stage and the size of the program after it
     #[arg(short, long)]
     verbose: bool,
@@ -35,6 +39,12 @@ pub struct PassFlags {
     skipped_passes: Vec<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Assumption {
+    /// The module came from well-defined C, C++, Rust or Zig, so its pointers stay within their objects
+    CMemory,
+}
+
 impl From<SettingsFlags> for Settings {
     fn from(flags: SettingsFlags) -> Settings {
         flags.passes.settings(flags.level)
@@ -43,11 +53,11 @@ impl From<SettingsFlags> for Settings {
 
 impl PassFlags {
     pub fn settings(self, level: OptLevel) -> Settings {
-        let PassFlags { readonly_imports, verbose, verify, skipped_passes } = self;
+        let PassFlags { readonly_imports, assumptions, verbose, verify, skipped_passes } = self;
         let default = Settings::default();
         Settings {
             level,
-            promises: Promises { readonly_imports },
+            promises: Promises { readonly_imports, c_memory: assumptions.contains(&Assumption::CMemory) },
             verbose,
             verify: verify || default.verify,
             skipped_passes,

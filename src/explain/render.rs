@@ -40,6 +40,7 @@ fn sentence(remark: &Remark) -> String {
         Remark::Threaded { edges } => format!("threaded {}", count(*edges, "jump")),
         Remark::Forwarded { loads } => format!("forwarded {}", count(*loads, "load")),
         Remark::DeadStores { stores } => format!("removed {}", count(*stores, "store")),
+        Remark::Promoted { slots } => format!("took {} out of its private frame", count(*slots, "slot")),
         Remark::Removed => "removed, since no call of it is left".to_string(),
     }
 }
@@ -81,6 +82,7 @@ fn record(remark: &Remark) -> String {
         Remark::Threaded { edges } => ("threaded_jumps", vec![("count", edges.to_string())]),
         Remark::Forwarded { loads } => ("forwarded_loads", vec![("count", loads.to_string())]),
         Remark::DeadStores { stores } => ("removed_stores", vec![("count", stores.to_string())]),
+        Remark::Promoted { slots } => ("promoted_slots", vec![("count", slots.to_string())]),
         Remark::Removed => ("removed", vec![]),
     };
     object([("kind", string(kind))].into_iter().chain(members))

@@ -21,6 +21,8 @@ pub enum World {
 pub struct Promises {
     /// Imported functions, as `module.name`, that change no state of the module.
     pub readonly_imports: Vec<String>,
+    /// The module came from well-defined C or the like: see `analysis::CMemory`.
+    pub c_memory: bool,
 }
 
 #[derive(Clone, Debug)]

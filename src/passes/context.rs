@@ -9,14 +9,37 @@ use crate::settings::Settings;
 /// Something that a pass proved or did in one function. Other functions go by their names.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remark {
-    ConstantParam { position: usize, value: Const },
-    ConstantResult { position: usize, value: Const },
-    Cloned { clone: String, params: Vec<(usize, Const)> },
-    MadeDirect { targets: Vec<String> },
-    Inlined { callee: String },
-    Threaded { edges: usize },
-    Forwarded { loads: usize },
-    DeadStores { stores: usize },
+    ConstantParam {
+        position: usize,
+        value: Const,
+    },
+    ConstantResult {
+        position: usize,
+        value: Const,
+    },
+    Cloned {
+        clone: String,
+        params: Vec<(usize, Const)>,
+    },
+    MadeDirect {
+        targets: Vec<String>,
+    },
+    Inlined {
+        callee: String,
+    },
+    Threaded {
+        edges: usize,
+    },
+    Forwarded {
+        loads: usize,
+    },
+    DeadStores {
+        stores: usize,
+    },
+    /// Slots of its stack frame became values.
+    Promoted {
+        slots: usize,
+    },
     Removed,
 }
 

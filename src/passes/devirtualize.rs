@@ -35,7 +35,10 @@ pub fn run(program: &mut Program, context: &Context) {
                             .note(module, id, || Remark::MadeDirect { targets: vec![module.name(target)] });
                     }
                 // A call on the way to a trap is cold, and may be the last resort of an earlier chain.
-                } else if let Some(slots) = slots.get(&op)&& data.exit != Exit::Unreachable && function.marker(call).is_none() {
+                } else if let Some(slots) = slots.get(&op)
+                    && data.exit != Exit::Unreachable
+                    && function.marker(call).is_none()
+                {
                     chained.push(call);
                     let names = || slots.iter().map(|&(_, func)| module.name(func)).collect();
                     context.note(module, id, || Remark::MadeDirect { targets: names() });

@@ -114,14 +114,16 @@ impl<'a> Planner<'a> {
             let Candidate { size, wave: Some(wave), .. } = self.candidates[call.callee.index()] else {
                 continue;
             };
-            if function.marker(call.inst).is_none() && self.pays(function, self.candidates[caller.index()].size, call) {
+            if function.marker(call.inst).is_none()
+                && self.pays(function, self.candidates[caller.index()].size, call)
+            {
                 self.candidates[caller.index()].size += size.saturating_sub(CALL_SIZE);
                 plan.calls.push(call.inst);
                 plan.wave = plan.wave.max(wave + 1);
             }
         }
         let has_tail_call = function.instructions().any(|inst| function.op(inst) == Op::Tail);
-self.candidates[caller.index()].wave = (!recursive && !has_tail_call).then_some(plan.wave);
+        self.candidates[caller.index()].wave = (!recursive && !has_tail_call).then_some(plan.wave);
         plan.calls.sort_unstable();
         (!plan.calls.is_empty()).then_some(plan)
     }

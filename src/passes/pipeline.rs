@@ -30,6 +30,9 @@ const INLINE: Pass = Pass { name: "inline", run: Run::Program(inline::run) };
 const THREAD: Pass = Pass { name: "thread", run: Run::Program(thread::run) };
 const FORWARD: Pass = Pass { name: "forward", run: Run::Program(forward::run) };
 const DEAD_STORES: Pass = Pass { name: "dead-stores", run: Run::Program(dead_stores::run) };
+const ENTRIES: Pass = Pass { name: "entries", run: Run::Program(entries::run) };
+const FRAMES: Pass = Pass { name: "frames", run: Run::Program(frames::run) };
+const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
 
 const CLEAN_UP: &[Pass] = &[SIMPLIFY, DEAD_CODE, TIDY];
 
@@ -37,7 +40,7 @@ const WHOLE_PROGRAM: &[&[Pass]] = &[
     &[PRUNE],
     CLEAN_UP,
     // Each function's real control flow comes first, since every estimate and analysis depends on it.
-    &[THREAD, DEAD_CODE, TIDY],
+    &[FRAMES, THREAD, DEAD_CODE, TIDY, ENTRIES],
     // Constants show the targets of indirect calls. Clones leave their constants to be found.
     &[PROPAGATE, DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE],
     CLEAN_UP,
@@ -45,8 +48,7 @@ const WHOLE_PROGRAM: &[&[Pass]] = &[
     CLEAN_UP,
     // What the first round proved dead no longer stands in the way of the second.
     &[PRUNE, SIGNATURES, FORWARD, DEAD_STORES],
-    CLEAN_UP,
-    &[DEAD_LOOPS],
+    &[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, TIDY],
 ];
 
 pub fn at(level: OptLevel) -> impl Iterator<Item = &'static Pass> {

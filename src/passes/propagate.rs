@@ -196,16 +196,16 @@ impl Surroundings for Inside<'_, '_> {
                 Fact::Varying
             }
             Op::Result(_) if function.marker(function.args(site.inst)[0]).is_some() => Fact::Varying,
-Op::Result(position) if let Some(node) = known_callee(function.args(site.inst)[0]) => {
+            Op::Result(position) if let Some(node) = known_callee(function.args(site.inst)[0]) => {
                 whole.result(node, Some(position as usize), reader)
             }
             op if let Some(node) = known_callee(site.inst) => {
                 whole.call(node, &args[..args.len() - usize::from(matches!(op, Op::CallIndirect(..)))]);
                 // Control reaches a marker even if the callee never returns.
-match function.marker(site.inst) {
-Some(_) => Fact::Varying,
-None => whole.result(node, function.result_type(site.inst).map(|_| 0), reader),
-}
+                match function.marker(site.inst) {
+                    Some(_) => Fact::Varying,
+                    None => whole.result(node, function.result_type(site.inst).map(|_| 0), reader),
+                }
             }
             _ => Fact::Varying,
         }

@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use rayon::prelude::*;
 
 use super::{Context, Remark, edit};
-use crate::analysis::CallGraph;
+use crate::analysis::{CMemory, CallGraph};
 use crate::ir::*;
 
 pub fn run(program: &mut Program, context: &Context) {
@@ -79,6 +79,9 @@ fn remove_globals(program: &mut Program) -> Numbering<GlobalId> {
     let globals = program.module.globals.values();
     let mut kept: Vec<bool> =
         globals.map(|global| matches!(global.source, GlobalSource::Import(_))).collect();
+    // The stack pointer may be known only by being first.
+    let stack_pointer = CMemory::stack_pointer(&program.module).filter(|_| program.promises.c_memory);
+    stack_pointer.into_iter().for_each(|global| kept[global.index()] = true);
     for export in &program.module.exports {
         if let Entity::Global(global) = export.entity {
             kept[global.index()] = true;

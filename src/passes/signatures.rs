@@ -95,12 +95,14 @@ fn scan(id: FuncId, function: &Function) -> (Needed, Vec<(FuncId, Needed)>) {
     let mut results = vec![];
     for inst in function.instructions() {
         let (call, position) = match function.op(inst) {
-// A tail call and its function must go on having the same results.
-Op::Tail => {
-results.push((id, Needed::ALL));
-if let Op::Call(callee) = function.op(function.args(inst)[0]) { results.push((callee, Needed::ALL)); }
-continue;
-}
+            // A tail call and its function must go on having the same results.
+            Op::Tail => {
+                results.push((id, Needed::ALL));
+                if let Op::Call(callee) = function.op(function.args(inst)[0]) {
+                    results.push((callee, Needed::ALL));
+                }
+                continue;
+            }
             Op::Result(position) => (function.args(inst)[0], position as usize),
             _ => (inst, 0),
         };

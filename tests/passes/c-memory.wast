@@ -1,0 +1,28 @@
+;; passes: frames forward simplify dead-code tidy
+;; flags: --assume=c-memory
+(module
+  (memory (export "memory") 1)
+  (global $__stack_pointer (mut i32) (i32.const 4096))
+  (global $next (mut i32) (i32.const 8192))
+  (data $.rodata (i32.const 16) "\07")
+  (func $malloc (param i32) (result i32) (global.get $next) (global.set $next (i32.add (global.get $next) (local.get 0))))
+  (func $private_frame (export "private_frame") (param $p i32) (param $n i32) (result i32) (local $frame i32)
+    (global.set $__stack_pointer (local.tee $frame (i32.sub (global.get $__stack_pointer) (i32.const 16))))
+    (i32.store offset=12 (local.get $frame) (i32.const 0))
+    (loop $again
+      (i32.store (i32.load (local.get $p)) (local.get $n))
+      (i32.store offset=12 (local.get $frame) (i32.add (i32.load offset=12 (local.get $frame)) (local.get $n)))
+      (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+    (i32.load8_u offset=13 (local.get $frame))
+    (global.set $__stack_pointer (i32.add (local.get $frame) (i32.const 16))))
+  (func $fresh_objects (export "fresh_objects") (param $old i32) (result i32) (local $a i32) (local $b i32)
+    (local.set $a (call $malloc (i32.const 4)))
+    (local.set $b (call $malloc (i32.const 4)))
+    (i32.store (local.get $a) (i32.const 1))
+    (i32.store (local.get $b) (i32.const 2))
+    (i32.store (local.get $old) (i32.const 3))
+    (i32.load (local.get $a)))
+  (func $constant_data (export "constant_data") (result i32) (i32.load8_u (i32.const 16))))
+(assert_return (invoke "private_frame" (i32.const 64) (i32.const 40)) (i32.const 3))
+(assert_return (invoke "fresh_objects" (i32.const 64)) (i32.const 1))
+(assert_return (invoke "constant_data") (i32.const 7))
