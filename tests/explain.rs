@@ -1,0 +1,96 @@
+//! `wasmelt explain`, and the flags that steer the passes.
+
+use std::process::Command;
+
+const MODULE: &str = r#"(module
+  (import "env" "log" (func $log (param i32)))
+  (memory (export "memory") 1)
+  (table 1 funcref) (elem (i32.const 0) $digits)
+  (func $digits (param $n i32) (param $base i32) (result i32)
+    (i32.store (i32.const 64) (local.get $n))
+    (if (i32.eqz (local.get $n)) (then (return (i32.const 0))))
+    (i32.add (call $digits (i32.div_u (local.get $n) (local.get $base)) (local.get $base)) (i32.const 1)))
+  (func $decimal (export "decimal") (param i32) (result i32)
+    (call_indirect (param i32 i32) (result i32) (local.get 0) (i32.const 10) (i32.const 0)))
+  (func $binary (export "binary") (param i32) (result i32) (call $digits (local.get 0) (i32.const 2)))
+  (func $logs (export "run") (param $p i32) (result i32)
+    (i32.store (local.get $p) (i32.const 8))
+    (call $log (local.get $p))
+    (i32.load (local.get $p))))"#;
+
+/// What `explain` prints about `module`: its output, or else its error.
+fn explain(module: &str, flags: &str) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    fs_err::write(folder.path().join("app.wat"), module).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wasmelt"));
+    let output = command.current_dir(&folder).args(["explain", "app.wat"]).args(flags.split_whitespace()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "no `{part}` in:\n{text}"));
+}
+
+#[test]
+fn the_report_says_what_was_proved_and_what_stood_in_the_way() {
+    assert_has(
+        &explain(MODULE, "").unwrap(),
+        &[
+            "digits\n  may modify bytes 64 to 67\n",
+            "  cloned as digits.clone1 for parameter 1 = 10\n",
+            "digits.clone1\n  parameter 1 is always 10\n",
+            "  an indirect call now calls digits directly\n",
+            "logs\n  may modify all memory",
+            "load32 memory0+0 v0` is blocked by `call log v0`\n",
+        ],
+    );
+}
+
+#[test]
+fn one_function_is_shown_with_its_body() {
+    let report = explain(MODULE, "--function run --readonly-import env.log").unwrap();
+    assert!(report.starts_with("logs\n  may modify bytes 0 to 3 from parameter 0\n  forwarded 1 load\n"), "{report}");
+    assert!(report.contains("    return 8\n") && !report.contains("digits"), "{report}");
+}
+
+#[test]
+fn a_skipped_pass_does_nothing() {
+    let report = explain(MODULE, "--readonly-import env.log --skip-pass forward --skip-pass specialize").unwrap();
+    assert!(!report.contains("forwarded") && !report.contains("clone"), "{report}");
+}
+
+#[test]
+fn json_has_the_same_facts() {
+    let digits = r#"{"name": "digits", "index": 1, "may_modify": ["bytes 64 to 67"], "remarks": [{"kind": "cloned""#;
+    let constant = r#"{"kind": "constant_parameter", "position": 1, "value": "10"}"#;
+    assert_has(&explain(MODULE, "--json").unwrap(), &[digits, constant, r#""blocked_by": "call log v0""#]);
+}
+
+#[test]
+fn indirect_calls_meet_in_one_node_of_the_graph() {
+    let graph = explain(MODULE, "--emit callgraph").unwrap();
+    let slots = r#"node7 [label="table0 (i32, i32) -> (i32)", shape=diamond];"#;
+    assert_has(&graph, &["digraph calls {\n", slots, "node2 -> node7;", "node7 -> node1;"]);
+}
+
+#[test]
+fn names_stay_text() {
+    let module = r#"(module (func $"a\"\\&lt;\1b[2J\c2\9b" (export "f")))"#;
+    assert_has(&explain(module, "").unwrap(), &[r#"a"\&lt;\u{1b}[2J\u{9b}"#]);
+    assert_has(&explain(module, "--json").unwrap(), &[r#""a\"\\&lt;\u001b[2J\u009b""#]);
+    assert_has(&explain(module, "--emit callgraph").unwrap(), &[r#""a\"\\&amp;lt;\\u{1b}[2J\\u{9b}""#]);
+}
+
+#[test]
+fn a_name_that_stands_for_nothing_is_an_error() {
+    for (flags, message) in [
+        ("--function absent", "it has no function `absent`"),
+        ("--command", "it exports no function `_start`"),
+        ("--readonly-import env.absent", "imports no function `env.absent`"),
+        ("--skip-pass absent", "there is no pass `absent`; the passes are dead-code, "),
+    ] {
+        assert_has(&explain(MODULE, flags).unwrap_err(), &[message]);
+    }
+}
