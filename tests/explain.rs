@@ -23,7 +23,12 @@ fn explain(module: &str, flags: &str) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();
     fs_err::write(folder.path().join("app.wat"), module).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_wasmelt"));
-    let output = command.current_dir(&folder).args(["explain", "app.wat"]).args(flags.split_whitespace()).output().unwrap();
+    let output = command
+        .current_dir(&folder)
+        .args(["explain", "app.wat"])
+        .args(flags.split_whitespace())
+        .output()
+        .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
@@ -51,19 +56,24 @@ fn the_report_says_what_was_proved_and_what_stood_in_the_way() {
 #[test]
 fn one_function_is_shown_with_its_body() {
     let report = explain(MODULE, "--function run --readonly-import env.log").unwrap();
-    assert!(report.starts_with("logs\n  may modify bytes 0 to 3 from parameter 0\n  forwarded 1 load\n"), "{report}");
+    assert!(
+        report.starts_with("logs\n  may modify bytes 0 to 3 from parameter 0\n  forwarded 1 load\n"),
+        "{report}"
+    );
     assert!(report.contains("    return 8\n") && !report.contains("digits"), "{report}");
 }
 
 #[test]
 fn a_skipped_pass_does_nothing() {
-    let report = explain(MODULE, "--readonly-import env.log --skip-pass forward --skip-pass specialize").unwrap();
+    let report =
+        explain(MODULE, "--readonly-import env.log --skip-pass forward --skip-pass specialize").unwrap();
     assert!(!report.contains("forwarded") && !report.contains("clone"), "{report}");
 }
 
 #[test]
 fn json_has_the_same_facts() {
-    let digits = r#"{"name": "digits", "index": 1, "may_modify": ["bytes 64 to 67"], "remarks": [{"kind": "cloned""#;
+    let digits =
+        r#"{"name": "digits", "index": 1, "may_modify": ["bytes 64 to 67"], "remarks": [{"kind": "cloned""#;
     let constant = r#"{"kind": "constant_parameter", "position": 1, "value": "10"}"#;
     assert_has(&explain(MODULE, "--json").unwrap(), &[digits, constant, r#""blocked_by": "call log v0""#]);
 }

@@ -24,6 +24,11 @@ pub struct Region {
 }
 
 impl Region {
+    fn everything(base: Value) -> Region {
+        let all = Range::full(Type::I32);
+        Region { near: (base, all), far: (base, all), absolute: all }
+    }
+
     pub fn may_overlap(&self, other: &Region) -> bool {
         let apart = |a: (Value, Range), b: (Value, Range)| a.0 == b.0 && !a.1.overlaps(b.1);
         self.absolute.overlaps(other.absolute) && !apart(self.near, other.near) && !apart(self.far, other.far)
@@ -152,6 +157,7 @@ impl<'a> Addresses<'a> {
         match self.function.op(inst) {
             Op::Load(access) => Some(self.region(args[0], offsets(access.offset, access.bytes.into()))),
             Op::MemoryCopy { .. } => Some(self.bulk(args[1], args[2])),
+            Op::Atomic(..) | Op::Fence => Some(Region::everything(inst)),
             _ => None,
         }
     }
@@ -164,6 +170,8 @@ impl<'a> Addresses<'a> {
             Op::MemoryCopy { .. } | Op::MemoryFill(_) | Op::MemoryInit(..) => {
                 Some(self.bulk(args[0], args[2]))
             }
+            // Here the writes of other threads come into view.
+            Op::Atomic(..) | Op::Fence => Some(Region::everything(inst)),
             _ => None,
         }
     }
@@ -176,18 +184,19 @@ impl<'a> Addresses<'a> {
     pub fn place(&self, inst: Value) -> Option<Place> {
         let (Op::Load(mut access) | Op::Store(mut access)) = self.function.op(inst) else { return None };
         let address = self.function.args(inst)[0];
-        let (base, addend) = match self.ranges[address.index()].single() {
-            Some(constant) => {
-                access.offset += constant;
-                (None, 0)
-            }
-            None => (Some(self.split(address).0), self.split(address).1),
-        };
+        let constant = self.ranges[address.index()].single();
+        access.offset = access.offset.checked_add(constant.unwrap_or(0))?;
+        // A 64-bit address is its own base, and near it positions modulo 2^32 are exact.
+        if self.function.ty(address) == Type::I64 && access.offset > i32::MAX as u64 {
+            return None;
+        }
+        let (base, addend) =
+            if constant.is_some() { (None, 0) } else { (Some(self.split(address).0), self.split(address).1) };
         Some(Place { base, position: addend.wrapping_add(access.offset as u32), access })
     }
 }
 
 /// `length` offsets, from `first` on.
 pub fn offsets(first: u64, length: u64) -> Range {
-    Range::between(Type::I32, first, first + length - 1)
+    Range::between(Type::I32, first, first.wrapping_add(length.min(1 << 32) - 1))
 }

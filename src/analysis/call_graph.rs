@@ -137,7 +137,8 @@ impl CallGraph {
             (Entity::Func(func), World::Open) => Some(func),
             _ => None,
         });
-        items.chain(globals).filter_map(Init::func).chain(exports).collect()
+        let tables = module.tables.values().filter_map(|table| table.init.as_ref());
+        items.chain(globals).chain(tables).filter_map(Init::func).chain(exports).collect()
     }
 
     pub fn nodes(&self) -> &PrimaryMap<Node, Callee> {
@@ -173,6 +174,7 @@ impl CallGraph {
     pub fn called_by(&self, op: Op) -> Option<Node> {
         Some(match op {
             Op::Call(func) => func.into(),
+            Op::CallRef(_) => self.unknown,
             Op::CallIndirect(table, _) if self.tables[table].is_none() => self.unknown,
             Op::CallIndirect(table, ty) => self.slots.get(&(table, ty)).copied().unwrap_or(self.nothing),
             _ => return None,
@@ -264,13 +266,16 @@ fn entries(program: &Program) -> Vec<FuncId> {
 fn table_contents(program: &Program) -> PrimaryMap<TableId, Option<Vec<Option<FuncId>>>> {
     let module = &program.module;
     let complete = !module.may_run_half_initialized();
+    let is_known =
+        |(id, facts): (TableId, &TableFacts)| facts.constant && complete && module.tables[id].init.is_none();
     let mut tables: PrimaryMap<TableId, _> =
-        TableFacts::of(program).values().map(|facts| (facts.constant && complete).then(Vec::new)).collect();
+        TableFacts::of(program).iter().map(|table| is_known(table).then(Vec::new)).collect();
     for elem in module.elems.values() {
         let SegmentMode::Active { target, ref offset } = elem.mode else { continue };
         tables[target] = tables[target].take().and_then(|mut slots| {
             let Init::Const(offset) = offset else { return None };
-            let (start, end) = (offset.unsigned() as usize, offset.unsigned() as usize + elem.items.len());
+            let (start, end) =
+                (offset.unsigned() as usize, (offset.unsigned() as usize).checked_add(elem.items.len())?);
             let computed = elem.items.iter().any(|item| matches!(item, Init::Computed(_)));
             if computed || end as u64 > module.tables[target].limits.min {
                 return None;

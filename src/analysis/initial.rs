@@ -25,7 +25,7 @@ impl<'a> InitialState<'a> {
         let own = matches!(module.memories.values().as_slice(), [Memory { import: None, .. }]);
         let segments =
             active.collect::<Option<Vec<_>>>().filter(|_| own && !module.may_run_half_initialized());
-        let in_order = |pair: &[(u64, &[u8])]| pair[0].0 + pair[0].1.len() as u64 <= pair[1].0;
+        let in_order = |pair: &[(u64, &[u8])]| pair[0].0.saturating_add(pair[0].1.len() as u64) <= pair[1].0;
         let sorted = segments.as_ref().is_some_and(|segments| segments.windows(2).all(in_order));
         InitialState { module, segments, sorted }
     }

@@ -163,7 +163,7 @@ impl Range {
         self.contains(other.start) || other.contains(self.start)
     }
 
-    /// Every sum of a member of each.
+    /// Every sum of a member of each, in the type of `self`, which `other` may be wider than.
     pub fn plus(self, other: Range) -> Range {
         let span = self.span.saturating_add(other.span).min(self.mask);
         Range { start: self.start.wrapping_add(other.start) & self.mask, span, ..self }

@@ -1,6 +1,8 @@
 //! The operation that an instruction performs.
 
-use super::{Atomic, Const, DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, Type, TypeId};
+use super::{
+    Atomic, Const, DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, Type, TypeId,
+};
 
 /// An operator with its immediates. Operands are in WebAssembly's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,7 @@
 //! Makes indirect calls direct, where the table's contents are known.
 //!
 //! - `call_indirect table[3](x)` => `call $f(x)`, when slot 3 holds `$f` and its type is right.
+//! - `call_ref (ref.func $f)(x)` => `call $f(x)`
 //! - Where only a few slots hold a function of the type, the index is compared with each. Any other
 //!   index traps, so the indirect call stays as the last resort, to trap in the right way.
 //!
@@ -27,17 +28,19 @@ pub fn run(program: &mut Program, context: &Context) {
             for position in 0..function.blocks[block].insts.len() {
                 let data = &function.blocks[block];
                 let (call, op) = (data.insts[position], function.op(data.insts[position]));
-                let (Op::CallIndirect(..), [args @ .., index]) = (op, function.args(call)) else { continue };
-                if let Some(index) = function.constant(*index) {
-                    if let Some(target) = graph.target(module, op, index) {
-                        function.replace(call, Op::Call(target), &SmallVec::<[Value; 8]>::from_slice(args));
-                        context
-                            .note(module, id, || Remark::MadeDirect { targets: vec![module.name(target)] });
-                    }
-                // A call on the way to a trap is cold, and may be the last resort of an earlier chain.
+                let (Op::CallIndirect(..) | Op::CallRef(_), [args @ .., selector]) =
+                    (op, function.args(call))
+                else {
+                    continue;
+                };
+                if let Some(target) = known_target(module, &graph, function, op, *selector) {
+                    function.replace(call, Op::Call(target), &SmallVec::<[Value; 8]>::from_slice(args));
+                    context.note(module, id, || Remark::MadeDirect { targets: vec![module.name(target)] });
                 } else if let Some(slots) = slots.get(&op)
-                    && data.exit != Exit::Unreachable
+                    && function.constant(*selector).is_none()
                     && function.marker(call).is_none()
+                    // A call on the way to a trap is cold, and may be the last resort of an earlier chain.
+                    && data.exit != Exit::Unreachable
                 {
                     chained.push(call);
                     let names = || slots.iter().map(|&(_, func)| module.name(func)).collect();
@@ -62,9 +65,22 @@ pub fn run(program: &mut Program, context: &Context) {
     });
 }
 
+fn known_target(
+    module: &Module,
+    graph: &CallGraph,
+    function: &Function,
+    op: Op,
+    selector: Value,
+) -> Option<FuncId> {
+    match function.op(selector) {
+        Op::RefFunc(target) => Some(target),
+        _ => graph.target(module, op, function.constant(selector)?),
+    }
+}
+
 fn few_slots(module: &Module, graph: &CallGraph) -> Slots {
     let mut slots = Slots::default();
-    for table in module.tables.keys() {
+    for table in module.tables.keys().filter(|&table| module.tables[table].limits.index == Type::I32) {
         for (func, slot) in graph.table(table).unwrap_or_default().iter().zip(0..) {
             let Some(func) = *func else { continue };
             let slots = slots.entry(Op::CallIndirect(table, module.funcs[func].ty)).or_default();

@@ -74,11 +74,10 @@ fn selector(function: &Function) -> Option<usize> {
     let position = function.params(Block::ENTRY).binary_search(index).ok()?;
     let cfg = Cfg::new(function);
     let joins = entry.edges.iter().filter(|edge| cfg.preds(edge.target).len() > 1).count();
-    let limit = std::env::var("SMALL").map_or(SMALL, |s| s.parse().unwrap());
     // The call of the clone would spoil a chain of tail calls.
     (joins * 2 >= entry.edges.len()
         && !function.has_markers()
-        && (function.has_loop() || function.size() <= limit))
+        && (function.has_loop() || function.size() <= SMALL))
         .then_some(position)
 }
 

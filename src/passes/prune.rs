@@ -110,7 +110,8 @@ fn renumber_module(module: &mut Module, funcs: &Numbering<FuncId>, globals: &Num
         GlobalSource::Init(init) => Some(init),
         GlobalSource::Import(_) => None,
     });
-    for init in inits.chain(module.elems.values_mut().flat_map(|elem| &mut elem.items)) {
+    let tables = module.tables.values_mut().filter_map(|table| table.init.as_mut());
+    for init in inits.chain(tables).chain(module.elems.values_mut().flat_map(|elem| &mut elem.items)) {
         if let Init::Func(func) = init {
             *func = funcs.of(*func);
         }
