@@ -1,6 +1,28 @@
-//! A whole-program optimizer for WebAssembly. `docs/architecture.md` is the map of this crate.
+//! A whole-program optimizer for WebAssembly, on x86-64 Linux.
+//!
+//! | To | Use |
+//! |---|---|
+//! | turn a WASI module into a small, static executable | [`Compiler`] |
+//! | turn a module into a faster or smaller module | [`Optimizer`] |
+//! | run a module in this process, with host functions | [`Linker`] and [`Instance`] |
+//!
+//! Each takes a module in the binary or the text format, works on all processors, and fails with an [`Error`].
+//!
+//! ```
+//! use wasmelt::{Linker, Value::I64};
+//!
+//! let module = r#"(func (export "square") (param i64) (result i64) (i64.mul (local.get 0) (local.get 0)))"#;
+//! let mut instance = Linker::new().instantiate(module)?;
+//! assert_eq!(instance.call("square", &[I64(12)])?, [I64(144)]);
+//! # Ok::<(), wasmelt::Error>(())
+//! ```
+//!
+//! In the source, `examples/` has a program for each use, and `docs/architecture.md` is the map of the crate.
+
+#![warn(missing_docs, missing_debug_implementations)]
 
 mod analysis;
+mod api;
 mod cli;
 mod compile;
 mod decode;
@@ -14,6 +36,7 @@ mod ir;
 mod opt;
 mod output;
 mod passes;
+mod progress;
 mod runtime;
 mod settings;
 mod store;
@@ -21,4 +44,10 @@ mod text;
 mod wast;
 mod x64;
 
+pub use api::{
+    Caller, Compiler, Error, Executable, Instance, Linker, Optimized, Optimizer, Trap, Value, ValueType,
+};
+// For this package's own binary only.
+#[doc(hidden)]
 pub use cli::main;
+pub use settings::OptLevel;

@@ -28,6 +28,14 @@ pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Writes to standard output. A reader that leaves early, as `head` does, is no error.
+pub fn print(bytes: &[u8]) -> Result<()> {
+    match io::stdout().write_all(bytes) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
 /// Writes a new file beside `path` and renames it. A program that is running from `path` carries on.
 fn replace(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
     let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));

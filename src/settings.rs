@@ -1,33 +1,32 @@
 //! How hard the compiler works, and what it checks and reports on the way.
 
 use std::fmt;
-use std::str::FromStr;
 use std::time::Instant;
 
-use crate::ir::Promises;
+use rustix::time::{ClockId, clock_gettime};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+use crate::ir::Promises;
+use crate::progress::Progress;
+
+/// How hard to optimize. It displays as its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum OptLevel {
+    /// Translate the code as it is.
     O0,
+    /// Optimize each function by itself.
     O1,
+    /// Optimize the whole program. This is the default.
     O2,
 }
 
 impl OptLevel {
-    pub const ALL: [OptLevel; 3] = [OptLevel::O0, OptLevel::O1, OptLevel::O2];
+    pub(crate) const ALL: [OptLevel; 3] = [OptLevel::O0, OptLevel::O1, OptLevel::O2];
 }
 
 impl fmt::Display for OptLevel {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         (*self as u8).fmt(f)
-    }
-}
-
-impl FromStr for OptLevel {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        OptLevel::ALL.into_iter().find(|level| level.to_string() == text).ok_or("the levels are 0, 1 and 2")
     }
 }
 
@@ -45,6 +44,7 @@ pub struct Settings {
     pub verbose: bool,
     /// The names of the passes to leave out.
     pub skipped_passes: Vec<String>,
+    pub progress: Progress,
 }
 
 impl Default for Settings {
@@ -57,6 +57,7 @@ impl Default for Settings {
             verify: cfg!(debug_assertions),
             verbose: false,
             skipped_passes: vec![],
+            progress: Progress::default(),
         }
     }
 }
@@ -70,11 +71,15 @@ impl Settings {
         result
     }
 
-    /// Logs a stage that began at `start` and has just ended, with a description of what it left.
+    /// Logs a stage that began at `start` and has just ended, with the processor time that the process has
+    /// used so far and a description of what the stage left.
     pub fn log(&self, name: &str, start: Instant, outcome: impl FnOnce() -> String) {
         if self.verbose {
             let milliseconds = start.elapsed().as_secs_f64() * 1e3;
-            eprintln!("{}", format!("{name:<16}{milliseconds:>10.1} ms  {}", outcome()).trim_end());
+            let used = clock_gettime(ClockId::ProcessCPUTime);
+            let seconds = used.tv_sec as f64 + used.tv_nsec as f64 / 1e9;
+            let line = format!("{name:<16}{milliseconds:>10.1} ms{seconds:>10.4} s  {}", outcome());
+            eprintln!("{}", line.trim_end());
         }
     }
 }

@@ -1,20 +1,20 @@
 //! `wasmelt compile`: from a module to an executable, or to a listing of a stage on the way.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 
 use super::executable::ExecutableFlags;
 use super::input::with_module;
 use super::settings::SettingsFlags;
-use crate::executable::{self, Options};
+use crate::api::Compiler;
+use crate::executable;
 use crate::output::{self, Kind};
-use crate::settings::Settings;
 use crate::x64;
 
 /// Compile a WASI module to a static executable
@@ -53,26 +53,27 @@ enum Stage {
 
 impl Compile {
     pub fn run(self) -> Result<ExitCode> {
-        let (options, settings) = (self.executable.into(), self.settings.into());
-        let (bytes, kind) = with_module(&self.module, |module| match self.emit {
-            None => Ok((executable::build(module, &options, &settings)?, Kind::Executable)),
-            Some(stage) => Ok((listing(stage, module, &options, &settings)?, Kind::Data)),
-        })?;
-
+        let compiler = self.executable.compiler(self.settings.into());
         let default = || self.module.file_stem().filter(|_| self.emit.is_none()).map(PathBuf::from);
-        match self.output.or_else(default) {
-            Some(path) => {
-                let overwrites = is_same_file(&path, &self.module);
-                ensure!(!overwrites, "{} is the input: name another output with `-o`", path.display());
-                output::write(&path, &bytes, kind)?;
-            }
-            None => print(&bytes).context("cannot write to standard output")?,
+        let path = self.output.or_else(default);
+        if let Some(path) = path.as_ref().filter(|path| is_same_file(path, &self.module)) {
+            bail!("{} is the input: name another output with `-o`", path.display());
+        }
+
+        if let Some(stage) = self.emit {
+            let text =
+                with_module(&self.module, &compiler.settings, |module| listing(stage, module, &compiler))?;
+            path.map_or_else(|| output::print(&text), |path| output::write(&path, &text, Kind::Data))?;
+        } else {
+            let program =
+                with_module(&self.module, &compiler.settings, |module| Ok(compiler.compile(module)?))?;
+            program.write(path.context("name the output with `-o`")?)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn listing(stage: Stage, module: &[u8], options: &Options, settings: &Settings) -> Result<Vec<u8>> {
+fn listing(stage: Stage, module: &[u8], Compiler { options, settings }: &Compiler) -> Result<Vec<u8>> {
     let mut text = vec![];
     match stage {
         Stage::Ir => write!(text, "{}", executable::optimized(module, options, settings)?)?,
@@ -84,12 +85,4 @@ fn listing(stage: Stage, module: &[u8], options: &Options, settings: &Settings) 
 fn is_same_file(one: &Path, other: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     identity(one).is_some_and(|one| Some(one) == identity(other))
-}
-
-/// A reader that leaves early, as `head` does, is no error.
-pub fn print(bytes: &[u8]) -> io::Result<()> {
-    match io::stdout().write_all(bytes) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
-    }
 }

@@ -41,13 +41,14 @@ impl Diff {
 
         let path = PathBuf::from(&self.command[0]);
         self.command[0] = path.file_name().unwrap_or_default().display().to_string();
-        let differences = super::input::with_module(&path, |module| {
+        let settings = self.settings.into();
+        let differences = super::input::with_module(&path, &settings, |module| {
             let mut input = vec![];
             if !io::stdin().is_terminal() {
                 io::stdin().read_to_end(&mut input).context("cannot read standard input")?;
             }
             let invocation = Invocation { module, arguments: &self.command, input: &input };
-            compare(&invocation, &self.grants.into(), &self.settings.into())
+            compare(&invocation, &self.grants.into(), &settings)
         })?;
         if differences.is_empty() {
             println!("no difference");

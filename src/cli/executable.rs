@@ -6,8 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use crate::executable::{Directory, Grants, Options, STACK_SIZES};
+use crate::api::Compiler;
+use crate::executable::{self, Directory, Grants, Options};
 use crate::runtime::manifest::split_directory;
+use crate::settings::Settings;
 
 #[derive(Args)]
 pub struct GrantFlags {
@@ -51,11 +53,12 @@ pub struct ExecutableFlags {
     stack_size: Option<u64>,
 }
 
-impl From<ExecutableFlags> for Options {
-    fn from(flags: ExecutableFlags) -> Options {
-        let ExecutableFlags { grants, sealed, invoke, max_memory, stack_size } = flags;
+impl ExecutableFlags {
+    pub fn compiler(self, settings: Settings) -> Compiler {
+        let ExecutableFlags { grants, sealed, invoke, max_memory, stack_size } = self;
         let stack_size = stack_size.unwrap_or(Options::default().stack_size);
-        Options { grants: Grants { sealed, ..grants.into() }, invoke, max_memory, stack_size }
+        let options = Options { grants: Grants { sealed, ..grants.into() }, invoke, max_memory, stack_size };
+        Compiler { options, settings }
     }
 }
 
@@ -69,8 +72,8 @@ fn directory(text: OsString) -> Result<Directory, &'static str> {
     Ok(Directory { host: OsStr::from_bytes(host).into(), guest: guest.into() })
 }
 
-fn variable(text: OsString) -> Result<OsString, &'static str> {
-    if matches!(text.as_bytes(), [] | [b'=', ..]) { Err("the name is empty") } else { Ok(text) }
+fn variable(text: OsString) -> anyhow::Result<OsString> {
+    executable::check_variable(&text).map(|()| text)
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
@@ -78,8 +81,7 @@ fn size(text: &str) -> Result<u64, &'static str> {
     units.parse_size(text).map_err(|_| "expected a number of bytes, which may end in K, M or G")
 }
 
-fn stack_size(text: &str) -> Result<u64, String> {
-    let (least, most) = (STACK_SIZES.start() >> 10, STACK_SIZES.end() >> 30);
-    let size = Some(size(text)?).filter(|size| STACK_SIZES.contains(size));
-    size.ok_or_else(|| format!("a stack has from {least}K to {most}G"))
+fn stack_size(text: &str) -> anyhow::Result<u64> {
+    let size = size(text).map_err(anyhow::Error::msg)?;
+    executable::check_stack_size(size).map(|()| size)
 }

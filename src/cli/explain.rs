@@ -6,12 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::compile::print;
 use super::input::with_module;
 use super::settings::SettingsFlags;
 use crate::ir::{Entity, FuncId, Module, World};
 use crate::settings::Settings;
-use crate::{decode, explain};
+use crate::{decode, explain, output};
 
 const START: &str = "_start";
 
@@ -57,7 +56,7 @@ impl Explain {
         let settings = Settings::from(self.settings);
         let world = if self.command { World::Closed { entries: vec![START.into()] } } else { World::Open };
         let mut output = vec![];
-        with_module(&self.module, |module| {
+        with_module(&self.module, &settings, |module| {
             let program = decode::program(module, world, &settings)?;
             let starts = matches!(program.module.export(START), Some(Entity::Func(_)));
             ensure!(starts || !self.command, "it is not a command: it exports no function `{START}`");
@@ -68,7 +67,7 @@ impl Explain {
                 None => explain::text(&explain::reports(program, only, &settings)?, &mut output),
             }?)
         })?;
-        print(&output).context("cannot write to standard output")?;
+        output::print(&output)?;
         Ok(ExitCode::SUCCESS)
     }
 }

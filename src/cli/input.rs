@@ -1,15 +1,31 @@
 //! Reading the module that a command works on.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::decode;
+use super::meter;
+use crate::decode::{self, MAX_MODULE_LEN};
+use crate::settings::Settings;
 
-/// Hands `work` the binary form of the module at `path`. Any error names the file.
-pub fn with_module<T>(path: &Path, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let module = decode::text::to_binary(path, bytes);
-    module.and_then(|module| work(&module)).with_context(|| path.display().to_string())
+/// Hands `work` the binary form of the module at `path`, and shows its progress. Any error names the file.
+pub fn with_module<T>(path: &Path, settings: &Settings, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    meter::during(settings, |_| {
+        settings.progress.begin("reading", 1);
+        let bytes = read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let module = decode::text::to_binary(path, bytes);
+        module.and_then(|module| work(&module)).with_context(|| path.display().to_string())
+    })
+}
+
+/// Stops just past the limit, since a pipe or a device may never end.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let len = file.metadata()?.len();
+    decode::check_len(len)?;
+    let mut bytes = Vec::with_capacity(len as usize);
+    file.take(MAX_MODULE_LEN + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

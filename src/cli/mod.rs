@@ -1,11 +1,13 @@
 //! The command line. Each subcommand has a file, with its arguments and a `run` method.
 
 mod compile;
+mod completions;
 mod diff;
 mod executable;
 mod explain;
 mod fuzz;
 mod input;
+mod meter;
 mod opt;
 mod run;
 mod settings;
@@ -15,12 +17,21 @@ mod wast;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::text::printable;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(
+    version,
+    about,
+    after_help = "\
+Examples:
+  wasmelt compile app.wasm && ./app
+  wasmelt run --dir . app.wasm input.txt
+  wasmelt opt -Os lib.wasm -o lib.small.wasm
+  wasmelt help compile"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -30,11 +41,12 @@ struct Cli {
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
+    Opt(opt::Opt),
     Explain(explain::Explain),
     Wast(wast::Wast),
     Fuzz(fuzz::Fuzz),
     Diff(diff::Diff),
-    Opt(opt::Opt),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -42,11 +54,12 @@ impl Command {
         match self {
             Command::Compile(command) => command.run(),
             Command::Run(command) => command.run(),
+            Command::Opt(command) => command.run(),
             Command::Explain(command) => command.run(),
             Command::Wast(command) => command.run(),
             Command::Fuzz(command) => command.run(),
             Command::Diff(command) => command.run(),
-            Command::Opt(command) => command.run(),
+            Command::Completions(command) => command.run(Cli::command()),
         }
     }
 }

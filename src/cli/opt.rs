@@ -9,7 +9,8 @@ use clap::{Args, ValueEnum};
 use super::input::with_module;
 use super::settings::PassFlags;
 use super::wasm_opt::FeatureSwitch;
-use crate::opt::{self, Optimized, Options, Subject};
+use crate::api::Optimizer;
+use crate::opt::{Options, Subject};
 use crate::output::{self, Kind};
 use crate::settings::{OptLevel, Settings};
 
@@ -68,7 +69,11 @@ const AFTER_HELP: &str = "\
 The output uses no feature that the input does not. --disable-FEATURE and -mvp refuse an input that uses
 one, and --enable-FEATURE and -all allow it again.
 
-Linked or copied as `wasm-opt`, wasmelt is this command.";
+Linked or copied as `wasm-opt`, wasmelt is this command.
+
+Examples:
+  wasmelt opt lib.wasm -o lib.opt.wasm
+  wasmelt opt -Oz --strip-debug --command app.wasm -o app.wasm";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Level {
@@ -89,17 +94,18 @@ enum Level {
 impl Opt {
     pub fn run(self) -> Result<ExitCode> {
         let (input, output, quiet) = (self.input.clone(), self.output.clone(), self.quiet);
-        let options = self.options();
-        let (before, Optimized { bytes, notes }) =
-            with_module(&input, |module| Ok((module.len(), opt::optimize(module, &options)?)))?;
+        let optimizer = Optimizer { options: self.options() };
+        let optimize = |module: &[u8]| Ok((module.len(), optimizer.optimize(module)?));
+        let (before, optimized) = with_module(&input, &optimizer.options.settings, optimize)?;
+        let bytes = optimized.bytes();
         if output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
-            output::write(&output, wasmprinter::print_bytes(&bytes)?.as_bytes(), Kind::Data)?;
+            output::write(&output, wasmprinter::print_bytes(bytes)?.as_bytes(), Kind::Data)?;
         } else {
-            output::write(&output, &bytes, Kind::Data)?;
+            output::write(&output, bytes, Kind::Data)?;
         }
 
         if !quiet {
-            notes.iter().for_each(|note| eprintln!("note: {note}"));
+            optimized.notes().for_each(|note| eprintln!("note: {note}"));
             let after = bytes.len();
             let change = (after as f64 / before as f64 - 1.0) * 100.0;
             eprintln!("{}: {before} -> {after} bytes ({change:+.1}%)", output.display());

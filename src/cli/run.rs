@@ -16,7 +16,6 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::executable::ExecutableFlags;
 use super::input::with_module;
 use super::settings::SettingsFlags;
-use crate::executable;
 
 /// Compile a WASI module and run it
 #[derive(Args)]
@@ -39,9 +38,9 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let (name, arguments) = self.command.split_first().expect("the module is required");
-        let (path, options, settings) = (Path::new(name), self.executable.into(), self.settings.into());
-        let program = with_module(path, |module| executable::build(module, &options, &settings))?;
-        match execute(&program, name, arguments)
+        let (path, compiler) = (Path::new(name), self.executable.compiler(self.settings.into()));
+        let program = with_module(path, &compiler.settings, |module| Ok(compiler.compile(module)?))?;
+        match execute(program.bytes(), name, arguments)
             .with_context(|| format!("cannot start {}", path.display()))? {}
     }
 }

@@ -8,7 +8,7 @@ use crate::settings::{OptLevel, Settings};
 #[derive(Args)]
 pub struct SettingsFlags {
     /// How hard to optimize: 0, 1 or 2
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = Settings::default().level)]
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = Settings::default().level, value_parser = level)]
     level: OptLevel,
 
     #[command(flatten)]
@@ -31,8 +31,8 @@ pub struct PassFlags {
     verbose: bool,
 
     /// Verify the IR after each pass, and check each register allocation
-    #[arg(long, hide = true)]
-    verify: bool,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    verify: Option<bool>,
 
     /// Leave out the pass with this name
     #[arg(long = "skip-pass", value_name = "NAME")]
@@ -59,9 +59,13 @@ impl PassFlags {
             level,
             promises: Promises { readonly_imports, c_memory: assumptions.contains(&Assumption::CMemory) },
             verbose,
-            verify: verify || default.verify,
+            verify: verify.unwrap_or(default.verify),
             skipped_passes,
             ..default
         }
     }
+}
+
+fn level(text: &str) -> Result<OptLevel, &'static str> {
+    OptLevel::ALL.into_iter().find(|level| level.to_string() == text).ok_or("the levels are 0, 1 and 2")
 }

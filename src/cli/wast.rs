@@ -4,12 +4,13 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode, Output, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
+use super::meter;
 use super::settings::SettingsFlags;
 use crate::settings::Settings;
 use crate::text::printable;
@@ -18,6 +19,10 @@ use crate::x64::Addressing;
 
 /// Run scripts in the format of the WebAssembly specification's tests
 #[derive(Args)]
+#[command(after_help = "\
+Examples:
+  wasmelt wast testsuite/*.wast
+  wasmelt wast --round-trip size -O1 memory.wast")]
 pub struct Wast {
     /// The .wast files
     #[arg(required = true, value_name = "FILE")]
@@ -73,9 +78,7 @@ impl Wast {
                 };
                 run_here(file, &self.settings.into(), route)?
             }
-            None => self.files.iter().enumerate().try_fold(Tally::default(), |sum, (position, file)| {
-                run_apart(file, position).map(|tally| sum + tally)
-            })?,
+            None => run_all(&self.files, &self.settings.into())?,
         };
         writeln!(io::stdout(), "{tally}")?;
         Ok(if tally.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -91,13 +94,31 @@ fn run_here(file: &Path, settings: &Settings, route: Route) -> Result<Tally> {
     outcome.or_else(|error| fail_script(file, &format!("{error:#}")))
 }
 
+fn run_all(files: &[PathBuf], settings: &Settings) -> Result<Tally> {
+    settings.progress.begin("running scripts", files.len());
+    meter::during(settings, |bar| {
+        files.iter().enumerate().try_fold(Tally::default(), |sum, (position, file)| {
+            let output = run_apart(position)?;
+            settings.progress.step();
+            Ok(sum + bar.suspend(|| relay(file, &output))?)
+        })
+    })
+}
+
 /// Repeats this process's command, for one file only.
-fn run_apart(file: &Path, position: usize) -> Result<Tally> {
+fn run_apart(position: usize) -> Result<Output> {
     let mut args = env::args_os().skip(1);
     let mut command = Command::new(env::current_exe()?);
     command.args(args.next()).arg(format!("--only={position}")).args(args);
-    let output = command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
-    let output = output.context("cannot start a process for a script")?;
+    command
+        .stdin(Stdio::inherit())
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot start a process for a script")
+}
+
+/// Prints what a script's process reported, and returns its tally.
+fn relay(file: &Path, output: &Output) -> Result<Tally> {
     let text = String::from_utf8_lossy(&output.stdout);
     let finished = Tally::split_off(&text);
     io::stdout().write_all(finished.map_or(&*text, |(report, _)| report).as_bytes())?;

@@ -6,11 +6,17 @@ use anyhow::{Result, anyhow, bail};
 use wast::Wat;
 use wast::parser::{self, ParseBuffer};
 
+use super::check_len;
 use crate::text::printable;
+
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\0asm")
+}
 
 /// The binary form of the module that was read from `path` as `bytes`.
 pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
-    if bytes.starts_with(b"\0asm") {
+    check_len(bytes.len() as u64)?;
+    if is_binary(&bytes) {
         return Ok(bytes);
     }
     let text = str::from_utf8(&bytes).unwrap_or_default();

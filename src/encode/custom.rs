@@ -8,7 +8,7 @@ use super::sections::ORDER;
 use crate::ir::{Module, Name};
 
 /// What a custom section is about, as far as that decides its fate.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     Names,
     Producers,

@@ -63,7 +63,9 @@ pub fn module(
     let (module, indices) = (&program.module, &Indices::new(program, features));
     let context = Context { module, indices, features, merge_tails: settings.for_size };
     let encode = |&id: &FuncId| Some(body::encode(&context, id, program.bodies[id].as_ref()?));
-    let code: Vec<_> = indices.funcs.order().par_iter().filter_map(encode).collect();
+    settings.progress.begin("encoding", indices.funcs.order().len());
+    let funcs = indices.funcs.order().par_iter().inspect(|_| settings.progress.step());
+    let code: Vec<_> = funcs.filter_map(encode).collect();
     let code: Vec<_> = code.into_iter().collect::<Result<_, _>>()?;
 
     let sections = Sections { module, indices, code: &code };

@@ -3,7 +3,9 @@
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsStr;
 use std::ops::RangeInclusive;
+use std::os::unix::ffi::OsStrExt;
 use std::process::Output;
 
 use anyhow::{Result, bail, ensure};
@@ -25,7 +27,7 @@ const MEMORY: &str = "memory";
 const THREAD_SPAWN: (&str, &str) = ("wasi", "thread-spawn");
 
 /// The sizes that a stack may have. The least leaves the module as much as the runtime keeps for itself.
-pub const STACK_SIZES: RangeInclusive<u64> = 2 * HOST_STACK as u64..=4 << 30;
+const STACK_SIZES: RangeInclusive<u64> = 2 * HOST_STACK as u64..=4 << 30;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -34,7 +36,7 @@ pub struct Options {
     pub invoke: Option<String>,
     /// The size in bytes past which no memory grows.
     pub max_memory: Option<u64>,
-    /// The size in bytes of the stack that holds the frames of calls. It is within [`STACK_SIZES`].
+    /// The size in bytes of the stack that holds the frames of calls.
     pub stack_size: u64,
 }
 
@@ -44,8 +46,22 @@ impl Default for Options {
     }
 }
 
+pub fn check_stack_size(bytes: u64) -> Result<()> {
+    let (least, most) = (STACK_SIZES.start() >> 10, STACK_SIZES.end() >> 30);
+    ensure!(STACK_SIZES.contains(&bytes), "a stack has from {least}K to {most}G");
+    Ok(())
+}
+
+pub fn check_variable(variable: &OsStr) -> Result<()> {
+    ensure!(!matches!(variable.as_bytes(), [] | [b'=', ..]), "the name of a variable is empty");
+    ensure!(!variable.as_bytes().contains(&0), "a variable holds a zero byte");
+    Ok(())
+}
+
 /// Compiles a binary module to the bytes of an executable.
 pub fn build(module: &[u8], options: &Options, settings: &Settings) -> Result<Vec<u8>> {
+    check_stack_size(options.stack_size)?;
+    options.grants.variables.iter().try_for_each(|variable| check_variable(variable))?;
     let (program, interface) = close(module, options, settings)?;
     let image = generate(program, settings)?;
     let launch = interface.launch(&image, options);

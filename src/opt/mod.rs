@@ -18,7 +18,7 @@ use crate::{decode, passes};
 const COMMAND_ENTRY: &str = "_start";
 const WASI: &str = "wasi_snapshot_preview1";
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub settings: Settings,
     /// The module is a WASI command: nothing but `_start` is called, and that once.

@@ -75,6 +75,7 @@ pub fn names(level: crate::settings::OptLevel) -> impl Iterator<Item = &'static 
 
 fn run_passes(program: &mut Program, settings: &Settings, context: &Context, passes: &[&Pass]) -> Result<()> {
     verify(program, settings, "decode")?;
+    settings.progress.begin("optimizing", passes.len());
     for pass in passes {
         let start = Instant::now();
         match pass.run {
@@ -82,6 +83,7 @@ fn run_passes(program: &mut Program, settings: &Settings, context: &Context, pas
             Run::Program(run) => run(program, context),
         }
         settings.log(pass.name, start, || program.size());
+        settings.progress.step();
         verify(program, settings, pass.name)?;
     }
     Ok(())

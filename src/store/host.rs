@@ -9,15 +9,46 @@ use std::{ptr, slice, thread};
 
 use anyhow::{Context, Error, Result};
 
+use super::instance::Instance;
 use super::value::{self, Value};
 use super::{Id, signals};
 use crate::ir::Signature;
 use crate::runtime::abi::{HostFunc, Slot};
 
-type Body = Box<dyn Fn(&[Value]) -> Result<Vec<Value>>>;
+type Body = Box<dyn Fn(Caller, &[Value]) -> Result<Vec<Value>>>;
 
 thread_local! {
     static FAILURE: Cell<Option<thread::Result<Error>>> = const { Cell::new(None) };
+    /// The instance that the innermost call from the host went into, or null.
+    static ENTERED: Cell<*const Instance> = const { Cell::new(ptr::null()) };
+}
+
+/// What a host function sees of the instance that the host called, which is suspended while it runs.
+#[derive(Default)]
+pub struct Caller<'a>(Option<&'a Instance>);
+
+impl Caller<'_> {
+    pub fn memory(&self, name: &str) -> Option<&[u8]> {
+        // SAFETY: no code of the store runs before the host function returns, and this is the only caller.
+        self.0?.memory(name).map(|bytes| unsafe { &*bytes })
+    }
+
+    pub fn memory_mut(&mut self, name: &str) -> Option<&mut [u8]> {
+        // SAFETY: as above, and it is borrowed for as long as the bytes are.
+        self.0?.memory(name).map(|bytes| unsafe { &mut *bytes })
+    }
+}
+
+/// Makes `instance` the [`Caller`] of the host functions that `call` leads to.
+pub fn entering<T>(instance: &Instance, call: impl FnOnce() -> T) -> T {
+    struct Restore(*const Instance);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ENTERED.set(self.0);
+        }
+    }
+    let _outer = Restore(ENTERED.replace(instance));
+    call()
 }
 
 /// It starts with its record, so a pointer to one is a pointer to the other.
@@ -39,9 +70,9 @@ impl Host {
         ptr::from_ref(self).cast()
     }
 
-    pub fn call(&self, args: &[Value]) -> Result<Vec<Value>> {
+    pub fn call(&self, caller: Caller, args: &[Value]) -> Result<Vec<Value>> {
         value::check(args, &self.signature.params, self.store).context("wrong arguments")?;
-        let results = (self.body)(args)?;
+        let results = (self.body)(caller, args)?;
         value::check(&results, &self.signature.results, self.store)
             .context("wrong results from a host function")?;
         Ok(results)
@@ -52,7 +83,9 @@ impl Host {
         // SAFETY: a running instance has put its arguments in the slots.
         let args: Vec<_> =
             params.map(|(&ty, &slot)| unsafe { Value::from_slot(ty, slot, self.store) }).collect();
-        for (slot, result) in slots.iter_mut().zip(self.call(&args)?) {
+        // SAFETY: generated code runs only within `entering`, which borrows the instance.
+        let caller = Caller(unsafe { ENTERED.get().as_ref() });
+        for (slot, result) in slots.iter_mut().zip(self.call(caller, &args)?) {
             *slot = result.to_slot();
         }
         Ok(())

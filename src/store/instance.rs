@@ -1,6 +1,7 @@
 //! An instance: a loaded image, with names and types for what it exports.
 
 use std::cell::Cell;
+use std::ptr;
 
 use rustc_hash::FxHashMap;
 
@@ -11,6 +12,7 @@ use crate::runtime::abi::{Memory, PAGE_SIZE, Table};
 use crate::x64::Call;
 
 pub struct Instance {
+    id: InstanceId,
     pub loaded: Loaded,
     /// What it both defines and exports.
     pub items: Vec<Item>,
@@ -39,7 +41,18 @@ impl Instance {
             }
         });
         let exports = exports.collect();
-        Instance { loaded, items, exports, pinned: Cell::new(interface.leaks_functions) }
+        Instance { id, loaded, items, exports, pinned: Cell::new(interface.leaks_functions) }
+    }
+
+    /// The present contents of the memory that it both defines and exports as `name`.
+    pub fn memory(&self, name: &str) -> Option<*mut [u8]> {
+        let Extern(Source::Instance(owner, index)) = *self.exports.get(name)? else { return None };
+        let item = self.items.get(index).filter(|_| owner == self.id)?;
+        matches!(item.ty, ExternType::Memory { .. }).then(|| {
+            // SAFETY: the record is in this instance, and is of the kind that the type says.
+            let Memory { base, len, .. } = unsafe { &*item.record.cast() };
+            ptr::slice_from_raw_parts_mut(*base, *len as usize)
+        })
     }
 
     pub fn pin(&self) {

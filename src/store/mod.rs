@@ -21,6 +21,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashMap;
 
+pub use host::Caller;
 pub use link::Unlinkable;
 pub use machine::Trapped;
 pub use value::Value;
@@ -32,7 +33,7 @@ use self::loader::{Loaded, Reservation};
 use self::machine::Machine;
 use crate::compile;
 use crate::ir::{Module, Narrow, Program, Signature, World};
-use crate::runtime::abi::{Memory, Slot};
+use crate::runtime::abi::Slot;
 use crate::settings::Settings;
 use crate::x64::{Addressing, Call, Linkage};
 
@@ -99,7 +100,7 @@ impl Store {
     pub fn host_function(
         &mut self,
         signature: Signature,
-        body: impl Fn(&[Value]) -> Result<Vec<Value>> + 'static,
+        body: impl Fn(Caller, &[Value]) -> Result<Vec<Value>> + 'static,
     ) -> Extern {
         let id = Id::fresh();
         self.hosts.insert(id, Host::new(self.id, signature, Box::new(body)));
@@ -174,7 +175,9 @@ impl Store {
     /// Calls a function, and returns its results.
     pub fn call(&mut self, func: Extern, args: &[Value]) -> Result<Vec<Value>> {
         let (id, index) = match func.0 {
-            Source::Host(id) => return self.hosts.get(&id).context(NOT_IN_STORE)?.call(args),
+            Source::Host(id) => {
+                return self.hosts.get(&id).context(NOT_IN_STORE)?.call(Caller::default(), args);
+            }
             Source::Instance(id, index) => (id, index),
         };
         let instance = self.instances.get(&id).context(NOT_IN_STORE)?;
@@ -204,16 +207,15 @@ impl Store {
         Ok(instance.hand_out(value))
     }
 
-    /// The contents of a memory.
-    pub fn memory(&self, memory: Extern) -> Result<&[u8]> {
-        let Some((_, &Item { ty: ExternType::Memory { .. }, record, .. })) = self.item(memory)? else {
-            bail!("not a memory");
-        };
-        // SAFETY: the record is that of a live memory, and no code runs while the store is borrowed.
-        unsafe {
-            let Memory { base, len, .. } = *record.cast();
-            Ok(std::slice::from_raw_parts(base, len as usize))
-        }
+    /// The contents of the memory that the instance defines and exports as `name`.
+    pub fn memory(&self, instance: InstanceId, name: &str) -> Option<&[u8]> {
+        // SAFETY: the memory is live, and no code runs while the store is borrowed.
+        self.instances.get(&instance)?.memory(name).map(|bytes| unsafe { &*bytes })
+    }
+
+    pub fn memory_mut(&mut self, instance: InstanceId, name: &str) -> Option<&mut [u8]> {
+        // SAFETY: as above, and every other view of the bytes borrows the store too.
+        self.instances.get(&instance)?.memory(name).map(|bytes| unsafe { &mut *bytes })
     }
 
     /// What a handle names and who owns that, unless it is a host function.
@@ -260,7 +262,8 @@ impl Store {
     /// `call` must be from the instance's image, and `slots` must suit it.
     unsafe fn run(&self, id: InstanceId, call: Call, slots: &mut [Slot]) -> Result<()> {
         let images = self.instances.values().map(|instance| &instance.loaded);
+        let instance = &self.instances[&id];
         // SAFETY: whatever the instance points at is pinned, and the caller vouches for the rest.
-        unsafe { self.machine.run(&self.instances[&id].loaded, call, slots, images) }
+        host::entering(instance, || unsafe { self.machine.run(&instance.loaded, call, slots, images) })
     }
 }

@@ -33,7 +33,7 @@ fn values_of_every_type_survive_a_round_trip_through_the_host() {
 
     let mut store = store();
     let signature = Signature { params: types(&values), results: types(&reversed) };
-    let reverse = store.host_function(signature, |args| Ok(args.iter().copied().rev().collect()));
+    let reverse = store.host_function(signature, |_, args| Ok(args.iter().copied().rev().collect()));
     let ty = format!("(param{}) (result{})", list(&values), list(&reversed));
     let args: String = (0..values.len()).map(|index| format!("(local.get {index})")).collect();
     let text = format!(r#"(import "" "" (func {ty})) (func (export "f") {ty} (call 0 {args}))"#);
@@ -45,7 +45,7 @@ fn values_of_every_type_survive_a_round_trip_through_the_host() {
 fn the_failures_of_a_host_function_reach_the_caller() {
     let mut store = store();
     let host =
-        store.host_function(Signature { params: vec![Type::I32], results: vec![] }, |args| match args {
+        store.host_function(Signature { params: vec![Type::I32], results: vec![] }, |_, args| match args {
             [Value::I32(0)] => Ok(vec![]),
             [Value::I32(1)] => bail!("refused"),
             [Value::I32(2)] => Ok(args.to_vec()),
@@ -73,7 +73,7 @@ fn a_trap_names_its_functions_across_instances_and_keeps_earlier_writes() {
 
     let Trapped { trap, backtrace } = call(&mut store, second, "f", &[]).unwrap_err().downcast().unwrap();
     assert_eq!((trap, backtrace), (Trap::MemoryOutOfBounds, vec!["inner".into(), "outer".into()]));
-    assert_eq!(store.memory(store.export(first, "memory").unwrap()).unwrap()[..3], [0, 9, 0]);
+    assert_eq!(store.memory(first, "memory").unwrap()[..3], [0, 9, 0]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::decode;
 use crate::ir::{Entity, World};
 use crate::settings::Settings;
-use crate::store::{InstanceId, Store, Value};
+use crate::store::{Caller, InstanceId, Store, Value};
 use crate::x64::Addressing;
 
 pub const NAME: &str = "spectest";
@@ -43,7 +43,7 @@ pub fn instantiate(store: &mut Store, settings: &Settings) -> Result<InstanceId>
     store.instantiate(program, &imports, Addressing::Based)
 }
 
-fn print(args: &[Value]) -> Result<Vec<Value>> {
+fn print(_: Caller, args: &[Value]) -> Result<Vec<Value>> {
     args.iter().try_for_each(|arg| writeln!(io::stdout(), "{arg}"))?;
     Ok(vec![])
 }

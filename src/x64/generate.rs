@@ -28,7 +28,8 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
     let Program { module, bodies, .. } = program;
 
     let start = Instant::now();
-    let bodies = Vec::from(bodies).into_par_iter().enumerate();
+    settings.progress.begin("generating code", bodies.len());
+    let bodies = Vec::from(bodies).into_par_iter().enumerate().inspect(|_| settings.progress.step());
     let units =
         bodies.map(|(index, body)| routine(&module, &layout, linkage, FuncId::new(index), body, settings));
     let mut units = units.collect::<Result<Vec<Unit>>>()?;

@@ -70,3 +70,14 @@ fn a_module_needs_somewhere_to_start() {
     refuses("a.wat", r#"(global (export "_start") i32 (i32.const 0))"#, "no function named `_start`");
     refuses("a.wat", r#"(func (export "add") (export "sub"))"#, "`--invoke` can call `add`, `sub`");
 }
+
+#[test]
+fn a_module_past_a_limit_is_refused() {
+    let scratch = Scratch::new();
+    std::fs::File::create(scratch.path("huge.wasm")).unwrap().set_len(1 << 40).unwrap();
+    for name in ["huge.wasm", "/dev/zero"] {
+        scratch.wasmelt(&["compile", name]).fails(&[name, "larger than the limit of 256 MiB"]);
+    }
+    refuses("a.wat", format!("(func (local{}))", " i32".repeat(50_001)), "too many locals");
+    refuses("a.wat", format!("(func (param{}))", " i32".repeat(1_001)), "params size is out of bounds");
+}

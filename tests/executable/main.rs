@@ -11,5 +11,6 @@ mod pointers;
 mod process;
 mod sandbox;
 mod scratch;
+mod terminal;
 mod traps;
 mod wasi;

@@ -1,0 +1,120 @@
+//! From a WASI module to an executable.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::{Error, binary};
+use crate::executable::{self, Directory, Options};
+use crate::output::{self, Kind};
+use crate::settings::{OptLevel, Settings};
+
+/// Compiles WASI modules to static x86-64 Linux executables, as `wasmelt compile` does.
+///
+/// A module may import only the functions of `wasi_snapshot_preview1`. It reaches its arguments, its standard
+/// streams, the clocks, and whatever is granted to it.
+///
+/// ```
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("double");
+/// let module = r#"(func (export "double") (param i32) (result i32) (i32.shl (local.get 0) (i32.const 1)))"#;
+/// wasmelt::Compiler::new().invoke("double").compile(module)?.write(&path)?;
+///
+/// let output = std::process::Command::new(&path).arg("21").output()?;
+/// assert_eq!(output.stdout, b"42\n");
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Compiler {
+    pub(crate) options: Options,
+    pub(crate) settings: Settings,
+}
+
+impl Compiler {
+    /// A compiler that optimizes fully and grants nothing.
+    pub fn new() -> Compiler {
+        Compiler::default()
+    }
+
+    /// Sets how hard to optimize.
+    pub fn level(&mut self, level: OptLevel) -> &mut Compiler {
+        self.settings.level = level;
+        self
+    }
+
+    /// Grants the directory that is at `host` when the program starts. The module knows it as `guest`.
+    pub fn directory(&mut self, host: impl Into<PathBuf>, guest: impl Into<String>) -> &mut Compiler {
+        self.options.grants.directories.push(Directory { host: host.into(), guest: guest.into() });
+        self
+    }
+
+    /// Grants an environment variable. `NAME=VALUE` sets it, and a bare `NAME` passes on the value that the
+    /// program starts with.
+    pub fn variable(&mut self, variable: impl AsRef<OsStr>) -> &mut Compiler {
+        self.options.grants.variables.push(OsString::from(&variable));
+        self
+    }
+
+    /// Sets whether the program ignores `WASMELT_DIRS` and `WASMELT_ENV`. By default, whoever starts it can
+    /// grant more through them.
+    pub fn sealed(&mut self, sealed: bool) -> &mut Compiler {
+        self.options.grants.sealed = sealed;
+        self
+    }
+
+    /// Makes the program call this export in place of `_start`, with its arguments, and print the results.
+    pub fn invoke(&mut self, export: impl Into<String>) -> &mut Compiler {
+        self.options.invoke = Some(export.into());
+        self
+    }
+
+    /// Lets no memory grow past this many bytes.
+    pub fn max_memory(&mut self, bytes: u64) -> &mut Compiler {
+        self.options.max_memory = Some(bytes);
+        self
+    }
+
+    /// Sets the room for nested calls, from 128 KiB to 4 GiB. The default is 8 MiB.
+    pub fn stack_size(&mut self, bytes: u64) -> &mut Compiler {
+        self.options.stack_size = bytes;
+        self
+    }
+
+    /// Compiles a module in the binary or the text format.
+    ///
+    /// # Errors
+    /// Fails if the module is invalid, unsupported or too large, if it imports what WASI lacks or does not
+    /// export the function to call, or if an option is out of range.
+    pub fn compile(&self, module: impl AsRef<[u8]>) -> Result<Executable, Error> {
+        let build = |module| executable::build(&binary(module)?, &self.options, &self.settings);
+        build(module.as_ref()).map(|bytes| Executable { bytes }).map_err(Error::new)
+    }
+}
+
+/// A compiled program: an ELF file that needs no other file to run.
+#[derive(Clone)]
+pub struct Executable {
+    bytes: Vec<u8>,
+}
+
+impl Executable {
+    /// The contents of the file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Writes the file, with permission to execute it.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be written. One that was at `path` then stays as it was.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        output::write(path.as_ref(), &self.bytes, Kind::Executable).map_err(Error::new)
+    }
+}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Executable").field("len", &self.bytes.len()).finish_non_exhaustive()
+    }
+}

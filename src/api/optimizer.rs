@@ -1,0 +1,90 @@
+//! From a module to a better module.
+
+use std::fmt;
+
+use super::{Error, binary};
+use crate::opt::{self, Options, Subject};
+use crate::settings::OptLevel;
+
+/// Optimizes modules into other modules, as `wasmelt opt` does.
+///
+/// The output behaves as the input does, traps included, and uses no feature that the input does not.
+///
+/// ```
+/// let module = r#"(func (export "answer") (result i32) (i32.mul (i32.const 6) (i32.const 7)))"#;
+/// let optimized = wasmelt::Optimizer::new().for_size(true).optimize(module)?;
+/// // The whole body is `i32.const 42`.
+/// assert!(optimized.bytes().ends_with(&[0x41, 42, 0x0b]));
+/// # Ok::<(), wasmelt::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Optimizer {
+    pub(crate) options: Options,
+}
+
+impl Optimizer {
+    /// An optimizer that aims at speed, and keeps every export and every custom section that stays true.
+    pub fn new() -> Optimizer {
+        Optimizer::default()
+    }
+
+    /// Sets how hard to optimize.
+    pub fn level(&mut self, level: OptLevel) -> &mut Optimizer {
+        self.options.settings.level = level;
+        self
+    }
+
+    /// Sets whether to aim at small code rather than fast code.
+    pub fn for_size(&mut self, for_size: bool) -> &mut Optimizer {
+        self.options.settings.for_size = for_size;
+        self
+    }
+
+    /// Sets whether to take the module for a WASI command, whose `_start` runs once. Its other exports then
+    /// go, apart from its memory.
+    pub fn command(&mut self, command: bool) -> &mut Optimizer {
+        self.options.command = command;
+        self
+    }
+
+    /// Sets whether to leave out names, DWARF and source maps.
+    pub fn strip_debug(&mut self, strip: bool) -> &mut Optimizer {
+        const DEBUG: [Subject; 3] = [Subject::Names, Subject::Dwarf, Subject::SourceMap];
+        self.options.stripped.retain(|subject| !DEBUG.contains(subject));
+        self.options.stripped.extend(DEBUG.into_iter().filter(|_| strip));
+        self
+    }
+
+    /// Optimizes a module in the binary or the text format.
+    ///
+    /// # Errors
+    /// Fails if the module is invalid, unsupported or too large, if it is an object file that has yet to be
+    /// linked, or if it was to be a [command](Self::command) and is none.
+    pub fn optimize(&self, module: impl AsRef<[u8]>) -> Result<Optimized, Error> {
+        let optimize = |module| opt::optimize(&binary(module)?, &self.options);
+        optimize(module.as_ref()).map(Optimized).map_err(Error::new)
+    }
+}
+
+/// An optimized module.
+pub struct Optimized(opt::Optimized);
+
+impl Optimized {
+    /// The module in the binary format.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0.bytes
+    }
+
+    /// What a person should know about the output, such as that debug sections were dropped. The wording may
+    /// change from one version to the next.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.0.notes.iter().map(String::as_str)
+    }
+}
+
+impl fmt::Debug for Optimized {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let opt::Optimized { bytes, notes } = &self.0;
+        f.debug_struct("Optimized").field("len", &bytes.len()).field("notes", notes).finish_non_exhaustive()
+    }
+}

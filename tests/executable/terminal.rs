@@ -1,0 +1,60 @@
+//! What a person at a terminal gets: help, completions and a progress bar.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::FromRawFd;
+use std::process::Stdio;
+use std::ptr;
+
+use crate::scratch::{HELLO, Scratch, WASMELT};
+
+#[test]
+fn every_command_has_examples_and_completions() {
+    let scratch = Scratch::new();
+    scratch.wasmelt(&["--version"]).prints(concat!("wasmelt ", env!("CARGO_PKG_VERSION"), "\n"));
+    let help = scratch.wasmelt(&["--help"]).stdout;
+    let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+    let names = listed.map_while(|line| line.split_whitespace().next());
+    let commands: Vec<_> = names.filter(|&name| name != "help").collect();
+    assert!(commands.contains(&"opt") && help.contains("Examples:"), "{help}");
+
+    let scripts = ["bash", "fish", "zsh"].map(|shell| scratch.wasmelt(&["completions", shell]).stdout);
+    for command in commands {
+        let help = scratch.wasmelt(&[command, "--help"]).stdout;
+        let (_, examples) = help.split_once("Examples:").expect(command);
+        assert!(examples.contains(&format!("wasmelt {command} ")), "{help}");
+        assert!(scripts.iter().all(|script| script.contains(command) && script.contains("stack-size")));
+    }
+}
+
+/// A new pseudo-terminal: the end that shows its output, and the end that a program writes to.
+fn terminal() -> (File, File) {
+    let (mut screen, mut device) = (0, 0);
+    // SAFETY: the optional pointers are null, and once the call has succeeded the descriptors are ours.
+    unsafe {
+        assert_eq!(libc::openpty(&mut screen, &mut device, ptr::null_mut(), ptr::null(), ptr::null()), 0);
+        (File::from_raw_fd(screen), File::from_raw_fd(device))
+    }
+}
+
+#[test]
+fn long_work_shows_a_bar_on_a_terminal_and_nothing_in_a_pipe() {
+    let (scratch, (mut screen, device)) = (Scratch::new(), terminal());
+    // Each waits for its module, which comes only once the later one has drawn its bar.
+    let children = [Stdio::piped(), device.into()].map(|stderr| {
+        let mut command = scratch.command(WASMELT);
+        command.args(["compile", "/dev/stdin", "-o", "app"]).env("TERM", "xterm").env_remove("NO_COLOR");
+        command.stdin(Stdio::piped()).stderr(stderr).spawn().unwrap()
+    });
+    let (mut shown, mut byte) = (vec![], [0]);
+    while !shown.ends_with(b"0%") {
+        screen.read_exact(&mut byte).unwrap();
+        shown.extend(byte);
+    }
+    assert!(String::from_utf8(shown).unwrap().contains("reading"));
+    for mut child in children {
+        child.stdin.take().unwrap().write_all(HELLO.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
+    }
+}
