@@ -3,8 +3,8 @@
 //! This file is the command line. [`manifest`] describes the programs and [`prepare`] puts them in the
 //! cache. An [`engine`] turns each into an artifact ([`compile`]) that runs its [`workload`]. [`race`] and
 //! [`startup`] take times, which [`report`] prints and [`chart`] draws, each as a [`figure`]; [`check`] only
-//! verifies. [`opt`] measures
-//! `wasmelt opt` instead.
+//! verifies. [`opt`] measures `wasmelt opt` instead, and [`scaling`] how costs grow with the size of
+//! generated [`shapes`].
 
 mod cache;
 mod chart;
@@ -20,6 +20,8 @@ mod prepare;
 mod process;
 mod race;
 mod report;
+mod scaling;
+mod shapes;
 mod startup;
 mod workload;
 
@@ -79,6 +81,10 @@ struct Options {
     #[arg(long, conflicts_with = "engines")]
     opt: bool,
 
+    /// Measure how compile time and memory grow on generated modules; the names are then those of shapes
+    #[arg(long, conflicts_with_all = ["engines", "reuse", "check", "opt"])]
+    scaling: bool,
+
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -103,6 +109,7 @@ Examples:
   cargo bench -- --engines wasmelt,wasmelt:one-thread --compile-only
   cargo bench -- --engines wasmelt=../before/wasmelt,wasmelt
   cargo bench -- --opt --reuse
+  cargo bench -- --scaling locals
   cargo bench --profile dev -- --check lua     # with the compiler's verifiers on";
 
 fn main() -> ExitCode {
@@ -120,6 +127,9 @@ fn main() -> ExitCode {
 
 /// Returns whether every program that was not skipped gave its expected output.
 fn run(options: Options) -> Result<bool> {
+    if options.scaling {
+        return scaling::run(&options.names, options.rounds);
+    }
     let programs = manifest::select(&options.names, options.opt)?;
     if options.opt {
         prepare::all(&programs)?;

@@ -3,13 +3,18 @@
 //! While a body is decoded, a read whose value is not at hand yields a placeholder. Afterwards each
 //! local is resolved on its own, by looking backward from its placeholders as in Braun et al., *Simple
 //! and Efficient Construction of Static Single Assignment Form*. The search steps over any construct
-//! that does not set the local, so it costs at most the size of the local's live range.
+//! that does not set the local, and leaps over a row of them in logarithmic time.
 
+use anyhow::{Result, ensure};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::analysis::Cfg;
 use crate::ir::{Block, Const, Function, Substitution, Type, Value};
+
+/// How many arguments a function's locals may need on its edges. A body of modest size can need billions,
+/// by setting thousands of locals within thousands of nested blocks.
+const MAX_ARGS: usize = 10_000_000;
 
 /// A local's value at the end of a block, or a placeholder for its value at the start.
 #[derive(Clone, Copy)]
@@ -78,7 +83,7 @@ impl Locals {
     }
 
     /// Adds the block parameters that locals need, and says what each placeholder stands for.
-    pub fn resolve(mut self, function: &mut Function) -> Substitution {
+    pub fn resolve(mut self, function: &mut Function) -> Result<Substitution> {
         self.writes.sort_by_key(|write| write.local);
         self.reads.sort_by_key(|read| read.local);
         self.constructs.resize(function.blocks.len(), None);
@@ -86,6 +91,7 @@ impl Locals {
         let mut search = Search {
             cfg: &cfg,
             constructs: &self.constructs,
+            leaps: leaps(&cfg, &self.constructs),
             ty: Type::I32,
             local: 0,
             writes: &[],
@@ -108,6 +114,7 @@ impl Locals {
                 params.push((block, param, args.len()));
                 args.extend(cfg.preds(block).iter().map(|pred| search.value_at_end(pred.block)));
             }
+            ensure!(args.len() <= MAX_ARGS, "its locals meet more than the limit of {MAX_ARGS} times");
         }
 
         params.sort_by_key(|&(block, ..)| block);
@@ -122,8 +129,40 @@ impl Locals {
                 function.blocks[pred.block].edges[pred.position].args = new;
             }
         }
-        substitution
+        Ok(substitution)
     }
+}
+
+/// For each block, a construct around it or just before it, which may span many of the body's own.
+///
+/// A step leads from a block to the entry of its construct, or to its only predecessor. Leaps join steps in
+/// the pattern of skew-binary numbers (Myers, *An Applicative Random-Access Stack*), so that a search which
+/// leaps where it can, and steps otherwise, gets anywhere in a logarithmic number of moves.
+fn leaps(cfg: &Cfg, constructs: &[Option<Construct>]) -> Vec<Option<Leap>> {
+    let mut leaps: Vec<Option<Leap>> = Vec::with_capacity(cfg.block_count());
+    for (block, &construct) in cfg.blocks().zip(constructs) {
+        let step = match cfg.preds(block) {
+            [pred] if pred.block < block => construct.or(Some(Construct { entry: pred.block, end: block })),
+            _ => construct,
+        };
+        leaps.push(step.map(|step| {
+            let near = leaps[step.entry.index()];
+            match (near, near.and_then(|near| leaps[near.over.entry.index()])) {
+                (Some(near), Some(far)) if near.steps == far.steps => {
+                    let end = step.end.max(near.over.end).max(far.over.end);
+                    Leap { over: Construct { end, ..far.over }, steps: 1 + near.steps + far.steps }
+                }
+                _ => Leap { over: step, steps: 1 },
+            }
+        }));
+    }
+    leaps
+}
+
+#[derive(Clone, Copy)]
+struct Leap {
+    over: Construct,
+    steps: u32,
 }
 
 /// The search for the values of one local after another.
@@ -131,6 +170,7 @@ struct Search<'a> {
     function: &'a mut Function,
     cfg: &'a Cfg,
     constructs: &'a [Option<Construct>],
+    leaps: Vec<Option<Leap>>,
     local: u32,
     ty: Type,
     /// The local's writes, in order.
@@ -178,7 +218,9 @@ impl<'a> Search<'a> {
 
     /// The value at the start of `block`, or none after stacking the earlier blocks that it depends on.
     fn meet(&mut self, block: Block) -> Option<Value> {
+        let leap = self.leaps[block.index()].filter(|leap| leap.steps > 1 && !self.is_written_in(leap.over));
         let sources: SmallVec<[Block; 8]> = match self.constructs[block.index()] {
+            _ if let Some(leap) = leap => SmallVec::from_slice(&[leap.over.entry]),
             Some(construct) if !self.is_written_in(construct) => SmallVec::from_slice(&[construct.entry]),
             Some(construct) if construct.end > block => return Some(self.add_param(block)),
             _ => self.cfg.preds(block).iter().map(|pred| pred.block).collect(),

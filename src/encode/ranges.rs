@@ -120,10 +120,10 @@ pub fn live_ranges(
         let (home, definition) = definitions[value];
         let start = |block| if block == home { definition } else { positions.of(block).start };
         intervals.extend(uses.iter().map(|&(_, block, position)| (start(block), position)));
-        liveness.trace(home, uses.iter().map(|&(_, block, _)| block), |live| {
-            if let Live::Out(block) = live {
-                intervals.push((start(block), positions.of(block).end));
-            }
+        liveness.trace(home, uses.iter().map(|&(_, block, _)| block), |live| match live {
+            Live::Out(block) => intervals.push((start(block), positions.of(block).end)),
+            Live::Until(block) => intervals.push((definition, positions.of(block).end)),
+            Live::In(_) => {}
         });
         intervals.sort_unstable();
         // Joining neighbours first is much cheaper than inserting them one by one.

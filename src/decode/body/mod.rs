@@ -7,7 +7,7 @@ mod exceptions;
 
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -20,6 +20,7 @@ use super::operators::{self, Decoded};
 use super::sections::Context;
 use crate::analysis::Pred;
 use crate::ir::*;
+use crate::text::printable;
 
 /// Buffers that one thread reuses from function to function.
 #[derive(Default)]
@@ -34,7 +35,8 @@ pub fn decode(
     body: &wp::FunctionBody,
     scratch: &mut Scratch,
 ) -> Result<Function> {
-    let signature = context.module.signature(FuncId::from_u32(func.index));
+    let id = FuncId::from_u32(func.index);
+    let signature = context.module.signature(id);
     let mut validator = func.into_validator(std::mem::take(&mut scratch.validator));
     let mut reader = body.get_binary_reader();
     validator.read_locals(&mut reader)?;
@@ -50,7 +52,7 @@ pub fn decode(
     }
     reader.finish()?;
     *scratch = Scratch { validator: validator.into_allocations(), reader: reader.into_allocations() };
-    Ok(builder.finish())
+    builder.finish().with_context(|| format!("{} is too complex", printable(&context.module.name(id))))
 }
 
 /// An open `block`, `loop` or `if`, or the function itself.
@@ -111,13 +113,13 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn finish(mut self) -> Function {
+    fn finish(mut self) -> Result<Function> {
         if let Some(block) = self.current {
             self.function.set_exit(block, Exit::Return, &self.stack, &[]);
         }
-        let substitution = self.locals.resolve(&mut self.function);
+        let substitution = self.locals.resolve(&mut self.function)?;
         self.function.compact(substitution);
-        self.function
+        Ok(self.function)
     }
 
     fn operator(&mut self, operator: &Operator) -> Result<()> {

@@ -12,10 +12,10 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::bundles::{Bundles, Hint, Mention, Spans};
+use super::bundles::{Bundles, Hint, Mention};
 use super::early::{self, Stage};
 use super::occupancy::{Occupancy, Owner};
-use super::points::{Points, Span};
+use super::points::{Points, Span, Spans};
 use crate::analysis::Loop;
 use crate::ir::Block;
 use crate::x64::asm::{Class, Reg, RegSet};
@@ -60,7 +60,12 @@ struct Assigner<'a> {
 }
 
 /// Returns what is left over, heaviest first.
-pub fn assign(points: &Points, bundles: &Bundles, occupancy: &mut Occupancy) -> Vec<Leftover> {
+pub fn assign(
+    points: &Points,
+    bundles: &Bundles,
+    occupancy: &mut Occupancy,
+    banished: &[bool],
+) -> Vec<Leftover> {
     let count = bundles.list.len();
     let stages = early::stages(points.mir, points.flow).filter(|_| bundles.class == Class::Gpr);
     let (intervals, queue) = (Vec::with_capacity(count), BinaryHeap::with_capacity(count));
@@ -69,6 +74,7 @@ pub fn assign(points: &Points, bundles: &Bundles, occupancy: &mut Occupancy) -> 
     for (index, bundle) in bundles.list.iter().enumerate() {
         assigner.add(index as Owner, bundle.spans.clone(), 0);
     }
+    assigner.queue.retain(|&(.., id)| !banished[id as usize]);
     let mut failed = vec![];
     while let Some((.., id)) = assigner.queue.pop() {
         if !assigner.place(id) && !assigner.split_at_loops(id) {
@@ -99,6 +105,11 @@ pub fn assign(points: &Points, bundles: &Bundles, occupancy: &mut Occupancy) -> 
     leftovers
 }
 
+/// The weight of an interval per point.
+pub fn density(weight: f32, spans: &[Span]) -> f32 {
+    weight / (spans.iter().map(|span| span.len()).sum::<u32>() as f32 + LENGTH_BIAS)
+}
+
 /// The register among `regs` that the mentions' hints favour, or else the cheapest one to use.
 pub fn favourite<'a>(
     regs: RegSet,
@@ -119,7 +130,7 @@ pub fn favourite<'a>(
 impl<'a> Assigner<'a> {
     fn add(&mut self, bundle: Owner, spans: Spans, depth: u32) {
         let weight = self.mentions(bundle, &spans).map(|mention| mention.weight).sum();
-        let density = weight / (spans.iter().map(|span| span.len()).sum::<u32>() as f32 + LENGTH_BIAS);
+        let density = density(weight, &spans);
         self.intervals.push(Interval { bundle, spans, weight, density, reg: None, evictions: 0, depth });
         self.enqueue(self.intervals.len() as Owner - 1);
     }

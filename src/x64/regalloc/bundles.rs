@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use smallvec::SmallVec;
 
 use super::occupancy::Owner;
-use super::points::{Point, Points, Span, read_point, write_point};
+use super::points::{Point, Points, Span, Spans, read_point, write_point};
+use super::span_set::{SpanSet, overlaps};
 use crate::analysis::{Live, Liveness};
 use crate::x64::asm::{Class, Reg};
 use crate::x64::mir::{Field, Kind, Location, Role, Transfer, VReg};
@@ -17,9 +17,6 @@ use crate::x64::mir::{Field, Kind, Location, Role, Transfer, VReg};
 /// What a use that can read memory, or that is a move anyway, saves by finding its value in a register,
 /// against 1 for a use that would need a load of its own.
 const MEMORY_OPERAND: f32 = 0.6;
-
-/// Sorted spans that do not touch.
-pub type Spans = SmallVec<[Span; 2]>;
 
 /// The register that would save a move.
 #[derive(Clone, Copy, Debug)]
@@ -56,14 +53,14 @@ pub struct Bundles {
 
 impl Bundles {
     pub fn new(points: &Points, class: Class) -> Bundles {
-        let mut merger =
-            Merger { spans: live_ranges(points, class), leaders: points.mir.vregs.keys().collect() };
+        let spans = live_ranges(points, class).into_iter().map(SpanSet::List).collect();
+        let mut merger = Merger { spans, leaders: points.mir.vregs.keys().collect() };
         merger.merge_transfers(points);
         merger.merge_ties(points);
 
         let mut owners = vec![None; merger.spans.len()];
         let mut list = vec![];
-        for (index, spans) in std::mem::take(&mut merger.spans).into_iter().enumerate() {
+        for (index, spans) in merger.spans.iter_mut().map(SpanSet::take).enumerate() {
             if !spans.is_empty() {
                 owners[index] = Some(list.len() as Owner);
                 list.push(Bundle { spans, mentions: 0..0 });
@@ -190,12 +187,6 @@ fn tie(points: &Points, inst: usize) -> Option<(VReg, VReg)> {
     Some((operands.iter().find(|operand| operand.role == Role::Def)?.vreg, source.vreg))
 }
 
-fn overlaps(spans: &[Span], span: Span) -> bool {
-    spans
-        .get(spans.partition_point(|other| other.end <= span.start))
-        .is_some_and(|next| next.start < span.end)
-}
-
 /// The live range of each value of `class`.
 fn live_ranges(points: &Points, class: Class) -> Vec<Spans> {
     let (mir, cfg) = (points.mir, &points.flow.cfg);
@@ -247,6 +238,7 @@ fn live_ranges(points: &Points, class: Class) -> Vec<Spans> {
         liveness.trace(home, blocks, |live| match live {
             Live::Out(block) if block == home => range[0].end = points.span(home).end,
             Live::Out(block) => pieces.push(points.span(block)),
+            Live::Until(block) => range[0].end = points.span(block).end,
             Live::In(_) => {}
         });
         pieces.sort_unstable_by_key(|piece| piece.start);
@@ -258,7 +250,7 @@ fn live_ranges(points: &Points, class: Class) -> Vec<Spans> {
 /// Union-find over values, where each leader has the spans of its set.
 struct Merger {
     leaders: Vec<VReg>,
-    spans: Vec<Spans>,
+    spans: Vec<SpanSet>,
 }
 
 impl Merger {
@@ -288,7 +280,7 @@ impl Merger {
             let _ = candidates.any(|source| {
                 let leader = self.leader(source);
                 let is_temporary =
-                    matches!(self.spans[leader.index()][..], [span] if span.start > block.start);
+                    self.spans[leader.index()].sole().is_some_and(|span| span.start > block.start);
                 is_temporary && self.merge(result, source)
             });
         }
@@ -307,17 +299,10 @@ impl Merger {
         let mut pair = [self.leader(a), self.leader(b)];
         pair.sort_by_key(|leader| self.spans[leader.index()].len());
         let Ok([small, large]) = self.spans.get_disjoint_mut(pair.map(VReg::index)) else { return false };
-        if small.is_empty() || small.iter().any(|&span| overlaps(large, span)) {
+        if small.len() == 0 || small.intersects(large) {
             return false;
         }
-        for mut span in std::mem::take(small) {
-            let at = large.partition_point(|other| other.end < span.start);
-            while let Some(next) = large.get(at).filter(|next| next.start <= span.end) {
-                span = Span { start: span.start.min(next.start), end: span.end.max(next.end) };
-                large.remove(at);
-            }
-            large.insert(at, span);
-        }
+        small.take().into_iter().for_each(|span| large.insert(span));
         self.leaders[pair[0].index()] = pair[1];
         true
     }

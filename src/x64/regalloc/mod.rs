@@ -3,6 +3,7 @@
 //! | Step | What it does |
 //! |---|---|
 //! | `bundles` | Finds live ranges, and merges those that moves would join, hottest first. |
+//! | `crowd` | Where far too many bundles are live at once, leaves the sparsest in memory. |
 //! | `assign` | Gives whole bundles registers, evicts lighter ones, and splits at loops and `early` returns. |
 //! | `region`, `spill` | Fit what is left into the registers' gaps, and make room for each use. |
 //! | `resolve` | Adds moves wherever a value changes place, and chooses where to store it. |
@@ -14,12 +15,14 @@
 mod assign;
 mod bundles;
 mod check;
+mod crowd;
 mod early;
 mod moves;
 mod occupancy;
 mod points;
 mod region;
 mod resolve;
+mod span_set;
 mod spill;
 #[cfg(test)]
 mod tests;
@@ -70,8 +73,9 @@ pub fn allocate(mir: &Mir, flow: &Flow) -> Allocation {
         if mir.vregs.values().any(|vreg| vreg.class == class) {
             let bundles = bundles::Bundles::new(&points, class);
             let mut occupancy = occupancy::Occupancy::new(mir, class);
-            let leftovers = assign::assign(&points, &bundles, &mut occupancy);
-            spill::place_leftovers(&points, &bundles, &mut occupancy, leftovers);
+            let banished = crowd::banished(&points, &bundles);
+            let leftovers = assign::assign(&points, &bundles, &mut occupancy, &banished);
+            spill::place_leftovers(&points, &bundles, &mut occupancy, leftovers, &banished);
             resolve::resolve(&points, &bundles, &occupancy, &mut output);
         }
     }

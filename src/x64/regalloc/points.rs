@@ -31,6 +31,9 @@ pub struct Span {
     pub end: Point,
 }
 
+/// Sorted spans that do not touch.
+pub type Spans = smallvec::SmallVec<[Span; 2]>;
+
 impl Span {
     pub fn at(point: Point) -> Span {
         Span { start: point, end: point + 1 }

@@ -12,21 +12,29 @@ use super::points::{Point, Points, Span, is_write_point};
 use super::region;
 use crate::x64::asm::{Reg, RegSet};
 
+/// How many points apart two mentions of a banished bundle may be, and yet share a run.
+const MAX_BANISHED_GAP: Point = 32;
+
 pub fn place_leftovers(
     points: &Points,
     bundles: &Bundles,
     occupancy: &mut Occupancy,
     leftovers: Vec<Leftover>,
+    banished: &[bool],
 ) {
     let mut spiller = Spiller { points, bundles, occupancy };
     for leftover in leftovers {
         region::grow(points, bundles, spiller.occupancy, &leftover);
         for (_, piece) in points.by_block(&leftover.spans) {
-            let mut mentions = bundles.mentions_in(leftover.bundle, piece);
-            while !mentions.is_empty() {
-                mentions = &mentions[spiller.place_run(leftover.bundle, mentions)..];
-            }
+            spiller.place_runs(leftover.bundle, bundles.mentions_in(leftover.bundle, piece));
         }
+    }
+    let are_near = |a: &Mention, b: &Mention| {
+        let (a, b) = (a.span.start, b.span.start);
+        b - a <= MAX_BANISHED_GAP && points.block(a) == points.block(b)
+    };
+    for (bundle, _) in (0..).zip(banished).filter(|(_, is_banished)| **is_banished) {
+        bundles.mentions(bundle).chunk_by(are_near).for_each(|mentions| spiller.place_runs(bundle, mentions));
     }
 }
 
@@ -37,6 +45,13 @@ struct Spiller<'a> {
 }
 
 impl Spiller<'_> {
+    /// Places `mentions`, which are all in one block.
+    fn place_runs(&mut self, bundle: Owner, mut mentions: &[Mention]) {
+        while !mentions.is_empty() {
+            mentions = &mentions[self.place_run(bundle, mentions)..];
+        }
+    }
+
     /// Places the first of `mentions` and as many more as one register can serve. Returns how many.
     fn place_run(&mut self, bundle: Owner, mentions: &[Mention]) -> usize {
         let first = mentions[0];
