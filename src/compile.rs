@@ -7,6 +7,7 @@ use crate::settings::Settings;
 use crate::x64::{self, Image, Linkage};
 
 pub fn to_image(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
+    x64::prepare(&mut program, settings);
     crate::passes::run(&mut program, settings)?;
     x64::generate(program, linkage, settings)
 }

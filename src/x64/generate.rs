@@ -14,11 +14,18 @@ use super::data::{self, Glue, Layout, Record};
 use super::image::{Address, Call, Export, Image, Linkage, MemoryPlan};
 use super::link::{Unit, link};
 use super::mir::Flow;
-use super::{emit, glue, instantiate, regalloc, scans, select, switches};
+use super::{emit, glue, instantiate, products, regalloc, scans, select, switches};
 use crate::ir::{Entity, FuncId, Function, Module, Program};
 use crate::runtime::abi::{Helper, Routine, Trap};
 use crate::settings::{OptLevel, Settings};
 use crate::text::printable;
+
+/// Uses what this machine has and WebAssembly may lack, early enough for the passes to build on it.
+pub fn prepare(program: &mut Program, settings: &Settings) {
+    if settings.level > OptLevel::O0 {
+        program.transform_functions(products::recognize);
+    }
+}
 
 pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
     data::check_sizes(&program.module)?;

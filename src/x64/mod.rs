@@ -11,6 +11,7 @@ mod image;
 mod instantiate;
 mod link;
 mod mir;
+mod products;
 mod regalloc;
 mod scans;
 mod select;
@@ -19,5 +20,5 @@ mod switches;
 mod tests;
 
 pub use disassemble::disassemble;
-pub use generate::generate;
+pub use generate::{generate, prepare};
 pub use image::*;

@@ -5,16 +5,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Addressing, Linkage, disassemble, generate};
-use crate::decode;
+use super::{Addressing, Linkage, disassemble};
 use crate::ir::World;
 use crate::settings::{OptLevel, Settings};
+use crate::{compile, decode};
 
 fn check(path: &Path) -> Result<()> {
     let settings = Settings { level: OptLevel::O1, verify: true, ..Settings::default() };
     let binary = decode::text::to_binary(path, fs_err::read(path)?)?;
-    let mut program = decode::program(&binary, World::Open, &settings)?;
-    crate::passes::run(&mut program, &settings)?;
+    let program = decode::program(&binary, World::Open, &settings)?;
     let (first, _) = program.functions().next().context("there is no function")?;
     let first = format!("{}:\n", program.module.name(first));
     let linkage = Linkage {
@@ -23,7 +22,7 @@ fn check(path: &Path) -> Result<()> {
         host_imports: vec![true; program.module.imports.len()],
     };
     let mut text = vec![];
-    disassemble(&generate(program, &linkage, &settings)?, &mut text)?;
+    disassemble(&compile::to_image(program, &linkage, &settings)?, &mut text)?;
 
     // Offsets in the data would change with every new kind of record.
     let without_offset = |line: &str| {
