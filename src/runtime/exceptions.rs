@@ -109,8 +109,8 @@ impl Unwindable<'_> {
     unsafe fn landing(&self, pc: usize, tag: usize) -> Option<usize> {
         let from = self.handlers.partition_point(|handler| self.at(handler.site) < pc);
         let mut handlers = self.handlers[from..].iter().take_while(|handler| self.at(handler.site) == pc);
-        // SAFETY: the offset is that of a pointer in the image's data.
         let catches = |handler: &&Handler| {
+            // SAFETY: the offset is that of a pointer in the image's data.
             handler.tag == Handler::ANY || unsafe { *(self.at(handler.tag) as *const usize) } == tag
         };
         handlers.find(catches).map(|handler| self.at(handler.landing))

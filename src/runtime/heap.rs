@@ -6,7 +6,7 @@
 //! so its cost per exception is constant.
 
 use core::ops::Range;
-use core::ptr;
+use core::{iter, ptr};
 
 use rustix::mm::{self, MapFlags, ProtFlags};
 
@@ -59,7 +59,7 @@ impl Heap {
         if self.allowance < values.len() {
             let payload = values.as_ptr_range();
             // SAFETY: the caller vouches for the roots.
-            unsafe { self.collect(roots.chain([payload.start.addr()..payload.end.addr()])) };
+            unsafe { self.collect(roots.chain(iter::once(payload.start.addr()..payload.end.addr()))) };
         }
         self.allowance -= values.len();
         let first = values.iter().rev().try_fold(END, |next, &value| {
@@ -161,7 +161,7 @@ mod tests {
             thrown.payload[..2].copy_from_slice(&values);
             let root = ptr::from_ref(root).expose_provenance();
             // SAFETY: the root is a live word.
-            unsafe { heap.store(&thrown, core::iter::once(root..root + size_of::<Ref>())) }
+            unsafe { heap.store(&thrown, iter::once(root..root + size_of::<Ref>())) }
         };
         let inner = store([7, 8], &0);
         let outer = store([9, inner as Slot], &0);

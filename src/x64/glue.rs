@@ -40,7 +40,7 @@ pub fn throw(slot: u32, call_host: u32) -> Code {
         let uncaught = asm.label();
         asm.op(MOV.wide(), Convention::helper_param(2), Reg::RSP);
         asm.op(MOV.wide(), CALL_TARGET, Mem::symbol(Symbol::Data(slot)));
-        asm.to_routine(CALL, call_host);
+        asm.enter(CALL, call_host);
         asm.op(TEST.wide(), Reg::RAX, Reg::RAX);
         asm.jump(Some(Cc::Equal), uncaught);
         asm.op(MOV.wide(), Reg::RSP, Reg::RDX);
@@ -80,7 +80,7 @@ pub fn host_import(signature: &Signature, slot: u32, call_host: u32) -> Code {
         asm.op(MOV.wide(), host, Mem::symbol(Symbol::Data(slot)));
         asm.op(MOV.wide(), values, CALL_SCRATCH);
         asm.op(MOV.wide(), CALL_TARGET, Mem::at(host, 0).plus(offset_of!(HostFunc, call)));
-        asm.to_routine(CALL, call_host);
+        asm.enter(CALL, call_host);
 
         let failed = asm.label();
         asm.op(TEST.sized(Size::B8), Reg::RAX, Reg::RAX);

@@ -141,6 +141,14 @@ pub struct Inst {
     pub operands: Range<u32>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Handler {
+    /// Where the data points at its tag, unless it catches everything.
+    pub tag: Option<u32>,
+    /// The position of the edge that it takes.
+    pub edge: u32,
+}
+
 /// A block parameter and the value that one edge gives it.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
@@ -176,8 +184,8 @@ pub struct Mir {
     pub constants: Vec<u128>,
     /// For each switch, the edge position that each index selects.
     pub jump_tables: Vec<Box<[u32]>>,
-    /// For each handler of a call, where the data points at its tag if it has one, and its edge's position.
-    pub catches: Vec<Box<[(Option<u32>, u32)]>>,
+    /// The handlers of each call that has any.
+    pub catches: Vec<Box<[Handler]>>,
     /// The room that calls need for stack arguments and results.
     pub outgoing_bytes: u32,
     /// The bytes of this function's own stack arguments.

@@ -117,7 +117,7 @@ impl Assembler {
     }
 
     /// Calls or jumps to another routine.
-    pub fn to_routine(&mut self, opcode: Opcode, routine: u32) {
+    pub fn enter(&mut self, opcode: Opcode, routine: u32) {
         self.bare(opcode, 0);
         self.fix_up(self.bytes.len() - 4, Symbol::Routine(routine), 0);
     }

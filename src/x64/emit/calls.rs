@@ -10,7 +10,7 @@ use crate::runtime::abi::FuncRef;
 use crate::x64::asm::opcodes::*;
 use crate::x64::asm::{Label, Mem, Reg, Symbol};
 use crate::x64::convention::{CALL_SCRATCH, CALL_TARGET};
-use crate::x64::mir::{Callee, Kind};
+use crate::x64::mir::{Callee, Handler, Kind};
 
 /// A call with handlers, whose landings come after the function's other code.
 pub struct Catch {
@@ -57,7 +57,7 @@ impl Emitter<'_> {
 
     fn transfer(&mut self, callee: Callee, direct: Opcode, indirect: Opcode) {
         let pointer = match callee {
-            Callee::Routine(routine) => return self.asm.to_routine(direct, routine),
+            Callee::Routine(routine) => return self.asm.enter(direct, routine),
             Callee::FuncRef => Mem::at(CALL_TARGET, 0).plus(offset_of!(FuncRef, code)),
             Callee::Slot(offset) => Mem::symbol(Symbol::Data(offset)),
             Callee::Element(array) => {
@@ -75,7 +75,7 @@ impl Emitter<'_> {
                 unreachable!("it was noted for this")
             };
             let moves = self.allocation.moves_before(inst);
-            for &(tag, edge) in &self.mir.catches[handlers as usize] {
+            for &Handler { tag, edge } in &self.mir.catches[handlers as usize] {
                 let mut landing = self.labels[self.layout.successor(piece, edge as usize).index()];
                 if popped > 0 || !moves.is_empty() {
                     let target = std::mem::replace(&mut landing, self.asm.label());

@@ -10,7 +10,7 @@ use crate::x64::asm::opcodes::*;
 use crate::x64::asm::{Class, Mem, Symbol};
 use crate::x64::convention::{ALLOCATABLE, Convention};
 use crate::x64::data::Glue;
-use crate::x64::mir::{Callee, Kind, Location, VReg};
+use crate::x64::mir::{Callee, Handler, Kind, Location, VReg};
 
 fn payload(thrown: VReg, position: usize) -> Mem<VReg> {
     Mem::at(thrown, 0).plus(offset_of!(Thrown, payload) + position * size_of::<Slot>())
@@ -20,7 +20,7 @@ impl Selector<'_> {
     /// The exit of a block whose last call has handlers.
     pub(super) fn catch(&mut self, caught: Value, cases: &[u32]) {
         let tags = self.function.clauses(caught).map(|clause| clause.tag.map(|tag| self.layout.tag(tag)));
-        self.mir.catches.push(tags.zip(cases[1..].iter().copied()).collect());
+        self.mir.catches.push(tags.zip(&cases[1..]).map(|(tag, &edge)| Handler { tag, edge }).collect());
         self.push(Kind::Catch { handlers: self.mir.catches.len() as u32 - 1, otherwise: cases[0] }, []);
         self.call_clobbers = ALLOCATABLE;
     }
