@@ -16,6 +16,8 @@ const LEAVES_LOOP: f32 = 1.0 / 12.0;
 const SPECIAL_VALUE: f32 = 0.6;
 /// The weight of an edge to a block that makes a call and that no other edge reaches.
 const CALLS: f32 = 0.5;
+/// The same, if the other edge merely skips that block. Such a call is usually a slow path.
+const GUARDED_CALL: f32 = 0.3;
 const MAX_TRIPS: f32 = 256.0;
 /// Keeps long chains of branches from rounding to zero.
 const MIN_FREQUENCY: f32 = 1e-9;
@@ -90,6 +92,17 @@ fn edge_chances(function: &Function, cfg: &Cfg, loops: &Loops, doomed: &[bool]) 
     let mut chances = vec![1.0; cfg.edge_count()];
     for (block, data) in function.blocks.iter().filter(|(_, data)| data.edges.len() > 1) {
         let weights = &mut chances[cfg.edges(block)];
+        let is_guarded = |position: usize| {
+            let (succ, other) = (cfg.succs(block)[position], cfg.succs(block)[1 - position]);
+            cfg.succs(succ) == [other] && cfg.preds(succ).len() == 1 && calls(succ)
+        };
+        if data.exit == Exit::Branch
+            && let Some(position) = (0..2).find(|&position| is_guarded(position))
+        {
+            (weights[position], weights[1 - position]) =
+                (GUARDED_CALL / (1.0 + GUARDED_CALL), 1.0 / (1.0 + GUARDED_CALL));
+            continue;
+        }
         for (position, (weight, &succ)) in weights.iter_mut().zip(cfg.succs(block)).enumerate() {
             if doomed[succ.index()] || is_exceptional(function, block, position) {
                 *weight = DOOMED;

@@ -2,7 +2,7 @@
 //!
 //! It has the blocks and edges of the function that it was selected from, so that function's analyses
 //! apply. The allocator sees only each operand's [`Role`], and the emitter only its [`Field`]. Moves that
-//! the allocator adds leave the flags alone, except moves of constants, which only calls and edges have.
+//! the allocator adds leave the flags alone, except moves of constants, which never follow a comparison.
 
 use std::ops::Range;
 

@@ -7,6 +7,7 @@
 //! | `assign` | Gives whole bundles registers, evicts lighter ones, and splits at loops and `early` returns. |
 //! | `region`, `spill` | Fit what is left into the registers' gaps, and make room for each use. |
 //! | `resolve` | Adds moves wherever a value changes place, and chooses where to store it. |
+//! | `speculate` | Makes an edge's moves before its branch, where that saves a jump. |
 //! | `check` | Proves, knowing none of the above, that each use finds its value. |
 //!
 //! The steps meet in one table, `Occupancy`, which says what each register holds at each point. A live
@@ -23,6 +24,7 @@ mod points;
 mod region;
 mod resolve;
 mod span_set;
+mod speculate;
 mod spill;
 #[cfg(test)]
 mod tests;
@@ -30,7 +32,7 @@ mod tests;
 pub use check::check;
 pub use moves::Move;
 
-use super::asm::{Class, Reg};
+use super::asm::{Class, Reg, RegSet};
 use super::mir::{Flow, Location, Mir};
 
 pub struct Allocation {
@@ -68,6 +70,7 @@ pub fn allocate(mir: &Mir, flow: &Flow) -> Allocation {
         locations: vec![Location::Reg(Reg::RSP); mir.operands.len()],
         moves: vec![],
         spill_bytes: 0,
+        held_on_entry: vec![RegSet::EMPTY; flow.cfg.block_count()],
     };
     for class in [Class::Gpr, Class::Xmm] {
         if mir.vregs.values().any(|vreg| vreg.class == class) {
@@ -80,6 +83,8 @@ pub fn allocate(mir: &Mir, flow: &Flow) -> Allocation {
         }
     }
 
+    output.moves.sort_by_key(|&(site, _)| site);
+    speculate::speculate(mir, flow, &mut output);
     output.moves.sort_by_key(|&(site, _)| site);
     let mut move_starts = vec![0; mir.insts.len() + flow.cfg.edge_count() + 1];
     output.moves.iter().for_each(|&(site, _)| move_starts[site + 1] += 1);

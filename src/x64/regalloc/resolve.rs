@@ -7,11 +7,14 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use cranelift_entity::EntityRef;
+
 use super::bundles::{Bundles, operand_span};
 use super::moves::{self, Move};
 use super::occupancy::{Occupancy, Owner};
 use super::points::{Point, Points, read_point, write_point};
 use crate::ir::Block;
+use crate::x64::asm::RegSet;
 use crate::x64::mir::{Location, Role, VReg};
 
 pub struct Output {
@@ -19,6 +22,8 @@ pub struct Output {
     /// Each with its site: an instruction's position, or the number of instructions plus an edge's.
     pub moves: Vec<(usize, Move)>,
     pub spill_bytes: u32,
+    /// For each block, the registers that hold a value at its start.
+    pub held_on_entry: Vec<RegSet>,
 }
 
 /// The order of things at one site. The copies of one stage are simultaneous.
@@ -84,6 +89,7 @@ pub fn resolve(points: &Points, bundles: &Bundles, occupancy: &Occupancy, output
         frequency: 0.0,
     };
     for block in cfg.blocks() {
+        output.held_on_entry[block.index()] |= occupancy.held(points.span(block).start);
         mir.block(block).skip(1).for_each(|inst| resolver.instruction(block, inst));
         cfg.edges(block).for_each(|edge| resolver.edge(block, edge));
     }

@@ -5,7 +5,7 @@
 use super::draft::{Source, avx, op, tied};
 use super::float::predicate;
 use super::{Selector, size_of_type};
-use crate::ir::{Family, Op, Prim, Type, Value};
+use crate::ir::{Exit, Family, Op, Prim, Type, Value};
 use crate::x64::asm::Class;
 use crate::x64::asm::opcodes::*;
 use crate::x64::convention::class_of;
@@ -57,6 +57,23 @@ impl Selector<'_> {
             }
         };
         if negated { cc.negated() } else { cc }
+    }
+
+    /// A variable that the block's branch has found to equal `constant` when it takes the edge at
+    /// `position`. As an argument it may be in place already, where the constant would need a move.
+    pub(super) fn tested_to_be(&self, constant: Value, position: usize) -> Option<Value> {
+        let known =
+            self.function.int(constant).filter(|_| self.function.blocks[self.block].exit == Exit::Branch)?;
+        let condition = self.function.operands(self.block)[0];
+        let (variable, tested, equal_on) = match self.as_prim(condition) {
+            Some((family @ (Family::Eq | Family::Ne), &[a, b])) => {
+                (a, self.function.int(b)?, usize::from(family == Family::Ne))
+            }
+            _ => (condition, 0, 1),
+        };
+        let is_variable = self.function.op(variable) == Op::Param
+            && self.function.ty(variable) == self.function.ty(constant);
+        (is_variable && (tested, equal_on) == (known, position)).then_some(variable)
     }
 
     /// The value, 0 or 1, of a test.

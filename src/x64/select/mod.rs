@@ -106,9 +106,10 @@ impl<'a> Selector<'a> {
     fn select_block(&mut self, block: Block, cfg: &Cfg) {
         let function = self.function;
         (self.block, self.epoch) = (block, self.facts.exit_epoch(block));
-        for (number, edge) in cfg.edges(block).zip(&function.blocks[block].edges) {
+        for (position, (number, edge)) in cfg.edges(block).zip(&function.blocks[block].edges).enumerate() {
             let start = self.mir.transfers.len() as u32;
             for (&param, &arg) in function.params(edge.target).iter().zip(&function[edge.args]) {
+                let arg = self.tested_to_be(arg, position).unwrap_or(arg);
                 let transfer = Transfer { param: self.demand(param), arg: self.moved(arg) };
                 self.mir.transfers.push(transfer);
             }
