@@ -10,59 +10,6 @@ use crate::ir::{Const, Family, Shape, Type};
 /// The expression to write: its type, and how deep its operands may go.
 pub type Wanted = (Type, u32);
 
-/// Integer code that compilers have rules for, and code that nearly matches those rules. `T` is the type,
-/// `x` and `y` are values, `c` and `d` are any constants, `s` and `t` are counts, and `w` is the width.
-const IDIOMS: [&str; 30] = [
-    "(T.shr_u (T.shl x s) t)",
-    "(T.shr_s (T.shl x s) t)",
-    "(T.shl (T.shr_u x s) t)",
-    "(T.shl (T.shl x s) t)",
-    "(T.shr_s (T.shr_s x s) t)",
-    "(T.shr_u (T.shr_u x s) t)",
-    "(T.and (T.shr_u x s) c)",
-    "(T.shr_u (T.and x c) s)",
-    "(T.shl x (T.and y s))",
-    "(T.or (T.shl x y) (T.shr_u x (T.sub w y)))",
-    "(T.or (T.shl x s) (T.shr_u x (T.sub w t)))",
-    "(T.add (T.add x (T.shl y s)) c)",
-    "(T.add (T.add x c) d)",
-    "(T.sub (T.add x y) x)",
-    "(T.sub c (T.sub x d))",
-    "(T.sub x (T.sub (T.const 0) y))",
-    "(T.mul (T.add x c) d)",
-    "(T.mul (T.mul x c) d)",
-    "(T.shl (T.add x c) s)",
-    "(T.and (T.or x c) d)",
-    "(T.or (T.and x c) d)",
-    "(T.xor (T.xor x c) y)",
-    "(T.and x (T.xor y (T.const -1)))",
-    "(T.and x (T.sub x (T.const 1)))",
-    "(T.and x (T.sub (T.const 0) x))",
-    "(T.and x (T.sub (T.shl (T.const 1) y) (T.const 1)))",
-    "(T.extend8_s (T.and x c))",
-    "(select x y (T.lt_s x y))",
-    "(select (T.sub (T.const 0) x) x (T.lt_s x c))",
-    "(select x y (T.eq x c))",
-];
-
-/// The same for conditions. `cmp` is any comparison.
-const CONDITIONS: [&str; 12] = [
-    "(T.cmp x c)",
-    "(T.cmp x y)",
-    "(T.cmp (T.add x c) d)",
-    "(T.cmp (T.add x c) x)",
-    "(T.cmp (T.sub x y) (T.const 0))",
-    "(T.cmp (T.and x c) d)",
-    "(T.cmp (T.shr_u x s) t)",
-    "(T.eqz (T.and x c))",
-    "(T.eqz (T.and x (T.shl (T.const 1) y)))",
-    "(i32.eqz (T.cmp x y))",
-    "(i32.and (T.cmp x c) (T.cmp x d))",
-    "(i32.or (T.cmp x y) (T.cmp x c))",
-];
-
-const COMPARISONS: [&str; 10] = ["eq", "ne", "lt_s", "lt_u", "gt_s", "gt_u", "le_s", "le_u", "ge_s", "ge_u"];
-
 impl Body<'_> {
     pub fn expression(&mut self, ty: Type, depth: u32) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(ty) };
@@ -81,6 +28,7 @@ impl Body<'_> {
                 (1, Body::guarded_load),
                 (1, Body::measure),
                 (1, Body::atomic),
+                (1, Body::byte_swap),
                 (1, |body, (ty, _)| body.may_nest().then(|| body.labelled_block(&[ty]))),
             ],
             (ty, depth),
@@ -107,8 +55,7 @@ impl Body<'_> {
     pub fn condition(&mut self, depth: u32) -> String {
         let ty = self.ty();
         if ty.is_integer() && self.random.percent(60) {
-            let template = self.random.pick(&CONDITIONS);
-            return self.fill(template, ty);
+            return self.idiomatic_condition(ty);
         }
         let compares = |operator: &&Operator| {
             operator.is_comparison() && operator.args[0].ty() == ty && operator.result == Shape::I32
@@ -119,7 +66,7 @@ impl Body<'_> {
         }
     }
 
-    fn leaf(&mut self, ty: Type) -> String {
+    pub fn leaf(&mut self, ty: Type) -> String {
         let variable = match self.random.within(0..=9) {
             0 => None,
             1 => self.random.any(self.plan.globals.iter().filter(|v| v.ty == ty)).map(|v| ("global", v)),
@@ -214,39 +161,6 @@ impl Body<'_> {
         let (quotient, other) =
             (format!("({ty}.{operator} {dividend} {divisor})"), self.expression(ty, depth));
         Some(format!("(if (result {ty}) ({ty}.eqz {divisor}) (then {other}) (else {quotient}))"))
-    }
-
-    fn idiom(&mut self, (ty, _): Wanted) -> Option<String> {
-        let templates = if ty == Type::I32 && self.random.percent(25) { &CONDITIONS[..] } else { &IDIOMS };
-        let template = self.random.pick(templates);
-        ty.is_integer().then(|| self.fill(template, ty))
-    }
-
-    fn fill(&mut self, template: &str, ty: Type) -> String {
-        let (x, y) = (self.leaf(ty), self.leaf(ty));
-        let (c, d) = (self.constant(ty), self.constant(ty));
-        let width = ty.bits();
-        let any = self.random.within(0..=width + 8);
-        let s = self.random.pick(&[1, 2, 3, width - 16, width - 8, width - 1, any, any]);
-        let t = if self.random.percent(50) { s } else { self.random.within(0..=width + 8) };
-        let mut code = String::new();
-        for piece in template.split_inclusive([' ', '(', ')', '.']) {
-            let (word, delimiter) = piece.split_at(piece.len() - 1);
-            code += &match word {
-                "T" => ty.to_string(),
-                "cmp" => self.random.pick(&COMPARISONS).into(),
-                "x" => x.clone(),
-                "y" => y.clone(),
-                "c" => c.clone(),
-                "d" => d.clone(),
-                "s" => format!("({ty}.const {s})"),
-                "t" => format!("({ty}.const {t})"),
-                "w" => format!("({ty}.const {width})"),
-                _ => word.into(),
-            };
-            code += delimiter;
-        }
-        code
     }
 
     /// An earlier expression, whose value may or may not have changed since.

@@ -284,6 +284,36 @@ impl Body<'_> {
         Some(store.text("", offset, &format!("(local.tee {name} {code})"), 0, &value))
     }
 
+    /// A loop as in `memcmp` or `memchr`, often over bytes that have just been made to keep it going.
+    pub fn byte_scan(&mut self, (): ()) -> Option<String> {
+        const LEN: u32 = 64;
+        let result = self.assignable(Type::I32)?;
+        let [a, b, left] = ["a", "b", "left"].map(|prefix| self.local(prefix, Type::I32));
+        let (head, exit) = (self.name("scan"), self.name("exit"));
+        let [first, second] = [(); 2].map(|()| self.address(LEN, false).code);
+        let (run, count) = (self.masked(LEN - 1), self.masked(LEN - 1));
+        let byte = |pointer: &str| format!("(i32.load8_u (local.get {pointer}))");
+        let (preparation, stop) = match self.random.percent(50) {
+            true => ("memory.copy", format!("(i32.ne {} {})", byte(&a), byte(&b))),
+            false => (
+                "memory.fill",
+                format!("(i32.eq {} (i32.const {}))", byte(&a), self.random.pick(&[0, 0, 200])),
+            ),
+        };
+        let step = |name: &str, by: i32| format!("(i32.add (local.get {name}) (i32.const {by}))");
+        self.cost += self.trips * LEN;
+        Some(format!(
+            "(local.set {a} {first}) (local.set {b} {second}) (local.set {left} (i32.add {count} (i32.const 1)))
+             ({preparation} (local.get {a}) (local.get {b}) {run})
+             (block {exit} (loop {head}
+               (br_if {exit} {stop}) (local.set {a} {}) (local.set {b} {}) (br_if {head} (local.tee {left} {}))))
+             (local.set {result} (i32.xor (local.get {result}) (i32.add (local.get {a}) (local.get {left}))))",
+            step(&a, 1),
+            step(&b, 1),
+            step(&left, -1),
+        ))
+    }
+
     pub fn bulk_memory(&mut self, (): ()) -> Option<String> {
         let form = self.random.within(0..=9);
         let most = if form == 0 { SEGMENT_BYTES / 2 } else { 72 };

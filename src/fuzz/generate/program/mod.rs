@@ -12,6 +12,7 @@ mod calls;
 mod control;
 mod exceptions;
 mod expressions;
+mod idioms;
 mod memory;
 
 use body::Body;
