@@ -39,7 +39,7 @@ impl Check {
         }
         let all = product(&values);
         let params: Vec<_> = (0..arity).map(|index| format!("(local.get {index})")).collect();
-        self.uses(operator, "", &[params.clone()], &all);
+        self.uses(operator, "", std::slice::from_ref(&params), &all);
 
         for (index, shape) in operator.args.iter().enumerate() {
             let with = |operand: String| [&params[..index], &[operand], &params[index + 1..]].concat();

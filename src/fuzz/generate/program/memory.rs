@@ -176,7 +176,7 @@ impl Body<'_> {
             target = layout.end() - bytes - base.as_ref().map_or(0, |base| base.span);
         }
         let (low, span) = base.as_ref().map_or((0, 0), |base| (base.low, base.span));
-        let natural = target.checked_sub(low).unwrap_or(0);
+        let natural = target.saturating_sub(low);
         let mut offset = self.random.pick(&[0, 0, 0, natural, natural, displacement, target]);
         if !in_frame && self.hazard() {
             match self.random.within(0..=3) {
