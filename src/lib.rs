@@ -6,7 +6,7 @@
 //! | turn a module into a faster or smaller module | [`Optimizer`] |
 //! | run a module in this process, with host functions | [`Linker`] and [`Instance`] |
 //!
-//! Each takes a module in the binary or the text format, works on all processors, and fails with an [`Error`].
+//! Each takes a binary or a text module, compiles in parallel, and fails with an [`Error`].
 //!
 //! ```
 //! use wasmelt::{Linker, Value::I64};

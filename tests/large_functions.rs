@@ -6,7 +6,7 @@ use wasmelt::{Linker, OptLevel, Optimizer};
 /// Enough to use up the budgets of liveness and of register allocation.
 const COUNT: u32 = 1200;
 
-/// Checks `body` on each route against `expected`. It has the parameter `$x`, a counter and `COUNT` more locals.
+/// Checks `body`, compiled and rewritten, against `expected`. It has a parameter, a counter and the locals.
 fn check(body: &str, expected: impl Fn(u32) -> u32) {
     let locals: String = (0..COUNT).map(|i| format!("(local $v{i} i32)")).collect();
     let text = format!(

@@ -34,9 +34,8 @@ pub fn run(names: &[String], rounds: NonZeroU32) -> Result<bool> {
         ensure!(known.contains(&&**name), "there is no shape `{name}`; the shapes are {}", known.join(", "));
     }
     let [small, large] = SIZES;
-    println!(
-        "| Shape | Command | ms at {small} | at {large} | Growth | MB at {small} | at {large} | Growth | Worst stage |"
-    );
+    let sizes = format!("at {small} | at {large} | Growth");
+    println!("| Shape | Command | ms {sizes} | MB {sizes} | Worst stage |");
     println!("|---|---|--:|--:|--:|--:|--:|--:|---|");
     let folder = tempfile::tempdir()?;
     let mut passed = true;

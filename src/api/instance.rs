@@ -15,7 +15,8 @@ use crate::settings::{OptLevel, Settings};
 use crate::store::{self, Extern, InstanceId, Store, Unlinkable};
 use crate::x64::Addressing;
 
-type Body = dyn Fn(&mut Caller, &[Value]) -> Result<Vec<Value>, Box<dyn error::Error + Send + Sync>>;
+type Outcome = Result<Vec<Value>, Box<dyn error::Error + Send + Sync>>;
+type Body = dyn Fn(&mut Caller, &[Value]) -> Outcome;
 
 /// Makes [`Instance`]s of modules, and gives them host functions to import.
 ///
@@ -71,7 +72,7 @@ impl Linker {
         name: impl Into<String>,
         params: &[ValueType],
         results: &[ValueType],
-        body: impl Fn(&mut Caller, &[Value]) -> Result<Vec<Value>, Box<dyn error::Error + Send + Sync>> + 'static,
+        body: impl Fn(&mut Caller, &[Value]) -> Outcome + 'static,
     ) -> &mut Linker {
         let signature = Signature { params: value::to_types(params), results: value::to_types(results) };
         self.functions.insert((module.into(), name.into()), (signature, Rc::new(body)));
@@ -121,7 +122,7 @@ impl fmt::Debug for Linker {
 /// ```
 /// use wasmelt::{Linker, Trap, Value::I32};
 ///
-/// let module = r#"(func (export "div") (param i32 i32) (result i32) (i32.div_s (local.get 0) (local.get 1)))"#;
+/// let module = r#"(func (export "div") (param i32 i32) (result i32) local.get 0 local.get 1 i32.div_s)"#;
 /// let mut instance = Linker::new().instantiate(module)?;
 /// assert_eq!(instance.call("div", &[I32(1), I32(0)]).unwrap_err().trap(), Some(Trap::DivideByZero));
 /// assert_eq!(instance.call("div", &[I32(84), I32(2)])?, [I32(42)]);
@@ -137,8 +138,8 @@ impl Instance {
     /// Calls an exported function, and returns its results.
     ///
     /// # Errors
-    /// Fails if there is no such function, if `args` do not suit it, if it traps, if a host function fails, or
-    /// if it returns a reference. The instance stays usable, and keeps what the call had written by then.
+    /// Fails if there is no such function, if `args` do not suit it, if it traps, if a host function fails,
+    /// or if it returns a reference. The instance stays usable, and keeps what the call had written.
     pub fn call(&mut self, export: &str, args: &[Value]) -> Result<Vec<Value>, Error> {
         let mut call = || {
             let func = self.store.export(self.id, export);
