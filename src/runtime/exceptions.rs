@@ -39,7 +39,7 @@ pub struct Landing {
 }
 
 impl Exceptions {
-    pub const fn new() -> Exceptions {
+    pub const fn zeroed() -> Exceptions {
         // SAFETY: every field is a number or a raw pointer.
         unsafe { core::mem::zeroed() }
     }

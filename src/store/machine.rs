@@ -58,7 +58,7 @@ impl Machine {
         signals::prepare().context("cannot set up a signal stack")?;
         Ok(Machine {
             stack: Stack::new(STACK_SIZE).context("cannot map a stack")?,
-            exceptions: Box::new(Exceptions::new().into()),
+            exceptions: Box::new(Exceptions::zeroed().into()),
         })
     }
 

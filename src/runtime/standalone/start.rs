@@ -53,7 +53,7 @@ unsafe extern "C" fn start(words: *mut usize) -> ! {
 
 #[used]
 #[unsafe(no_mangle)]
-static mut EXCEPTIONS: Exceptions = Exceptions::new();
+static mut EXCEPTIONS: Exceptions = Exceptions::zeroed();
 
 /// # Safety
 /// `manifest` is this executable's, and this is the only call.
