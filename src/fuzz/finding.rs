@@ -11,7 +11,7 @@ use super::sexp::Sexp;
 use super::subject::{Configuration, Failure, Subject, Symptom};
 use crate::passes;
 
-/// How many variants a reduction may run. A count gives the same result on every machine, as a time would not.
+/// How many variants a reduction may run. Unlike a time, it gives the same result on every machine.
 const MAX_RUNS: u32 = 10_000;
 
 /// A variant that hangs takes as long as this many others.

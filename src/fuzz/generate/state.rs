@@ -25,7 +25,8 @@ pub fn observe_memory(case: &mut Case, memory: &str, at: Type, start: u32) {
           (loop $next
             (if ({at}.lt_u (local.get $at) ({at}.shl (memory.size {memory}) ({at}.const 16))) (then
               (local.set $digest (i64.xor (local.get $digest) (i64.load {memory} (local.get $at))))
-              (local.set $digest (i64.add (i64.rotl (local.get $digest) (i64.const 29)) (i64.const 0x9e3779b9)))
+              (local.set $digest
+                (i64.add (i64.rotl (local.get $digest) (i64.const 29)) (i64.const 0x9e3779b9)))
               (local.set $at ({at}.add (local.get $at) ({at}.const 8)))
               (br $next))))
           (local.get $digest))"

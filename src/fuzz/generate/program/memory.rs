@@ -303,11 +303,14 @@ impl Body<'_> {
         let step = |name: &str, by: i32| format!("(i32.add (local.get {name}) (i32.const {by}))");
         self.cost += self.trips * LEN;
         Some(format!(
-            "(local.set {a} {first}) (local.set {b} {second}) (local.set {left} (i32.add {count} (i32.const 1)))
+            "(local.set {a} {first}) (local.set {b} {second})
+             (local.set {left} (i32.add {count} (i32.const 1)))
              ({preparation} (local.get {a}) (local.get {b}) {run})
              (block {exit} (loop {head}
-               (br_if {exit} {stop}) (local.set {a} {}) (local.set {b} {}) (br_if {head} (local.tee {left} {}))))
-             (local.set {result} (i32.xor (local.get {result}) (i32.add (local.get {a}) (local.get {left}))))",
+               (br_if {exit} {stop}) (local.set {a} {}) (local.set {b} {})
+               (br_if {head} (local.tee {left} {}))))
+             (local.set {result}
+               (i32.xor (local.get {result}) (i32.add (local.get {a}) (local.get {left}))))",
             step(&a, 1),
             step(&b, 1),
             step(&left, -1),
