@@ -36,7 +36,7 @@ pub fn speculate(mir: &Mir, flow: &Flow, output: &mut Output) {
             output.moves[at(mir.insts.len() + edge)].iter().rev().fold(
                 held,
                 |needed, &(_, step)| match step {
-                    Move::Copy { from, to, .. } => needed - register(to) | register(from),
+                    Move::Copy { from, to, .. } => (needed - register(to)) | register(from),
                     Move::Swap(a, b) => needed | a | b,
                 },
             )
