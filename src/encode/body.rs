@@ -10,7 +10,7 @@ use super::markers::{self, Landing, Markers};
 use super::operators::{self, value_type};
 use super::structure::{Kind, Scope, Step, structure};
 use super::webs::Webs;
-use super::{Context, TooLarge, locals, reduce, references, stackify, tails};
+use super::{Context, TooLarge, locals, reduce, references, stackify, tails, wide};
 use crate::analysis::{Cfg, Dominators};
 use crate::ir::{FuncId, Function, Type};
 
@@ -25,6 +25,8 @@ pub fn encode(
 ) -> Result<wasm_encoder::Function, TooLarge> {
     let Context { module, indices, features, merge_tails } = *context;
     let signature = module.signature(id);
+    let fused = features.wide_arithmetic().then(|| wide::fuse(function)).flatten();
+    let function = fused.as_ref().unwrap_or(function);
     let refined =
         features.function_references().then(|| references::refine(module, signature, function)).flatten();
     let function = refined.as_ref().unwrap_or(function);

@@ -4,6 +4,7 @@
 //!
 //! | Stage | What it makes |
 //! |---|---|
+//! | `wide` | The function, with the halves of wide arithmetic joined |
 //! | `references` | The function, with precise types for its references |
 //! | `markers` | The function without its markers, which return in the graph |
 //! | `select`, `stackify` | Stack code for each block, whose variables are SSA values |
@@ -31,6 +32,7 @@ mod stackify;
 mod structure;
 mod tails;
 mod webs;
+mod wide;
 
 use rayon::prelude::*;
 use wasmparser::WasmFeatures;

@@ -6,7 +6,7 @@ use wasm_encoder::{
 
 use super::indices::Indices;
 use super::instr::Instr;
-use crate::ir::{Access, Const, Heap, Op, Prim, Reference, Shape, Type};
+use crate::ir::{Access, Const, Heap, Op, Prim, Reference, Shape, Type, Wide};
 
 pub fn value_type(ty: Type, indices: &Indices) -> ValType {
     match ty {
@@ -117,8 +117,11 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         Op::Prim(prim) => prim.encode(),
         Op::Select if ty().is_reference() => TypedSelect(value_type(ty(), indices)),
         Op::Select => Select,
-        Op::MulHigh { signed: true } => I64MulWideS,
-        Op::MulHigh { signed: false } => I64MulWideU,
+        Op::MulHigh { .. } => unreachable!("it has become a wide product"),
+        Op::Wide(Wide::Add) => I64Add128,
+        Op::Wide(Wide::Sub) => I64Sub128,
+        Op::Wide(Wide::MulS) => I64MulWideS,
+        Op::Wide(Wide::MulU) => I64MulWideU,
         Op::ExtractLane { shape, lane, signed } => match (shape, signed) {
             (I8x16, true) => I8x16ExtractLaneS(lane),
             (I8x16, false) => I8x16ExtractLaneU(lane),

@@ -69,22 +69,18 @@ pub fn select(module: &Module, function: &Function, features: WasmFeatures, inst
                 (*access, *address) = (Access { offset, ..*access }, Const::zero(address.ty()));
             }
         }
-        // The instruction leaves both halves, and a `select` on zero keeps the high one.
-        (Op::MulHigh { .. }, _) => {
-            let code = smallvec![
-                Instr::Op { op, ty, pops: 2, pushes: 2 },
-                Instr::Const(Const::zero(Type::I32)),
-                Instr::Op { op: Op::Select, ty, pops: 3, pushes: 1 },
-            ];
-            return Selection { operands, code };
-        }
         _ => {}
     }
-    let pushes = match module.callee_signature(op) {
-        Some(signature) => signature.results.len() as u16,
-        None => function.result_type(inst).is_some().into(),
-    };
+    let pushes = result_count(module, function, inst) as u16;
     Selection { code: smallvec![Instr::Op { op, ty, pops: operands.len() as u16, pushes }], operands }
+}
+
+pub fn result_count(module: &Module, function: &Function, inst: Value) -> usize {
+    match function.op(inst) {
+        Op::Wide(_) => 2,
+        op if let Some(signature) = module.callee_signature(op) => signature.results.len(),
+        _ => function.result_type(inst).is_some().into(),
+    }
 }
 
 /// `extend8_s x` => `(x << 24) >>s 24`

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use wasmparser::WasmFeatures;
 
 use super::instr::Instr;
-use super::select::{Operand, select};
+use super::select::{Operand, result_count, select};
 use crate::analysis::Cfg;
 use crate::ir::{Block, Exit, Function, Module, Op, Value};
 
@@ -237,12 +237,10 @@ impl Writer<'_> {
             self.values[function.args(inst)[0]].pending -= 1;
             return;
         }
-        match self.module.callee_signature(function.op(inst)) {
-            Some(signature) if signature.results.len() > 1 => {
-                self.store_results(inst, signature.results.len())
-            }
-            _ if function.result_type(inst).is_some() => self.store(inst),
-            _ => {}
+        match result_count(self.module, function, inst) {
+            0 => {}
+            1 => self.store(inst),
+            count => self.store_results(inst, count),
         }
         self.compute(inst);
     }

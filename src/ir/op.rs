@@ -19,6 +19,8 @@ pub enum Op {
     MulHigh {
         signed: bool,
     },
+    /// Has a `Result` for each half that is used. Only the encoder makes one.
+    Wide(Wide),
     ExtractLane {
         shape: Shape,
         lane: u8,
@@ -89,6 +91,15 @@ impl Op {
     pub fn is_call(self) -> bool {
         matches!(self, Op::Call(_) | Op::CallIndirect(..) | Op::CallRef(_))
     }
+}
+
+/// An operator with a 128-bit result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Wide {
+    Add,
+    Sub,
+    MulS,
+    MulU,
 }
 
 /// A scalar's bits, or a vector's place in its function's pool.

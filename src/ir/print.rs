@@ -85,6 +85,7 @@ impl Printer<'_> {
             Op::Const(_) => "const".into(),
             Op::Prim(prim) => prim.text().into(),
             Op::Select => "select".into(),
+            Op::Wide(wide) => format!("wide {wide:?}").to_lowercase(),
             Op::MulHigh { signed } => format!("i64.mul_high_{}", if signed { 's' } else { 'u' }),
             Op::ExtractLane { shape, lane, signed } => {
                 format!("{shape:?}.extract_lane{} {lane}", if signed { "_s" } else { "" }).to_lowercase()

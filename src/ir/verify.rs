@@ -119,7 +119,7 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
         let address = |memory: MemoryId| module.memories[memory].limits.index;
         let index = |table: TableId| module.tables[table].limits.index;
         let (operands, yields): (Vec<Type>, _) = match function.op(inst) {
-            Op::Param | Op::Const(_) | Op::Result(_) | Op::Tail | Op::Caught => {
+            Op::Param | Op::Const(_) | Op::Result(_) | Op::Wide(_) | Op::Tail | Op::Caught => {
                 bail!("this is no instruction")
             }
             Op::Prim(prim) => {
