@@ -6,7 +6,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::{Addresses, Cfg, Footprint, Globals, ModRef, Place, Region, Within, homes};
-use crate::ir::{Block, Function, GlobalId, GlobalSource, MemoryId, Module, Op, Type, Value};
+use crate::ir::{Block, Function, GlobalId, GlobalSource, MemoryId, Module, Op, State, Type, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Location {
@@ -39,7 +39,7 @@ pub struct Group {
 struct Key {
     /// The memory and the base. Globals have neither.
     space: (Option<MemoryId>, Option<Value>),
-    start: u32,
+    start: u64,
     end: Reverse<u64>,
     /// The static offset, whether it sign-extends, and its type.
     kind: Option<(u64, bool, Type)>,
@@ -106,9 +106,9 @@ impl<'a> Accesses<'a> {
 
     fn key(&self, inst: Value) -> Option<Key> {
         let (space, start, length, kind) = match self.function.op(inst) {
-            Op::GlobalGet(global) | Op::GlobalSet(global) => ((None, None), global.as_u32(), 1, None),
+            Op::GlobalGet(global) | Op::GlobalSet(global) => ((None, None), global.as_u32().into(), 1, None),
             _ => {
-                let Place { base, position, access } = self.addresses.place(inst)?;
+                let Place { base, position, access, .. } = self.addresses.place(inst)?;
                 let ty = self.function.ty(self.function.accessed_value(inst));
                 (
                     (Some(access.memory), base),
@@ -118,7 +118,7 @@ impl<'a> Accesses<'a> {
                 )
             }
         };
-        Some(Key { space, start, end: Reverse(u64::from(start) + u64::from(length)), kind })
+        Some(Key { space, start, end: Reverse(start.saturating_add(length.into())), kind })
     }
 
     /// Where `location` lies in what `inst` reads or writes, if that is all of it.
@@ -138,7 +138,7 @@ impl<'a> Accesses<'a> {
             op if let Some(summary) = self.mod_ref.of_call(op) => {
                 self.touches(&summary.reads, inst, location)
             }
-            _ => self.overlaps(location, || self.addresses.read_by(inst)),
+            op => self.overlaps(location, op.effects().reads, || self.addresses.read_by(inst)),
         }
     }
 
@@ -150,7 +150,7 @@ impl<'a> Accesses<'a> {
             op if let Some(summary) = self.mod_ref.of_call(op) => {
                 self.touches(&summary.writes, inst, location)
             }
-            _ => self.overlaps(location, || self.addresses.written_by(inst)),
+            op => self.overlaps(location, op.effects().writes, || self.addresses.written_by(inst)),
         }
     }
 
@@ -170,8 +170,11 @@ impl<'a> Accesses<'a> {
         matches!(*location, Location::Global(other) if other == global || imported(other) && imported(global))
     }
 
-    fn overlaps(&self, location: &Location, region: impl FnOnce() -> Option<Region>) -> bool {
-        let Location::Memory(_, ours) = location else { return false };
+    fn overlaps(&self, location: &Location, state: State, region: impl FnOnce() -> Option<Region>) -> bool {
+        let Location::Memory(place, ours) = location else { return false };
+        if matches!(state, State::Memory(memory) if !self.module.may_be_one(memory, place.access.memory)) {
+            return false;
+        }
         let promised_apart =
             |theirs| self.mod_ref.c_memory.as_ref().is_some_and(|c| c.are_apart(self.function, ours, theirs));
         region().as_ref().is_some_and(|theirs| theirs.may_overlap(ours) && !promised_apart(theirs))

@@ -3,7 +3,9 @@
 //! An address is described three ways at once: as a value plus a constant; as a value plus a range,
 //! which flows through additions, selects and joins; and as a range by itself. Two accesses are apart
 //! if any one description shows it. Offsets are taken modulo 2^32, which can prove accesses apart but
-//! never the same, since a static offset does not wrap. Alignment hints promise nothing.
+//! never the same, since a static offset does not wrap. That holds for 64-bit addresses too, of which only a
+//! [`Place`] keeps all the bits. Alignment hints promise nothing. An atomic access or a fence may touch
+//! anything, since it is where the writes of other threads appear.
 //!
 //! A base stands for its latest value, so regions compare only between points with no new definition
 //! of that base between them. One pass, linear.
@@ -11,7 +13,7 @@
 use cranelift_entity::EntityRef;
 
 use super::{Cfg, Range};
-use crate::ir::{Access, Block, Family, Function, Op, Prim, Type, Value};
+use crate::ir::{Access, Block, Const, Family, Function, Op, Prim, Type, Value};
 
 /// Some bytes of memory.
 #[derive(Clone, Copy, Debug)]
@@ -24,11 +26,6 @@ pub struct Region {
 }
 
 impl Region {
-    fn everything(base: Value) -> Region {
-        let all = Range::full(Type::I32);
-        Region { near: (base, all), far: (base, all), absolute: all }
-    }
-
     pub fn may_overlap(&self, other: &Region) -> bool {
         let apart = |a: (Value, Range), b: (Value, Range)| a.0 == b.0 && !a.1.overlaps(b.1);
         self.absolute.overlaps(other.absolute) && !apart(self.near, other.near) && !apart(self.far, other.far)
@@ -45,8 +42,9 @@ impl Region {
 pub struct Place {
     /// None for a constant address.
     pub base: Option<Value>,
-    /// The first byte's distance from the base, modulo 2^32.
-    pub position: u32,
+    /// The first byte's distance from the base, in the arithmetic of `address_type`.
+    pub position: u64,
+    address_type: Type,
     pub access: Access,
 }
 
@@ -56,25 +54,25 @@ pub struct Within {
     /// How many bytes in it starts.
     pub shift: u32,
     /// Whether the inner access must succeed when the outer one does. If not, it either touches these
-    /// bytes or is 2^32 further on, and traps.
+    /// bytes or lies beyond all addresses, and traps.
     pub in_bounds: bool,
 }
 
 impl Place {
     pub fn within(&self, outer: &Place) -> Option<Within> {
-        let shift = self.position.wrapping_sub(outer.position);
-        let inside = u64::from(shift) + u64::from(self.access.bytes) <= outer.access.bytes.into();
+        let shift = wrapped(self.address_type, self.position.wrapping_sub(outer.position));
+        let inside = shift.saturating_add(self.access.bytes.into()) <= outer.access.bytes.into();
         let same_space = self.base == outer.base && { self.access.memory } == { outer.access.memory };
         // The address is at least the outer static offset, so taking off no more than that cannot wrap.
-        let in_bounds = self.access.offset <= outer.access.offset + u64::from(shift);
-        (inside && same_space).then_some(Within { shift, in_bounds })
+        let in_bounds = self.access.offset <= outer.access.offset.saturating_add(shift);
+        (inside && same_space).then_some(Within { shift: shift as u32, in_bounds })
     }
 }
 
 pub struct Addresses<'a> {
     function: &'a Function,
     ranges: Vec<Range>,
-    near: Vec<(Value, u32)>,
+    near: Vec<(Value, u64)>,
     far: Vec<(Value, Range)>,
 }
 
@@ -103,7 +101,7 @@ impl<'a> Addresses<'a> {
         self.ranges[inst.index()] = Range::of_operation(op, args, ty, |arg| self.ranges[arg.index()]);
         match op {
             Op::Select => self.join(inst, args[..2].iter().copied()),
-            Op::Prim(prim @ (Prim::I32Add | Prim::I32Sub)) => {
+            Op::Prim(prim @ (Prim::I32Add | Prim::I32Sub | Prim::I64Add | Prim::I64Sub)) => {
                 let (mut base, mut index) = (args[0], args[1]);
                 let adds = prim.family() == Family::Add;
                 if adds && self.ranges[base.index()].span() < self.ranges[index.index()].span() {
@@ -113,9 +111,9 @@ impl<'a> Addresses<'a> {
                     if adds { self.ranges[index.index()] } else { self.ranges[index.index()].negated() };
                 if let Some(constant) = index.single() {
                     let (root, addend) = self.near[base.index()];
-                    self.near[inst.index()] = (root, addend.wrapping_add(constant as u32));
+                    self.near[inst.index()] = (root, wrapped(ty, addend.wrapping_add(constant)));
                 }
-                let (root, range) = self.far[base.index()];
+                let ((root, range), index) = (self.far[base.index()], index.low_half());
                 if range.plus(index).span() <= u64::from(u32::MAX / 4) {
                     self.far[inst.index()] = (root, range.plus(index));
                 }
@@ -137,7 +135,7 @@ impl<'a> Addresses<'a> {
     }
 
     /// `value` as another value plus a constant.
-    pub fn split(&self, value: Value) -> (Value, u32) {
+    pub fn split(&self, value: Value) -> (Value, u64) {
         self.near[value.index()]
     }
 
@@ -145,9 +143,9 @@ impl<'a> Addresses<'a> {
     pub fn region(&self, address: Value, offsets: Range) -> Region {
         let ((near, addend), (far, range)) = (self.near[address.index()], self.far[address.index()]);
         Region {
-            near: (near, offsets.plus(self::offsets(addend.into(), 1))),
+            near: (near, offsets.plus(self::offsets(addend, 1))),
             far: (far, offsets.plus(range)),
-            absolute: offsets.plus(self.ranges[address.index()]),
+            absolute: offsets.plus(self.ranges[address.index()].low_half()),
         }
     }
 
@@ -157,7 +155,7 @@ impl<'a> Addresses<'a> {
         match self.function.op(inst) {
             Op::Load(access) => Some(self.region(args[0], offsets(access.offset, access.bytes.into()))),
             Op::MemoryCopy { .. } => Some(self.bulk(args[1], args[2])),
-            Op::Atomic(..) | Op::Fence => Some(Region::everything(inst)),
+            Op::Atomic(..) | Op::Fence => Some(self.region(inst, Range::full(Type::I32))),
             _ => None,
         }
     }
@@ -170,8 +168,7 @@ impl<'a> Addresses<'a> {
             Op::MemoryCopy { .. } | Op::MemoryFill(_) | Op::MemoryInit(..) => {
                 Some(self.bulk(args[0], args[2]))
             }
-            // Here the writes of other threads come into view.
-            Op::Atomic(..) | Op::Fence => Some(Region::everything(inst)),
+            Op::Atomic(..) | Op::Fence => self.read_by(inst),
             _ => None,
         }
     }
@@ -184,19 +181,28 @@ impl<'a> Addresses<'a> {
     pub fn place(&self, inst: Value) -> Option<Place> {
         let (Op::Load(mut access) | Op::Store(mut access)) = self.function.op(inst) else { return None };
         let address = self.function.args(inst)[0];
-        let constant = self.ranges[address.index()].single();
-        access.offset = access.offset.checked_add(constant.unwrap_or(0))?;
-        // A 64-bit address is its own base, and near it positions modulo 2^32 are exact.
-        if self.function.ty(address) == Type::I64 && access.offset > i32::MAX as u64 {
-            return None;
-        }
-        let (base, addend) =
-            if constant.is_some() { (None, 0) } else { (Some(self.split(address).0), self.split(address).1) };
-        Some(Place { base, position: addend.wrapping_add(access.offset as u32), access })
+        let (base, addend) = match self.ranges[address.index()].single() {
+            Some(constant) => {
+                access.offset = access.offset.saturating_add(constant);
+                (None, 0)
+            }
+            None => (Some(self.split(address).0), self.split(address).1),
+        };
+        let address_type = self.function.ty(address);
+        Some(Place {
+            base,
+            position: wrapped(address_type, addend.wrapping_add(access.offset)),
+            address_type,
+            access,
+        })
     }
 }
 
-/// `length` offsets, from `first` on.
+fn wrapped(ty: Type, number: u64) -> u64 {
+    Const::new(ty, number.into()).unsigned()
+}
+
+/// `length` offsets, from `first` on, modulo 2^32.
 pub fn offsets(first: u64, length: u64) -> Range {
-    Range::between(Type::I32, first, first.wrapping_add(length.min(1 << 32) - 1))
+    Range::between(Type::I64, first, first.wrapping_add(length - 1)).low_half()
 }

@@ -40,6 +40,11 @@ enum Object {
 }
 
 impl CMemory {
+    /// Whether the conventions can hold of `module`: they are those of one memory, with 32-bit addresses.
+    pub fn suits(module: &Module) -> bool {
+        matches!(module.memories.values().as_slice(), [memory] if memory.limits.index == Type::I32)
+    }
+
     pub fn new(module: &Module) -> CMemory {
         let constant_data = module.datas.values().find_map(|data| match data.mode {
             SegmentMode::Active { offset: Init::Const(start), .. }
@@ -62,7 +67,7 @@ impl CMemory {
         let named = module.globals.iter().find(|(_, global)| global.name.as_deref() == Some(STACK_POINTER));
         let (id, global) =
             named.or(module.globals.iter().next().filter(|(_, global)| global.name.is_none()))?;
-        (global.mutable && global.ty == Type::I32).then_some(id)
+        (global.mutable && global.ty == Type::I32 && CMemory::suits(module)).then_some(id)
     }
 
     pub fn is_constant(&self, region: &Region) -> bool {

@@ -1,7 +1,7 @@
 //! Who may call whom.
 //!
 //! Indirect calls through a table whose contents are known meet in one node per table and type, so the
-//! graph stays linear in the program. All other indirect calls go to one node, [`Callee::Unknown`],
+//! graph stays linear in the program. All other indirect calls, and calls of references, go to one node, [`Callee::Unknown`],
 //! which may call every function whose reference escapes. So may an import in the open world.
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::TableFacts;
 use crate::ir::*;
+use crate::runtime::abi::MAX_TABLE_LEN;
 
 /// A node of the graph. Each function's has the function's index.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -121,14 +122,15 @@ impl CallGraph {
     /// The functions whose references get out through exports, globals and segments.
     fn escaping_from_module(&self, program: &Program, tables_read: &[bool]) -> Vec<FuncId> {
         let module = &program.module;
+        let table_leaks = |table: TableId| tables_read[table.index()] || self.tables[table].is_none();
         let leaks = |elem: &&ElemSegment| match elem.mode {
-            SegmentMode::Active { target, .. } => {
-                tables_read[target.index()] || self.tables[target].is_none()
-            }
+            SegmentMode::Active { target, .. } => table_leaks(target),
             SegmentMode::Passive => true,
             SegmentMode::Declared => false,
         };
         let items = module.elems.values().filter(leaks).flat_map(|elem| &elem.items);
+        let leaking = module.tables.iter().filter(|&(id, _)| table_leaks(id));
+        let items = items.chain(leaking.filter_map(|(_, table)| table.init.as_ref()));
         let globals = module.globals.values().filter_map(|global| match &global.source {
             GlobalSource::Init(init) => Some(init),
             GlobalSource::Import(_) => None,
@@ -137,8 +139,7 @@ impl CallGraph {
             (Entity::Func(func), World::Open) => Some(func),
             _ => None,
         });
-        let tables = module.tables.values().filter_map(|table| table.init.as_ref());
-        items.chain(globals).chain(tables).filter_map(Init::func).chain(exports).collect()
+        items.chain(globals).filter_map(Init::func).chain(exports).collect()
     }
 
     pub fn nodes(&self) -> &PrimaryMap<Node, Callee> {
@@ -266,16 +267,19 @@ fn entries(program: &Program) -> Vec<FuncId> {
 fn table_contents(program: &Program) -> PrimaryMap<TableId, Option<Vec<Option<FuncId>>>> {
     let module = &program.module;
     let complete = !module.may_run_half_initialized();
-    let is_known =
-        |(id, facts): (TableId, &TableFacts)| facts.constant && complete && module.tables[id].init.is_none();
+    let initial = |(table, facts): (&Table, &TableFacts)| match table.init {
+        _ if !facts.constant || !complete || table.limits.min > MAX_TABLE_LEN => None,
+        None => Some(vec![]),
+        Some(ref init) => Some(vec![Some(init.func()?); table.limits.min as usize]),
+    };
     let mut tables: PrimaryMap<TableId, _> =
-        TableFacts::of(program).iter().map(|table| is_known(table).then(Vec::new)).collect();
+        module.tables.values().zip(TableFacts::of(program).values()).map(initial).collect();
     for elem in module.elems.values() {
         let SegmentMode::Active { target, ref offset } = elem.mode else { continue };
         tables[target] = tables[target].take().and_then(|mut slots| {
             let Init::Const(offset) = offset else { return None };
-            let (start, end) =
-                (offset.unsigned() as usize, (offset.unsigned() as usize).checked_add(elem.items.len())?);
+            let start = offset.unsigned() as usize;
+            let end = start.checked_add(elem.items.len())?;
             let computed = elem.items.iter().any(|item| matches!(item, Init::Computed(_)));
             if computed || end as u64 > module.tables[target].limits.min {
                 return None;

@@ -62,7 +62,8 @@ impl ModRef {
         for (summary, restored) in summaries.iter_mut().zip(restored) {
             summary.writes.globals = summary.writes.globals.without(restored);
         }
-        let c_memory = program.promises.c_memory.then(|| CMemory::new(&program.module));
+        let c_memory = (program.promises.c_memory && CMemory::suits(&program.module))
+            .then(|| CMemory::new(&program.module));
         ModRef { graph, summaries, ever_written, c_memory }
     }
 

@@ -97,9 +97,18 @@ impl Range {
             Extend16S => Range::narrow(ty, 16, true),
             Extend32S | ExtendS => Range::narrow(ty, 32, true),
             ExtendU => Range::between(ty, a.min(), a.max()),
-            Wrap if a.span < u32::MAX.into() => Range::between(ty, a.start, a.last()),
+            Wrap => a.low_half(),
             _ => return None,
         })
+    }
+
+    /// Its integers, wrapped to `i32`.
+    pub fn low_half(self) -> Range {
+        if self.span < u32::MAX.into() {
+            Range::between(Type::I32, self.start, self.last())
+        } else {
+            Range::full(Type::I32)
+        }
     }
 
     /// The integers of `bits` bits, extended to `ty`.
@@ -163,7 +172,7 @@ impl Range {
         self.contains(other.start) || other.contains(self.start)
     }
 
-    /// Every sum of a member of each, in the type of `self`, which `other` may be wider than.
+    /// Every sum of a member of each.
     pub fn plus(self, other: Range) -> Range {
         let span = self.span.saturating_add(other.span).min(self.mask);
         Range { start: self.start.wrapping_add(other.start) & self.mask, span, ..self }

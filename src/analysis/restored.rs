@@ -20,7 +20,7 @@ pub fn globals(
 ) -> Vec<Globals> {
     let module = &program.module;
     let mut restored = vec![Globals::default(); graph.nodes().len()];
-    let candidates = module.globals.iter().filter(|(_, global)| global.mutable && global.ty == Type::I32);
+    let candidates = module.globals.iter().filter(|(_, global)| global.mutable && global.ty.is_integer());
     for (global, _) in candidates.take(MAX_GLOBALS) {
         let set = Globals::of(module, global);
         if set.is_approximate() {
@@ -51,7 +51,7 @@ pub fn globals(
 }
 
 /// A value as the global's value on entry plus a constant, if it is that.
-type Distance = Option<u32>;
+type Distance = Option<i64>;
 
 fn restores(function: &Function, global: GlobalId) -> bool {
     let mut distances: Vec<Distance> = vec![None; function.value_count()];
@@ -63,15 +63,15 @@ fn restores(function: &Function, global: GlobalId) -> bool {
             let args = function.args(inst);
             let moved = |sign: i64| {
                 let step = function.int(args[1])?.wrapping_mul(sign);
-                Some(distances[args[0].index()]?.wrapping_add(step as u32))
+                Some(Const::int(function.ty(inst), distances[args[0].index()]?.wrapping_add(step)).signed())
             };
             match function.op(inst) {
                 Op::GlobalGet(id) if id == global => distances[inst.index()] = current,
                 Op::GlobalSet(id) if id == global => current = distances[args[0].index()],
                 // A callee that throws restores nothing.
                 Op::Caught => current = None,
-                Op::Prim(Prim::I32Add) => distances[inst.index()] = moved(1),
-                Op::Prim(Prim::I32Sub) => distances[inst.index()] = moved(-1),
+                Op::Prim(Prim::I32Add | Prim::I64Add) => distances[inst.index()] = moved(1),
+                Op::Prim(Prim::I32Sub | Prim::I64Sub) => distances[inst.index()] = moved(-1),
                 _ => {}
             }
         }

@@ -23,7 +23,7 @@ pub fn refine(module: &Module, signature: &Signature, function: &Function) -> Op
         let is_nameable =
             reference.heap != reference.heap.bottom() || function.params(Block::ENTRY).contains(&value);
         if is_nameable {
-            refiner.function.set_result_type(value, Some(reference.into()));
+            refiner.function.narrow_type(value, reference.into());
         }
     }
     function.blocks.keys().for_each(|block| refiner.block(module, signature, block));
@@ -148,7 +148,7 @@ impl Refiner {
         let keeps_type = self.function.op(value) == Op::Param && self.function.ty(value).excludes_null();
         if wanted.excludes_null() && !keeps_type {
             value = self.function.append(block, Op::RefAsNonNull, &[value], None);
-            self.function.set_result_type(value, Some(wanted));
+            self.function.narrow_type(value, wanted);
         }
         value
     }

@@ -74,7 +74,7 @@ impl Op {
             Op::Prim(prim) => (Nothing, Nothing, prim.family().may_trap()),
             Op::Load(access) => (Memory(access.memory), Nothing, true),
             Op::Store(access) => (Nothing, Memory(access.memory), true),
-            Op::Atomic(_, access) => (Memory(access.memory), Memory(access.memory), true),
+            Op::Atomic(..) => (Everything, Everything, true),
             Op::Fence => (Everything, Everything, false),
             Op::MemorySize(memory) => (Memory(memory), Nothing, false),
             Op::MemoryGrow(memory) => (Memory(memory), Memory(memory), false),

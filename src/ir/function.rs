@@ -241,7 +241,12 @@ impl Function {
     }
 
     pub fn set_result_type(&mut self, inst: Value, ty: Option<Type>) {
-        self.types[inst.index()] = ty;
+        self.types[inst.index()] = ty.map(Type::top);
+    }
+
+    /// Gives a reference a narrow type. Only the encoder wants one, and no pass may run afterwards.
+    pub fn narrow_type(&mut self, value: Value, ty: Type) {
+        self.types[value.index()] = Some(ty);
     }
 
     pub fn add_const(&mut self, constant: Const) -> Value {

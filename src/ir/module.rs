@@ -92,6 +92,11 @@ impl Module {
         globals.chain(tables).chain(self.elems.values().flat_map(|elem| &elem.items))
     }
 
+    /// Whether two memories may be the same, as any two imports may.
+    pub fn may_be_one(&self, a: MemoryId, b: MemoryId) -> bool {
+        a == b || self.memories[a].import.is_some() && self.memories[b].import.is_some()
+    }
+
     /// The entity that is exported as `name`.
     pub fn export(&self, name: &str) -> Option<Entity> {
         self.exports.iter().find(|export| export.name == name).map(|export| export.entity)

@@ -1,7 +1,7 @@
 //! Makes indirect calls direct, where the table's contents are known.
 //!
 //! - `call_indirect table[3](x)` => `call $f(x)`, when slot 3 holds `$f` and its type is right.
-//! - `call_ref (ref.func $f)(x)` => `call $f(x)`
+//! - `call_ref (ref.func $f)(x)` => `call $f(x)`, and likewise through a global that is always `$f`.
 //! - Where only a few slots hold a function of the type, the index is compared with each. Any other
 //!   index traps, so the indirect call stays as the last resort, to trap in the right way.
 //!
@@ -74,13 +74,19 @@ fn known_target(
 ) -> Option<FuncId> {
     match function.op(selector) {
         Op::RefFunc(target) => Some(target),
+        Op::GlobalGet(global)
+            if let Global { mutable: false, source: GlobalSource::Init(Init::Func(target)), .. } =
+                module.globals[global] =>
+        {
+            Some(target)
+        }
         _ => graph.target(module, op, function.constant(selector)?),
     }
 }
 
 fn few_slots(module: &Module, graph: &CallGraph) -> Slots {
     let mut slots = Slots::default();
-    for table in module.tables.keys().filter(|&table| module.tables[table].limits.index == Type::I32) {
+    for table in module.tables.keys() {
         for (func, slot) in graph.table(table).unwrap_or_default().iter().zip(0..) {
             let Some(func) = *func else { continue };
             let slots = slots.entry(Op::CallIndirect(table, module.funcs[func].ty)).or_default();
@@ -101,9 +107,10 @@ fn compare(
 ) {
     let mut args = function.args(call).to_vec();
     let index = args.pop().expect("an indirect call has an index");
+    let not_equal = if function.ty(index) == Type::I32 { Prim::I32Ne } else { Prim::I64Ne };
     for &(slot, target) in slots {
-        let slot = function.add_const(Const::int(Type::I32, slot.into()));
-        let differs = function.append(block, Op::Prim(Prim::I32Ne), &[index, slot], Some(Type::I32));
+        let slot = function.add_const(Const::int(function.ty(index), slot.into()));
+        let differs = function.append(block, Op::Prim(not_equal), &[index, slot], Some(Type::I32));
         let [other, matched] = edit::branch(function, block, differs);
         let results = edit::append_call(function, matched, Op::Call(target), &args, module.signature(target));
         edit::jump(function, matched, next, &results);

@@ -62,6 +62,8 @@ fn remove_functions(program: &mut Program, context: &Context) -> Numbering<FuncI
     for elem in module.elems.values().filter(|elem| !matches!(elem.mode, SegmentMode::Declared)) {
         elem.items.iter().filter_map(Init::func).for_each(|func| kept[func.index()] = true);
     }
+    let filling = module.tables.values().filter_map(|table| table.init.as_ref()?.func());
+    filling.for_each(|func| kept[func.index()] = true);
     for elem in module.elems.values_mut() {
         elem.items.retain(|item| item.func().is_none_or(|func| kept[func.index()]));
     }
@@ -110,8 +112,8 @@ fn renumber_module(module: &mut Module, funcs: &Numbering<FuncId>, globals: &Num
         GlobalSource::Init(init) => Some(init),
         GlobalSource::Import(_) => None,
     });
-    let tables = module.tables.values_mut().filter_map(|table| table.init.as_mut());
-    for init in inits.chain(tables).chain(module.elems.values_mut().flat_map(|elem| &mut elem.items)) {
+    let inits = inits.chain(module.tables.values_mut().filter_map(|table| table.init.as_mut()));
+    for init in inits.chain(module.elems.values_mut().flat_map(|elem| &mut elem.items)) {
         if let Init::Func(func) = init {
             *func = funcs.of(*func);
         }

@@ -143,7 +143,7 @@ fn change_calls(
             }
             op if let Some((callee, change)) = change(op) => {
                 function.replace(inst, op, &change.params.select(function.args(inst)));
-                function.set_result_type(inst, module.signature(callee).sole_result().map(Type::top));
+                function.set_result_type(inst, module.signature(callee).sole_result());
                 changed = true;
                 true
             }

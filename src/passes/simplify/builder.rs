@@ -112,6 +112,8 @@ impl<'a> Builder<'a> {
     fn rewrite(&mut self, op: Op, args: &[Value], ty: Type) -> Option<Value> {
         match (op, args) {
             (Op::Select, &[a, b, condition]) => comparisons::select(self, a, b, condition),
+            (Op::RefAsNonNull, &[x]) if self.is_non_null(x) => Some(x),
+            (Op::RefIsNull, &[x]) if self.is_non_null(x) => Some(self.int(ty, 0)),
             (Op::Prim(prim), &[x]) => conversions::rewrite(self, prim.family(), ty, x),
             (Op::Prim(prim), &[x, y]) => {
                 let (family, constant) = (prim.family(), |value| self.function.constant(value).is_some());
@@ -129,6 +131,10 @@ impl<'a> Builder<'a> {
             }
             _ => None,
         }
+    }
+
+    fn is_non_null(&self, reference: Value) -> bool {
+        matches!(self.function.op(reference), Op::RefFunc(_) | Op::RefAsNonNull)
     }
 
     pub fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
