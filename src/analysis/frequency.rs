@@ -1,6 +1,6 @@
 //! How often each block runs per call of its function: an estimate, which steers but proves nothing.
 //!
-//! Heuristics in the manner of Ball and Larus weigh each block's edges. Frequencies then follow as in
+//! Branch hints, or else heuristics in the manner of Ball and Larus, weigh each block's edges. Frequencies then follow as in
 //! Wu and Larus: the chance of going round each loop again, inner loops first, gives its trip count.
 
 use cranelift_entity::EntityRef;
@@ -10,6 +10,8 @@ use crate::ir::{Block, Exit, Family, Function, Op};
 
 /// The weight of an edge from which every path traps, against 1 for an ordinary edge.
 const DOOMED: f32 = 1.0 / 4096.0;
+/// The weight of an edge that the module hints is rarely taken.
+const UNLIKELY: f32 = 1.0 / 256.0;
 /// The weight of an edge that leaves its loop.
 const LEAVES_LOOP: f32 = 1.0 / 12.0;
 /// The weight of the edge that is taken when two values are equal, or one is negative.
@@ -91,6 +93,7 @@ fn edge_chances(function: &Function, cfg: &Cfg, loops: &Loops, doomed: &[bool]) 
 
     let mut chances = vec![1.0; cfg.edge_count()];
     for (block, data) in function.blocks.iter().filter(|(_, data)| data.edges.len() > 1) {
+        let is_hinted = data.edges.iter().any(|edge| edge.unlikely);
         let weights = &mut chances[cfg.edges(block)];
         let is_guarded = |position: usize| {
             let (succ, other) = (cfg.succs(block)[position], cfg.succs(block)[1 - position]);
@@ -106,6 +109,8 @@ fn edge_chances(function: &Function, cfg: &Cfg, loops: &Loops, doomed: &[bool]) 
         for (position, (weight, &succ)) in weights.iter_mut().zip(cfg.succs(block)).enumerate() {
             if doomed[succ.index()] || is_exceptional(function, block, position) {
                 *weight = DOOMED;
+            } else if is_hinted {
+                *weight = if data.edges[position].unlikely { UNLIKELY } else { 1.0 };
             } else if loops.innermost(block).is_some_and(|id| !loops.contains(id, succ)) {
                 *weight = LEAVES_LOOP;
             } else if cfg.preds(succ).len() == 1 && calls(succ) {

@@ -2,6 +2,7 @@
 
 mod body;
 mod features;
+mod hints;
 mod init;
 mod locals;
 mod operators;

@@ -5,6 +5,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use wasmparser::{self as wp, Payload, ValidPayload};
 
 use super::features::SUPPORTED;
+use super::hints::{self, Hints};
 use super::types::index_type;
 use crate::ir::*;
 
@@ -17,6 +18,7 @@ pub struct Context {
     pub module: Module,
     /// The id of each type in the type section.
     pub type_ids: Vec<TypeId>,
+    pub hints: Hints,
     /// How many operators constant expressions have copied from each other.
     pub copied_steps: usize,
 }
@@ -30,11 +32,11 @@ pub fn decode(bytes: &[u8]) -> Result<(Context, Vec<Code<'_>>)> {
         let payload = payload?;
         match (validator.payload(&payload)?, payload) {
             (ValidPayload::Func(func, body), _) => code.push((func, body)),
-            (_, Payload::CustomSection(section)) => {
-                if let wp::KnownCustom::Name(section) = section.as_known() {
-                    names = Some(section);
-                }
-            }
+            (_, Payload::CustomSection(section)) => match section.as_known() {
+                wp::KnownCustom::Name(section) => names = Some(section),
+                wp::KnownCustom::BranchHints(section) => context.hints = hints::decode(section),
+                _ => {}
+            },
             (_, payload) => context.section(payload)?,
         }
     }

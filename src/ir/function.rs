@@ -50,6 +50,14 @@ impl List {
 pub struct Edge {
     pub target: Block,
     pub args: List,
+    /// Whether the module hints that it is rarely taken.
+    pub unlikely: bool,
+}
+
+impl Edge {
+    pub fn new(target: Block, args: List) -> Edge {
+        Edge { target, args, unlikely: false }
+    }
 }
 
 /// How a block ends.

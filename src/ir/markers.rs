@@ -129,7 +129,7 @@ impl Function {
         self.blocks[block].insts.push(fresh);
         let edge = |outcome: usize| {
             let outcome = self.add_const(Const::int(Type::I32, outcome as i64));
-            Edge { target: rest, args: self.add_list([outcome]) }
+            Edge::new(rest, self.add_list([outcome]))
         };
         let edges: Vec<Edge> = (0..args.len()).map(edge).collect();
         self.set_exit(block, Exit::Switch((0..args.len() as u32).collect()), &[fresh], &edges);

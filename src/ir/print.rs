@@ -68,7 +68,8 @@ impl Printer<'_> {
     }
 
     fn edge(&self, edge: &Edge) -> String {
-        format!("{}{}", edge.target, parenthesized(self.values(&self.function[edge.args])))
+        let hint = if edge.unlikely { " unlikely" } else { "" };
+        format!("{}{}{hint}", edge.target, parenthesized(self.values(&self.function[edge.args])))
     }
 
     fn values(&self, values: &[Value]) -> String {

@@ -15,7 +15,7 @@ pub fn take_edge(function: &mut Function, block: Block, position: usize) {
 /// Ends `block` with a jump.
 pub fn jump(function: &mut Function, block: Block, target: Block, args: &[Value]) {
     let args = function.add_list(args.iter().copied());
-    function.set_exit(block, Exit::Jump, &[], &[Edge { target, args }]);
+    function.set_exit(block, Exit::Jump, &[], &[Edge::new(target, args)]);
 }
 
 /// Ends `block` with a branch to two new blocks, and returns them.
@@ -25,7 +25,7 @@ pub fn branch(function: &mut Function, block: Block, condition: Value) -> [Block
         block,
         Exit::Branch,
         &[condition],
-        &targets.map(|target| Edge { target, args: List::default() }),
+        &targets.map(|target| Edge::new(target, List::default())),
     );
     targets
 }
@@ -50,7 +50,7 @@ pub fn retain_params(function: &mut Function, keep: impl Fn(Value) -> bool) {
     };
     for block in function.blocks.keys() {
         for position in 0..function.blocks[block].edges.len() {
-            let Edge { target, args } = function.blocks[block].edges[position];
+            let Edge { target, args, .. } = function.blocks[block].edges[position];
             function.blocks[block].edges[position].args =
                 retained(function, args, function.blocks[target].params);
         }

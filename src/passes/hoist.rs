@@ -50,7 +50,7 @@ fn carry_out(function: &mut Function, moves: Vec<Move>) {
         function.blocks[preheader].insts = insts;
         function.set_exit(preheader, Exit::Jump, &[], &[edge]);
         function.blocks[entry.block].edges[entry.position] =
-            Edge { target: preheader, args: List::default() };
+            Edge { target: preheader, args: List::default(), ..edge };
     }
     function.compact(Substitution::default());
 }

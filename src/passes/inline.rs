@@ -219,6 +219,7 @@ fn copy_body(function: &mut Function, callee: &Function, call: Value, block: Blo
             let edge = |edge: &Edge| Edge {
                 target: copy_of(edge.target),
                 args: function.add_list(copies(&values, &callee[edge.args])),
+                ..*edge
             };
             let edges: SmallVec<[Edge; 2]> = data.edges.iter().map(edge).collect();
             function.set_exit(new, data.exit.clone(), &operands, &edges);

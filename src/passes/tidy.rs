@@ -96,7 +96,7 @@ fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg, substitution: &mut Su
             function[edge.args].iter().for_each(|arg| uses[arg.index()] -= 1);
             args.iter().for_each(|arg| uses[arg.index()] += 1);
             function.blocks[block].edges[position] =
-                Edge { target: onward.target, args: function.add_list(args) };
+                Edge { target: onward.target, args: function.add_list(args), ..edge };
             changed = true;
         }
         changed |= merge_edges(function, block);
@@ -157,7 +157,7 @@ fn merge_blocks(function: &mut Function, substitution: &mut Substitution) -> boo
     let mut changed = false;
     for block in function.blocks.keys().filter(|block| entries[block.index()] > 0) {
         while function.blocks[block].exit == Exit::Jump {
-            let Edge { target, args } = function.blocks[block].edges[0];
+            let Edge { target, args, .. } = function.blocks[block].edges[0];
             if entries[target.index()] > 1 {
                 break;
             }

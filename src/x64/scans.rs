@@ -153,15 +153,14 @@ impl Scan {
 
         for &load in &self.loads {
             let fits = skipper.is_in_bounds(load);
-            let otherwise =
-                Edge { target: self.header, args: skipper.function.add_list(variables.iter().copied()) };
+            let otherwise = Edge::new(self.header, skipper.function.add_list(variables.iter().copied()));
             skipper.go_on_if(fits, otherwise);
         }
         let trips = skipper.trips();
         let width = skipper.int(Type::I32, WIDTH);
         let stops = skipper.apply(Family::Ne, trips, width);
         let again = skipper.function.add_block(&[]);
-        skipper.go_on_if(stops, Edge { target: again, args: List::default() });
+        skipper.go_on_if(stops, Edge::new(again, List::default()));
         skipper.advance(&params, trips, self.header);
         skipper.block = again;
         skipper.advance(&params, width, start);
@@ -245,7 +244,7 @@ impl Skipper<'_> {
             self.apply(family, self.copies[&param], distance)
         };
         let args: Vec<Value> = params.iter().map(step).collect();
-        let edge = Edge { target, args: self.function.add_list(args) };
+        let edge = Edge::new(target, self.function.add_list(args));
         self.function.set_exit(self.block, Exit::Jump, &[], &[edge]);
     }
 
@@ -295,7 +294,7 @@ impl Skipper<'_> {
     }
 
     fn go_on_if(&mut self, condition: Value, otherwise: Edge) {
-        let next = Edge { target: self.function.add_block(&[]), args: List::default() };
+        let next = Edge::new(self.function.add_block(&[]), List::default());
         self.function.set_exit(self.block, Exit::Branch, &[condition], &[next, otherwise]);
         self.block = next.target;
     }

@@ -100,7 +100,7 @@ impl Chain<'_> {
     }
 
     fn leave_if(&mut self, condition: Value, edge: u32) {
-        let next = Edge { target: self.function.add_block(&[]), args: Default::default() };
+        let next = Edge::new(self.function.add_block(&[]), Default::default());
         self.function.set_exit(self.block, Exit::Branch, &[condition], &[self.edges[edge as usize], next]);
         self.block = next.target;
     }

@@ -57,9 +57,8 @@ impl Builder<'_> {
         // The landing blocks come first, so that the code after the call still continues the last block.
         let first = self.function.blocks.len();
         let targets = [handlers.len()].into_iter().chain(0..handlers.len());
-        let edges: Vec<Edge> = targets
-            .map(|offset| Edge { target: Block::new(first + offset), args: List::default() })
-            .collect();
+        let edges: Vec<Edge> =
+            targets.map(|offset| Edge::new(Block::new(first + offset), List::default())).collect();
         self.exit(Exit::Switch((0..edges.len() as u32).collect()), &[caught], &edges);
         handlers.iter().for_each(|&handler| self.land(handler));
         self.current = Some(self.function.add_block(&[]));

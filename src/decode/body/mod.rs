@@ -35,7 +35,8 @@ pub fn decode(
     body: &wp::FunctionBody,
     scratch: &mut Scratch,
 ) -> Result<Function> {
-    let id = FuncId::from_u32(func.index);
+    let index = func.index;
+    let id = FuncId::from_u32(index);
     let signature = context.module.signature(id);
     let mut validator = func.into_validator(std::mem::take(&mut scratch.validator));
     let mut reader = body.get_binary_reader();
@@ -48,7 +49,13 @@ pub fn decode(
     while !reader.eof() {
         let (operator, offset) = reader.read_with_offset()?;
         validator.op(offset, &operator)?;
+        let block = builder.current;
         builder.operator(&operator)?;
+        if let (Operator::BrIf { .. } | Operator::If { .. }, Some(block)) = (operator, block)
+            && let Some(&holds) = context.hints.get(&(index, offset - body.range().start))
+        {
+            builder.function.blocks[block].edges[usize::from(holds)].unlikely = true;
+        }
     }
     reader.finish()?;
     *scratch = Scratch { validator: validator.into_allocations(), reader: reader.into_allocations() };
@@ -461,7 +468,7 @@ impl<'a> Builder<'a> {
     /// An edge to the block that is created next, with the top `arity` values.
     fn edge_to_next(&mut self, arity: usize) -> Edge {
         let args = self.function.add_list(self.stack[self.stack.len() - arity..].iter().copied());
-        Edge { target: Block::new(self.function.blocks.len()), args }
+        Edge::new(Block::new(self.function.blocks.len()), args)
     }
 
     fn exit(&mut self, exit: Exit, operands: &[Value], edges: &[Edge]) {
