@@ -35,6 +35,7 @@ impl Oracle {
         // Without optimization it compiles sooner, and has fewer ways to be wrong itself.
         config.wasm_wide_arithmetic(true).cranelift_opt_level(OptLevel::None).cranelift_debug_verifier(false);
         config
+            .shared_memory(true)
             .consume_fuel(true)
             .max_wasm_stack(STACK_BYTES)
             .native_unwind_info(false)

@@ -1,5 +1,5 @@
 //! Every operator on values and every kind of load and store, as text with its types. The relaxed operators
-//! are left out, since they have no one right result.
+//! are included, since wasmtime makes the same choices on x86-64.
 
 use std::sync::LazyLock;
 
@@ -31,7 +31,7 @@ impl Operator {
         use Family::*;
         self.family.is_some_and(|family| {
             matches!(family, FAdd | FSub | FMul | FDiv | FMin | FMax | FSqrt | Demote | Promote)
-                || matches!(family, FCeil | FFloor | FTrunc | FNearest)
+                || matches!(family, FCeil | FFloor | FTrunc | FNearest | RelaxedMadd | RelaxedNmadd)
         })
     }
 
@@ -51,8 +51,7 @@ pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
         result: prim.result(),
         family: Some(prim.family()),
     };
-    let mut operators: Vec<_> =
-        Prim::all().filter(|prim| !prim.family().is_relaxed()).map(primitive).collect();
+    let mut operators: Vec<_> = Prim::all().map(primitive).collect();
     let mut add = |text, args: &[Shape], result| {
         operators.push(Operator { text, args: args.into(), result, family: None });
     };

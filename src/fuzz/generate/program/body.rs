@@ -213,6 +213,7 @@ impl<'a> Body<'a> {
                 (8, Body::attempt),
                 (1, Body::wide_arithmetic),
                 (1, Body::byte_scan),
+                (1, Body::keep_reference),
                 (1, Body::recurse),
                 (1, Body::run_once),
             ],

@@ -19,10 +19,16 @@ const SPARE_SLOTS: u32 = 2;
 /// Functions of one type, and a run of the table's slots that only ever holds those.
 pub struct Group {
     /// Positions in `Plan::functions`.
-    members: Range<usize>,
+    pub members: Range<usize>,
     first_slot: u32,
     /// A power of two.
     slots: u32,
+}
+
+impl Group {
+    pub fn name(&self) -> String {
+        format!("$group{}", self.first_slot)
+    }
 }
 
 impl Plan {
@@ -46,7 +52,8 @@ impl Plan {
 
     pub fn table(&self) -> String {
         let len = self.used_slots() + SPARE_SLOTS;
-        format!("(table {len} {} funcref)", len + 8)
+        let others = spaced(self.groups.iter().map(|group| self.reference_fields(group)));
+        format!("(table {len} {} funcref) {others}", len + 8)
     }
 }
 
@@ -79,20 +86,14 @@ impl<'a> Body<'a> {
         };
         self.cost += trips * members(group).iter().map(|member| member.cost).max()?;
         let callee = self.random.any(members(group))?;
-        let (ty, arguments) = (format!("$group{}", group.first_slot), self.arguments(callee, depth));
-        if self.random.percent(80) {
-            return Some((format!("(call_indirect (type {ty}) {arguments} {})", self.slot(group)), callee));
-        }
-        let other = match self.hazard() {
-            true => format!("(ref.null {ty})"),
-            false => format!("(ref.func ${})", self.random.any(members(group))?.name),
+        let (ty, arguments) = (group.name(), self.arguments(callee, depth));
+        let call = match self.random.within(0..=9) {
+            0 => format!("(call_indirect {ty} (type {ty}) {arguments} {})", self.wide_index()),
+            1 if self.hazard() => format!("(call_ref {ty} {arguments} {})", self.nullable(group)),
+            1..4 => format!("(call_ref {ty} {arguments} {})", self.reference(group, 2)),
+            _ => format!("(call_indirect (type {ty}) {arguments} {})", self.slot(group)),
         };
-        let choice = format!(
-            "(select (result (ref null {ty})) (ref.func ${}) {other} {})",
-            callee.name,
-            self.masked(1)
-        );
-        Some((format!("(call_ref {ty} {arguments} {choice})"), callee))
+        Some((call, callee))
     }
 
     fn arguments(&mut self, callee: &Function, depth: u32) -> String {

@@ -82,7 +82,14 @@ impl Body<'_> {
         let other =
             if types.is_empty() && self.random.percent(50) { String::new() } else { self.arm(&types) };
         let results = self.consume(&types);
-        Some(format!("(if (result {}) {condition} (then {taken}) (else {other})) {results}", spaced(types)))
+        let hint = match self.random.within(0..=7) {
+            likely @ (0 | 1) => format!("(@metadata.code.branch_hint \"\\0{likely}\")"),
+            _ => String::new(),
+        };
+        Some(format!(
+            "{hint} (if (result {}) {condition} (then {taken}) (else {other})) {results}",
+            spaced(types)
+        ))
     }
 
     /// Leaves a block or the function, or traps, under some condition.

@@ -60,7 +60,8 @@ impl Layout {
             format!("(global $stack (mut i32) (i32.const {}))", self.last_page() + PAGE / 2),
             format!("(data $passive {})", segment(random)),
         ];
-        fields.extend(self.twin.map(|at| format!("(memory {TWIN} {at} 3 3)")));
+        let sharing = random.pick(&["", "", "shared"]);
+        fields.extend(self.twin.map(|at| format!("(memory {TWIN} {at} 3 3 {sharing})")));
         for start in [self.window, self.window + 24, self.window + 64, self.end() - SEGMENT_BYTES] {
             if random.percent(80) {
                 fields.push(format!("(data (i32.const {start}) {})", segment(random)));

@@ -14,6 +14,7 @@ mod exceptions;
 mod expressions;
 mod idioms;
 mod memory;
+mod references;
 
 use body::Body;
 use calls::Group;
