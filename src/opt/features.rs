@@ -3,6 +3,8 @@
 use rayon::prelude::*;
 use wasmparser::{Validator, WasmFeatures};
 
+use crate::ir::{Op, Program};
+
 /// Those that we accept in input, apart from WebAssembly 1.0 itself.
 pub const SUPPORTED: [(&str, WasmFeatures); 19] = [
     ("mutable-globals", WasmFeatures::MUTABLE_GLOBAL),
@@ -48,8 +50,8 @@ pub fn own_bits(feature: WasmFeatures) -> WasmFeatures {
     included.fold(feature, WasmFeatures::difference)
 }
 
-/// The least features under which a valid module validates.
-pub fn used_by(bytes: &[u8]) -> WasmFeatures {
+/// The least features that a valid module needs. `program` is what it decodes to.
+pub fn used_by(bytes: &[u8], program: &Program) -> WasmFeatures {
     let validates = |features| Validator::new_with_features(features).validate_all(bytes).is_ok();
     let listed = || SUPPORTED.iter().map(|&(_, feature)| feature);
     // Most modules keep to these, which spares them a validation for each of the others.
@@ -60,5 +62,12 @@ pub fn used_by(bytes: &[u8]) -> WasmFeatures {
         all.contains(feature) && !validates(including.map(own_bits).fold(all, WasmFeatures::difference))
     };
     let needed: Vec<_> = SUPPORTED.par_iter().map(|&(_, feature)| feature).filter(is_needed).collect();
-    needed.into_iter().fold(WasmFeatures::MVP, WasmFeatures::union)
+    let mut used = needed.into_iter().fold(WasmFeatures::MVP, WasmFeatures::union);
+    // `return_call_ref` is a tail call, although the validator asks only for typed references.
+    let mut ops =
+        program.functions().flat_map(|(_, function)| function.values().map(|value| function.op(value)));
+    if used.function_references() && ops.any(|op| op == Op::Tail) {
+        used |= WasmFeatures::TAIL_CALL;
+    }
+    used
 }

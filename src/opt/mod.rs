@@ -57,7 +57,7 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
     }
     customs.retain(|custom| !options.stripped.contains(&custom.subject()));
     let outdated: Vec<_> = customs.extract_if(.., |custom| custom.subject().has_code_offsets()).collect();
-    let features = settings.timed("features", || features::used_by(input));
+    let features = settings.timed("features", || features::used_by(input, &program));
     check_allowed(features, &options.disabled)?;
     if options.command {
         close_world(&mut program)?;

@@ -35,8 +35,7 @@ pub fn decode(
     body: &wp::FunctionBody,
     scratch: &mut Scratch,
 ) -> Result<Function> {
-    let index = func.index;
-    let id = FuncId::from_u32(index);
+    let id = FuncId::from_u32(func.index);
     let signature = context.module.signature(id);
     let mut validator = func.into_validator(std::mem::take(&mut scratch.validator));
     let mut reader = body.get_binary_reader();
@@ -52,7 +51,7 @@ pub fn decode(
         let block = builder.current;
         builder.operator(&operator)?;
         if let (Operator::BrIf { .. } | Operator::If { .. }, Some(block)) = (operator, block)
-            && let Some(&holds) = context.hints.get(&(index, offset - body.range().start))
+            && let Some(&holds) = context.hints.get(&(id.as_u32(), offset - body.range().start))
         {
             builder.function.blocks[block].edges[usize::from(holds)].unlikely = true;
         }
