@@ -1,4 +1,4 @@
-;; passes: simplify devirtualize forward dead-code
+;; What the passes prove about a second memory, references and wide products must hold.
 (module
   (type $int (func (result i32)))
   (memory $narrow 1) (memory $wide i64 1)
