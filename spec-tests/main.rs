@@ -141,9 +141,12 @@ fn check(
         "expected {expected:?}:\n{report}{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    // A module runs based only while an earlier one holds the fixed address.
+    // A memory runs based only if it is 64-bit, or while an earlier one holds the fixed address.
+    let has_wide_memory =
+        fs_err::read_to_string(path)?.lines().any(|line| line.contains("(memory") && line.contains(" i64"));
     let (none_fixed, none_based) = (report.contains(" 0 ran fixed"), report.contains(" 0 ran based"));
-    let mode_was_used = if addressing == "fixed" { !none_fixed || none_based } else { none_fixed };
+    let mode_was_used =
+        if addressing == "fixed" { !none_fixed || none_based || has_wide_memory } else { none_fixed };
     ensure!(mode_was_used, "expected {addressing} addressing:\n{report}");
     Ok(())
 }
