@@ -1,6 +1,6 @@
 //! Writing an output file so that it is either complete or untouched.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::Path;
@@ -22,8 +22,12 @@ pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> Result<()> {
         // A device or a pipe, such as `/dev/null`, must not be replaced by a file.
         Ok(existing) if !existing.is_file() => fs::write(path, bytes),
         // A symbolic link stays one.
-        Ok(_) => fs::canonicalize(path).and_then(|target| replace(&target, bytes, kind)),
-        Err(_) => replace(path, bytes, kind),
+        Ok(existing) => {
+            // Data that is rewritten in place keeps its permissions.
+            let kept = matches!(kind, Kind::Data).then(|| existing.permissions());
+            fs::canonicalize(path).and_then(|target| replace(&target, bytes, kind, kept))
+        }
+        Err(_) => replace(path, bytes, kind, None),
     };
     written.with_context(|| format!("cannot write {}", path.display()))
 }
@@ -37,7 +41,7 @@ pub fn print(bytes: &[u8]) -> Result<()> {
 }
 
 /// Writes a new file beside `path` and renames it. A program that is running from `path` carries on.
-fn replace(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
+fn replace(path: &Path, bytes: &[u8], kind: Kind, permissions: Option<Permissions>) -> io::Result<()> {
     let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
     let mut names = Builder::new();
     names.prefix(".wasmelt-");
@@ -45,6 +49,7 @@ fn replace(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
     // That needs `/proc` and a file system that can do it.
     let complete = write_then_name(&names, directory, bytes, kind)
         .or_else(|_| name_then_write(&names, directory, bytes, kind))?;
+    permissions.map_or(Ok(()), |permissions| fs::set_permissions(&complete, permissions))?;
     Ok(complete.persist(path)?)
 }
 

@@ -48,7 +48,8 @@ pub fn asks_for_version(args: &[OsString]) -> bool {
 /// The process's arguments as clap is to see them.
 pub fn respell(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
     if is_wasm_opt(&args) {
-        args.splice(..1, ["wasmelt", "opt"].map(OsString::from));
+        // Binaryen prints nothing when it succeeds, and compilers pass on what it prints.
+        args.splice(..1, ["wasmelt", "opt", "--quiet"].map(OsString::from));
     }
     if args.get(1).is_none_or(|command| command != "opt") {
         return Ok(args);

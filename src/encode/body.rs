@@ -23,7 +23,7 @@ pub fn encode(
     id: FuncId,
     function: &Function,
 ) -> Result<wasm_encoder::Function, TooLarge> {
-    let Context { module, indices, features, merge_tails } = *context;
+    let Context { module, indices, features, for_size } = *context;
     let signature = module.signature(id);
     let fused = features.wide_arithmetic().then(|| wide::fuse(function)).flatten();
     let function = fused.as_ref().unwrap_or(function);
@@ -48,14 +48,14 @@ pub fn encode(
     if !reducible {
         reduce::reduce(&mut graph);
     }
-    if merge_tails {
+    if for_size {
         tails::merge(&mut graph, |instr| size(instr, indices));
     }
 
     let local_count = graph.locals.len();
     let declared = graph.locals.values().skip(signature.params.len());
     let mut body = wasm_encoder::Function::new_with_locals_types(declared.map(|&ty| value_type(ty, indices)));
-    write(&mut body, structure(graph, signature.results.len()), &tries, indices);
+    write(&mut body, structure(graph, signature.results.len(), for_size), &tries, indices);
     if local_count > MAX_LOCALS || body.byte_len() > MAX_BYTES { Err(TooLarge(id)) } else { Ok(body) }
 }
 

@@ -31,6 +31,8 @@ mod select;
 mod stackify;
 mod structure;
 mod tails;
+#[cfg(test)]
+mod tests;
 mod webs;
 mod wide;
 
@@ -52,7 +54,7 @@ struct Context<'a> {
     module: &'a Module,
     indices: &'a Indices,
     features: WasmFeatures,
-    merge_tails: bool,
+    for_size: bool,
 }
 
 /// Encodes `program` with no more than `features`, which its input must have kept to.
@@ -63,7 +65,7 @@ pub fn module(
     settings: &Settings,
 ) -> Result<Vec<u8>, TooLarge> {
     let (module, indices) = (&program.module, &Indices::new(program, features));
-    let context = Context { module, indices, features, merge_tails: settings.for_size };
+    let context = Context { module, indices, features, for_size: settings.for_size };
     let encode = |&id: &FuncId| Some(body::encode(&context, id, program.bodies[id].as_ref()?));
     settings.progress.begin("encoding", indices.funcs.order().len());
     let funcs = indices.funcs.order().par_iter().inspect(|_| settings.progress.step());

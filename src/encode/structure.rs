@@ -5,6 +5,10 @@
 //! dominator, in reverse postorder with its siblings, at the end of a `block` or an `if`. A loop ends
 //! as soon after its last back edge as nesting allows, and a block begins as late as it can.
 //!
+//! Engines lay machine code out with the side of a branch that is not taken next, whether that is the code
+//! after a `br_if` or the `else` of an `if`. So unless the aim is size, every branch is a `br_if` to its
+//! later side, and the machine code keeps the graph's order.
+//!
 //! A first walk writes everything but the beginnings of blocks, and a backward one adds those. Linear,
 //! apart from sorting each node's predecessors.
 
@@ -54,7 +58,7 @@ struct ScopeData {
 }
 
 /// Returns the body without its final `end`. `graph` must be tidy.
-pub fn structure(graph: Graph, result_count: usize) -> Vec<Step> {
+pub fn structure(graph: Graph, result_count: usize, for_size: bool) -> Vec<Step> {
     let cfg = graph.cfg();
     let dominators = Dominators::new(&cfg);
     let mut places: SecondaryMap<Block, Place> = SecondaryMap::new();
@@ -67,8 +71,11 @@ pub fn structure(graph: Graph, result_count: usize) -> Vec<Step> {
         if graph.nodes[block].transfer == Transfer::Return {
             (exit, places[block].label) = (Some(block), Some(Scope::BODY));
         } else if let Some(parent) = dominators.parent(block) {
-            places[block].is_inline =
-                forward == 1 && !matches!(graph.nodes[parent].transfer, Transfer::Switch | Transfer::Try(_));
+            let Node { transfer, targets, .. } = &graph.nodes[parent];
+            let is_nearest = targets.iter().all(|&target| target <= parent || target >= block);
+            places[block].is_inline = forward == 1
+                && matches!(transfer, Transfer::Jump | Transfer::Branch)
+                && (for_size || is_nearest);
             if !places[block].is_inline {
                 places[parent].followers.push(block);
             }
@@ -83,8 +90,16 @@ pub fn structure(graph: Graph, result_count: usize) -> Vec<Step> {
     let mut scopes = PrimaryMap::new();
     scopes.push(ScopeData { kind: Kind::Block, result, branches: 0 });
     let tasks = vec![Task::Node(Block::ENTRY, follow)];
-    let mut writer =
-        Writer { nodes: graph.nodes, dominators, places, scopes, tasks, open: vec![], steps: vec![] };
+    let mut writer = Writer {
+        for_size,
+        nodes: graph.nodes,
+        dominators,
+        places,
+        scopes,
+        tasks,
+        open: vec![],
+        steps: vec![],
+    };
     while let Some(task) = writer.tasks.pop() {
         writer.perform(task);
     }
@@ -122,12 +137,27 @@ enum Task {
     EndIf(Scope, Follow, Option<Scope>),
 }
 
+/// A way to write a branch to `taken` and `other`.
+enum Form {
+    /// `br_if taken`, and on to `other`.
+    BrIf,
+    /// `br_if` to where `taken` jumps, with the value that it pushes put at this place in the code.
+    BrIfWithValue(usize),
+    /// `if taken end`, where `other` follows anyway.
+    If,
+    /// `if taken else other end`
+    IfElse,
+    /// `if taken end other`, where `taken` never reaches its end.
+    IfThenRest,
+}
+
 enum Open {
     Loop { header: Block, scope: Scope },
     If,
 }
 
 struct Writer {
+    for_size: bool,
     nodes: PrimaryMap<Block, Node>,
     dominators: Dominators,
     places: SecondaryMap<Block, Place>,
@@ -174,7 +204,15 @@ impl Writer {
 
         let Node { code, transfer, targets, .. } = std::mem::take(&mut self.nodes[block]);
         if transfer == Transfer::Branch {
-            return self.branch(code, [targets[0], targets[1]], follow, !followers.is_empty());
+            let targets = [targets[0], targets[1]];
+            let (form, side) = if self.for_size {
+                self.shortest_form(&code, targets, follow, !followers.is_empty())
+            } else {
+                // A back edge counts as the latest of all.
+                let lateness = |side: usize| (targets[side] <= block, targets[side]);
+                (Form::BrIf, usize::from(lateness(1) > lateness(0)))
+            };
+            return self.branch(code, targets, side, form, follow);
         }
         if let Transfer::Try(number) = transfer {
             let labels = targets.iter().map(|&target| self.label(target)).collect();
@@ -200,28 +238,28 @@ impl Writer {
         }
     }
 
+    /// The form for a branch that ends `code`, and the side that its condition is to select.
+    ///
     /// `owns_follow` says that `follow` is one of this node's followers, so that an `if` spares a block.
-    fn branch(&mut self, mut code: Vec<Instr>, targets: [Block; 2], follow: Follow, owns_follow: bool) {
-        let negation = Negation::of(&code);
+    fn shortest_form(
+        &self,
+        code: &[Instr],
+        targets: [Block; 2],
+        follow: Follow,
+        owns_follow: bool,
+    ) -> (Form, usize) {
+        let negation = Negation::of(code);
         let is_inline =
             targets.map(|target| self.places[target].is_inline && self.places[target].label.is_none());
         let is_follow = targets.map(|target| Some(target) == follow);
         let reaches_follow = targets.map(|target| follow.is_some_and(|follow| self.reaches(target, follow)));
         let cheaper = usize::from(negation.cost() < 0 || negation.cost() == 0 && targets[1] < targets[0]);
 
-        // Each form names the target that its condition is to select.
-        enum Form {
-            BrIf,
-            BrIfWithValue(usize),
-            If,
-            IfElse,
-            IfThenRest,
-        }
         let carried = |side: usize| {
             let spares_block = owns_follow && self.nodes[targets[side]].targets.first().copied() == follow;
-            (is_inline[side] && !spares_block).then(|| self.carried_value(&code, targets[side])).flatten()
+            (is_inline[side] && !spares_block).then(|| self.carried_value(code, targets[side])).flatten()
         };
-        let (form, side) = match is_inline {
+        match is_inline {
             _ if let Some(start) = carried(cheaper) => (Form::BrIfWithValue(start), cheaper),
             _ if let Some(start) = carried(1 - cheaper) => (Form::BrIfWithValue(start), 1 - cheaper),
             [false, false] if is_follow == [false; 2] => (Form::BrIf, cheaper),
@@ -236,10 +274,12 @@ impl Writer {
                 ([true, false], _) | ([false, false], [false, true]) => (Form::IfThenRest, 1),
                 _ => (Form::IfThenRest, cheaper),
             },
-        };
+        }
+    }
 
+    fn branch(&mut self, mut code: Vec<Instr>, targets: [Block; 2], side: usize, form: Form, follow: Follow) {
         if side == 1 {
-            negation.apply(&mut code);
+            Negation::of(&code).apply(&mut code);
         }
         let (taken, other) = (targets[side], targets[1 - side]);
         if let Form::BrIfWithValue(start) = form {

@@ -1,4 +1,4 @@
-//! `wasmelt compile`, `wasmelt run` and the executables that they make, used as a person would use them.
+//! The commands, and the executables that they make, used as a person would use them.
 
 mod commands;
 mod examples;
@@ -7,6 +7,7 @@ mod grants;
 mod guest;
 mod input;
 mod invoke;
+mod opt;
 mod pointers;
 mod process;
 mod sandbox;

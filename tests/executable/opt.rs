@@ -1,0 +1,246 @@
+//! `wasmelt opt`, under its own name and under that of `wasm-opt`.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use wasmparser::{Operator, Parser, Payload, Validator, WasmFeatures};
+
+use crate::scratch::{HELLO, Outcome, Scratch, WASMELT};
+
+/// A module with code to spare, and `more` among its fields.
+fn wasteful(more: &str) -> String {
+    format!(
+        r#"(module $lib {more}
+             (func $unused (result i32) (i32.add (i32.const 100000) (i32.const 200000)))
+             (func $sum (export "sum") (result i32) (i32.add (i32.const 100000) (i32.const 200000))))"#
+    )
+}
+
+fn binary(text: &str) -> Vec<u8> {
+    let buffer = wast::parser::ParseBuffer::new(text).unwrap();
+    wast::parser::parse::<wast::Wat>(&buffer).unwrap().encode().unwrap()
+}
+
+fn with_input(text: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("in.wasm", binary(text));
+    scratch
+}
+
+fn opt(scratch: &Scratch, flags: &[&str]) -> Outcome {
+    scratch.wasmelt(&[&["opt", "in.wasm", "-o", "out.wasm"], flags].concat())
+}
+
+fn optimized(text: &str, flags: &[&str]) -> Vec<u8> {
+    let scratch = with_input(text);
+    opt(&scratch, &[&["-q"], flags].concat()).prints("");
+    scratch.read("out.wasm")
+}
+
+fn optimized_text(text: &str, flags: &[&str]) -> String {
+    wasmprinter::print_bytes(optimized(text, flags)).unwrap()
+}
+
+/// The name of each custom section and the id of each other one.
+fn sections(module: &[u8]) -> String {
+    let label = |payload: wasmparser::Result<Payload>| match payload.unwrap() {
+        Payload::CustomSection(section) => Some(section.name().to_owned()),
+        payload => payload.as_section().map(|(id, _)| id.to_string()),
+    };
+    Parser::new(0).parse_all(module).filter_map(label).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn every_level_keeps_the_behaviour() {
+    let scratch = with_input(HELLO);
+    let expected = scratch.wasmelt(&["run", "in.wasm"]).stdout;
+    assert!(!expected.is_empty());
+    for flag in ["-O", "-O0", "-O1", "-O2", "-O3", "-O4", "-Os", "-Oz", "--converge", "--command"] {
+        opt(&scratch, &[flag, "-q"]).prints("");
+        scratch.wasmelt(&["run", "out.wasm"]).prints(&expected);
+    }
+}
+
+#[test]
+fn the_sizes_are_reported() {
+    let scratch = with_input(&wasteful(""));
+    let outcome = opt(&scratch, &["-Oz"]);
+    let [before, after] = ["in.wasm", "out.wasm"].map(|name| scratch.read(name).len());
+    assert!(after < before && outcome.stdout.is_empty());
+    assert!(outcome.stderr.starts_with(&format!("out.wasm: {before} -> {after} bytes (-")), "{outcome:?}");
+}
+
+#[test]
+fn text_goes_in_and_comes_out() {
+    let scratch = Scratch::new();
+    scratch.write("in.wat", wasteful(""));
+    scratch.wasmelt(&["opt", "-q", "in.wat", "-o", "out.wat"]).prints("");
+    assert!(String::from_utf8(scratch.read("out.wat")).unwrap().contains("i32.const 300000"));
+}
+
+#[test]
+fn names_follow_what_they_name() {
+    let globals =
+        r#"(global $gone i32 (i32.const 1)) (global $count (export "count") (mut i32) (i32.const 2))"#;
+    let text = optimized_text(&wasteful(globals), &["-g"]);
+    assert!(
+        ["(module $lib", "(func $sum (;0;)", "(global $count (;0;)"].iter().all(|part| text.contains(part)),
+        "{text}"
+    );
+}
+
+#[test]
+fn custom_sections_stay_in_their_places() {
+    let customs = r#"(@custom "dylink.0" (before first) "\01\04\00\00\00\00") (@custom "middle" (after func) "abc")
+        (@custom "after-nothing" (after table) "") (@custom "component-type:x" (after code) "\00\ff")"#;
+    let output = optimized(&wasteful(customs), &[]);
+    assert_eq!(sections(&output), "dylink.0 1 3 middle after-nothing 7 10 component-type:x name");
+    assert!(output.windows(10).any(|window| window == b"\x06middleabc"));
+}
+
+#[test]
+fn the_producers_gain_one_entry() {
+    let scratch = with_input(&wasteful(r#"(@producers (language "C" "17") (processed-by "clang" "19"))"#));
+    for _ in 0..2 {
+        scratch.wasmelt(&["opt", "-q", "in.wasm", "-o", "in.wasm"]).prints("");
+    }
+    let text = wasmprinter::print_bytes(scratch.read("in.wasm")).unwrap();
+    assert!(text.contains(r#"(language "C" "17")"#) && text.contains(r#"(processed-by "clang" "19")"#));
+    assert_eq!(text.matches(r#"(processed-by "wasmelt""#).count(), 1);
+}
+
+#[test]
+fn sections_with_code_offsets_are_dropped_with_a_note() {
+    let customs =
+        r#"(@custom ".debug_line" "") (@custom "sourceMappingURL" "\01x") (@producers (sdk "x" "1"))"#;
+    let scratch = with_input(&wasteful(customs));
+    let outcome = opt(&scratch, &[]);
+    assert!(
+        outcome.stderr.starts_with("note: dropped")
+            && outcome.stderr.contains(".debug_line, sourceMappingURL")
+    );
+    assert_eq!(sections(&scratch.read("out.wasm")), "1 3 7 10 producers name");
+
+    assert!(!opt(&scratch, &["--strip-dwarf"]).stderr.contains(".debug_line"));
+    assert!(!opt(&scratch, &["--strip-debug", "--strip-producers"]).stderr.contains("note"));
+    assert_eq!(sections(&scratch.read("out.wasm")), "1 3 7 10");
+}
+
+#[test]
+fn a_small_module_does_not_grow() {
+    // The new entry among the producers is all that would change.
+    let text = r#"(module (func (export "f")) (@producers (sdk "x" "1")))"#;
+    assert_eq!(optimized(text, &["-Oz"]), binary(text));
+    assert!(optimized(text, &["-O2"]).len() > binary(text).len());
+}
+
+#[test]
+fn a_function_too_large_for_engines_keeps_its_code() {
+    // The values wait on the stack across a loop, where the output would need a local for each.
+    const VALUES: usize = 50_001;
+    let (gives, takes) = ("call $give ".repeat(VALUES), "call $take ".repeat(VALUES));
+    let text = format!(
+        r#"(module (import "" "" (func $give (result i32))) (import "" "" (func $take (param i32)))
+             (func $huge (export "f") {gives} (loop (br_if 0 (call $give))) {takes}))"#
+    );
+    let scratch = with_input(&text);
+    assert!(opt(&scratch, &[]).stderr.starts_with("note: kept the input's code, as huge would be too large"));
+    assert_eq!(scratch.read("out.wasm"), scratch.read("in.wasm"));
+}
+
+#[test]
+fn deep_nesting_needs_no_deep_stack() {
+    const DEPTH: usize = 50_000;
+    let (opening, closing) =
+        ("call $give if loop ".repeat(DEPTH), "call $give br_if 0 end end ".repeat(DEPTH));
+    let text = format!(
+        r#"(module (import "" "" (func $give (result i32))) (func (export "f") {opening} {closing}))"#
+    );
+    let output = optimized(&text, &["-O1"]);
+    let code = Parser::new(0).parse_all(&output).find_map(|payload| match payload.unwrap() {
+        Payload::CodeSectionEntry(body) => body.get_operators_reader().ok(),
+        _ => None,
+    });
+    let loops = code.unwrap().into_iter().filter(|operator| matches!(operator, Ok(Operator::Loop { .. })));
+    assert_eq!(loops.count(), DEPTH);
+}
+
+#[test]
+fn no_feature_is_added() {
+    let text = r#"(module (func (export "f") (param i32) (result i32)
+        (i32.shr_s (i32.shl (local.get 0) (i32.const 24)) (i32.const 24))))"#;
+    Validator::new_with_features(WasmFeatures::MVP).validate_all(&optimized(text, &["-all"])).unwrap();
+}
+
+#[test]
+fn a_disabled_feature_is_refused() {
+    let scratch = with_input(r#"(module (func (export "f") (result v128) (v128.const i64x2 0 0)))"#);
+    opt(&scratch, &["--disable-simd"]).fails(&["uses simd, which is disabled"]);
+    opt(&scratch, &["--enable-simd", "-mvp"]).fails(&["uses simd"]);
+    opt(&scratch, &["--enable-sim"]).fails(&["there is no feature `sim`"]);
+    opt(&scratch, &["-q", "-mvp", "--enable-simd", "--disable-gc", "--enable-threads"]).prints("");
+}
+
+#[test]
+fn a_command_loses_its_other_exports() {
+    let command = wasteful(r#"(memory (export "memory") 1) (func (export "_start"))"#);
+    let text = optimized_text(&command, &["--command"]);
+    assert!(text.contains("\"_start\"") && text.contains("\"memory\"") && !text.contains("sum"), "{text}");
+
+    opt(&with_input(&wasteful("")), &["--command"]).fails(&["not a WASI command", "`_start`"]);
+    let importer = wasteful(r#"(import "env" "f" (func)) (func (export "_start"))"#);
+    opt(&with_input(&importer), &["--command"]).fails(&["not a WASI command", "`env.f`"]);
+}
+
+#[test]
+fn bad_input_is_refused() {
+    opt(&with_input(&wasteful(r#"(@custom "linking" "\02")"#)), &[]).fails(&["in.wasm", "relocatable"]);
+    opt(&with_input("(module (func (result i32)))"), &[]).fails(&["in.wasm", "invalid module"]);
+    opt(&Scratch::new(), &[]).fails(&["cannot read in.wasm"]);
+}
+
+#[test]
+fn a_pass_of_binaryen_is_never_ignored() {
+    let scratch = with_input(&wasteful(""));
+    opt(&scratch, &["--asyncify"]).fails(&["--asyncify changes the module's interface"]);
+    let outcome = opt(&scratch, &["--flatten"]);
+    assert!(outcome.status == Some(2) && outcome.stderr.contains("--flatten"), "{outcome:?}");
+    assert_eq!(scratch.list("."), ["in.wasm"]);
+}
+
+#[test]
+fn it_stands_in_for_wasm_opt() {
+    let scratch = with_input(&wasteful(""));
+    symlink(WASMELT, scratch.path("wasm-opt")).unwrap();
+    let wasm_opt = |arguments: &str| Outcome::of(scratch.command("wasm-opt").args(arguments.split(' ')));
+    let version = wasm_opt("--version").stdout;
+    assert!(version.split(' ').nth(2).unwrap().parse::<u32>().is_ok(), "{version}");
+
+    // The command lines of wasm-pack, trunk and clang.
+    let before = scratch.read("in.wasm").len();
+    for (arguments, output) in [
+        ("in.wasm -o pack.wasm -O", "pack.wasm"),
+        ("--output=trunk.wasm -Oz in.wasm --enable-reference-types", "trunk.wasm"),
+        ("in.wasm -O2 -o in.wasm", "in.wasm"),
+    ] {
+        wasm_opt(arguments).prints("");
+        assert!(scratch.read(output).len() < before);
+        scratch.wasmelt(&["run", "--invoke", "sum", output]).prints("300000\n");
+    }
+}
+
+#[test]
+fn writing_in_place_is_all_or_nothing() {
+    let data = format!(r#"(memory (export "m") 1) (data (i32.const 0) "{}")"#, "x".repeat(5000));
+    let scratch = with_input(&wasteful(&data));
+    fs::set_permissions(scratch.path("in.wasm"), fs::Permissions::from_mode(0o750)).unwrap();
+    let before = scratch.read("in.wasm");
+    // The first runs out of room, and the second is killed for it.
+    scratch.shell("trap '' XFSZ; ulimit -f 1; $0 opt in.wasm -o in.wasm").fails(&["cannot write in.wasm"]);
+    assert_ne!(scratch.shell("ulimit -c 0; ulimit -f 1; $0 opt in.wasm -o in.wasm").status, Some(0));
+    assert_eq!((scratch.read("in.wasm"), scratch.list(".")), (before.clone(), vec!["in.wasm".into()]));
+
+    scratch.wasmelt(&["opt", "-q", "in.wasm", "-o", "in.wasm"]).prints("");
+    assert!(scratch.read("in.wasm").len() < before.len());
+    assert_eq!(fs::metadata(scratch.path("in.wasm")).unwrap().permissions().mode() & 0o777, 0o750);
+}
