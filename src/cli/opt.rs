@@ -126,8 +126,13 @@ impl Opt {
             (Subject::Dwarf, self.strip_debug || self.strip_dwarf),
             (Subject::Producers, self.strip_producers),
         ];
+        let mut settings = Settings { for_size, ..self.passes.settings(level) };
+        if let Level::S = self.level {
+            // It turns constants into variables, which costs speed.
+            settings.skipped_passes.push("merge-similar".into());
+        }
         Options {
-            settings: Settings { for_size, ..self.passes.settings(level) },
+            settings,
             command: self.command,
             converge: self.converge,
             stripped: strips.into_iter().filter_map(|(subject, strip)| strip.then_some(subject)).collect(),

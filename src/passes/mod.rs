@@ -14,6 +14,8 @@ mod forward;
 mod frames;
 mod hoist;
 mod inline;
+mod merge;
+mod pack_data;
 mod pipeline;
 mod propagate;
 mod prune;

@@ -33,6 +33,9 @@ const DEAD_STORES: Pass = Pass { name: "dead-stores", run: Run::Program(dead_sto
 const ENTRIES: Pass = Pass { name: "entries", run: Run::Program(entries::run) };
 const FRAMES: Pass = Pass { name: "frames", run: Run::Program(frames::run) };
 const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
+const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::identical) };
+const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge::similar) };
+const PACK_DATA: Pass = Pass { name: "pack-data", run: Run::Program(pack_data::run) };
 
 const CLEAN_UP: &[Pass] = &[SIMPLIFY, DEAD_CODE, TIDY];
 
@@ -41,6 +44,8 @@ const WHOLE_PROGRAM: &[&[Pass]] = &[
     CLEAN_UP,
     // Each function's real control flow comes first, since every estimate and analysis depends on it.
     &[FRAMES, THREAD, DEAD_CODE, TIDY, ENTRIES],
+    // Equal functions become one before constants and inlining can set them apart.
+    &[MERGE],
     // Constants show the targets of indirect calls. Clones leave their constants to be found.
     &[PROPAGATE, DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE],
     CLEAN_UP,
@@ -49,6 +54,7 @@ const WHOLE_PROGRAM: &[&[Pass]] = &[
     // What the first round proved dead no longer stands in the way of the second.
     &[PRUNE, SIGNATURES, FORWARD, DEAD_STORES],
     &[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, TIDY],
+    &[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE],
 ];
 
 pub fn at(level: OptLevel) -> impl Iterator<Item = &'static Pass> {

@@ -244,3 +244,12 @@ fn writing_in_place_is_all_or_nothing() {
     assert!(scratch.read("in.wasm").len() < before.len());
     assert_eq!(fs::metadata(scratch.path("in.wasm")).unwrap().permissions().mode() & 0o777, 0o750);
 }
+
+#[test]
+fn zeros_are_left_out_of_data_for_size() {
+    let text =
+        format!(r#"(module (memory (export "m") 1) (data (i32.const 8) "a{}b\00"))"#, r"\00".repeat(100));
+    let small = optimized_text(&text, &["-Os"]);
+    assert!(small.contains(r#"(i32.const 8) "a")"#) && small.contains(r#"(i32.const 109) "b")"#), "{small}");
+    assert_eq!(optimized(&text, &["-O2"]), binary(&text));
+}
