@@ -35,7 +35,7 @@ pub struct Settings {
     pub level: OptLevel,
     /// Aim at small code rather than fast code.
     pub for_size: bool,
-    /// Keep each loop to one entry where possible, since the code goes back to WebAssembly.
+    /// Keep each loop to one entry where possible, which is smaller as WebAssembly.
     pub structured: bool,
     pub promises: Promises,
     /// Verify the IR after each pass, and check each register allocation.

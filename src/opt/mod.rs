@@ -63,7 +63,8 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
         close_world(&mut program)?;
     }
 
-    passes::run(&mut program, &Settings { structured: true, ..settings.clone() })?;
+    // Taking a dispatch loop apart is faster, but each loop that gains entries costs a label variable.
+    passes::run(&mut program, &Settings { structured: settings.for_size, ..settings.clone() })?;
     let original = |reason: String| {
         let bytes = without_sections(input, &options.stripped)?;
         Ok(Optimized { bytes, notes: vec![format!("kept the input's code, as {reason}")] })

@@ -6,8 +6,7 @@
 //!
 //! In a module in `tests/markers`, the whole pipeline must prove the call of `env.missed` dead.
 //!
-//! Either may have a line `;; flags: ...`, with `-Oz`, `--command`, `--assume=c-memory` and
-//! `--readonly-import NAME`.
+//! Either may have a line `;; flags: ...`, with `--command`, `--assume=c-memory` and `--readonly-import NAME`.
 
 use std::fmt::Write as _;
 use std::path::Path;
@@ -36,7 +35,6 @@ impl Case {
         let mut flags = header(&script, "flags").into_iter();
         while let Some(flag) = flags.next() {
             match flag {
-                "-Oz" => settings.for_size = true,
                 "--command" => world = World::Closed { entries: vec!["_start".into()] },
                 "--readonly-import" => {
                     settings.promises.readonly_imports.extend(flags.next().map(String::from))

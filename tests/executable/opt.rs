@@ -253,3 +253,14 @@ fn zeros_are_left_out_of_data_for_size() {
     assert!(small.contains(r#"(i32.const 8) "a")"#) && small.contains(r#"(i32.const 109) "b")"#), "{small}");
     assert_eq!(optimized(&text, &["-O2"]), binary(&text));
 }
+
+#[test]
+fn functions_are_merged_for_size() {
+    let script = include_str!("../cases/merged-functions-keep-their-results.wast");
+    let (module, _) = script.split_once("(assert_return").unwrap();
+    let copies = |level| {
+        let text = optimized_text(module, &[level, "--skip-pass=inline"]);
+        ["i32.xor", "i32.ctz"].map(|operator| text.matches(operator).count())
+    };
+    assert_eq!([copies("-O2"), copies("-Os"), copies("-Oz")], [[2, 2], [1, 2], [1, 1]]);
+}

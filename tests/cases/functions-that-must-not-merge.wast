@@ -1,5 +1,4 @@
-;; passes: merge merge-similar
-;; flags: -Oz
+;; Functions that look alike and cannot share a body.
 (module
   (memory 1) (data (i32.const 0) "\01\02\03\04")
   ;; An offset is no constant, and the order of operands matters.

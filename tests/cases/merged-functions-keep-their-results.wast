@@ -1,5 +1,4 @@
-;; passes: merge merge-similar prune
-;; flags: -Oz
+;; Functions that are equal, or equal but for constants, may share a body.
 (module
   (memory 1)
   (func $leaf (param i32) (result i32) (i32.mul (local.get 0) (local.get 0)))
