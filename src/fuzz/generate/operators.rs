@@ -1,5 +1,5 @@
 //! Every operator on values and every kind of load and store, as text with its types. The relaxed operators
-//! are included, since wasmtime makes the same choices on x86-64.
+//! are included where wasmtime makes the same choices on x86-64.
 
 use std::sync::LazyLock;
 
@@ -51,7 +51,9 @@ pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
         result: prim.result(),
         family: Some(prim.family()),
     };
-    let mut operators: Vec<_> = Prim::all().map(primitive).collect();
+    // On a NaN or two zeros these give their second operand, and wasmtime's give their first.
+    let is_comparable = |prim: &Prim| !matches!(prim.family(), Family::RelaxedMin | Family::RelaxedMax);
+    let mut operators: Vec<_> = Prim::all().filter(is_comparable).map(primitive).collect();
     let mut add = |text, args: &[Shape], result| {
         operators.push(Operator { text, args: args.into(), result, family: None });
     };
