@@ -46,6 +46,14 @@ fn a_file_that_is_no_module_is_refused() {
 }
 
 #[test]
+fn a_feature_that_we_lack_is_refused_with_advice() {
+    refuses("gc.wat", "(type (struct))", "garbage-collected types");
+    refuses("legacy.wat", "(func try catch_all end)", "--translate-to-exnref");
+    let spawns = r#"(import "wasi" "thread-spawn" (func (param i32) (result i32))) (func (export "_start"))"#;
+    refuses("threads.wat", spawns, "spawning threads");
+}
+
+#[test]
 fn a_download_that_was_cut_off_is_refused() {
     let whole = binary(HELLO);
     for len in [6, 12, whole.len() / 2, whole.len() - 1] {

@@ -1,0 +1,10 @@
+(module
+  (memory 1)
+  (func $likely_arm_falls_through (param i32)
+    (local.get 0)
+    (@metadata.code.branch_hint "\01") (if (then (i32.store (i32.const 0) (i32.const 1))))
+    (i32.store (i32.const 4) (i32.const 2)))
+  (func $unlikely_arm_goes_out_of_line (param i32)
+    (local.get 0)
+    (@metadata.code.branch_hint "\00") (if (then (i32.store (i32.const 0) (i32.const 1))))
+    (i32.store (i32.const 4) (i32.const 2))))
