@@ -74,19 +74,9 @@ pub fn run(engine: &Engine, program: &Program, reuse: bool) -> Result<Outcome> {
     }
 }
 
-/// Has `command`, of a peer with this version, make `artifact`, unless it did so before and may be reused.
-pub fn run_peer(
-    version: &str,
-    program: &Program,
-    artifact: &Path,
-    command: &mut Command,
-    reuse: bool,
-) -> Result<Cost> {
-    reuse_or_make(version, program, artifact, command, reuse)
-}
-
+/// Has `command`, of a tool with this version, make `artifact`, unless it did so before and may be reused.
 /// Returns what the artifact cost, now or when it was made.
-fn reuse_or_make(
+pub fn reuse_or_make(
     version: &str,
     program: &Program,
     artifact: &Path,

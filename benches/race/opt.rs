@@ -121,7 +121,7 @@ impl Trial {
         let output = cache::compiled().join("wasm-opt").join(&program.name).with_extension("wasm");
         let mut command = Command::new("wasm-opt");
         command.args(BINARYEN_FLAGS).arg(program.wasm()).arg("-o").arg(&output);
-        let cost = compile::run_peer(version, program, &output, &mut command, self.reuse)?;
+        let cost = compile::reuse_or_make(version, program, &output, &mut command, self.reuse)?;
         Ok(Rewritten { code: code_bytes(&output)?, usage: cost.usage })
     }
 }

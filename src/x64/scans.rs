@@ -37,7 +37,7 @@ struct Scan {
 }
 
 pub fn widen(function: &mut Function) {
-    if !function.blocks.iter().any(|(block, data)| data.edges.iter().any(|edge| edge.target <= block)) {
+    if !function.has_loop() {
         return;
     }
     let cfg = Cfg::new(function);
