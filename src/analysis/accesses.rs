@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::{Addresses, Cfg, Footprint, Globals, ModRef, Place, Region, Within, homes};
+use super::{Addresses, Cfg, Footprint, Globals, ModRef, Place, Region, Within};
 use crate::ir::{Block, Function, GlobalId, GlobalSource, MemoryId, Module, Op, State, Type, Value};
 
 #[derive(Clone, Copy, Debug)]
@@ -60,7 +60,7 @@ impl<'a> Accesses<'a> {
             function,
             mod_ref,
             addresses: Addresses::new(function, cfg),
-            homes: homes(function),
+            homes: function.homes(),
         }
     }
 

@@ -16,9 +16,9 @@ mod mod_ref;
 mod range;
 mod reaching;
 mod restored;
+pub mod spans;
 mod tables;
 mod trips;
-mod uses;
 pub mod wasi;
 
 pub use accesses::{Accesses, Location};
@@ -38,4 +38,3 @@ pub use range::Range;
 pub use reaching::{Answer, JoinId, Joins, Search, Source};
 pub use tables::TableFacts;
 pub use trips::ends;
-pub use uses::{homes, use_counts};

@@ -6,7 +6,7 @@
 use cranelift_entity::EntityRef;
 
 use super::{Cfg, Dominators, Range};
-use crate::ir::{Block, Const, Exit, Family, Function, Op, Value};
+use crate::ir::{Block, Const, Exit, Family, Function, Value};
 
 /// Whether control goes back to `header` only finitely often before it leaves by the branch that ends
 /// `test`. `inside` says which blocks are in the loop, which must have no other entry.
@@ -25,10 +25,8 @@ pub fn ends(
     }
     // A value as a parameter of the header plus a constant.
     let split = |value: Value| {
-        let (base, addend) = match (function.op(value), function.args(value)) {
-            (Op::Prim(prim), &[base, addend]) if prim.family() == Family::Add => {
-                (base, function.int(addend)?)
-            }
+        let (base, addend) = match function.as_prim(value) {
+            Some((Family::Add, &[base, addend])) => (base, function.int(addend)?),
             _ => (value, 0),
         };
         Some((function.params(header).binary_search(&base).ok()?, addend))
@@ -44,8 +42,8 @@ pub fn ends(
 
     let condition = function.operands(test)[0];
     let leaves_if_true = !inside(cfg.succs(test)[0]);
-    let comparison = match (function.op(condition), function.args(condition)) {
-        (Op::Prim(prim), &[x, y]) if prim.family().is_integer_comparison() => (prim.family(), x, Some(y)),
+    let comparison = match function.as_prim(condition) {
+        Some((family, &[x, y])) if family.is_integer_comparison() => (family, x, Some(y)),
         _ => (Family::Ne, condition, None),
     };
     let reaches_exit = |family: Option<Family>, value: Value, bound: Option<Value>| {

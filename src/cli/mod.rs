@@ -78,5 +78,8 @@ fn run(args: Vec<OsString>) -> anyhow::Result<ExitCode> {
         println!("{}", wasm_opt::VERSION);
         return Ok(ExitCode::SUCCESS);
     }
-    Cli::parse_from(wasm_opt::respell(args)?).command.run()
+    let cli = Cli::parse_from(wasm_opt::respell(args)?);
+    // A thread outside the pool would sleep and be woken for each of a hundred parallel steps.
+    rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
+    cli.command.run()
 }

@@ -9,7 +9,7 @@ use super::select::Operand;
 use super::stackify::StackBlocks;
 use super::webs::{Move, Webs};
 use crate::analysis::Cfg;
-use crate::ir::{Block, Exit, Function, Signature, Type};
+use crate::ir::{Block, Exit, Function, Signature, Type, reverse_postorder};
 
 /// How a node ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -171,20 +171,8 @@ impl Graph {
 
     /// Drops unreachable nodes, and numbers the others in reverse postorder.
     pub fn sort(&mut self) {
-        let mut order = vec![];
-        let mut entered = SecondaryMap::with_default(false);
-        let mut stack = vec![(Block::ENTRY, false)];
-        while let Some((block, leaving)) = stack.pop() {
-            if leaving {
-                order.push(block);
-            } else if !std::mem::replace(&mut entered[block], true) {
-                stack.push((block, true));
-                let successors = stack.len();
-                stack.extend(self.nodes[block].targets.iter().map(|&target| (target, false)));
-                stack[successors..].sort_unstable_by_key(|&(target, _)| (self.nodes[target].rank, target));
-            }
-        }
-        order.reverse();
+        let successors = |block: Block| self.nodes[block].targets.iter().copied();
+        let order = reverse_postorder(self.nodes.len(), successors, |block| (self.nodes[block].rank, block));
         let mut numbers = SecondaryMap::with_default(Block::ENTRY);
         order.iter().enumerate().for_each(|(number, &block)| numbers[block] = Block::new(number));
         self.nodes = order.into_iter().map(|block| std::mem::take(&mut self.nodes[block])).collect();

@@ -10,9 +10,9 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::instr::{Instr, Local};
-use super::ranges::Ranges;
 use super::stackify::StackBlocks;
 use super::webs::Webs;
+use crate::analysis::spans::SpanSet;
 use crate::ir::{Block, Function, Type, Value};
 
 /// How many indices fit one byte.
@@ -27,7 +27,7 @@ pub struct Locals {
 
 struct Colour {
     ty: Type,
-    taken: Ranges,
+    taken: SpanSet,
     accesses: u32,
 }
 
@@ -59,7 +59,7 @@ pub fn assign(function: &Function, blocks: &StackBlocks, webs: &mut Webs) -> Loc
         let mut tried = first.iter().chain(rest.iter().rev().take(2 * SHORT_INDICES)).copied();
         let colour = tried.find(|&colour| !colours[colour].taken.intersects(&ranges)).unwrap_or_else(|| {
             candidates.push(colours.len());
-            colours.push(Colour { ty, taken: Ranges::default(), accesses: 0 });
+            colours.push(Colour { ty, taken: SpanSet::default(), accesses: 0 });
             colours.len() - 1
         });
         colours[colour].taken.absorb(ranges);

@@ -113,7 +113,7 @@ fn isolate_call(function: &mut Function, block: Block) {
     function.blocks[block].params = std::mem::take(&mut own.params);
     function.blocks[block].insts = own.insts.drain(..start).collect();
     let target = function.blocks.push(own);
-    function.set_exit(block, Exit::Jump, &[], &[Edge::new(target, List::default())]);
+    function.jump(block, target, &[]);
 }
 
 /// Writes `code` in a `try_table`. `depths` are those of the label to go on at, and then of each handler's.

@@ -15,9 +15,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::instr::Instr;
 use super::markers::Markers;
-use super::ranges::{Positions, Ranges, live_ranges};
+use super::ranges::{Positions, live_ranges};
 use super::select::Operand;
 use super::stackify::StackBlocks;
+use crate::analysis::spans::SpanSet;
 use crate::analysis::{Cfg, Dominators, Pred};
 use crate::ir::{Block, Exit, Function, Value};
 
@@ -35,7 +36,7 @@ pub struct Webs {
     /// Leads, in steps, from a value to the one that stands for its web.
     parents: SecondaryMap<Value, Option<Value>>,
     /// The live range of each web.
-    pub ranges: SecondaryMap<Value, Ranges>,
+    pub ranges: SecondaryMap<Value, SpanSet>,
     /// The copies that come just before each block's exit.
     pub before_exit: SecondaryMap<Block, Vec<Move>>,
     /// The copies on each edge, by its number in the [`Cfg`].
@@ -79,7 +80,7 @@ impl Webs {
         }
         groups.sort_by_key(|(_, edges)| Reverse(edges.len()));
         let mut placer =
-            Placer { function, cfg, dominators, markers, positions, webs, held: Ranges::default() };
+            Placer { function, cfg, dominators, markers, positions, webs, held: SpanSet::default() };
         groups.iter().for_each(|(step, edges)| placer.place(*step, edges));
         placer.webs
     }
@@ -160,7 +161,7 @@ struct Placer<'a> {
     positions: Positions,
     webs: Webs,
     /// Where the web at hand is known to hold the operand at hand.
-    held: Ranges,
+    held: SpanSet,
 }
 
 impl Placer<'_> {
@@ -193,7 +194,7 @@ impl Placer<'_> {
             }
             let is_host = host == Some(block);
             let interval = if is_host { self.positions.last(block) } else { self.positions.of(block) };
-            if self.webs.ranges[step.to].overlaps(interval.clone())
+            if self.webs.ranges[step.to].overlaps(interval)
                 || block == Block::ENTRY && !is_host && !is_zero
                 // An exception would skip the copy.
                 || is_host && self.markers.catches(block)

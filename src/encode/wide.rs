@@ -6,7 +6,6 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::{SmallVec, smallvec};
 
-use crate::analysis::use_counts;
 use crate::ir::*;
 
 /// A wide instruction, and what it replaces.
@@ -22,7 +21,7 @@ struct Fusion {
 
 /// A copy of `function` with wide instructions, if it can have any. It has no `MulHigh` left.
 pub fn fuse(function: &Function) -> Option<Function> {
-    let uses = use_counts(function);
+    let uses = function.use_counts();
     let mut fusions: SecondaryMap<Value, Option<Box<Fusion>>> = SecondaryMap::new();
     let mut replaced = SecondaryMap::with_default(false);
     for insts in function.blocks.values().map(|data| &data.insts) {

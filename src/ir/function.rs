@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut, Range};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::{Const, ConstBits, Op, Type};
+use super::{Const, ConstBits, Family, Op, Type};
 
 /// An instruction, a block parameter or a constant, and the value that it yields if it has a type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -188,15 +188,15 @@ impl Function {
         self.constant(value).filter(|constant| constant.ty().is_integer()).map(Const::signed)
     }
 
+    /// The family and operands of `value`, if it is a primitive.
+    pub fn as_prim(&self, value: Value) -> Option<(Family, &[Value])> {
+        let Op::Prim(prim) = self.op(value) else { return None };
+        Some((prim.family(), self.args(value)))
+    }
+
     /// Every instruction that is in a block, in order.
     pub fn instructions(&self) -> impl Iterator<Item = Value> {
         self.blocks.values().flat_map(|block| block.insts.iter().copied())
-    }
-
-    /// The values that the block's exit reads: its operands, then the arguments of each edge.
-    pub fn exit_uses(&self, block: Block) -> impl Iterator<Item = Value> {
-        let args = self.blocks[block].edges.iter().flat_map(|edge| &self[edge.args]);
-        self.operands(block).iter().chain(args).copied()
     }
 
     pub fn add_list(&mut self, values: impl IntoIterator<Item = Value>) -> List {

@@ -69,12 +69,7 @@ impl Function {
     /// [`Op::Tail`] comes a return with no operands. An [`Op::Caught`] is used only by a switch, which has
     /// a case for no exception and one for each clause. Linear.
     pub fn settle_markers(&mut self) {
-        let mut uses = vec![0u32; self.value_count()];
-        let operands = self.instructions().flat_map(|inst| self.args(inst).iter().copied());
-        operands
-            .chain(self.blocks.keys().flat_map(|block| self.exit_uses(block)))
-            .for_each(|value| uses[value.index()] += 1);
-
+        let uses = self.use_counts();
         let mut substitution = Substitution::default();
         for first in self.blocks.keys() {
             let insts = std::mem::take(&mut self.blocks[first].insts);
@@ -128,8 +123,8 @@ impl Function {
         self.blocks[block].insts.pop();
         self.blocks[block].insts.push(fresh);
         let edge = |outcome: usize| {
-            let outcome = self.add_const(Const::int(Type::I32, outcome as i64));
-            Edge::new(rest, self.add_list([outcome]))
+            let outcome = self.add_int(Type::I32, outcome as i64);
+            self.add_edge(rest, &[outcome])
         };
         let edges: Vec<Edge> = (0..args.len()).map(edge).collect();
         self.set_exit(block, Exit::Switch((0..args.len() as u32).collect()), &[fresh], &edges);

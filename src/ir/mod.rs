@@ -1,6 +1,7 @@
 //! The intermediate representation: a whole module in SSA form, whose operators are WebAssembly's.
 
 mod atomic;
+mod build;
 mod effects;
 mod eval;
 mod function;
@@ -13,6 +14,7 @@ mod program;
 mod reference;
 mod rewrite;
 mod types;
+mod uses;
 mod verify;
 
 pub use atomic::*;
@@ -25,6 +27,6 @@ pub use op::*;
 pub use prim::*;
 pub use program::*;
 pub use reference::*;
-pub use rewrite::Substitution;
+pub use rewrite::{Substitution, reverse_postorder};
 pub use types::*;
 pub use verify::verify;

@@ -105,6 +105,18 @@ impl Family {
         self.partner(&[(Eq, Ne), (LtS, GeS), (LtU, GeU), (GtS, LeS), (GtU, LeU), (FEq, FNe)])
     }
 
+    /// The comparison that agrees with this one on what is not negative, and ignores signs.
+    pub fn unsigned(self) -> Family {
+        use Family::*;
+        match self {
+            LtS => LtU,
+            LeS => LeU,
+            GtS => GtU,
+            GeS => GeU,
+            other => other,
+        }
+    }
+
     fn partner(self, pairs: &[(Family, Family)]) -> Option<Family> {
         pairs.iter().find_map(|&(a, b)| (self == a).then_some(b).or((self == b).then_some(a)))
     }

@@ -48,7 +48,8 @@ impl Function {
     /// Applies `substitution`, drops unreachable blocks and unlinked values, merges equal constants,
     /// and numbers blocks and values in reverse postorder. Linear.
     pub fn compact(&mut self, substitution: Substitution) {
-        let order = self.reverse_postorder();
+        let successors = |block: Block| self.blocks[block].edges.iter().map(|edge| edge.target);
+        let order = reverse_postorder(self.blocks.len(), successors, |block| block);
         let mut block_numbers = vec![Block::ENTRY; self.blocks.len()];
         let mut copier = Copier {
             new: Function::default(),
@@ -85,25 +86,30 @@ impl Function {
         self.types.shrink_to_fit();
         self.lists.shrink_to_fit();
     }
+}
 
-    /// The reachable blocks in reverse postorder. Where there is a choice, their present order stays.
-    fn reverse_postorder(&self) -> Vec<Block> {
-        let mut order = Vec::with_capacity(self.blocks.len());
-        let mut entered = vec![false; self.blocks.len()];
-        let mut stack = vec![(Block::ENTRY, false)];
-        while let Some((block, leaving)) = stack.pop() {
-            if leaving {
-                order.push(block);
-            } else if !std::mem::replace(&mut entered[block.index()], true) {
-                stack.push((block, true));
-                let successors = stack.len();
-                stack.extend(self.blocks[block].edges.iter().map(|edge| (edge.target, false)));
-                stack[successors..].sort_unstable();
-            }
+/// The blocks, of `count` in all, that the entry reaches, in reverse postorder. Where there is a choice, the one
+/// of lower `rank` comes first.
+pub fn reverse_postorder<Successors: Iterator<Item = Block>, Rank: Ord>(
+    count: usize,
+    successors: impl Fn(Block) -> Successors,
+    rank: impl Fn(Block) -> Rank,
+) -> Vec<Block> {
+    let mut order = Vec::with_capacity(count);
+    let mut entered = vec![false; count];
+    let mut stack = vec![(Block::ENTRY, false)];
+    while let Some((block, leaving)) = stack.pop() {
+        if leaving {
+            order.push(block);
+        } else if !std::mem::replace(&mut entered[block.index()], true) {
+            stack.push((block, true));
+            let first = stack.len();
+            stack.extend(successors(block).map(|successor| (successor, false)));
+            stack[first..].sort_unstable_by_key(|&(successor, _)| rank(successor));
         }
-        order.reverse();
-        order
     }
+    order.reverse();
+    order
 }
 
 struct Copier {

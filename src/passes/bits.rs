@@ -13,7 +13,7 @@ pub fn extract(
 ) -> Value {
     let mut from = function.ty(value);
     let mut apply = |prim: Prim, constant: Option<i64>| {
-        let constant = constant.map(|constant| function.add_const(Const::int(prim.shape().ty(), constant)));
+        let constant = constant.map(|constant| function.add_int(prim.shape().ty(), constant));
         let args = [value, constant.unwrap_or(value)];
         value = function.add_inst(Op::Prim(prim), &args[..prim.args().len()], Some(prim.result().ty()));
         link(value);

@@ -3,7 +3,6 @@
 
 use cranelift_entity::EntityRef;
 
-use super::edit;
 use crate::analysis::{self, Cfg, Dominators, Loop, Loops, Pred};
 use crate::ir::{Block, Function, Module, Substitution, Value};
 
@@ -23,15 +22,14 @@ pub fn run(module: &Module, function: &mut Function) {
         return;
     }
 
-    let (dominators, homes) = (Dominators::new(&cfg), analysis::homes(function));
+    let (dominators, homes) = (Dominators::new(&cfg), function.homes());
     let mut used_after = vec![false; loops.bound()];
     let mut note_use = |value: Value, block: Block| {
         let left = loops.around(homes[value.index()]).take_while(|&id| !loops.contains(id, block));
         left.for_each(|id| used_after[id.index()] = true);
     };
     for (block, data) in function.blocks.iter() {
-        let args = data.insts.iter().flat_map(|&inst| function.args(inst)).copied();
-        args.chain(function.exit_uses(block)).for_each(|value| note_use(value, block));
+        function.uses_in(block).for_each(|value| note_use(value, block));
         for edge in &data.edges {
             let leaving = function[edge.args]
                 .iter()
@@ -61,7 +59,7 @@ pub fn run(module: &Module, function: &mut Function) {
     for &(header, exit) in &dead {
         let args = function[exit.args].to_vec();
         function.blocks[header].insts.clear();
-        edit::jump(function, header, exit.target, &args);
+        function.jump(header, exit.target, &args);
     }
     if !dead.is_empty() {
         function.compact(Substitution::default());

@@ -12,7 +12,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::{Context, Remark, edit};
-use crate::analysis::{Accesses, Cfg, Location, ModRef, use_counts};
+use crate::analysis::{Accesses, Cfg, Location, ModRef};
 use crate::ir::*;
 
 /// How many instructions and blocks the search from one store may look at.
@@ -38,7 +38,7 @@ pub fn run(program: &mut Program, context: &Context) {
             |inst: &Value| mod_ref.of_call(function.op(*inst)).is_some_and(|summary| summary.is_removable());
         let mut uses = None;
         for call in function.instructions().filter(is_removable) {
-            dead[call.index()] = uses.get_or_insert_with(|| use_counts(function))[call.index()] == 0;
+            dead[call.index()] = uses.get_or_insert_with(|| function.use_counts())[call.index()] == 0;
         }
         if edit::retain_insts(function, |_, inst| !dead[inst.index()]) {
             function.compact(Substitution::default());

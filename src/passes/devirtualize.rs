@@ -107,13 +107,11 @@ fn compare(
 ) {
     let mut args = function.args(call).to_vec();
     let index = args.pop().expect("an indirect call has an index");
-    let not_equal = if function.ty(index) == Type::I32 { Prim::I32Ne } else { Prim::I64Ne };
     for &(slot, target) in slots {
-        let slot = function.add_const(Const::int(function.ty(index), slot.into()));
-        let differs = function.append(block, Op::Prim(not_equal), &[index, slot], Some(Type::I32));
-        let [other, matched] = edit::branch(function, block, differs);
-        let results = edit::append_call(function, matched, Op::Call(target), &args, module.signature(target));
-        edit::jump(function, matched, next, &results);
+        let differs = function.append_with_constant(block, Family::Ne, index, slot.into());
+        let [other, matched] = function.branch(block, differs);
+        let results = function.append_call(matched, Op::Call(target), &args, module.signature(target));
+        function.jump(matched, next, &results);
         block = other;
     }
     args.push(index);

@@ -6,30 +6,6 @@ use smallvec::SmallVec;
 use crate::analysis::{Cfg, Progress, Solution};
 use crate::ir::*;
 
-/// Makes `block` jump along the edge at `position`, and drops its other edges.
-pub fn take_edge(function: &mut Function, block: Block, position: usize) {
-    let edge = function.blocks[block].edges[position];
-    function.set_exit(block, Exit::Jump, &[], &[edge]);
-}
-
-/// Ends `block` with a jump.
-pub fn jump(function: &mut Function, block: Block, target: Block, args: &[Value]) {
-    let args = function.add_list(args.iter().copied());
-    function.set_exit(block, Exit::Jump, &[], &[Edge::new(target, args)]);
-}
-
-/// Ends `block` with a branch to two new blocks, and returns them.
-pub fn branch(function: &mut Function, block: Block, condition: Value) -> [Block; 2] {
-    let targets = [(); 2].map(|()| function.add_block(&[]));
-    function.set_exit(
-        block,
-        Exit::Branch,
-        &[condition],
-        &targets.map(|target| Edge::new(target, List::default())),
-    );
-    targets
-}
-
 /// Unlinks each instruction that `keep` rejects, and says whether there was one.
 pub fn retain_insts(function: &mut Function, mut keep: impl FnMut(&Function, Value) -> bool) -> bool {
     let mut changed = false;
@@ -67,7 +43,7 @@ pub fn set_switch(function: &mut Function, block: Block, mut cases: Vec<u32>) {
         cases.pop();
     }
     if let [only] = cases[..] {
-        return take_edge(function, block, only as usize);
+        return function.take_edge(block, only as usize);
     }
     let data = &mut function.blocks[block];
     let (mut edges, mut numbers) = (SmallVec::new(), vec![None; data.edges.len()]);
@@ -125,7 +101,7 @@ pub fn apply_solution(function: &mut Function, solution: &Solution, substitution
     for (block, &progress) in function.blocks.keys().zip(&solution.progress) {
         let data = &mut function.blocks[block];
         match progress {
-            Progress::OneEdge(position) => take_edge(function, block, position as usize),
+            Progress::OneEdge(position) => function.take_edge(block, position as usize),
             Progress::Before(last)
                 if data.exit != Exit::Unreachable || last as usize + 1 < data.insts.len() =>
             {
@@ -157,22 +133,6 @@ pub fn trapping_body(signature: &Signature) -> Function {
     let mut function = Function::default();
     function.add_block(&signature.params);
     function
-}
-
-/// Appends a call to `block`, and returns its results.
-pub fn append_call(
-    function: &mut Function,
-    block: Block,
-    op: Op,
-    args: &[Value],
-    signature: &Signature,
-) -> Vec<Value> {
-    let call = function.append(block, op, args, signature.sole_result());
-    if signature.results.len() == 1 {
-        return vec![call];
-    }
-    let results = signature.results.iter().zip(0..);
-    results.map(|(&ty, position)| function.append(block, Op::Result(position), &[call], Some(ty))).collect()
 }
 
 /// Replaces each call that `is_replaced` accepts by control flow of its own.

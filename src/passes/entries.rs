@@ -108,7 +108,7 @@ fn usual_arguments(program: &Program, selectors: &[Option<usize>]) -> FxHashMap<
 
 fn started_at(original: &Function, (_, constant): Start) -> Function {
     let mut function = original.clone();
-    edit::take_edge(&mut function, Block::ENTRY, original.blocks[Block::ENTRY].exit.edge_taken(constant));
+    function.take_edge(Block::ENTRY, original.blocks[Block::ENTRY].exit.edge_taken(constant));
     function.compact(Substitution::default());
     function
 }
@@ -119,12 +119,11 @@ fn send_on(function: &mut Function, (position, constant): Start, clone: FuncId, 
     function.blocks[Block::ENTRY].params = old.params;
     let mut args = function[old.params].to_vec();
     let (selector, constant) = (args[position], function.add_const(constant));
-    let differs =
-        function.append(Block::ENTRY, Op::Prim(Prim::I32Ne), &[selector, constant], Some(Type::I32));
-    let [resumed, started] = edit::branch(function, Block::ENTRY, differs);
+    let differs = function.append_prim(Block::ENTRY, Prim::I32Ne, &[selector, constant]);
+    let [resumed, started] = function.branch(Block::ENTRY, differs);
     function.blocks[resumed] = BlockData { params: List::default(), ..old };
     args[position] = constant;
-    let results = edit::append_call(function, started, Op::Call(clone), &args, signature);
+    let results = function.append_call(started, Op::Call(clone), &args, signature);
     function.set_exit(started, Exit::Return, &results, &[]);
     function.compact(Substitution::default());
 }

@@ -155,8 +155,7 @@ impl<'a> Planner<'a> {
         let mut calls = 0.0;
         for &block in members {
             let insts = &function.blocks[block].insts;
-            let uses =
-                insts.iter().flat_map(|&inst| function.args(inst)).copied().chain(function.exit_uses(block));
+            let uses = function.uses_in(block);
             held.extend(
                 uses.filter(|&value| function.constant(value).is_none() && self.is_outside(id, value)),
             );

@@ -214,7 +214,7 @@ fn copy_body(function: &mut Function, callee: &Function, call: Value, block: Blo
         function.blocks[new].insts.extend(data.insts.iter().map(|inst| values[inst.index()]));
         let operands = copies(&values, callee.operands(old));
         if data.exit == Exit::Return {
-            edit::jump(function, new, next, &operands);
+            function.jump(new, next, &operands);
         } else {
             let edge = |edge: &Edge| Edge {
                 target: copy_of(edge.target),

@@ -136,7 +136,7 @@ fn thunk(signature: &Signature, callee: FuncId, constants: &[Const]) -> Function
     let entry = function.add_block(&signature.params);
     let mut args = function.params(entry).to_vec();
     args.extend(constants.iter().map(|&constant| function.add_const(constant)));
-    let results = edit::append_call(&mut function, entry, Op::Call(callee), &args, signature);
+    let results = function.append_call(entry, Op::Call(callee), &args, signature);
     function.set_exit(entry, Exit::Return, &results, &[]);
     function.compact(Substitution::default());
     function

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Context;
-use crate::analysis::{CallGraph, use_counts};
+use crate::analysis::CallGraph;
 use crate::ir::*;
 
 /// Which positions of a list are needed. Those from 64 on always are.
@@ -91,7 +91,7 @@ fn change_signatures(program: &mut Program) -> Vec<Option<Change>> {
 
 /// The parameters that `function` needs, and the results that it needs from its callees.
 fn scan(id: FuncId, function: &Function) -> (Needed, Vec<(FuncId, Needed)>) {
-    let (mut uses, params) = (use_counts(function), function.params(Block::ENTRY));
+    let (mut uses, params) = (function.use_counts(), function.params(Block::ENTRY));
     let mut results = vec![];
     for inst in function.instructions() {
         let (call, position) = match function.op(inst) {

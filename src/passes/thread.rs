@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::variables::Variables;
 use super::{Context, Remark, edit};
-use crate::analysis::{Cfg, Pred, homes};
+use crate::analysis::{Cfg, Pred};
 use crate::ir::*;
 
 /// The most instructions that a test may have.
@@ -58,7 +58,7 @@ fn thread(function: &mut Function, structured: bool) -> usize {
                 variables.iter().for_each(|&i| copies.entry(params[i]).or_default().push((landing, own[i])));
                 let copy = |arg: &Value| params.binary_search(arg).map_or(*arg, |i| own[i]);
                 let args: Vec<Value> = function[onward.args].iter().map(copy).collect();
-                edit::jump(function, landing, onward.target, &args);
+                function.jump(landing, onward.target, &args);
                 landing
             });
             redirections.push((pred, landing));
@@ -79,11 +79,11 @@ fn choose(function: &Function, structured: bool) -> Vec<Test> {
     if tests.is_empty() {
         return tests;
     }
-    let homes = homes(function);
+    let homes = function.homes();
     let mut used_elsewhere = vec![false; function.value_count()];
-    for (block, data) in function.blocks.iter() {
-        let args = data.insts.iter().flat_map(|&inst| function.args(inst)).copied();
-        args.chain(function.exit_uses(block))
+    for block in function.blocks.keys() {
+        function
+            .uses_in(block)
             .for_each(|value| used_elsewhere[value.index()] |= homes[value.index()] != block);
     }
     let mut budget = function.value_count() * WORK_PER_VALUE;
@@ -133,7 +133,7 @@ fn test(function: &Function, cfg: &Cfg, block: Block, structured: bool) -> Optio
 /// Makes each use of a parameter that has `copies` a use of whichever was set last.
 fn repair(function: &mut Function, copies: FxHashMap<Value, Vec<(Block, Value)>>) {
     edit::clear_unreachable(function);
-    let (cfg, homes) = (Cfg::new(function), homes(function));
+    let (cfg, homes) = (Cfg::new(function), function.homes());
     let mut uses = vec![];
     for (block, data) in function.blocks.iter() {
         let lists = data.insts.iter().map(|&inst| function.arg_list(inst));

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::edit;
-use crate::analysis::{Cfg, immediate_dominators, use_counts};
+use crate::analysis::{Cfg, immediate_dominators};
 use crate::ir::{Block, Edge, Exit, Function, Module, Substitution, Value};
 
 /// Bypassing a block copies its arguments to each edge, and each copy may become a move.
@@ -73,7 +73,7 @@ fn remove_trivial_params(function: &mut Function, cfg: &Cfg, substitution: &mut 
 
 /// Goes backward and looks only forward, so a chain takes one step per link and a cycle stays.
 fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg, substitution: &mut Substitution) -> bool {
-    let mut uses = use_counts(function);
+    let mut uses = function.use_counts();
     function.values().for_each(|value| {
         let replacement = substitution.resolve(value);
         if replacement != value {
@@ -125,7 +125,7 @@ fn merge_edges(function: &mut Function, block: Block) -> bool {
     let data = &function.blocks[block];
     let key = |edge: &Edge| (edge.target, &function[edge.args]);
     match &data.exit {
-        Exit::Branch if key(&data.edges[0]) == key(&data.edges[1]) => edit::take_edge(function, block, 0),
+        Exit::Branch if key(&data.edges[0]) == key(&data.edges[1]) => function.take_edge(block, 0),
         Exit::Switch(cases) => {
             let mut firsts = FxHashMap::default();
             let first = |(edge, position)| *firsts.entry(key(edge)).or_insert(position);

@@ -66,7 +66,7 @@ impl Scan {
             tests: SmallVec::new(),
         };
         for (&param, &next) in function.params(header).iter().zip(latch.args(function)) {
-            let (Family::Add, &[from, step]) = as_prim(function, next)? else { return None };
+            let (Family::Add, &[from, step]) = function.as_prim(next)? else { return None };
             scan.strides.insert(param, Some(function.int(step).filter(|_| from == param)?));
         }
         for &Pred { block, position } in path.iter().rev() {
@@ -115,7 +115,7 @@ impl Scan {
     /// The test that `condition` equals `holds`.
     fn test(&self, function: &Function, condition: Value, holds: bool) -> Option<Test> {
         use Family::*;
-        let (family, a, b) = match as_prim(function, condition) {
+        let (family, a, b) = match function.as_prim(condition) {
             Some((family, &[a, b])) if family.is_integer_comparison() => (family, a, Some(b)),
             _ => (Ne, condition, None),
         };
@@ -153,23 +153,19 @@ impl Scan {
 
         for &load in &self.loads {
             let fits = skipper.is_in_bounds(load);
-            let otherwise = Edge::new(self.header, skipper.function.add_list(variables.iter().copied()));
-            skipper.go_on_if(fits, otherwise);
+            let otherwise = skipper.function.add_edge(self.header, &variables);
+            skipper.block = skipper.function.side_exit(skipper.block, fits, false, otherwise);
         }
         let trips = skipper.trips();
         let width = skipper.int(Type::I32, WIDTH);
         let stops = skipper.apply(Family::Ne, trips, width);
         let again = skipper.function.add_block(&[]);
-        skipper.go_on_if(stops, Edge::new(again, List::default()));
+        skipper.block =
+            skipper.function.side_exit(skipper.block, stops, false, Edge::new(again, List::default()));
         skipper.advance(&params, trips, self.header);
         skipper.block = again;
         skipper.advance(&params, width, start);
     }
-}
-
-fn as_prim(function: &Function, value: Value) -> Option<(Family, &[Value])> {
-    let Op::Prim(prim) = function.op(value) else { return None };
-    Some((prim.family(), function.args(value)))
 }
 
 /// The loop that skips trips of a scan.
@@ -244,8 +240,7 @@ impl Skipper<'_> {
             self.apply(family, self.copies[&param], distance)
         };
         let args: Vec<Value> = params.iter().map(step).collect();
-        let edge = Edge::new(target, self.function.add_list(args));
-        self.function.set_exit(self.block, Exit::Jump, &[], &[edge]);
+        self.function.jump(self.block, target, &args);
     }
 
     fn is_in_bounds(&mut self, load: Value) -> Value {
@@ -293,12 +288,6 @@ impl Skipper<'_> {
         })
     }
 
-    fn go_on_if(&mut self, condition: Value, otherwise: Edge) {
-        let next = Edge::new(self.function.add_block(&[]), List::default());
-        self.function.set_exit(self.block, Exit::Branch, &[condition], &[next, otherwise]);
-        self.block = next.target;
-    }
-
     fn resize(&mut self, value: Value, ty: Type) -> Value {
         match (self.function.ty(value), ty) {
             (Type::I32, Type::I64) => self.prim(Prim::I64ExtendI32U, &[value]),
@@ -308,15 +297,14 @@ impl Skipper<'_> {
     }
 
     fn int(&mut self, ty: Type, value: i64) -> Value {
-        self.function.add_const(Const::int(ty, value))
+        self.function.add_int(ty, value)
     }
 
     fn apply(&mut self, family: Family, a: Value, b: Value) -> Value {
-        let shape = if self.function.ty(a) == Type::I32 { Shape::I32 } else { Shape::I64 };
-        self.prim(Prim::find(family, shape).expect("integers have this operator"), &[a, b])
+        self.function.append_binary(self.block, family, a, b)
     }
 
     fn prim(&mut self, prim: Prim, args: &[Value]) -> Value {
-        self.function.append(self.block, Op::Prim(prim), args, Some(prim.result().ty()))
+        self.function.append_prim(self.block, prim, args)
     }
 }

@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Const, Edge, Exit, Function, Op, Prim, Substitution, Type, Value};
+use crate::ir::{Block, Edge, Exit, Family, Function, Prim, Substitution, Type, Value};
 
 /// The most tests that stand in for one jump through a table.
 const MAX_TESTS: usize = 3;
@@ -60,57 +60,46 @@ struct Chain<'a> {
 impl Chain<'_> {
     fn compare(&mut self, runs: &[Run]) {
         // An index is usually some value less the first case, and that value can be compared itself.
-        let (value, bias) = match (self.function.op(self.index), self.function.args(self.index)) {
-            (Op::Prim(Prim::I32Add), &[value, bias]) if let Some(bias) = self.function.int(bias) => {
-                (value, bias)
-            }
+        let (value, bias) = match self.function.as_prim(self.index) {
+            Some((Family::Add, &[value, bias])) if let Some(bias) = self.function.int(bias) => (value, bias),
             _ => (self.index, 0),
         };
         for run in runs {
             let first = i64::from(run.first) - bias;
             let condition = if run.len == 1 {
-                self.with_constant(Prim::I32Eq, value, first)
+                self.with_constant(Family::Eq, value, first)
             } else {
                 let distance =
-                    if first == 0 { value } else { self.with_constant(Prim::I32Add, value, -first) };
-                self.with_constant(Prim::I32LtU, distance, run.len.into())
+                    if first == 0 { value } else { self.with_constant(Family::Add, value, -first) };
+                self.with_constant(Family::LtU, distance, run.len.into())
             };
             self.leave_if(condition, run.edge);
         }
     }
 
     fn test_bits(&mut self, runs: &[Run], len: usize, default: u32) {
-        let is_past_the_end = self.with_constant(Prim::I32GeU, self.index, len as i64);
+        let is_past_the_end = self.with_constant(Family::GeU, self.index, len as i64);
         self.leave_if(is_past_the_end, default);
-        let (one, count) = (
-            self.function.add_const(Const::int(Type::I64, 1)),
-            self.apply(Prim::I64ExtendI32U, &[self.index]),
-        );
-        let bit = self.apply(Prim::I64Shl, &[one, count]);
+        let one = self.function.add_int(Type::I64, 1);
+        let count = self.function.append_prim(self.block, Prim::I64ExtendI32U, &[self.index]);
+        let bit = self.function.append_binary(self.block, Family::Shl, one, count);
         for edge in (0..self.edges.len() as u32).filter(|&edge| edge != default) {
             let mask: u64 = runs
                 .iter()
                 .filter(|run| run.edge == edge)
                 .map(|run| u64::MAX >> (64 - run.len) << run.first)
                 .sum();
-            let common = self.with_constant(Prim::I64And, bit, mask as i64);
-            let is_member = self.with_constant(Prim::I64Ne, common, 0);
+            let common = self.with_constant(Family::And, bit, mask as i64);
+            let is_member = self.with_constant(Family::Ne, common, 0);
             self.leave_if(is_member, edge);
         }
     }
 
     fn leave_if(&mut self, condition: Value, edge: u32) {
-        let next = Edge::new(self.function.add_block(&[]), Default::default());
-        self.function.set_exit(self.block, Exit::Branch, &[condition], &[self.edges[edge as usize], next]);
-        self.block = next.target;
+        self.block = self.function.side_exit(self.block, condition, true, self.edges[edge as usize]);
     }
 
-    fn with_constant(&mut self, prim: Prim, value: Value, constant: i64) -> Value {
-        let constant = self.function.add_const(Const::int(prim.shape().ty(), constant));
-        self.apply(prim, &[value, constant])
-    }
-
-    fn apply(&mut self, prim: Prim, args: &[Value]) -> Value {
-        self.function.append(self.block, Op::Prim(prim), args, Some(prim.result().ty()))
+    fn with_constant(&mut self, family: Family, value: Value, constant: i64) -> Value {
+        self.function.append_with_constant(self.block, family, value, constant)
     }
 }

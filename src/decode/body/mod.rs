@@ -8,7 +8,6 @@ mod exceptions;
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result};
-use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wasmparser::{self as wp, BlockType, Operator};
@@ -261,9 +260,7 @@ impl<'a> Builder<'a> {
 
     fn wide_sum(&mut self, block: Block, add_or_sub: Prim) {
         let [a_low, a_high, b_low, b_high] = self.pop_array();
-        let mut prim = |prim: Prim, args: &[Value]| {
-            self.function.append(block, Op::Prim(prim), args, Some(prim.result().ty()))
-        };
+        let mut prim = |prim, args: &[Value]| self.function.append_prim(block, prim, args);
         let low = prim(add_or_sub, &[a_low, b_low]);
         let carries =
             prim(Prim::I64LtU, &if add_or_sub == Prim::I64Add { [low, a_low] } else { [a_low, b_low] });
@@ -466,8 +463,7 @@ impl<'a> Builder<'a> {
 
     /// An edge to the block that is created next, with the top `arity` values.
     fn edge_to_next(&mut self, arity: usize) -> Edge {
-        let args = self.function.add_list(self.stack[self.stack.len() - arity..].iter().copied());
-        Edge::new(Block::new(self.function.blocks.len()), args)
+        self.function.add_edge(self.function.blocks.next_key(), &self.stack[self.stack.len() - arity..])
     }
 
     fn exit(&mut self, exit: Exit, operands: &[Value], edges: &[Edge]) {

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{arithmetic, comparisons, conversions};
-use crate::analysis::{Dominators, Range, use_counts};
-use crate::ir::{Block, Const, Family, Function, Op, Prim, Shape, Type, Value, fold};
+use crate::analysis::{Dominators, Range};
+use crate::ir::{Block, Const, Family, Function, Op, Prim, Type, Value, fold};
 
 /// How deeply rules may build on rules, and assumptions follow from assumptions.
 const MAX_DEPTH: u32 = 6;
@@ -42,7 +42,7 @@ impl<'a> Builder<'a> {
             numbered: FxHashMap::with_capacity_and_hasher(function.value_count() / 3, Default::default()),
             ranges: Range::of_constants(function),
             narrowed: vec![],
-            uses: use_counts(function),
+            uses: function.use_counts(),
             depth: 0,
             function,
         }
@@ -146,8 +146,7 @@ impl<'a> Builder<'a> {
 
     /// The member of `family` for the integers `args`.
     pub fn apply(&mut self, family: Family, args: &[Value]) -> Value {
-        let shape = if self.function.ty(args[0]) == Type::I32 { Shape::I32 } else { Shape::I64 };
-        let prim = Prim::find(family, shape).expect("rules name operators that exist");
+        let prim = Prim::on_integers(family, self.function.ty(args[0]));
         self.emit(Op::Prim(prim), args, prim.result().ty())
     }
 

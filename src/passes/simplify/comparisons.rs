@@ -17,7 +17,7 @@ pub fn rewrite(b: &mut Builder, family: Family, x: Value, y: Value) -> Option<Va
             Some(b.int(Type::I32, (family == Ne).into()))
         }
         // extend(p) < extend(q) => p < q
-        (Some((ExtendU, [p])), Some((ExtendU, [q]))) => Some(b.apply(unsigned(family), &[p, q])),
+        (Some((ExtendU, [p])), Some((ExtendU, [q]))) => Some(b.apply(family.unsigned(), &[p, q])),
         (Some((ExtendS, [p])), Some((ExtendS, [q]))) => Some(b.apply(family, &[p, q])),
         _ => None,
     }
@@ -39,7 +39,7 @@ fn with_constant(b: &mut Builder, family: Family, x: Value, bound: Const) -> Opt
         // (p < q) == 0 => p >= q
         (Eq, 0) if let Some((negated, args)) = negated(b, x) => b.emit(Op::Prim(negated), &args, Type::I32),
         _ => match (b.parts(x), b.parts(x)) {
-            (Some((ExtendU, [z])), _) if u32::try_from(c).is_ok() => b.apply_to(unsigned(family), z, c),
+            (Some((ExtendU, [z])), _) if u32::try_from(c).is_ok() => b.apply_to(family.unsigned(), z, c),
             (Some((ExtendS, [z])), _) if i32::try_from(c).is_ok() => b.apply_to(family, z, c),
             _ if !matches!(family, Eq | Ne) || !b.is_used_once(x) => return None,
             // p - q == 0 => p == q
@@ -54,16 +54,6 @@ fn negated(b: &Builder, comparison: Value) -> Option<(Prim, [Value; 2])> {
     let Op::Prim(prim) = b.function.op(comparison) else { return None };
     let (family, args) = b.parts(comparison)?;
     Some((Prim::find(family.negated()?, prim.shape())?, args))
-}
-
-fn unsigned(family: Family) -> Family {
-    match family {
-        LtS => LtU,
-        LeS => LeU,
-        GtS => GtU,
-        GeS => GeU,
-        other => other,
-    }
 }
 
 /// The simplest value to test instead of `value`, and whether the outcome is then the opposite.

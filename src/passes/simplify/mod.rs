@@ -171,7 +171,7 @@ impl Walk<'_> {
     fn finish(mut self) {
         for block in self.cfg.blocks().filter(|block| self.states[block.index()] == State::Reached) {
             if let Some(position) = self.taken[block.index()] {
-                edit::take_edge(self.builder.function, block, position);
+                self.builder.function.take_edge(block, position);
             } else if self.builder.function.blocks[block].exit == Exit::Branch {
                 invert_test(&mut self.builder, block);
             }

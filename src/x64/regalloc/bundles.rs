@@ -9,7 +9,7 @@ use cranelift_entity::EntityRef;
 
 use super::occupancy::Owner;
 use super::points::{Point, Points, Span, Spans, read_point, write_point};
-use super::span_set::{SpanSet, overlaps};
+use crate::analysis::spans::{SpanSet, overlaps};
 use crate::analysis::{Live, Liveness};
 use crate::x64::asm::{Class, Reg};
 use crate::x64::mir::{Field, Kind, Location, Role, Transfer, VReg};
@@ -299,10 +299,10 @@ impl Merger {
         let mut pair = [self.leader(a), self.leader(b)];
         pair.sort_by_key(|leader| self.spans[leader.index()].len());
         let Ok([small, large]) = self.spans.get_disjoint_mut(pair.map(VReg::index)) else { return false };
-        if small.len() == 0 || small.intersects(large) {
+        if small.is_empty() || small.intersects(large) {
             return false;
         }
-        small.take().into_iter().for_each(|span| large.insert(span));
+        large.absorb(std::mem::take(small));
         self.leaders[pair[0].index()] = pair[1];
         true
     }

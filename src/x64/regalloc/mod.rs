@@ -23,7 +23,6 @@ mod occupancy;
 mod points;
 mod region;
 mod resolve;
-mod span_set;
 mod speculate;
 mod spill;
 #[cfg(test)]

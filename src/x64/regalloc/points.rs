@@ -3,14 +3,11 @@
 //! Instruction `i` reads its operands at point `2i`, and clobbers and writes at point `2i + 1`. Moves
 //! go between instructions, so a value can enter a register only at an even point or at its definition.
 
-use std::ops::Range;
-
 use cranelift_entity::EntityRef;
 
+pub use crate::analysis::spans::{Point, Span, Spans};
 use crate::ir::Block;
 use crate::x64::mir::{Flow, Mir};
-
-pub type Point = u32;
 
 pub fn read_point(inst: usize) -> Point {
     inst as Point * 2
@@ -22,38 +19,6 @@ pub fn write_point(inst: usize) -> Point {
 
 pub fn is_write_point(point: Point) -> bool {
     point % 2 == 1
-}
-
-/// The points from `start` up to, but not at, `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Span {
-    pub start: Point,
-    pub end: Point,
-}
-
-/// Sorted spans that do not touch.
-pub type Spans = smallvec::SmallVec<[Span; 2]>;
-
-impl Span {
-    pub fn at(point: Point) -> Span {
-        Span { start: point, end: point + 1 }
-    }
-
-    pub fn len(self) -> u32 {
-        self.end - self.start
-    }
-
-    pub fn indices(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    /// Adds this span to the end of a sorted list, where it joins the last one if they touch.
-    pub fn append_to<A: smallvec::Array<Item = Span>>(self, spans: &mut smallvec::SmallVec<A>) {
-        match spans.last_mut() {
-            Some(last) if last.end >= self.start => last.end = last.end.max(self.end),
-            _ => spans.push(self),
-        }
-    }
 }
 
 /// A function, with the means to go between its points and its blocks.

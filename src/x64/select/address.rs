@@ -58,7 +58,8 @@ impl Selector<'_> {
         if let Some(constant) = self.function.int(term) {
             return Some((&[], constant));
         }
-        let (family, args) = self.as_prim(term).filter(|_| is_root || self.facts.has_one_use(term))?;
+        let (family, args) =
+            self.function.as_prim(term).filter(|_| is_root || self.facts.has_one_use(term))?;
         match (family, self.function.int(args[args.len() - 1])) {
             (Family::Wrap | Family::ExtendU | Family::ExtendS, _) if size == Size::B32 => Some((args, 0)),
             (Family::Add, Some(constant)) => Some((&args[..1], constant)),
@@ -70,7 +71,7 @@ impl Selector<'_> {
     }
 
     fn scaled(&self, term: Value) -> Option<(Value, u8)> {
-        let (Family::Shl, &[index, count]) = self.as_prim(term)? else { return None };
+        let (Family::Shl, &[index, count]) = self.function.as_prim(term)? else { return None };
         let shift = self.function.int(count).filter(|shift| (1..=3).contains(shift))?;
         (self.facts.has_one_use(term) || self.is_near(term)).then_some((index, shift as u8))
     }

@@ -33,7 +33,7 @@ impl Selector<'_> {
             let part = is_part.then(|| self.rearranged(value, bits, depth - 1)).flatten();
             part.unwrap_or(Bytes { source: value, positions: 0x0807_0605_0403_0201 & all })
         };
-        let (family, &[a, b]) = self.as_prim(value)? else { return None };
+        let (family, &[a, b]) = self.function.as_prim(value)? else { return None };
         if family == Family::Or {
             let (a, b) = (operand(a), operand(b));
             let are_apart =

@@ -27,24 +27,13 @@ fn integer_cc(family: Family) -> Cc {
     }
 }
 
-/// The comparison that agrees with `family` on what is not negative, and ignores signs.
-fn unsigned(family: Family) -> Family {
-    match family {
-        Family::LtS => Family::LtU,
-        Family::GtS => Family::GtU,
-        Family::LeS => Family::LeU,
-        Family::GeS => Family::GeU,
-        _ => family,
-    }
-}
-
 impl Selector<'_> {
     /// Sets the flags, and returns the condition that holds if `value` is not zero.
     pub(super) fn condition(&mut self, mut value: Value) -> Cc {
         let mut negated = false;
         let cc = loop {
             let is_near = self.is_near(value);
-            match self.as_prim(value).filter(|_| is_near) {
+            match self.function.as_prim(value).filter(|_| is_near) {
                 Some((family @ (Family::Eq | Family::Ne), &[inner, zero]))
                     if self.function.int(zero) == Some(0) =>
                 {
@@ -65,7 +54,7 @@ impl Selector<'_> {
         let known =
             self.function.int(constant).filter(|_| self.function.blocks[self.block].exit == Exit::Branch)?;
         let condition = self.function.operands(self.block)[0];
-        let (variable, tested, equal_on) = match self.as_prim(condition) {
+        let (variable, tested, equal_on) = match self.function.as_prim(condition) {
             Some((family @ (Family::Eq | Family::Ne), &[a, b])) => {
                 (a, self.function.int(b)?, usize::from(family == Family::Ne))
             }
@@ -148,7 +137,7 @@ impl Selector<'_> {
                     .reg(self.low(a))
                     .rm(self.source_of_width(b, 8))
                     .run(self);
-                return integer_cc(unsigned(family));
+                return integer_cc(family.unsigned());
             }
             None => op(Alu::Cmp.to_reg().sized(size)).reg(self.low(a)).rm(self.source(b)).run(self),
         }
@@ -170,7 +159,7 @@ impl Selector<'_> {
         } else if self.is_signed_load(load) {
             matches!(imm >> (bits - 1), 0 | -1)
         } else {
-            i64::from(imm) >> bits == 0 && unsigned(family) == family
+            i64::from(imm) >> bits == 0 && family.unsigned() == family
         }
     }
 

@@ -40,8 +40,7 @@ impl Selector<'_> {
 
     pub(super) fn rethrow(&mut self, exception: Value) {
         let (thrown, exception) = (self.thrown(), self.reg(exception));
-        op(TEST.wide()).reg(exception).rm(exception).run(self);
-        self.trap_if(Cc::Equal, Trap::NullException);
+        self.trap_if_zero(exception, Trap::NullException);
         self.unwind(thrown, exception);
     }
 
@@ -64,8 +63,7 @@ impl Selector<'_> {
         self.call_clobbers = ALLOCATABLE;
         let thrown = self.thrown();
         let exception = self.call_helper(Helper::Keep, &[thrown]);
-        op(TEST.wide()).reg(exception).rm(exception).run(self);
-        self.trap_if(Cc::Equal, Trap::TooManyExceptions);
+        self.trap_if_zero(exception, Trap::TooManyExceptions);
         exception
     }
 

@@ -303,7 +303,7 @@ impl<'a> Selector<'a> {
 
     /// `value` in a register whose bits above the value's type may be anything.
     fn low(&mut self, value: Value) -> VReg {
-        match self.as_prim(value) {
+        match self.function.as_prim(value) {
             Some((Family::Wrap, &[wide])) => self.reg(wide),
             _ => self.reg(value),
         }
@@ -346,14 +346,9 @@ impl<'a> Selector<'a> {
         self.function.int(value)?.try_into().ok()
     }
 
-    fn as_prim(&self, value: Value) -> Option<(Family, &'a [Value])> {
-        let Op::Prim(prim) = self.function.op(value) else { return None };
-        Some((prim.family(), self.function.args(value)))
-    }
-
-    /// As `as_prim`, if `value` has no other user and is close enough for this one to do its work.
+    /// The parts of a primitive, if it has no other user and is close enough for this one to do its work.
     fn as_private_prim(&self, value: Value) -> Option<(Family, &'a [Value])> {
-        self.as_prim(value).filter(|_| self.facts.has_one_use(value) && self.is_near(value))
+        self.function.as_prim(value).filter(|_| self.facts.has_one_use(value) && self.is_near(value))
     }
 
     fn is_near(&self, value: Value) -> bool {

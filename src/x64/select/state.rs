@@ -80,7 +80,7 @@ impl Selector<'_> {
 
     /// The memory whose present size in bytes is the 64-bit `pages << shift`, if there is one.
     pub(super) fn memory_measured(&self, pages: Value, shift: Value) -> Option<MemoryId> {
-        let (Family::ExtendU, &[pages]) = self.as_prim(pages)? else { return None };
+        let (Family::ExtendU, &[pages]) = self.function.as_prim(pages)? else { return None };
         let Op::MemorySize(memory) = self.function.op(pages) else { return None };
         (self.function.int(shift)? == PAGE_SIZE.ilog2().into() && self.facts.epoch(pages) == self.epoch)
             .then_some(memory)

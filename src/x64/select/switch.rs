@@ -14,7 +14,7 @@ impl Selector<'_> {
     pub(super) fn switch(&mut self, selector: Value, cases: &[u32]) {
         let count = cases.len() - 1;
         // An index is often a byte less the first case, and then the byte itself has the narrower range.
-        let unbiased = match self.as_prim(selector) {
+        let unbiased = match self.function.as_prim(selector) {
             Some((Family::Add, &[value, bias])) => Some(value).zip(self.imm(bias)),
             _ => None,
         };

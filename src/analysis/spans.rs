@@ -1,12 +1,47 @@
-//! A set of points that grows by merging. It is a sorted list until inserting into that would be slow.
+//! Live ranges, as sets of points on a line along which a function's code is laid out.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use super::points::{Point, Span, Spans};
+pub type Point = u32;
+
+/// The points from `start` up to, but not at, `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub start: Point,
+    pub end: Point,
+}
+
+/// Sorted spans that do not touch.
+pub type Spans = smallvec::SmallVec<[Span; 2]>;
+
+impl Span {
+    pub fn at(point: Point) -> Span {
+        Span { start: point, end: point + 1 }
+    }
+
+    pub fn len(self) -> u32 {
+        self.end - self.start
+    }
+
+    pub fn indices(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// Adds this span to the end of a sorted list, where it joins the last one if they touch.
+    pub fn append_to<A: smallvec::Array<Item = Span>>(self, spans: &mut smallvec::SmallVec<A>) {
+        match spans.last_mut() {
+            Some(last) if last.end >= self.start => last.end = last.end.max(self.end),
+            _ => spans.push(self),
+        }
+    }
+}
 
 const MAX_LIST_LEN: usize = 512;
 
-/// No two of its spans touch.
+/// A set of points that grows by merging. It is a sorted list until inserting into that would be slow. No two
+/// of its spans touch.
+#[derive(Clone)]
 pub enum SpanSet {
     List(Spans),
     /// The end of each span, by its start.
@@ -20,7 +55,18 @@ pub fn overlaps(spans: &[Span], span: Span) -> bool {
         .is_some_and(|next| next.start < span.end)
 }
 
+impl Default for SpanSet {
+    fn default() -> Self {
+        SpanSet::List(Spans::new())
+    }
+}
+
 impl SpanSet {
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many spans it has.
     pub fn len(&self) -> usize {
         match self {
             SpanSet::List(spans) => spans.len(),
@@ -38,21 +84,30 @@ impl SpanSet {
 
     /// Leaves it empty.
     pub fn take(&mut self) -> Spans {
-        match std::mem::replace(self, SpanSet::List(Spans::new())) {
+        match std::mem::take(self) {
             SpanSet::List(spans) => spans,
             SpanSet::Tree(ends) => ends.into_iter().map(|(start, end)| Span { start, end }).collect(),
         }
     }
 
-    /// Costs about as much as this set is long.
+    /// Costs about as much as the shorter set is long.
     pub fn intersects(&self, other: &SpanSet) -> bool {
-        match self {
-            SpanSet::List(spans) => spans.iter().any(|&span| other.overlaps(span)),
-            SpanSet::Tree(ends) => ends.iter().any(|(&start, &end)| other.overlaps(Span { start, end })),
+        let (few, many) = if self.len() <= other.len() { (self, other) } else { (other, self) };
+        match few {
+            SpanSet::List(spans) => spans.iter().any(|&span| many.overlaps(span)),
+            SpanSet::Tree(ends) => ends.iter().any(|(&start, &end)| many.overlaps(Span { start, end })),
         }
     }
 
-    fn overlaps(&self, span: Span) -> bool {
+    /// Adds all of `other`. Costs about as much as the shorter set is long.
+    pub fn absorb(&mut self, mut other: SpanSet) {
+        if self.len() < other.len() {
+            std::mem::swap(self, &mut other);
+        }
+        other.take().into_iter().for_each(|span| self.insert(span));
+    }
+
+    pub fn overlaps(&self, span: Span) -> bool {
         match self {
             SpanSet::List(spans) => overlaps(spans, span),
             SpanSet::Tree(ends) => {
@@ -95,7 +150,7 @@ mod tests {
 
     #[test]
     fn it_agrees_with_a_bitmap_as_a_list_and_as_a_tree() {
-        let (mut set, mut bitmap) = (SpanSet::List(Spans::new()), [false; 20_000]);
+        let (mut set, mut bitmap) = (SpanSet::default(), [false; 20_000]);
         let mut rng = fastrand::Rng::with_seed(0);
         for _ in 0..4000 {
             let start = rng.u32(..19_990);

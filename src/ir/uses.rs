@@ -1,0 +1,35 @@
+//! Where values are defined and used.
+
+use cranelift_entity::EntityRef;
+
+use super::{Block, Function, Value};
+
+impl Function {
+    /// The values that the block's exit reads: its operands, then the arguments of each edge.
+    pub fn exit_uses(&self, block: Block) -> impl Iterator<Item = Value> {
+        let args = self.blocks[block].edges.iter().flat_map(|edge| &self[edge.args]);
+        self.operands(block).iter().chain(args).copied()
+    }
+
+    /// The values that the block's instructions and its exit read, once for each time.
+    pub fn uses_in(&self, block: Block) -> impl Iterator<Item = Value> {
+        let args = self.blocks[block].insts.iter().flat_map(|&inst| self.args(inst));
+        args.copied().chain(self.exit_uses(block))
+    }
+
+    /// For each value's index, how many operands and arguments it is.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.value_count()];
+        self.blocks.keys().flat_map(|block| self.uses_in(block)).for_each(|value| counts[value.index()] += 1);
+        counts
+    }
+
+    /// For each value's index, the block that defines it. For a constant that is the entry.
+    pub fn homes(&self) -> Vec<Block> {
+        let mut homes = vec![Block::ENTRY; self.value_count()];
+        for (block, data) in self.blocks.iter() {
+            self.params(block).iter().chain(&data.insts).for_each(|value| homes[value.index()] = block);
+        }
+        homes
+    }
+}
