@@ -107,7 +107,7 @@ impl CallGraph {
 
     fn scan(&self, function: &Function) -> Scan {
         let mut scan = Scan::default();
-        for op in function.instructions().map(|inst| function.op(inst)) {
+        for op in function.ops() {
             match op {
                 Op::RefFunc(func) => scan.references.push(func),
                 Op::TableGet(table) | Op::TableCopy { from: table, .. } => scan.tables_read.push(table),

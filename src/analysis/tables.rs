@@ -25,7 +25,7 @@ impl TableFacts {
             }
         }
         let writes = program.par_functions().flat_map_iter(|(_, function)| {
-            function.instructions().map(|inst| function.op(inst)).filter_map(|op| match op.effects().writes {
+            function.ops().filter_map(|op| match op.effects().writes {
                 State::Table(table) => Some((table, matches!(op, Op::TableGrow(_)))),
                 _ => None,
             })

@@ -62,6 +62,7 @@ impl Op {
             || a.may_trap && b.may_trap && !same_trap)
     }
 
+    #[inline(always)]
     pub fn effects(self) -> Effects {
         use State::*;
         let (reads, writes, may_trap) = match self {
@@ -102,6 +103,7 @@ impl Op {
 
 impl Function {
     /// The effects of the operation of `inst`, less a trap that a constant operand rules out.
+    #[inline]
     pub fn effects(&self, module: &Module, inst: Value) -> Effects {
         let (op, args) = (self.op(inst), self.args(inst));
         let safe = match op {

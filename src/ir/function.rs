@@ -111,6 +111,8 @@ pub struct Function {
     pub(super) lists: Vec<Value>,
     /// The bits of the vector constants.
     vectors: Vec<u128>,
+    /// A bit for each pass that has seen the function since it last changed, and so has nothing to do.
+    pub seen_by: u8,
 }
 
 impl Function {
@@ -130,6 +132,11 @@ impl Function {
 
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
         self.insts.keys()
+    }
+
+    /// The operation of every value. In a compact function this is quicker than going block by block.
+    pub fn ops(&self) -> impl Iterator<Item = Op> {
+        self.insts.values().map(|inst| inst.op)
     }
 
     pub fn op(&self, value: Value) -> Op {
@@ -177,6 +184,7 @@ impl Function {
         &self[self.blocks[block].operands]
     }
 
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<Const> {
         let Op::Const(ConstBits(bits)) = self.op(value) else { return None };
         let ty = self.ty(value);
@@ -202,6 +210,11 @@ impl Function {
     pub fn add_list(&mut self, values: impl IntoIterator<Item = Value>) -> List {
         let start = self.lists.len();
         self.lists.extend(values);
+        self.list_since(start)
+    }
+
+    /// The values that have been added to `lists` since it had this length.
+    pub(super) fn list_since(&self, start: usize) -> List {
         List { start: start as u32, len: (self.lists.len() - start) as u32 }
     }
 
@@ -241,6 +254,7 @@ impl Function {
     /// Makes `inst` another operation of the same type.
     pub fn replace(&mut self, inst: Value, op: Op, args: &[Value]) {
         self.insts[inst] = Inst { op, args: self.add_list(args.iter().copied()) };
+        self.seen_by = 0;
     }
 
     /// Changes the operation of `inst`, and keeps its operands.

@@ -62,7 +62,11 @@ impl Function {
     }
 
     pub fn has_markers(&self) -> bool {
-        self.values().any(|value| self.op(value).is_marker())
+        self.ops().any(Op::is_marker)
+    }
+
+    pub fn has_tail_call(&self) -> bool {
+        self.ops().any(|op| op == Op::Tail)
     }
 
     /// Gives the function the form that back ends need, in which each marker ends its block. After a

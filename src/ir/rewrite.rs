@@ -18,7 +18,7 @@ impl Substitution {
     /// Makes every use of `old` a use of `new`, which may be replaced in its turn.
     pub fn replace(&mut self, old: Value, new: Value) {
         let known = self.replacements.len();
-        self.replacements.extend((known..=old.index()).map(Value::new));
+        self.replacements.extend((known as u32..old.as_u32() + 1).map(Value::from_u32));
         self.replacements[old.index()] = new;
     }
 
@@ -69,14 +69,14 @@ impl Function {
         for block in order {
             let BlockData { params, mut insts, exit, operands, mut edges } =
                 std::mem::take(&mut self.blocks[block]);
+            let first = copier.new.value_count();
             self[params].iter().for_each(|&param| _ = copier.define(self, param));
-            let params = copier.list(self, params);
+            let params = copier.new.add_list((first..first + params.len()).map(Value::new));
             insts.iter_mut().for_each(|inst| *inst = copier.define(self, *inst));
             let operands = copier.list(self, operands);
             for edge in &mut edges {
                 (edge.target, edge.args) = (block_numbers[edge.target.index()], copier.list(self, edge.args));
             }
-            insts.shrink_to_fit();
             blocks.push(BlockData { params, insts, exit, operands, edges });
         }
 
@@ -124,19 +124,31 @@ impl Copier {
         let Inst { op, args } = old.insts[value];
         let args = self.list(old, args);
         self.new.types.push(old.result_type(value));
-        *self.numbers[value.index()].insert(self.new.insts.push(Inst { op, args }))
+        let number = self.new.insts.push(Inst { op, args });
+        // One that has been replaced stays only for its effects.
+        if self.substitution.step(value) == value {
+            self.numbers[value.index()] = Some(number);
+        }
+        number
     }
 
+    #[inline]
     fn list(&mut self, old: &Function, list: List) -> List {
-        let copy = self.new.add_list(old[list].iter().copied());
-        for (position, &value) in old[list].iter().enumerate() {
-            let value = self.substitution.resolve(value);
-            let number = *self.numbers[value.index()].get_or_insert_with(|| {
-                let constant = old.constant(value).expect("a value is defined before it is used");
-                *self.constants.entry(constant).or_insert_with(|| self.new.add_const(constant))
-            });
-            self.new[copy][position] = number;
+        let start = self.new.lists.len();
+        for &value in &old[list] {
+            let number = self.numbers[value.index()].unwrap_or_else(|| self.first_use(old, value));
+            self.new.lists.push(number);
         }
-        copy
+        self.new.list_since(start)
+    }
+
+    /// Numbers a constant, or a value that stands for another.
+    fn first_use(&mut self, old: &Function, value: Value) -> Value {
+        let original = self.substitution.resolve(value);
+        let number = *self.numbers[original.index()].get_or_insert_with(|| {
+            let constant = old.constant(original).expect("a value is defined before it is used");
+            *self.constants.entry(constant).or_insert_with(|| self.new.add_const(constant))
+        });
+        *self.numbers[value.index()].insert(number)
     }
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use wasmparser::{Validator, WasmFeatures};
 
-use crate::ir::{Op, Program};
+use crate::ir::Program;
 
 /// Those that we accept in input, apart from WebAssembly 1.0 itself.
 pub const SUPPORTED: [(&str, WasmFeatures); 19] = [
@@ -64,9 +64,7 @@ pub fn used_by(bytes: &[u8], program: &Program) -> WasmFeatures {
     let needed: Vec<_> = SUPPORTED.par_iter().map(|&(_, feature)| feature).filter(is_needed).collect();
     let mut used = needed.into_iter().fold(WasmFeatures::MVP, WasmFeatures::union);
     // `return_call_ref` is a tail call, although the validator asks only for typed references.
-    let mut ops =
-        program.functions().flat_map(|(_, function)| function.values().map(|value| function.op(value)));
-    if used.function_references() && ops.any(|op| op == Op::Tail) {
+    if used.function_references() && program.functions().any(|(_, function)| function.has_tail_call()) {
         used |= WasmFeatures::TAIL_CALL;
     }
     used

@@ -88,13 +88,6 @@ pub fn apply_solution(function: &mut Function, solution: &Solution, substitution
     }
     if solution.constants.iter().any(|&(value, _)| function.op(value) == Op::Param) {
         retain_params(function, |param| !replaced[param.index()]);
-        let params = function.blocks[Block::ENTRY].params;
-        for position in 0..params.len() {
-            let param = function[params][position];
-            if replaced[param.index()] {
-                function[params][position] = function.add_param(function.ty(param));
-            }
-        }
     }
 
     let mut changed = !solution.constants.is_empty();

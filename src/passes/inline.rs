@@ -68,6 +68,7 @@ struct Candidate {
     size: usize,
     /// How many calls of it there are.
     callers: usize,
+    has_tail_call: bool,
     /// None until its own calls have been chosen, and for good if it must not be inlined.
     wave: Option<u32>,
 }
@@ -87,10 +88,12 @@ struct Planner<'a> {
 impl<'a> Planner<'a> {
     fn new(program: &'a Program, for_size: bool) -> Self {
         let bodies = program.bodies.values().as_slice();
-        let calls: Vec<_> =
-            bodies.par_iter().map(|body| body.as_ref().map_or(vec![], direct_calls)).collect();
-        let sizes = bodies.iter().map(|body| body.as_ref().map_or(0, Function::size));
-        let mut candidates: Vec<_> = sizes.map(|size| Candidate { size, ..Candidate::default() }).collect();
+        let survey = |body: &Function| {
+            let (size, has_tail_call) = (body.size(), body.has_tail_call());
+            (direct_calls(body), Candidate { size, has_tail_call, ..Candidate::default() })
+        };
+        let (calls, mut candidates): (Vec<_>, Vec<_>) =
+            bodies.par_iter().map(|body| body.as_ref().map(survey).unwrap_or_default()).unzip();
         calls.iter().flatten().for_each(|call| candidates[call.callee.index()].callers += 1);
         let total: usize = candidates.iter().map(|candidate| candidate.size).sum();
         let (growth, moves) = (total / GROWTH_DIVISOR + FREE_GROWTH, total * 2 + FREE_GROWTH);
@@ -122,8 +125,8 @@ impl<'a> Planner<'a> {
                 plan.wave = plan.wave.max(wave + 1);
             }
         }
-        let has_tail_call = function.instructions().any(|inst| function.op(inst) == Op::Tail);
-        self.candidates[caller.index()].wave = (!recursive && !has_tail_call).then_some(plan.wave);
+        let candidate = &mut self.candidates[caller.index()];
+        candidate.wave = (!recursive && !candidate.has_tail_call).then_some(plan.wave);
         plan.calls.sort_unstable();
         (!plan.calls.is_empty()).then_some(plan)
     }

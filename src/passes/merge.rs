@@ -47,8 +47,7 @@ pub fn identical(program: &mut Program, context: &Context) {
             }
         }
         let replacement = |op| if let Op::Call(callee) = op { replacements[callee] } else { None };
-        let is_replaced =
-            |function: &Function| function.values().any(|value| replacement(function.op(value)).is_some());
+        let is_replaced = |function: &Function| function.ops().any(|op| replacement(op).is_some());
         if !program.par_functions().any(|(_, function)| is_replaced(function)) {
             break;
         }
@@ -100,12 +99,11 @@ pub fn similar(program: &mut Program, context: &Context) {
 
 /// The sets of several functions whose outlines have one `key`, in order.
 fn classes<Key: Eq + Hash + Send>(program: &Program, key: fn(Outline) -> Key) -> Vec<Vec<FuncId>> {
-    let calls_in_tail = |body: &Function| body.instructions().any(|inst| body.op(inst) == Op::Tail);
     // Keys are large, so only those of functions with equal hashes are ever held together.
     let hash = |func| FxBuildHasher.hash_one(key(Outline::of(program, func)));
     let mut hashes: Vec<(u64, FuncId)> = program
         .par_functions()
-        .filter(|(_, body)| !calls_in_tail(body))
+        .filter(|(_, body)| !body.has_tail_call())
         .map(|(func, _)| (hash(func), func))
         .collect();
     hashes.sort_unstable();

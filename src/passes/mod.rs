@@ -81,7 +81,12 @@ fn run_passes(program: &mut Program, settings: &Settings, context: &Context, pas
     for pass in passes {
         let start = Instant::now();
         match pass.run {
-            Run::Function(run) => program.transform_functions(|module, _, function| run(module, function)),
+            Run::Function(bit, run) => program.transform_functions(|module, _, function| {
+                if function.seen_by & bit == 0 {
+                    run(module, function);
+                    function.seen_by |= bit;
+                }
+            }),
             Run::Program(run) => run(program, context),
         }
         settings.log(pass.name, start, || program.size());

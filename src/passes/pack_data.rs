@@ -37,9 +37,9 @@ pub fn run(program: &mut Program, context: &Context) {
 }
 
 fn names_a_segment(program: &Program) -> bool {
-    program.par_functions().any(|(_, function)| {
-        function.instructions().any(|inst| matches!(function.op(inst), Op::MemoryInit(..) | Op::DataDrop(_)))
-    })
+    program
+        .par_functions()
+        .any(|(_, function)| function.ops().any(|op| matches!(op, Op::MemoryInit(..) | Op::DataDrop(_))))
 }
 
 /// Where each segment goes, if all of them go over zeros.

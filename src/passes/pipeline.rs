@@ -12,15 +12,15 @@ pub struct Pass {
 }
 
 pub enum Run {
-    /// On each function by itself, in parallel.
-    Function(fn(&Module, &mut Function)),
+    /// On each function by itself, in parallel, unless the pass's bit is set in its `seen_by`.
+    Function(u8, fn(&Module, &mut Function)),
     Program(fn(&mut Program, &Context)),
 }
 
-const SIMPLIFY: Pass = Pass { name: "simplify", run: Run::Function(simplify::run) };
-const DEAD_CODE: Pass = Pass { name: "dead-code", run: Run::Function(dead_code::run) };
-const TIDY: Pass = Pass { name: "tidy", run: Run::Function(tidy::run) };
-const DEAD_LOOPS: Pass = Pass { name: "dead-loops", run: Run::Function(dead_loops::run) };
+const SIMPLIFY: Pass = Pass { name: "simplify", run: Run::Function(1 << 0, simplify::run) };
+const DEAD_CODE: Pass = Pass { name: "dead-code", run: Run::Function(1 << 1, dead_code::run) };
+const TIDY: Pass = Pass { name: "tidy", run: Run::Function(1 << 2, tidy::run) };
+const DEAD_LOOPS: Pass = Pass { name: "dead-loops", run: Run::Function(1 << 3, dead_loops::run) };
 const PRUNE: Pass = Pass { name: "prune", run: Run::Program(prune::run) };
 const DEVIRTUALIZE: Pass = Pass { name: "devirtualize", run: Run::Program(devirtualize::run) };
 const PROPAGATE: Pass = Pass { name: "propagate", run: Run::Program(propagate::run) };

@@ -17,9 +17,13 @@ pub fn run(program: &mut Program, context: &Context) {
     let funcs = remove_functions(program, context);
     let globals = remove_globals(program);
     renumber_module(&mut program.module, &funcs, &globals);
+    if funcs.keeps_all() && globals.keeps_all() {
+        return;
+    }
     program.transform_functions(|_, _, function| {
         let is_read = |op| !matches!(op, Op::GlobalSet(global) if !globals.keeps(global));
-        if edit::retain_insts(function, |function, inst| is_read(function.op(inst))) {
+        if !function.ops().all(is_read) {
+            edit::retain_insts(function, |function, inst| is_read(function.op(inst)));
             function.compact(Substitution::default());
         }
         for value in function.values() {
@@ -43,6 +47,10 @@ impl<Id: EntityRef> Numbering<Id> {
     fn retain<T>(map: &mut PrimaryMap<Id, T>, kept: &[bool]) -> Self {
         let old = std::mem::take(map);
         Numbering(old.into_iter().map(|(id, entry)| kept[id.index()].then(|| map.push(entry))).collect())
+    }
+
+    fn keeps_all(&self) -> bool {
+        self.0.iter().all(Option::is_some)
     }
 
     fn keeps(&self, id: Id) -> bool {
@@ -90,7 +98,7 @@ fn remove_globals(program: &mut Program) -> Numbering<GlobalId> {
         }
     }
     let read = program.par_functions().flat_map_iter(|(_, function)| {
-        function.instructions().filter_map(|inst| match function.op(inst) {
+        function.ops().filter_map(|op| match op {
             Op::GlobalGet(global) => Some(global),
             _ => None,
         })

@@ -34,6 +34,7 @@ pub fn run(_: &Module, function: &mut Function) {
         states: vec![State::Unvisited; cfg.block_count()],
         taken: vec![None; cfg.block_count()],
         trivial: vec![false; function.value_count()],
+        insts: vec![],
         substitution: Substitution::default(),
         builder: Builder::new(function, &dominators),
     };
@@ -56,6 +57,8 @@ struct Walk<'a> {
     taken: Vec<Option<usize>>,
     /// The parameters that have been replaced.
     trivial: Vec<bool>,
+    /// Room for the old instructions of the present block.
+    insts: Vec<Value>,
     substitution: Substitution,
     builder: Builder<'a>,
 }
@@ -79,7 +82,9 @@ impl Walk<'_> {
         }
         self.states[block.index()] = State::Reached;
 
-        for inst in std::mem::take(&mut self.builder.function.blocks[block].insts) {
+        let mut insts = std::mem::take(&mut self.insts);
+        insts.append(&mut self.builder.function.blocks[block].insts);
+        for inst in insts.drain(..) {
             for position in 0..self.builder.function.args(inst).len() {
                 let arg = self.current(self.builder.function.args(inst)[position]);
                 self.builder.function.args_mut(inst)[position] = arg;
@@ -89,6 +94,7 @@ impl Walk<'_> {
                 self.substitution.replace(inst, value);
             }
         }
+        self.insts = insts;
         self.exit(block);
     }
 

@@ -7,10 +7,13 @@
 //!
 //! Where calls block the register, this splits around them. Where a loop does, it splits at its edges.
 
+use cranelift_entity::SecondaryMap;
+
 use super::assign::Leftover;
 use super::bundles::{Bundles, Hint, Mention};
 use super::occupancy::{Occupancy, Owner};
 use super::points::{Point, Points, Span, is_write_point};
+use crate::ir::Block;
 use crate::x64::asm::{Reg, RegSet};
 
 /// How many registers one leftover may be spread over.
@@ -39,6 +42,9 @@ struct Link {
     cost: f32,
 }
 
+/// For each block, the atoms at its first point and at its last. It is empty between leftovers.
+pub type Ends = SecondaryMap<Block, [Option<u32>; 2]>;
+
 struct Graph {
     atoms: Vec<Atom>,
     /// Hottest first.
@@ -46,10 +52,19 @@ struct Graph {
 }
 
 /// Puts parts of `leftover` in free registers wherever that pays.
-pub fn grow(points: &Points, bundles: &Bundles, occupancy: &mut Occupancy, leftover: &Leftover) {
-    let mut graph = Graph::new(points, bundles, occupancy, leftover);
+pub fn grow(
+    points: &Points,
+    bundles: &Bundles,
+    occupancy: &mut Occupancy,
+    leftover: &Leftover,
+    ends: &mut Ends,
+) {
+    let mut graph = Graph::new(points, bundles, occupancy, leftover, ends);
     let mentions = || leftover.spans.iter().flat_map(|&span| bundles.mentions_in(leftover.bundle, span));
     for _ in 0..MAX_ROUNDS {
+        if graph.atoms.iter().all(|atom| atom.gain <= 0.0 || (atom.free & occupancy.open).is_empty()) {
+            break;
+        }
         let choices = graph.candidates(occupancy.open, mentions()).map(|reg| (reg, graph.best_region(reg)));
         let best = choices.reduce(|best, choice| if choice.1.0 > best.1.0 { choice } else { best });
         match best {
@@ -62,11 +77,18 @@ pub fn grow(points: &Points, bundles: &Bundles, occupancy: &mut Occupancy, lefto
 }
 
 impl Graph {
-    fn new(points: &Points, bundles: &Bundles, occupancy: &Occupancy, leftover: &Leftover) -> Graph {
+    fn new(
+        points: &Points,
+        bundles: &Bundles,
+        occupancy: &Occupancy,
+        leftover: &Leftover,
+        ends: &mut Ends,
+    ) -> Graph {
         let mut graph = Graph { atoms: vec![], links: vec![] };
         let (bundle, flow) = (leftover.bundle, points.flow);
+        let mut blocks = vec![];
         for (block, piece) in points.by_block(&leftover.spans) {
-            let frequency = flow.frequencies.block(block);
+            let (frequency, first) = (flow.frequencies.block(block), graph.atoms.len());
             let mut add = |span: Span, gain: f32, defines: bool| {
                 if span.start > piece.start && !defines {
                     let last = graph.atoms.len() - 1;
@@ -102,36 +124,40 @@ impl Graph {
             if done < piece.end {
                 add(Span { start: done, end: piece.end }, 0.0, false);
             }
+            if piece.start == points.span(block).start {
+                ends[block][0] = Some(first as u32);
+            }
+            if piece.end == points.span(block).end {
+                ends[block][1] = Some(graph.atoms.len() as u32 - 1);
+            }
+            blocks.push(block);
         }
+        blocks.dedup();
 
-        for (block, piece) in points.by_block(&leftover.spans) {
-            let whole = points.span(block);
-            let cost = |edge| flow.frequencies.edge(edge) * CROSSING;
-            // A neighbour that is no atom is in a register, or the value is not live there.
-            let saving =
-                |edge, point| occupancy.register_of(bundle, point).map_or(0.0, |_| cost(edge) * MOVE_SAVING);
-            if let Some(first) = graph.atom_at(whole.start).filter(|_| piece.start == whole.start) {
+        let cost = |edge| flow.frequencies.edge(edge) * CROSSING;
+        // A neighbour that is no atom is in a register, or the value is not live there.
+        let saving =
+            |edge, point| occupancy.register_of(bundle, point).map_or(0.0, |_| cost(edge) * MOVE_SAVING);
+        let atoms = |block: Block| ends[block].map(|atom| atom.map(|atom| atom as usize));
+        for &block in &blocks {
+            if let [Some(first), _] = atoms(block) {
                 for &pred in flow.cfg.preds(block) {
-                    let (edge, point) = (flow.cfg.edge(pred), points.span(pred.block).end - 1);
-                    match graph.atom_at(point) {
-                        Some(last) => graph.links.push(Link { ends: [last, first], cost: cost(edge) }),
-                        None => graph.atoms[first].gain += saving(edge, point),
+                    let edge = flow.cfg.edge(pred);
+                    match atoms(pred.block) {
+                        [_, Some(last)] => graph.links.push(Link { ends: [last, first], cost: cost(edge) }),
+                        _ => graph.atoms[first].gain += saving(edge, points.span(pred.block).end - 1),
                     }
                 }
             }
-            if let Some(last) = graph.atom_at(whole.end - 1).filter(|_| piece.end == whole.end) {
-                let savings =
-                    flow.cfg.edges(block).map(|edge| saving(edge, points.span(flow.cfg.target(edge)).start));
+            if let [_, Some(last)] = atoms(block) {
+                let outward = flow.cfg.edges(block).filter(|&edge| atoms(flow.cfg.target(edge))[0].is_none());
+                let savings = outward.map(|edge| saving(edge, points.span(flow.cfg.target(edge)).start));
                 graph.atoms[last].gain += savings.sum::<f32>();
             }
         }
+        blocks.into_iter().for_each(|block| ends[block] = [None; 2]);
         graph.links.sort_by(|a, b| b.cost.total_cmp(&a.cost));
         graph
-    }
-
-    fn atom_at(&self, point: Point) -> Option<usize> {
-        let index = self.atoms.partition_point(|atom| atom.span.end <= point);
-        self.atoms.get(index).is_some_and(|atom| atom.span.start <= point).then_some(index)
     }
 
     /// The few registers that are least in the way, and that would save the most moves.
@@ -141,10 +167,10 @@ impl Graph {
         mentions: impl Iterator<Item = &'a Mention>,
     ) -> impl Iterator<Item = Reg> {
         let mut costs = [0.0f32; 16];
-        for atom in self.atoms.iter().filter(|atom| !atom.placed) {
-            (regs - atom.free)
-                .iter()
-                .for_each(|reg| costs[usize::from(reg.number())] += atom.frequency + atom.gain);
+        for alike in self.atoms.chunk_by(|a, b| a.free == b.free) {
+            let cost: f32 =
+                alike.iter().filter(|atom| !atom.placed).map(|atom| atom.frequency + atom.gain).sum();
+            (regs - alike[0].free).iter().for_each(|reg| costs[usize::from(reg.number())] += cost);
         }
         for mention in mentions {
             if let Some(Hint::Reg(reg)) = mention.hint {

@@ -23,16 +23,18 @@ pub fn place_leftovers(
     banished: &[bool],
 ) {
     let mut spiller = Spiller { points, bundles, occupancy };
-    for leftover in leftovers {
-        region::grow(points, bundles, spiller.occupancy, &leftover);
-        for (_, piece) in points.by_block(&leftover.spans) {
-            spiller.place_runs(leftover.bundle, bundles.mentions_in(leftover.bundle, piece));
+    let mut ends = region::Ends::new();
+    let share_block = |a: &Mention, b: &Mention| points.block(a.span.start) == points.block(b.span.start);
+    for leftover @ Leftover { bundle, spans, .. } in &leftovers {
+        region::grow(points, bundles, spiller.occupancy, leftover, &mut ends);
+        for mentions in
+            spans.iter().flat_map(|&span| bundles.mentions_in(*bundle, span).chunk_by(share_block))
+        {
+            spiller.place_runs(*bundle, mentions);
         }
     }
-    let are_near = |a: &Mention, b: &Mention| {
-        let (a, b) = (a.span.start, b.span.start);
-        b - a <= MAX_BANISHED_GAP && points.block(a) == points.block(b)
-    };
+    let are_near =
+        |a: &Mention, b: &Mention| b.span.start - a.span.start <= MAX_BANISHED_GAP && share_block(a, b);
     for (bundle, _) in (0..).zip(banished).filter(|(_, is_banished)| **is_banished) {
         bundles.mentions(bundle).chunk_by(are_near).for_each(|mentions| spiller.place_runs(bundle, mentions));
     }
