@@ -9,7 +9,8 @@ use crate::workload;
 
 enum Verdict {
     Passed,
-    Skipped(String),
+    /// It is not a program for this engine.
+    Skipped,
 }
 
 /// Returns whether nothing failed.
@@ -19,7 +20,7 @@ pub fn run(programs: &[Program], engines: &[Engine]) -> bool {
         for engine in engines {
             let (count, text) = match judge(engine, program) {
                 Ok(Verdict::Passed) => (&mut passed, "ok".into()),
-                Ok(Verdict::Skipped(reason)) => (&mut skipped, format!("skipped: {reason}")),
+                Ok(Verdict::Skipped) => (&mut skipped, "skipped: not a program for this engine".into()),
                 Err(error) => (&mut failed, format!("FAILED: {error:#}")),
             };
             *count += 1;
@@ -33,7 +34,6 @@ pub fn run(programs: &[Program], engines: &[Engine]) -> bool {
 fn judge(engine: &Engine, program: &Program) -> Result<Verdict> {
     Ok(match compile::run(engine, program, false)? {
         Outcome::Ready(_) => workload::run(engine, program).map(|_| Verdict::Passed)?,
-        Outcome::Absent => Verdict::Skipped("not a program for this engine".into()),
-        Outcome::Refused(feature) => Verdict::Skipped(format!("needs {feature}")),
+        Outcome::Absent => Verdict::Skipped,
     })
 }

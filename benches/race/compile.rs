@@ -4,13 +4,13 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::manifest::Program;
-use crate::process::{self, Failure, Finished, Usage};
+use crate::process::{self, Finished, Usage};
 use crate::{cache, digest};
 
 /// Several times what wasmtime needs for the largest program.
@@ -21,8 +21,6 @@ pub enum Outcome {
     Ready(Option<Cost>),
     /// The engine does not take part on this program.
     Absent,
-    /// wasmelt lacks this feature, which the manifest says that the program needs.
-    Refused(String),
 }
 
 #[derive(Clone, Copy)]
@@ -68,10 +66,7 @@ pub fn run(engine: &Engine, program: &Program, reuse: bool) -> Result<Outcome> {
     }
     let Some(mut command) = engine.compiler(program) else { return Ok(Outcome::Ready(None)) };
     let artifact = engine.artifact(program);
-    match reuse_or_make(engine.version(), program, &artifact, &mut command, reuse) {
-        Ok(cost) => Ok(Outcome::Ready(Some(cost))),
-        Err(error) => refused_feature(program, &error).map(Outcome::Refused).ok_or(error),
-    }
+    Ok(Outcome::Ready(Some(reuse_or_make(engine.version(), program, &artifact, &mut command, reuse)?)))
 }
 
 /// Has `command`, of a tool with this version, make `artifact`, unless it did so before and may be reused.
@@ -109,9 +104,4 @@ fn make(artifact: &Path, command: &mut Command) -> Result<Finished> {
     cache::discard(artifact)?;
     fs::create_dir_all(artifact.parent().expect("a file is in a folder"))?;
     process::measure(command.stdin(Stdio::null()), CPU_LIMIT)
-}
-
-pub fn refused_feature(program: &Program, error: &Error) -> Option<String> {
-    let stderr = &error.downcast_ref::<Failure>()?.stderr;
-    program.needs.iter().find(|feature| stderr.contains(&format!("unsupported feature: {feature}"))).cloned()
 }

@@ -164,7 +164,9 @@ impl Engine {
             }
             Kind::Wasmtime { .. } => true,
             Kind::Wasmer { .. } | Kind::Native if program.aside => false,
-            Kind::Wasmer { .. } => fs::metadata(program.wasm())?.len() <= LLVM_MODULE_BYTES,
+            Kind::Wasmer { .. } => {
+                !program.breaks_wasmer && fs::metadata(program.wasm())?.len() <= LLVM_MODULE_BYTES
+            }
             Kind::Native => matches!(program.module, Module::C(_)),
         })
     }

@@ -125,7 +125,7 @@ fn main() -> ExitCode {
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Returns whether every program that was not skipped gave its expected output.
+/// Returns whether every program gave its expected output.
 fn run(options: Options) -> Result<bool> {
     if options.scaling {
         return scaling::run(&options.names, options.rounds);

@@ -29,9 +29,6 @@ pub struct Program {
     /// It is no WASI command, and a script drives it under node.
     #[serde(skip)]
     pub is_library: bool,
-    /// The features for which wasmelt may refuse it, in wasmelt's words. It is then skipped.
-    #[serde(default)]
-    pub needs: Vec<String>,
     /// It probes one thing and stands for no real use, so it counts in no mean. Of the other engines, only
     /// wasmtime takes it.
     #[serde(default)]
@@ -39,6 +36,9 @@ pub struct Program {
     /// Its language does not keep the promise of `--assume c-memory`.
     #[serde(default)]
     pub breaks_c_memory: bool,
+    /// wasmer does not run it correctly.
+    #[serde(default)]
+    pub breaks_wasmer: bool,
 
     /// Input files of our own.
     #[serde(default)]

@@ -49,7 +49,7 @@ struct Rewritten {
 }
 
 impl Trial {
-    /// Returns whether every output that could be made gave what was expected.
+    /// Returns whether every output gave what was expected.
     pub fn run(&self, programs: &[Program]) -> Result<bool> {
         let wasmtime: Engine = "wasmtime".parse()?;
         let binaryen = self.rounds.map(|_| engine::find_peer("wasm-opt", INSTALL_BINARYEN)).transpose()?;
@@ -59,9 +59,6 @@ impl Trial {
                 Ok(row) => {
                     println!("{} ... ok", program.name);
                     rows.push(row);
-                }
-                Err(error) if let Some(feature) = compile::refused_feature(program, &error) => {
-                    println!("{} ... skipped: needs {feature}", program.name);
                 }
                 Err(error) => {
                     println!("{} ... FAILED: {error:#}", program.name);

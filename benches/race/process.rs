@@ -4,9 +4,9 @@ use std::io::{self, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
-use std::{fmt, mem, ptr, thread};
+use std::{mem, ptr, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use crate::digest;
@@ -30,34 +30,17 @@ pub struct Finished {
     pub stderr: String,
 }
 
-/// A child that did not exit with 0.
-#[derive(Debug)]
-pub struct Failure {
-    command: String,
-    status: ExitStatus,
-    pub stderr: String,
+/// The error for a child that did not exit with 0.
+fn failure(command: &Command, status: ExitStatus, stderr: &[u8]) -> Error {
+    let lines: String = String::from_utf8_lossy(stderr).lines().map(|line| format!("\n    {line}")).collect();
+    anyhow!("{status} from `{command:?}`{lines}")
 }
-
-impl Failure {
-    fn new(command: &Command, status: ExitStatus, stderr: &[u8]) -> Failure {
-        Failure { command: format!("{command:?}"), status, stderr: String::from_utf8_lossy(stderr).into() }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} from `{}`", self.status, self.command)?;
-        self.stderr.lines().try_for_each(|line| write!(f, "\n    {line}"))
-    }
-}
-
-impl std::error::Error for Failure {}
 
 /// Runs a tool whose cost is of no interest, and returns its standard output.
 pub fn run(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.output().with_context(|| cannot_start(command))?;
     if !output.status.success() {
-        bail!(Failure::new(command, output.status, &output.stderr));
+        return Err(failure(command, output.status, &output.stderr));
     }
     Ok(output.stdout)
 }
@@ -76,7 +59,7 @@ pub fn measure(command: &mut Command, cpu_limit: Duration) -> Result<Finished> {
 
     let stderr = stderr.join().expect("reading does not panic")?;
     if !status.success() {
-        bail!(Failure::new(command, status, &stderr));
+        return Err(failure(command, status, &stderr));
     }
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     let cpu_seconds = seconds(resources.ru_utime) + seconds(resources.ru_stime);

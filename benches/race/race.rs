@@ -18,8 +18,6 @@ pub struct Results<'a> {
     /// None if the programs were only compiled.
     pub rounds: Option<NonZeroU32>,
     pub rows: Vec<Row<'a>>,
-    /// The programs that nobody ran because wasmelt refused them, each with the feature that it needs.
-    pub skipped: Vec<(&'a Program, String)>,
 }
 
 pub struct Row<'a> {
@@ -47,37 +45,23 @@ pub fn run<'a>(
     rounds: Option<NonZeroU32>,
     reuse: bool,
 ) -> Results<'a> {
-    let mut results = Results { engines, rounds, rows: vec![], skipped: vec![] };
-    for program in programs {
+    let row = |program: &'a Program| {
         eprintln!("racing {}", program.name);
-        match compile_all(program, engines, reuse) {
-            Ok(mut entries) => {
-                for _ in 0..rounds.map_or(0, NonZeroU32::get) {
-                    run_round(program, engines, &mut entries);
-                }
-                results.rows.push(Row { program, entries });
-            }
-            Err(feature) => results.skipped.push((program, feature)),
+        let mut entries: Vec<_> = engines.iter().map(|engine| enter(engine, program, reuse)).collect();
+        for _ in 0..rounds.map_or(0, NonZeroU32::get) {
+            run_round(program, engines, &mut entries);
         }
-    }
-    results
+        Row { program, entries }
+    };
+    Results { engines, rounds, rows: programs.iter().map(row).collect() }
 }
 
-/// Returns an entry for each engine, or else the feature for which the program was refused.
-fn compile_all(program: &Program, engines: &[Engine], reuse: bool) -> Result<Vec<Entry>, String> {
-    // The peers go last, so that they spend nothing on a program that is skipped.
-    let mut order: Vec<_> = engines.iter().enumerate().collect();
-    order.sort_by_key(|(_, engine)| engine.is_peer());
-    let mut entries = vec![Entry::Absent; engines.len()];
-    for (index, engine) in order {
-        entries[index] = match compile::run(engine, program, reuse) {
-            Ok(Outcome::Ready(compile)) => Entry::Timed { compile, runs: vec![] },
-            Ok(Outcome::Absent) => Entry::Absent,
-            Ok(Outcome::Refused(feature)) => return Err(feature),
-            Err(error) => fail(engine, program, &error),
-        };
+fn enter(engine: &Engine, program: &Program, reuse: bool) -> Entry {
+    match compile::run(engine, program, reuse) {
+        Ok(Outcome::Ready(compile)) => Entry::Timed { compile, runs: vec![] },
+        Ok(Outcome::Absent) => Entry::Absent,
+        Err(error) => fail(engine, program, &error),
     }
-    Ok(entries)
 }
 
 fn run_round(program: &Program, engines: &[Engine], entries: &mut [Entry]) {

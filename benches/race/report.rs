@@ -18,9 +18,6 @@ pub fn race(results: &Results) {
     }
     let mut notes = Vec::from_iter(results.rounds.map(|rounds| format!("Rounds: {rounds}")));
     notes.extend(results.engines.iter().filter_map(Engine::peer_version).map(|peer| format!("Peer: {peer}")));
-    for (program, feature) in &results.skipped {
-        notes.push(format!("Skipped: {}, which needs {feature}", program.name));
-    }
     if results.engines.iter().any(Engine::is_debug_build) {
         notes.push("Warning: wasmelt is a debug build, which overstates what compiling costs".into());
     }
