@@ -6,6 +6,9 @@ low_bits:
      0  and esi, 0x1f
      3  bzhi eax, edi, esi
      8  ret
+clear_lowest_bit:
+     0  blsr eax, edi
+     5  ret
 divide_by_ten:
      0  mov eax, 0xcccccccd
      5  imul rax, rdi

@@ -6,6 +6,8 @@
       (i32.and (i32.rotr (local.get 0) (i32.const 24)) (i32.const 0x00ff00ff))))
   (func $low_bits (param i32 i32) (result i32)
     (i32.and (local.get 0) (i32.xor (i32.shl (i32.const -1) (local.get 1)) (i32.const -1))))
+  (func $clear_lowest_bit (param i32) (result i32)
+    (i32.and (local.get 0) (i32.sub (local.get 0) (i32.const 1))))
   (func $divide_by_ten (param i32) (result i32) (i32.div_u (local.get 0) (i32.const 10)))
   (func $compare_bytes (param i32 i32) (result i32)
     (i32.eq (i32.and (local.get 0) (i32.const 255)) (i32.load8_u (local.get 1))))

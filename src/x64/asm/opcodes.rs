@@ -270,6 +270,7 @@ opcodes! {
     TZCNT Tzcnt = legacy(0xf3, 0x0fbc);
     LZCNT Lzcnt = legacy(0xf3, 0x0fbd);
     ANDN Andn = vex(0, 0x0f38f2);
+    BLSR Blsr = vex(0, 0x0f38f3).digit(1);
     BZHI Bzhi = vex(0, 0x0f38f5);
     SHLX Shlx = vex(0x66, 0x0f38f7);
     SARX Sarx = vex(0xf3, 0x0f38f7);

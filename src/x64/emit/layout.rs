@@ -38,6 +38,8 @@ pub struct Piece {
     pub framed: bool,
     /// Where it belongs in the input's order.
     pub home: Block,
+    /// How often it runs per call of the function.
+    pub frequency: f32,
     /// Positions in `Layout::links`.
     links: Range<usize>,
 }
@@ -60,9 +62,13 @@ pub struct Layout {
 impl Layout {
     pub fn new(mir: &Mir, flow: &Flow, allocation: &Allocation, frame: &Frame) -> Layout {
         let cfg = &flow.cfg;
-        let piece = |work, framed, home| Piece { work, framed, home, links: 0..0 };
-        let pieces =
-            cfg.blocks().map(|block| piece(Work::Block(block), frame.is_present(block), block)).collect();
+        let piece = |work, framed, home, frequency| Piece { work, framed, home, frequency, links: 0..0 };
+        let pieces = cfg
+            .blocks()
+            .map(|block| {
+                piece(Work::Block(block), frame.is_present(block), block, flow.frequencies.block(block))
+            })
+            .collect();
         let mut layout = Layout { pieces, links: Vec::with_capacity(cfg.edge_count() * 2), order: vec![] };
         let mut onward = vec![];
         for block in cfg.blocks() {
@@ -73,7 +79,7 @@ impl Layout {
                 let sets_up = !framed && frame.is_present_after(mir, cfg, allocation, edge);
                 let mut to = PieceId::new(target.index());
                 if frame.is_present(target) && !framed && !sets_up {
-                    to = layout.pieces.push(piece(Work::Block(target), false, block));
+                    to = layout.pieces.push(piece(Work::Block(target), false, block, frequency));
                 }
                 let weight = |jumps: bool| match target.index().checked_sub(block.index()) {
                     Some(1) => frequency * IN_ORDER,
@@ -84,7 +90,8 @@ impl Layout {
                 let jumps = cfg.succs(block).len() == 1;
                 if sets_up || !allocation.moves_on_edge(edge).is_empty() {
                     let home = if target > block && cfg.preds(target).len() == 1 { target } else { block };
-                    let between = layout.pieces.push(piece(Work::Edge { edge, sets_up }, framed, home));
+                    let between =
+                        layout.pieces.push(piece(Work::Edge { edge, sets_up }, framed, home, frequency));
                     layout.links.push(Link {
                         from,
                         to: between,

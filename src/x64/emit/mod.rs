@@ -19,9 +19,14 @@ use crate::runtime::abi::Trap;
 /// The longest block that ends in a switch and is copied in place of each jump to it. Each copy gets a
 /// history of its own in the branch predictor, which is what an interpreter's dispatch needs.
 const MAX_DISPATCH_INSTS: usize = 14;
+/// The same for a block that ends in a branch or a return, where the copy only saves the jump.
+const MAX_TAIL_INSTS: usize = 5;
+/// How often a jump must run, per call of its function, to be worth such a copy.
+const MIN_TAIL_FREQUENCY: f32 = 0.25;
 
 struct Emitter<'a> {
     mir: &'a Mir,
+    flow: &'a Flow,
     allocation: &'a Allocation,
     frame: &'a Frame,
     layout: &'a Layout,
@@ -29,6 +34,8 @@ struct Emitter<'a> {
     labels: Vec<Label>,
     /// The piece that comes next, and so needs no jump.
     next: Option<PieceId>,
+    /// Whether a jump from the present piece may still become a copy of a short tail.
+    may_copy_tail: bool,
     /// The register that the last instruction computed, if that left the zero flag as a test of it would.
     flagged: Option<(Reg, Size)>,
     /// The code that raises each trap at each depth, which comes last.
@@ -53,17 +60,19 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation) -> Code {
     let labels = layout.pieces.keys().map(|_| asm.label()).collect();
     let mut emitter = Emitter {
         mir,
+        flow,
         allocation,
         frame,
         layout,
         asm,
         labels,
         next: None,
+        may_copy_tail: false,
         flagged: None,
         traps: vec![],
         catches: vec![],
     };
-    emitter.add_jump_tables(flow);
+    emitter.add_jump_tables();
     if frame.is_present(Block::ENTRY) {
         frame.set_up(&mut emitter.asm);
     }
@@ -80,6 +89,7 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation) -> Code {
             emitter.asm.bind(emitter.labels[id.index()]);
             emitter.asm.set_depth(if layout.pieces[id].framed { frame.depth() } else { 0 });
             emitter.next = upcoming.next();
+            emitter.may_copy_tail = layout.pieces[id].frequency >= MIN_TAIL_FREQUENCY;
             emitter.piece(id);
         }
         emitter.asm.bind(end);
@@ -107,9 +117,9 @@ fn loops_to_align(flow: &Flow) -> Vec<bool> {
 }
 
 impl Emitter<'_> {
-    fn add_jump_tables(&mut self, flow: &Flow) {
+    fn add_jump_tables(&mut self) {
         // Selection went backward, and numbered the tables as it met them.
-        for block in flow.cfg.blocks().rev() {
+        for block in self.flow.cfg.blocks().rev() {
             if let Kind::Switch { table, .. } = self.mir.terminator(block) {
                 let target =
                     |&position| self.layout.successor(PieceId::new(block.index()), position as usize);
@@ -138,9 +148,18 @@ impl Emitter<'_> {
             matches!(self.mir.terminator(block), Kind::Switch { .. })
                 && self.mir.block(block).len() <= MAX_DISPATCH_INSTS
         };
+        let is_tail = |block| {
+            matches!(self.mir.terminator(block), Kind::Branch(_) | Kind::Return)
+                && self.mir.block(block).len() <= MAX_TAIL_INSTS
+                && !self.mir.calls(block)
+        };
         match self.layout.pieces[target].work {
             _ if self.next == Some(target) => {}
             Work::Block(block) if is_dispatch(block) => self.piece(target),
+            Work::Block(block) if self.may_copy_tail && is_tail(block) => {
+                self.may_copy_tail = false;
+                self.piece(target);
+            }
             _ => self.asm.jump(None, self.labels[target.index()]),
         }
     }
@@ -182,6 +201,7 @@ impl Emitter<'_> {
                 let invert = self.next == Some(yes) || self.next != Some(no) && no < yes;
                 let (cc, taken, other) = if invert { (cc.negated(), no, yes) } else { (cc, yes, no) };
                 self.asm.jump(Some(cc), self.labels[taken.index()]);
+                self.may_copy_tail = false;
                 self.go_to(other);
             }
             Kind::Switch { table, default_if } => {

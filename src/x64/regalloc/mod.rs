@@ -5,6 +5,7 @@
 //! | `bundles` | Finds live ranges, and merges those that moves would join, hottest first. |
 //! | `crowd` | Where far too many bundles are live at once, leaves the sparsest in memory. |
 //! | `assign` | Gives whole bundles registers, evicts lighter ones, and splits at loops and `early` returns. |
+//! | `vacate` | Where what is left finds no register in a loop, frees one that the loop does not use. |
 //! | `region`, `spill` | Fit what is left into the registers' gaps, and make room for each use. |
 //! | `resolve` | Adds moves wherever a value changes place, and chooses where to store it. |
 //! | `speculate` | Makes an edge's moves before its branch, where that saves a jump. |
@@ -27,6 +28,7 @@ mod speculate;
 mod spill;
 #[cfg(test)]
 mod tests;
+mod vacate;
 
 pub use check::check;
 pub use moves::Move;

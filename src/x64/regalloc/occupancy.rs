@@ -105,6 +105,19 @@ impl Occupancy {
         self.note_change(reg, span);
     }
 
+    /// Releases `reg` wherever in `span` it is `owner` that holds it.
+    pub fn release_from(&mut self, owner: Owner, reg: Reg, span: Span) {
+        let mut start = span.start;
+        for point in span.start..=span.end {
+            if point == span.end || self.owner(reg, point) != Some(owner) {
+                if start < point {
+                    self.release(reg, Span { start, end: point });
+                }
+                start = point + 1;
+            }
+        }
+    }
+
     fn note_change(&mut self, reg: Reg, span: Span) {
         self.changes[span.start as usize] |= reg;
         self.changes[span.end as usize] |= reg;

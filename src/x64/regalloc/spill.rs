@@ -10,6 +10,7 @@ use super::bundles::{Bundles, Hint, Mention};
 use super::occupancy::{Occupancy, Owner};
 use super::points::{Point, Points, Span, is_write_point};
 use super::region;
+use super::vacate::Vacater;
 use crate::x64::asm::{Reg, RegSet};
 
 /// How many points apart two mentions of a banished bundle may be, and yet share a run.
@@ -23,9 +24,10 @@ pub fn place_leftovers(
     banished: &[bool],
 ) {
     let mut spiller = Spiller { points, bundles, occupancy };
-    let mut ends = region::Ends::new();
+    let (mut ends, mut vacater) = (region::Ends::new(), None);
     let share_block = |a: &Mention, b: &Mention| points.block(a.span.start) == points.block(b.span.start);
     for leftover @ Leftover { bundle, spans, .. } in &leftovers {
+        vacater.get_or_insert_with(|| Vacater::new(points, bundles)).make_room(spiller.occupancy, leftover);
         region::grow(points, bundles, spiller.occupancy, leftover, &mut ends);
         for mentions in
             spans.iter().flat_map(|&span| bundles.mentions_in(*bundle, span).chunk_by(share_block))

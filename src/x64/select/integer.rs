@@ -5,7 +5,7 @@ use super::{Selector, size_of_type};
 use crate::ir::{Family, Prim, Value};
 use crate::x64::asm::opcodes::*;
 use crate::x64::asm::{Class, Mem};
-use crate::x64::mir::VReg;
+use crate::x64::mir::{Field, VReg};
 
 pub fn alu(family: Family) -> Option<Alu> {
     Some(match family {
@@ -100,6 +100,10 @@ impl Selector<'_> {
                 count = self.with_constant(Alu::And, Size::B32, count, i64::from(size.bits()) - 1);
             }
             return op(BZHI.sized(size)).vvvv(count).rm(self.source(other)).gpr(self);
+        }
+        let is_one_less = |less, value| matches!(self.as_private_prim(less), Some((Family::Add, &[x, step])) if x == value && self.imm(step) == Some(-1));
+        if let Some(value) = is_one_less(a, b).then_some(b).or(is_one_less(b, a).then_some(a)) {
+            return op(BLSR.sized(size)).rm(self.low(value)).defining(self, Class::Gpr, Field::Vvvv);
         }
         let complement = |value| match self.as_private_prim(value)? {
             (Family::Xor, &[inner, ones]) if self.function.int(ones) == Some(-1) => Some(inner),
