@@ -13,9 +13,10 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-# The two lengths share no factor, so every pair occurs.
+# The lengths share no factor, so every combination occurs.
 clang_flags=("-O0" "-O1" "-O2" "-Os" "-O3 -msimd128 -mbulk-memory")
-levels=(2 0 2 1)
+compile_flags=("-O2" "-O0" "-O2 --assume=c-memory" "-O1")
+opt_flags=("-O3" "-Oz" "-O3 --command --assume=c-memory")
 
 compile() {
     clang-19 -w -I/usr/include/csmith program.c "$@"
@@ -26,23 +27,31 @@ limited() {
     (ulimit -c 0 -t "$1" && "${@:2}"; exit) 2>&1 </dev/null
 }
 
+# With this argument, a program prints a checksum after each variable.
+check() {
+    limited 20 "$wasmelt" diff --verify "${own_flags[@]}" program.wasm 1 &&
+        limited 20 "$wasmelt" opt -q --verify "${rewrite_flags[@]}" program.wasm -o rewritten.wasm &&
+        diff <(limited 20 "$wasmelt" run -O0 program.wasm 1) <(limited 20 "$wasmelt" run -O0 rewritten.wasm 1)
+}
+
 compared=0 differing=0 endless=0
 for (( ; compared < count; seed++)); do
     csmith --seed "$seed" --max-funcs 6 --output program.c
     read -ra flags <<<"${clang_flags[seed % ${#clang_flags[@]}]}"
+    read -ra own_flags <<<"${compile_flags[seed % ${#compile_flags[@]}]}"
+    read -ra rewrite_flags <<<"${opt_flags[seed % ${#opt_flags[@]}]}"
     compile --target=wasm32-wasi "${flags[@]}" -o program.wasm
-    level=${levels[seed % ${#levels[@]}]}
-    # With this argument, the program prints a checksum after each variable.
-    if ! report=$(limited 5 "$wasmelt" diff --verify "-O$level" program.wasm 1); then
-        compile -o native
-        if ! limited 1 ./native >/dev/null; then
-            ((++endless))
-            continue
-        fi
+    if ! limited 1 "$wasmelt" run -O0 program.wasm >/dev/null && compile -o native &&
+        ! limited 1 ./native >/dev/null; then
+        ((++endless))
+        continue
+    fi
+    if ! report=$(check); then
         ((++differing))
         mkdir -p "$findings"
         cp program.wasm "$findings/csmith-$seed.wasm"
-        printf 'wasmelt diff -O%s %s 1\n%s\n' "$level" "$findings/csmith-$seed.wasm" "$report"
+        echo "$findings/csmith-$seed.wasm, with diff ${own_flags[*]} or opt ${rewrite_flags[*]}"
+        echo "$report"
     fi
     ((++compared))
 done

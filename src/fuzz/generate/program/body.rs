@@ -11,6 +11,9 @@ use crate::ir::Type;
 /// A way to write some code, and its weight. It gives nothing where it does not apply.
 pub type Form<'a, Input> = (u32, fn(&mut Body<'a>, Input) -> Option<String>);
 
+/// What the sum of a function's locals starts from.
+pub const FIRST_SUM: &str = "(i64.const 0x5eed)";
+
 pub struct Body<'a> {
     pub random: &'a mut Random,
     pub plan: &'a Plan,
@@ -76,6 +79,9 @@ impl<'a> Body<'a> {
             self.variables.push(Variable { name, ty, mutable: self.random.percent(70) });
         }
         let mut code = vec![self.prologue()];
+        if self.function.is_resumable {
+            code.extend(self.state_machine(&format!("(local.get {})", self.variables[0].name)));
+        }
         while self.budget.statements > 0 {
             code.push(self.statement());
         }
@@ -113,7 +119,7 @@ impl<'a> Body<'a> {
     /// Makes most of the locals count, in a result if possible, so that some functions write nothing.
     fn epilogue(&mut self) -> String {
         let share = self.random.pick(&[30, 100, 100]);
-        let mut sum = "(i64.const 0)".to_string();
+        let mut sum = FIRST_SUM.to_string();
         for Variable { name, ty, .. } in &self.variables {
             if self.random.percent(share) {
                 sum = mix(&sum, *ty, &format!("(local.get {name})"));
@@ -204,6 +210,7 @@ impl<'a> Body<'a> {
                 (2, Body::block),
                 (2, Body::switch),
                 (2, Body::dispatch_loop),
+                (1, Body::idle_loop),
                 (2, Body::move_pointer),
                 (2, Body::bulk_memory),
                 (3, Body::mutate_table),

@@ -45,6 +45,12 @@ impl Counter {
             .collect()
     }
 
+    /// Steps it, and gives whether `test` says that trips are left.
+    fn advance(&self, test: &str) -> String {
+        let (Counter { name, ty, step, .. }, end) = (self, self.literal(self.after(self.trips)));
+        format!("({ty}.{test} (local.tee {name} ({ty}.add (local.get {name}) ({ty}.const {step}))) {end})")
+    }
+
     fn literal(&self, value: i128) -> String {
         let value = if self.ty == Type::I32 { (value as i32).into() } else { value as i64 };
         format!("({}.const {value})", self.ty)
@@ -191,26 +197,42 @@ impl Body<'_> {
         });
 
         let (test, end) = (self.random.pick(&counter.tests()), counter.literal(counter.after(*trips)));
-        let next = format!("({ty}.add (local.get {name}) ({ty}.const {step}))");
         let code = if types.is_empty() && self.random.percent(40) {
+            let next = format!("({ty}.add (local.get {name}) ({ty}.const {step}))");
             let leave = format!("(br_if {exit} (i32.eqz ({ty}.{test} (local.get {name}) {end})))");
             format!("(loop {head} {leave} {body} (local.set {name} {next}) (br {head}))")
         } else {
-            let again = format!("(br_if {head} ({ty}.{test} (local.tee {name} {next}) {end}))");
+            let again = format!("(br_if {head} {})", counter.advance(test));
             let (list, results) = (spaced(&types), self.consume(&types));
             format!("{initial} (loop {head} (param {list}) (result {list}) {body} {again}) {results}")
         };
         Some(format!("(local.set {name} {start}) (block {exit} {code})"))
     }
 
-    /// A state machine, as an interpreter or Go's compiler makes it. Most next states are constants, so
-    /// threading its jumps gives an irreducible graph.
+    /// A loop that only counts, and whose counter may be read afterwards.
+    pub fn idle_loop(&mut self, (): ()) -> Option<String> {
+        let counter = self.counter()?;
+        let (head, start) = (self.name("idle"), counter.literal(counter.after(0)));
+        let again = format!("(br_if {head} {})", counter.advance(self.random.pick(&counter.tests())));
+        self.cost += self.trips * counter.trips;
+        if self.random.percent(50) {
+            self.variables.push(Variable { name: counter.name.clone(), ty: counter.ty, mutable: false });
+        }
+        Some(format!("(local.set {} {start}) (loop {head} {again})", counter.name))
+    }
+
     pub fn dispatch_loop(&mut self, (): ()) -> Option<String> {
+        let first = if self.random.percent(60) { self.masked(3) } else { "(i32.const 0)".into() };
+        self.state_machine(&first)
+    }
+
+    /// A loop round a switch, as an interpreter or Go's compiler makes it. Most next states are constants, so
+    /// threading its jumps gives an irreducible graph.
+    pub fn state_machine(&mut self, first: &str) -> Option<String> {
         let trips = self.trip_count()?;
         let (head, exit) = (self.name("dispatch"), self.name("exit"));
         let (state, fuel) = (self.local("state", Type::I32), self.local("fuel", Type::I32));
         let states = self.random.within(2..=5);
-        let first = if self.random.percent(60) { self.masked(3) } else { "(i32.const 0)".into() };
         let spend =
             format!("(br_if {exit} (i32.eqz (local.tee {fuel} (i32.sub (local.get {fuel}) (i32.const 1)))))");
         let jump = |body: &mut Self, from: u32| {

@@ -41,6 +41,7 @@ const IDIOMS: &[&str] = &[
     "(T.xor (T.xor x c) y)",
     "(T.and x (T.xor y (T.const -1)))",
     "(T.and x (T.sub x (T.const 1)))",
+    "(T.and (T.add x (T.const -1)) y)",
     "(T.and x (T.sub (T.const 0) x))",
     "(T.and x (T.sub (T.shl (T.const 1) y) (T.const 1)))",
     "(T.extend8_s (T.and x c))",

@@ -27,6 +27,7 @@ pub struct Layout {
     pub window: u32,
     /// The type of the addresses of a second memory, which is as large as the first can get.
     pub twin: Option<Type>,
+    has_passive_data: bool,
 }
 
 impl Layout {
@@ -36,7 +37,8 @@ impl Layout {
         let pages = if random.percent(6) { random.pick(&large) } else { random.pick(&[1, 1, 2]) };
         let twin =
             (pages == 1 && random.percent(30)).then(|| random.pick(&[Type::I32, Type::I64, Type::I64]));
-        Layout { pages, window: (pages - 1) * PAGE + random.pick(&[0, 1024, PAGE - WINDOW_BYTES]), twin }
+        let window = (pages - 1) * PAGE + random.pick(&[0, 1024, PAGE - WINDOW_BYTES]);
+        Layout { pages, window, twin, has_passive_data: random.percent(50) }
     }
 
     pub fn last_page(&self) -> u32 {
@@ -58,8 +60,8 @@ impl Layout {
         let mut fields = vec![
             format!("(memory {} {limit})", self.pages),
             format!("(global $stack (mut i32) (i32.const {}))", self.last_page() + PAGE / 2),
-            format!("(data $passive {})", segment(random)),
         ];
+        fields.extend(self.has_passive_data.then(|| format!("(data $passive {})", segment(random))));
         let sharing = random.pick(&["", "", "shared"]);
         fields.extend(self.twin.map(|at| format!("(memory {TWIN} {at} 3 3 {sharing})")));
         for start in [self.window, self.window + 24, self.window + 64, self.end() - SEGMENT_BYTES] {
@@ -76,7 +78,10 @@ fn segment(random: &mut Random) -> String {
     let string = |bytes: &[u8]| {
         format!("\"{}\" ", String::from_iter(bytes.iter().map(|byte| format!("\\{byte:02x}"))))
     };
-    random.bytes(SEGMENT_BYTES as usize).chunks(8).map(string).collect()
+    let mut bytes = random.bytes(SEGMENT_BYTES as usize);
+    let [a, b] = [(); 2].map(|()| random.within(0..=SEGMENT_BYTES) as usize);
+    bytes[a.min(b)..b].fill(0);
+    bytes.chunks(8).map(string).collect()
 }
 
 /// An `i32` that lies in `low..=low + span`, modulo 2^32.
@@ -319,7 +324,7 @@ impl Body<'_> {
     }
 
     pub fn bulk_memory(&mut self, (): ()) -> Option<String> {
-        let form = self.random.within(0..=9);
+        let form = self.random.within(u32::from(!self.plan.layout.has_passive_data)..=9);
         let most = if form == 0 { SEGMENT_BYTES / 2 } else { 72 };
         let (bytes, len) = if self.random.percent(65) {
             let (round, any) = (self.random.pick(&[0, 1, 4, 8, 16]), self.random.within(0..=most));

@@ -41,11 +41,14 @@ struct Variable {
     mutable: bool,
 }
 
+#[derive(Clone)]
 struct Function {
     name: String,
     signature: Signature,
     /// For each parameter, the constant that callers tend to pass, if there is one.
     habits: Vec<Option<Const>>,
+    /// Whether it begins with a switch on its first parameter, as Go's functions do.
+    is_resumable: bool,
     /// A bound on the statements that a call executes.
     cost: u32,
 }
@@ -93,7 +96,11 @@ pub fn generate(random: &mut Random) -> Case {
         let first = plan.functions.len();
         for _ in 0..random.pick(&[1, 1, 1, 2, 3]) {
             let statements = random.pick(&[1, 3, 6, 12, 24]);
-            plan.add_function(random, signature.clone(), Budget { statements, hazard });
+            if plan.functions.len() > first && random.percent(30) {
+                plan.add_twin(random);
+            } else {
+                plan.add_function(random, signature.clone(), Budget { statements, hazard });
+            }
         }
         if random.percent(50) {
             plan.add_group(random, first..plan.functions.len());
@@ -161,14 +168,37 @@ impl Plan {
     }
 
     fn add_function(&mut self, random: &mut Random, signature: Signature, budget: Budget) {
-        let habits =
+        let mut habits: Vec<_> =
             signature.params.iter().map(|&ty| random.percent(30).then(|| random.constant(ty))).collect();
-        let mut function =
-            Function { name: format!("f{}", self.functions.len()), signature, habits, cost: 0 };
+        let is_resumable = signature.params.first() == Some(&Type::I32) && random.percent(20);
+        if is_resumable {
+            habits[0] = Some(Const::int(Type::I32, random.pick(&[0, 0, 1])));
+        }
+        let mut function = Function { name: self.next_name(), signature, habits, is_resumable, cost: 0 };
         let (text, cost) = Body::generate(random, self, &function, budget);
         function.cost = cost;
         self.fields.push(text);
         self.functions.push(function);
+    }
+
+    /// Adds a copy of the last function, which often differs from it in one place.
+    fn add_twin(&mut self, random: &mut Random) {
+        let original = self.functions.last().expect("a twin follows a function");
+        let twin = Function { name: self.next_name(), ..original.clone() };
+        let (old, new) = random.pick(&[
+            ("", ""),
+            (body::FIRST_SUM, "(i64.const 1)"),
+            (body::FIRST_SUM, "(i64.const -1)"),
+            ("i64.rotl", "i64.rotr"),
+            ("load8_s ", "load8_u "),
+        ]);
+        let text = self.fields.last().expect("the function has a field").replacen(old, new, 1);
+        self.fields.push(text.replacen(&original.name, &twin.name, 1));
+        self.functions.push(twin);
+    }
+
+    fn next_name(&self) -> String {
+        format!("f{}", self.functions.len())
     }
 
     /// Calls the functions from `inner` on, and of those before, the ones that nothing else uses and a
