@@ -24,11 +24,16 @@ impl Function {
         counts
     }
 
+    /// The block's parameters and instructions.
+    pub fn defined_in(&self, block: Block) -> impl Iterator<Item = Value> {
+        self.params(block).iter().chain(&self.blocks[block].insts).copied()
+    }
+
     /// For each value's index, the block that defines it. For a constant that is the entry.
     pub fn homes(&self) -> Vec<Block> {
         let mut homes = vec![Block::ENTRY; self.value_count()];
-        for (block, data) in self.blocks.iter() {
-            self.params(block).iter().chain(&data.insts).for_each(|value| homes[value.index()] = block);
+        for block in self.blocks.keys() {
+            self.defined_in(block).for_each(|value| homes[value.index()] = block);
         }
         homes
     }

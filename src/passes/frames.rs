@@ -9,13 +9,10 @@
 
 use cranelift_entity::EntityRef;
 
-use super::variables::Variables;
+use super::variables::{Variables, WorkBudget};
 use super::{Context, Remark, bits, edit};
 use crate::analysis::{Addresses, CMemory, Cfg, Site};
 use crate::ir::*;
-
-/// How many blocks, for each value of the function, the slots may be live in.
-const WORK_PER_VALUE: usize = 64;
 
 pub fn run(program: &mut Program, context: &Context) {
     let Some(pointer) = CMemory::stack_pointer(&program.module).filter(|_| program.promises.c_memory) else {
@@ -27,8 +24,8 @@ pub fn run(program: &mut Program, context: &Context) {
         uses.sort_by_key(|slot_use| slot_use.start);
         let mut slots = overlapping(&mut uses);
         let count = slots.len();
-        slots.retain(|slot| slot_type(function, slot).is_some());
-        slots.truncate(function.value_count() * WORK_PER_VALUE / cfg.block_count());
+        let mut budget = WorkBudget::new(function);
+        slots.retain(|slot| slot_type(function, slot).is_some() && budget.affords(1));
         if !slots.is_empty() {
             context.note(module, id, || Remark::Promoted { slots: slots.len() });
             // A handler of exceptions sets the pointer to undo what its callees did.

@@ -202,7 +202,7 @@ impl Outline {
         let numbers: Vec<u32> = counted.collect();
         let mut outline = Outline { words: vec![Word::Signature(ty)], ..Outline::default() };
         for (block, data) in function.blocks.iter() {
-            for &value in function.params(block).iter().chain(&data.insts) {
+            for value in function.defined_in(block) {
                 outline.words.push(Word::Define(function.op(value), function.result_type(value)));
                 // Lanes and clauses are immediates in all but form.
                 let is_fixed = matches!(function.op(value), Op::Shuffle | Op::Caught);

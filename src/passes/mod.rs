@@ -26,6 +26,7 @@ mod specialize;
 mod tests;
 mod thread;
 mod tidy;
+mod unroll;
 mod variables;
 
 use std::time::Instant;

@@ -32,6 +32,7 @@ const FORWARD: Pass = Pass { name: "forward", run: Run::Program(forward::run) };
 const DEAD_STORES: Pass = Pass { name: "dead-stores", run: Run::Program(dead_stores::run) };
 const ENTRIES: Pass = Pass { name: "entries", run: Run::Program(entries::run) };
 const FRAMES: Pass = Pass { name: "frames", run: Run::Program(frames::run) };
+const UNROLL: Pass = Pass { name: "unroll", run: Run::Program(unroll::run) };
 const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
 const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::identical) };
 const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge::similar) };
@@ -49,7 +50,7 @@ const WHOLE_PROGRAM: &[&[Pass]] = &[
     // Constants show the targets of indirect calls. Clones leave their constants to be found.
     &[PROPAGATE, DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE],
     CLEAN_UP,
-    &[FORWARD, THREAD, PROPAGATE, DEVIRTUALIZE],
+    &[UNROLL, FORWARD, THREAD, PROPAGATE, DEVIRTUALIZE],
     CLEAN_UP,
     // What the first round proved dead no longer stands in the way of the second.
     &[PRUNE, SIGNATURES, FORWARD, DEAD_STORES],

@@ -6,7 +6,7 @@
 //!
 //! In a module in `tests/markers`, the whole pipeline must prove the call of `env.missed` dead.
 //!
-//! Either may have a line `;; flags: ...`, with `--command`, `--assume=c-memory` and `--readonly-import NAME`.
+//! Either may have a line `;; flags: ...`, with `-Oz`, `--command`, `--assume=c-memory` and `--readonly-import NAME`.
 
 use std::fmt::Write as _;
 use std::path::Path;
@@ -39,6 +39,7 @@ impl Case {
                 "--readonly-import" => {
                     settings.promises.readonly_imports.extend(flags.next().map(String::from))
                 }
+                "-Oz" => (settings.for_size, settings.structured) = (true, true),
                 "--assume=c-memory" => settings.promises.c_memory = true,
                 _ => bail!("unknown flag {flag}"),
             }

@@ -12,15 +12,13 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::variables::Variables;
-use super::{Context, Remark, edit};
+use super::variables::{self, Copies, WorkBudget};
+use super::{Context, Remark};
 use crate::analysis::{Cfg, Pred};
 use crate::ir::*;
 
 /// The most instructions that a test may have.
 const MAX_TEST: usize = 2;
-/// How many blocks, for each value of the function, the variables may be live in.
-const WORK_PER_VALUE: usize = 48;
 
 pub fn run(program: &mut Program, context: &Context) {
     program.transform_functions(|module, id, function| {
@@ -45,7 +43,7 @@ fn thread(function: &mut Function, structured: bool) -> usize {
         return 0;
     }
     // Each shortcut goes through a new block, which has a copy of the parameters of the one it skips.
-    let mut copies: FxHashMap<Value, Vec<(Block, Value)>> = FxHashMap::default();
+    let mut copies = Copies::default();
     let mut redirections = vec![];
     for Test { block, shortcuts, variables } in &tests {
         let params = function.params(*block).to_vec();
@@ -67,7 +65,7 @@ fn thread(function: &mut Function, structured: bool) -> usize {
     redirections
         .iter()
         .for_each(|&(pred, landing)| function.blocks[pred.block].edges[pred.position].target = landing);
-    repair(function, copies);
+    variables::repair(function, copies);
     function.compact(Substitution::default());
     redirections.len()
 }
@@ -86,16 +84,13 @@ fn choose(function: &Function, structured: bool) -> Vec<Test> {
             .uses_in(block)
             .for_each(|value| used_elsewhere[value.index()] |= homes[value.index()] != block);
     }
-    let mut budget = function.value_count() * WORK_PER_VALUE;
+    let mut budget = WorkBudget::new(function);
     tests.retain_mut(|test| {
         let (data, params) = (&function.blocks[test.block], function.params(test.block));
         let is_passed = |inst: &Value| data.edges.iter().any(|edge| function[edge.args].contains(inst));
         test.variables = (0..params.len()).filter(|&i| used_elsewhere[params[i].index()]).collect();
-        let work = test.variables.len() * cfg.block_count();
-        let fits =
-            work <= budget && !data.insts.iter().any(|inst| used_elsewhere[inst.index()] || is_passed(inst));
-        budget -= if fits { work } else { 0 };
-        fits
+        !data.insts.iter().any(|inst| used_elsewhere[inst.index()] || is_passed(inst))
+            && budget.affords(test.variables.len())
     });
     tests
 }
@@ -128,32 +123,4 @@ fn test(function: &Function, cfg: &Cfg, block: Block, structured: bool) -> Optio
     let shortcuts: Vec<_> = cfg.preds(block).iter().copied().filter_map(outcome).collect();
     let pays = if is_header { shortcuts.len() * 2 >= cfg.preds(block).len() } else { !shortcuts.is_empty() };
     pays.then_some(Test { block, shortcuts, variables: vec![] })
-}
-
-/// Makes each use of a parameter that has `copies` a use of whichever was set last.
-fn repair(function: &mut Function, copies: FxHashMap<Value, Vec<(Block, Value)>>) {
-    edit::clear_unreachable(function);
-    let (cfg, homes) = (Cfg::new(function), function.homes());
-    let mut uses = vec![];
-    for (block, data) in function.blocks.iter() {
-        let lists = data.insts.iter().map(|&inst| function.arg_list(inst));
-        for list in lists.chain([data.operands]).chain(data.edges.iter().map(|edge| edge.args)) {
-            for (position, &value) in function[list].iter().enumerate() {
-                if homes[value.index()] != block && copies.contains_key(&value) {
-                    uses.push((value, block, list, position));
-                }
-            }
-        }
-    }
-    uses.sort_by_key(|&(value, ..)| value);
-    let mut variables = Variables::new(&cfg);
-    for uses in uses.chunk_by(|a, b| a.0 == b.0) {
-        let param = uses[0].0;
-        variables
-            .begin(function.ty(param), copies[&param].iter().copied().chain([(homes[param.index()], param)]));
-        for &(_, block, list, position) in uses {
-            function[list][position] = variables.at_start(function, block);
-        }
-    }
-    variables.finish(function);
 }

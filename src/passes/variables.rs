@@ -4,10 +4,59 @@
 //! The cost for a variable is the size of its live range.
 
 use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
 
 use super::edit::{self, NewParam};
 use crate::analysis::Cfg;
 use crate::ir::{Block, Const, Function, Type, Value};
+
+/// How many blocks, for each value of a function, its variables may be live in.
+const WORK_PER_VALUE: usize = 64;
+
+/// How many more variables a function can have for a cost that is linear in its size.
+pub struct WorkBudget(usize);
+
+impl WorkBudget {
+    pub fn new(function: &Function) -> WorkBudget {
+        WorkBudget(function.value_count() * WORK_PER_VALUE / function.blocks.len())
+    }
+
+    /// Whether there is room for this many variables. If so, they take it.
+    pub fn affords(&mut self, variables: usize) -> bool {
+        self.0.checked_sub(variables).map(|rest| self.0 = rest).is_some()
+    }
+}
+
+/// For some values, the other blocks that define them too, and what each calls its copy.
+pub type Copies = FxHashMap<Value, Vec<(Block, Value)>>;
+
+/// Makes each use of a value that has `copies`, outside its own block, a use of whichever was set last.
+pub fn repair(function: &mut Function, copies: Copies) {
+    edit::clear_unreachable(function);
+    let (cfg, homes) = (Cfg::new(function), function.homes());
+    let mut uses = vec![];
+    for (block, data) in function.blocks.iter() {
+        let lists = data.insts.iter().map(|&inst| function.arg_list(inst));
+        for list in lists.chain([data.operands]).chain(data.edges.iter().map(|edge| edge.args)) {
+            for (position, &value) in function[list].iter().enumerate() {
+                if homes[value.index()] != block && copies.contains_key(&value) {
+                    uses.push((value, block, list, position));
+                }
+            }
+        }
+    }
+    uses.sort_by_key(|&(value, ..)| value);
+    let mut variables = Variables::new(&cfg);
+    for uses in uses.chunk_by(|a, b| a.0 == b.0) {
+        let value = uses[0].0;
+        variables
+            .begin(function.ty(value), copies[&value].iter().copied().chain([(homes[value.index()], value)]));
+        for &(_, block, list, position) in uses {
+            function[list][position] = variables.at_start(function, block);
+        }
+    }
+    variables.finish(function);
+}
 
 pub struct Variables<'a> {
     cfg: &'a Cfg,

@@ -1,0 +1,21 @@
+;; passes: merge merge-similar
+;; flags: -Oz
+(module
+  (func $a (export "a") (param i32) (result i32)
+    (i32.add (i32.mul (i32.xor (i32.rotl (i32.mul (i32.sub (i32.popcnt (local.get 0)) (local.get 0))
+      (local.get 0)) (local.get 0)) (local.get 0)) (i32.const 3)) (i32.clz (local.get 0))))
+  (func $equal (export "equal") (param i32) (result i32)
+    (i32.add (i32.mul (i32.xor (i32.rotl (i32.mul (i32.sub (i32.popcnt (local.get 0)) (local.get 0))
+      (local.get 0)) (local.get 0)) (local.get 0)) (i32.const 3)) (i32.clz (local.get 0))))
+  (func $b (export "b") (param i32) (result i32)
+    (i32.add (i32.mul (i32.xor (i32.rotl (i32.mul (i32.sub (i32.popcnt (local.get 0)) (local.get 0))
+      (local.get 0)) (local.get 0)) (local.get 0)) (i32.const 5)) (i32.ctz (local.get 0))))
+  (func $similar (export "similar") (param i32) (result i32)
+    (i32.add (i32.mul (i32.xor (i32.rotl (i32.mul (i32.sub (i32.popcnt (local.get 0)) (local.get 0))
+      (local.get 0)) (local.get 0)) (local.get 0)) (i32.const 7)) (i32.ctz (local.get 0))))
+  (func $caller (export "caller") (result i32) (call $equal (i32.const 1))))
+(assert_return (invoke "a" (i32.const 1)) (i32.const 34))
+(assert_return (invoke "equal" (i32.const 1)) (i32.const 34))
+(assert_return (invoke "b" (i32.const 1)) (i32.const 5))
+(assert_return (invoke "similar" (i32.const 1)) (i32.const 7))
+(assert_return (invoke "caller") (i32.const 34))
