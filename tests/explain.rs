@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use serde_json::{Value, json};
+
 const MODULE: &str = r#"(module
   (import "env" "log" (func $log (param i32)))
   (memory (export "memory") 1)
@@ -72,10 +74,16 @@ fn a_skipped_pass_does_nothing() {
 
 #[test]
 fn json_has_the_same_facts() {
-    let digits =
-        r#"{"name": "digits", "index": 1, "may_modify": ["bytes 64 to 67"], "remarks": [{"kind": "cloned""#;
-    let constant = r#"{"kind": "constant_parameter", "position": 1, "value": "10"}"#;
-    assert_has(&explain(MODULE, "--json").unwrap(), &[digits, constant, r#""blocked_by": "call log v0""#]);
+    let report: Value = serde_json::from_str(&explain(MODULE, "--json").unwrap()).unwrap();
+    let functions = report["functions"].as_array().unwrap();
+    let digits = functions.iter().find(|function| function["name"] == "digits").unwrap();
+    assert_eq!((&digits["index"], &digits["may_modify"]), (&json!(1), &json!(["bytes 64 to 67"])));
+    assert_eq!(digits["remarks"][0]["kind"], "cloned");
+    let all =
+        |list: &'static str| functions.iter().flat_map(move |function| function[list].as_array().unwrap());
+    let constant = json!({"kind": "constant_parameter", "position": 1, "value": "10"});
+    assert!(all("remarks").any(|remark| *remark == constant));
+    assert!(all("blocked_loads").any(|load| load["blocked_by"] == "call log v0"));
 }
 
 #[test]

@@ -2,8 +2,7 @@
 
 use super::{Footprint, Span, offsets};
 use crate::ir::{FuncId, Module, Type};
-
-const MODULE: &str = "wasi_snapshot_preview1";
+use crate::runtime::imports::MODULE;
 
 fn name(module: &Module, func: FuncId) -> Option<&str> {
     let import = &module.imports[module.funcs[func].import? as usize];

@@ -9,10 +9,9 @@ use clap::{Args, ValueEnum};
 use super::input::with_module;
 use super::settings::SettingsFlags;
 use crate::ir::{Entity, FuncId, Module, World};
+use crate::runtime::imports::START;
 use crate::settings::Settings;
 use crate::{decode, explain, output};
-
-const START: &str = "_start";
 
 /// Say what the optimizer proves about a module and does to it
 #[derive(Args)]

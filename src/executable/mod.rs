@@ -14,13 +14,12 @@ use crate::elf::{self, Launch};
 pub use crate::elf::{Directory, Grants};
 use crate::ir::{Entity, Import, Module, Program, Signature, Type, World};
 use crate::runtime::abi::{HOST_STACK, PAGE_SIZE, TRAP_STATUS, Trap};
-use crate::runtime::imports::{self, Param};
+use crate::runtime::imports::{self, Param, START};
 use crate::settings::Settings;
 use crate::x64::{Addressing, Image, Linkage};
-use crate::{compile, decode, passes};
+use crate::{compile, decode};
 
-/// The exports to which WASI gives a meaning.
-const START: &str = "_start";
+/// The other exports to which WASI gives a meaning.
 const INITIALIZE: &str = "_initialize";
 const MEMORY: &str = "memory";
 /// The import through which a module starts a thread.
@@ -71,7 +70,7 @@ pub fn build(module: &[u8], options: &Options, settings: &Settings) -> Result<Ve
 /// What [`build`] has once it has optimized.
 pub fn optimized(module: &[u8], options: &Options, settings: &Settings) -> Result<Program> {
     let (mut program, _) = close(module, options, settings)?;
-    passes::run(&mut program, settings)?;
+    compile::optimize(&mut program, settings)?;
     Ok(program)
 }
 

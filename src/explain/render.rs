@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use serde_json::{Value, json};
+
 use super::Report;
 use crate::ir::Const;
 use crate::passes::Remark;
@@ -49,68 +51,45 @@ fn sentence(remark: &Remark) -> String {
 pub fn json(reports: &[Report], out: &mut impl Write) -> io::Result<()> {
     write!(out, "{{\"functions\": [")?;
     for (position, report) in reports.iter().enumerate() {
-        let blocked = |(load, blocker): &(String, String)| {
-            object([("load", string(load)), ("blocked_by", string(blocker))])
-        };
-        let members = [
-            Some(("name", string(&report.name))),
-            Some(("index", report.index.to_string())),
-            report.may_modify.as_ref().map(|parts| ("may_modify", strings(parts))),
-            Some(("remarks", array(report.remarks.iter().map(record)))),
-            Some(("blocked_loads", array(report.blocked_loads.iter().map(blocked)))),
-            report.body.as_ref().map(|body| ("body", string(body))),
-        ];
-        write!(out, "{}\n  {}", if position == 0 { "" } else { "," }, object(members.into_iter().flatten()))?;
+        let blocked = |(load, blocker): &(String, String)| json!({"load": load, "blocked_by": blocker});
+        let mut function = json!({
+            "name": report.name,
+            "index": report.index,
+            "remarks": Vec::from_iter(report.remarks.iter().map(record)),
+            "blocked_loads": Vec::from_iter(report.blocked_loads.iter().map(blocked)),
+        });
+        report.may_modify.iter().for_each(|parts| function["may_modify"] = json!(parts));
+        report.body.iter().for_each(|body| function["body"] = json!(body));
+        write!(out, "{}\n  {}", if position == 0 { "" } else { "," }, for_terminal(&function))?;
     }
     writeln!(out, "\n]}}")
 }
 
-fn record(remark: &Remark) -> String {
+fn record(remark: &Remark) -> Value {
     // A value is a string, since JSON has no 64-bit integers, NaNs or vectors.
-    let constant = |position: &usize, value: &Const| {
-        vec![("position", position.to_string()), ("value", string(&value.to_string()))]
-    };
-    let (kind, members) = match remark {
+    let constant =
+        |position: &usize, value: &Const| json!({"position": position, "value": value.to_string()});
+    let (kind, mut members) = match remark {
         Remark::ConstantParam { position, value } => ("constant_parameter", constant(position, value)),
         Remark::ConstantResult { position, value } => ("constant_result", constant(position, value)),
         Remark::Cloned { clone, params } => {
-            let params = params.iter().map(|(position, value)| object(constant(position, value)));
-            ("cloned", vec![("clone", string(clone)), ("parameters", array(params))])
+            let params = params.iter().map(|(position, value)| constant(position, value));
+            ("cloned", json!({"clone": clone, "parameters": Vec::from_iter(params)}))
         }
-        Remark::MadeDirect { targets } => ("made_direct", vec![("targets", strings(targets))]),
-        Remark::Inlined { callee } => ("inlined", vec![("callee", string(callee))]),
-        Remark::Threaded { edges } => ("threaded_jumps", vec![("count", edges.to_string())]),
-        Remark::Forwarded { loads } => ("forwarded_loads", vec![("count", loads.to_string())]),
-        Remark::DeadStores { stores } => ("removed_stores", vec![("count", stores.to_string())]),
-        Remark::Promoted { slots } => ("promoted_slots", vec![("count", slots.to_string())]),
-        Remark::Removed => ("removed", vec![]),
+        Remark::MadeDirect { targets } => ("made_direct", json!({"targets": targets})),
+        Remark::Inlined { callee } => ("inlined", json!({"callee": callee})),
+        Remark::Threaded { edges } => ("threaded_jumps", json!({"count": edges})),
+        Remark::Forwarded { loads } => ("forwarded_loads", json!({"count": loads})),
+        Remark::DeadStores { stores } => ("removed_stores", json!({"count": stores})),
+        Remark::Promoted { slots } => ("promoted_slots", json!({"count": slots})),
+        Remark::Removed => ("removed", json!({})),
     };
-    object([("kind", string(kind))].into_iter().chain(members))
+    members["kind"] = kind.into();
+    members
 }
 
-fn object<'a>(members: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    let members: Vec<_> = members.into_iter().map(|(key, value)| format!("\"{key}\": {value}")).collect();
-    format!("{{{}}}", members.join(", "))
-}
-
-fn array(items: impl Iterator<Item = String>) -> String {
-    format!("[{}]", items.collect::<Vec<_>>().join(", "))
-}
-
-fn strings(texts: &[String]) -> String {
-    array(texts.iter().map(|text| string(text)))
-}
-
-/// Escapes every control character, and not only those that JSON must, since this may go to a terminal.
-fn string(text: &str) -> String {
-    let mut quoted = String::from('"');
-    for c in text.chars() {
-        match c {
-            '"' | '\\' => quoted.extend(['\\', c]),
-            '\n' => quoted += "\\n",
-            _ if c.is_control() => quoted += &format!("\\u{:04x}", u32::from(c)),
-            _ => quoted.push(c),
-        }
-    }
-    quoted + "\""
+/// `value` on one line, with even those control characters escaped that JSON allows.
+fn for_terminal(value: &Value) -> String {
+    let escaped = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    value.to_string().chars().map(escaped).collect()
 }

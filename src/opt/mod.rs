@@ -11,12 +11,10 @@ use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 pub use crate::encode::Subject;
 use crate::encode::{self, Custom, TooLarge};
 use crate::ir::{Entity, Program, World};
+use crate::runtime::imports::{self, START};
 use crate::settings::Settings;
 use crate::text::printable;
 use crate::{decode, passes};
-
-const COMMAND_ENTRY: &str = "_start";
-const WASI: &str = "wasi_snapshot_preview1";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -102,18 +100,18 @@ fn check_allowed(used: WasmFeatures, disabled: &[&str]) -> Result<()> {
 fn close_world(program: &mut Program) -> Result<()> {
     let module = &program.module;
     ensure!(
-        matches!(module.export(COMMAND_ENTRY), Some(Entity::Func(_))),
-        "this is not a WASI command: it exports no function `{COMMAND_ENTRY}`"
+        matches!(module.export(START), Some(Entity::Func(_))),
+        "this is not a WASI command: it exports no function `{START}`"
     );
     for import in &module.imports {
         ensure!(
-            import.module == WASI && matches!(import.entity, Entity::Func(_)),
+            import.module == imports::MODULE && matches!(import.entity, Entity::Func(_)),
             "this is not a WASI command: it imports `{}.{}`",
             printable(&import.module),
             printable(&import.name)
         );
     }
-    program.world = World::Closed { entries: vec![COMMAND_ENTRY.into()] };
+    program.world = World::Closed { entries: vec![START.into()] };
     program.module.exports = program.live_exports().cloned().collect();
     Ok(())
 }

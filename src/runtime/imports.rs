@@ -4,6 +4,8 @@
 
 /// The module name of every function.
 pub const MODULE: &str = "wasi_snapshot_preview1";
+/// The export at which a command starts.
+pub const START: &str = "_start";
 
 /// How an argument is passed.
 #[derive(Clone, Copy, Debug)]

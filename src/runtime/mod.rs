@@ -11,6 +11,7 @@ mod helpers;
 pub mod imports;
 pub mod manifest;
 mod memory;
+pub mod processor;
 pub mod stack;
 #[cfg(stub)]
 mod standalone;

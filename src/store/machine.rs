@@ -10,6 +10,7 @@ use super::{host, signals};
 use crate::runtime::abi::{Entry, Slot, Trap};
 use crate::runtime::exceptions::Exceptions;
 use crate::runtime::fault::Fault;
+use crate::runtime::processor;
 use crate::runtime::stack::Stack;
 use crate::runtime::unwind::Frame;
 use crate::text::printable;
@@ -47,14 +48,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn new() -> Result<Machine> {
-        let features = [
-            is_x86_feature_detected!("avx2"),
-            is_x86_feature_detected!("bmi1"),
-            is_x86_feature_detected!("bmi2"),
-            is_x86_feature_detected!("lzcnt"),
-            is_x86_feature_detected!("movbe"),
-        ];
-        ensure!(!features.contains(&false), "this processor is too old: compiled code needs x86-64-v3");
+        ensure!(processor::is_supported(), "this processor is too old: compiled code needs x86-64-v3");
         signals::prepare().context("cannot set up a signal stack")?;
         Ok(Machine {
             stack: Stack::new(STACK_SIZE).context("cannot map a stack")?,

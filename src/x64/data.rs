@@ -189,8 +189,7 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
 impl Usage {
     fn of(program: &Program) -> Usage {
         let ops = program.par_functions().flat_map_iter(|(_, function)| {
-            let ops = function.instructions().map(|inst| function.op(inst));
-            ops.filter(|op| {
+            function.ops().filter(|op| {
                 matches!(op, Op::RefFunc(_) | Op::CallIndirect(..) | Op::TableGet(_) | Op::TableCopy { .. })
             })
         });

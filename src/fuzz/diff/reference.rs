@@ -10,6 +10,7 @@ use super::{Ending, Invocation, Run};
 use crate::executable::Grants;
 use crate::fuzz::oracle;
 use crate::runtime::abi::Trap;
+use crate::runtime::imports::START;
 
 /// Each variable of `grants` has its value.
 pub fn run(invocation: &Invocation, grants: &Grants) -> Result<Run> {
@@ -52,5 +53,5 @@ fn start(module: &Module, wasi: WasiP1Ctx) -> wasmtime::Result<()> {
     if let Some(initialize) = instance.get_func(&mut store, "_initialize") {
         initialize.call(&mut store, &[], &mut [])?;
     }
-    instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ())
+    instance.get_typed_func::<(), ()>(&mut store, START)?.call(&mut store, ())
 }

@@ -10,6 +10,5 @@ mod invoke;
 mod kernel;
 mod load;
 mod process;
-mod processor;
 mod start;
 mod trap;

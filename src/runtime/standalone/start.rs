@@ -11,11 +11,12 @@ use super::super::abi::{Entry, Slot};
 use super::super::exceptions::{Exceptions, Unwindable};
 use super::super::fault::SIGNALS;
 use super::super::manifest::{Call, Manifest};
+use super::super::processor;
 use super::super::stack::Stack;
 use super::super::wasi::{Descriptors, Invocation, Stream, Text};
 use super::console::{self, describe, fail, lossy};
 use super::process::Process;
-use super::{invoke, kernel, load, processor, trap};
+use super::{invoke, kernel, load, trap};
 
 /// The most parameters, or results, that a valid function has.
 const MAX_VALUES: usize = 1000;

@@ -82,7 +82,7 @@ impl Selector<'_> {
     pub(super) fn memory_measured(&self, pages: Value, shift: Value) -> Option<MemoryId> {
         let (Family::ExtendU, &[pages]) = self.function.as_prim(pages)? else { return None };
         let Op::MemorySize(memory) = self.function.op(pages) else { return None };
-        (self.function.int(shift)? == PAGE_SIZE.ilog2().into() && self.facts.epoch(pages) == self.epoch)
+        (self.function.int(shift)? == i64::from(PAGE_SIZE.ilog2()) && self.facts.epoch(pages) == self.epoch)
             .then_some(memory)
     }
 
