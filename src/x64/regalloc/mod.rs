@@ -70,6 +70,7 @@ pub fn allocate(mir: &Mir, flow: &Flow) -> Allocation {
     let mut output = resolve::Output {
         locations: vec![Location::Reg(Reg::RSP); mir.operands.len()],
         moves: vec![],
+        last_moves: vec![],
         spill_bytes: 0,
         held_on_entry: vec![RegSet::EMPTY; flow.cfg.block_count()],
     };
@@ -84,6 +85,7 @@ pub fn allocate(mir: &Mir, flow: &Flow) -> Allocation {
         }
     }
 
+    output.moves.append(&mut output.last_moves);
     output.moves.sort_by_key(|&(site, _)| site);
     speculate::speculate(mir, flow, &mut output);
     output.moves.sort_by_key(|&(site, _)| site);

@@ -21,6 +21,9 @@ pub struct Output {
     pub locations: Vec<Location>,
     /// Each with its site: an instruction's position, or the number of instructions plus an edge's.
     pub moves: Vec<(usize, Move)>,
+    /// The moves into fixed places. At each site they must follow the other moves of both classes, since a call's
+    /// arguments go where the last one left its results.
+    pub last_moves: Vec<(usize, Move)>,
     pub spill_bytes: u32,
     /// For each block, the registers that hold a value at its start.
     pub held_on_entry: Vec<RegSet>,
@@ -115,7 +118,9 @@ pub fn resolve(points: &Points, bundles: &Bundles, occupancy: &Occupancy, output
             _ => true,
         });
         parallel.extend(needed.map(|copy| (slot(copy.from), slot(copy.to))));
-        moves::sequence(bundles.class, &mut parallel, |step| output.moves.push((copies[0].site, step)));
+        let Copy { site, stage, .. } = copies[0];
+        let list = if stage == Stage::FixedUses { &mut output.last_moves } else { &mut output.moves };
+        moves::sequence(bundles.class, &mut parallel, |step| list.push((site, step)));
     }
 }
 
