@@ -54,7 +54,7 @@ pub struct Accesses<'a> {
 }
 
 impl<'a> Accesses<'a> {
-    pub fn new(module: &'a Module, mod_ref: &'a ModRef, function: &'a Function, cfg: &Cfg) -> Self {
+    pub fn new(module: &'a Module, mod_ref: &'a ModRef, function: &'a Function, cfg: &'a Cfg) -> Self {
         Accesses {
             module,
             function,
@@ -177,7 +177,9 @@ impl<'a> Accesses<'a> {
         }
         let promised_apart =
             |theirs| self.mod_ref.c_memory.as_ref().is_some_and(|c| c.are_apart(self.function, ours, theirs));
-        region().as_ref().is_some_and(|theirs| theirs.may_overlap(ours) && !promised_apart(theirs))
+        region()
+            .as_ref()
+            .is_some_and(|theirs| self.addresses.may_overlap(theirs, ours) && !promised_apart(theirs))
     }
 
     fn touches(&self, footprint: &Footprint, call: Value, location: &Location) -> bool {

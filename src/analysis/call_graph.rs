@@ -1,14 +1,14 @@
 //! Who may call whom.
 //!
 //! Indirect calls through a table whose contents are known meet in one node per table and type, so the
-//! graph stays linear in the program. All other indirect calls, and calls of references, go to one node, [`Callee::Unknown`],
-//! which may call every function whose reference escapes. So may an import in the open world.
+//! graph stays linear in the program. All other indirect calls, and calls of references, go to one node,
+//! [`Callee::Unknown`], which may call every function whose reference escapes. So may an import that is not WASI's.
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::TableFacts;
+use super::{TableFacts, wasi};
 use crate::ir::*;
 use crate::runtime::abi::MAX_TABLE_LEN;
 
@@ -86,12 +86,8 @@ impl CallGraph {
         }
         escaped.extend(graph.escaping_from_module(program, &read));
         graph.callees[graph.unknown.index()] = escaped.into_iter().map(Node::from).collect();
-        if let World::Open = program.world {
-            for (func, _) in module
-                .funcs
-                .iter()
-                .filter(|&(id, func)| func.import.is_some() && !program.is_readonly_import(id))
-            {
+        for (func, _) in module.funcs.iter().filter(|(_, func)| func.import.is_some()) {
+            if !program.is_readonly_import(func) && !wasi::provides(program, func) {
                 graph.callees[func.index()].push(graph.unknown);
             }
         }

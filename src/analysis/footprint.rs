@@ -16,6 +16,25 @@ pub struct Span {
     /// The parameter that the offsets count from. Without one they are addresses.
     pub param: Option<u32>,
     pub offsets: Range,
+    /// Where the bytes lie whatever the parameter is.
+    addresses: Range,
+}
+
+impl Span {
+    pub fn from_param(param: u32, offsets: Range) -> Span {
+        Span { param: Some(param), offsets, addresses: Range::full(Type::I32) }
+    }
+
+    fn at(addresses: Range) -> Span {
+        Span { param: None, offsets: addresses, addresses }
+    }
+
+    /// The bytes in a caller that passes `args`, if they depend on those.
+    fn in_caller(&self, addresses: &Addresses, args: &[Value]) -> Option<Region> {
+        let mut region = addresses.region(args[self.param? as usize], self.offsets);
+        region.absolute = region.absolute.intersection(self.addresses);
+        Some(region)
+    }
 }
 
 /// All memories count as one, since two imports may be.
@@ -32,29 +51,29 @@ impl Footprint {
         *self == Footprint::default()
     }
 
-    pub fn spans(&self) -> &[Span] {
-        &self.spans
-    }
-
     pub fn has_all_memory(&self) -> bool {
         self.spans.first().is_some_and(|span| span.offsets.is_full())
     }
 
     pub fn add_all_memory(&mut self) {
-        self.spans = SmallVec::from_buf([Span { param: None, offsets: Range::full(Type::I32) }]);
+        self.spans = SmallVec::from_buf([Span::at(Range::full(Type::I32))]);
     }
 
     pub fn add_span(&mut self, new: Span) {
         if self.has_all_memory() {
             return;
         }
-        let merged = |old: &Span| old.offsets.union(new.offsets);
-        let gap = |old: &Span| merged(old).span().saturating_sub(old.offsets.span() + new.offsets.span());
+        let gap = |old: &Span| {
+            old.offsets.union(new.offsets).span().saturating_sub(old.offsets.span() + new.offsets.span())
+        };
         let room = self.spans.len() < MAX_SPANS;
         let nearest = self.spans.iter_mut().filter(|old| old.param == new.param).min_by_key(|old| gap(old));
         match nearest {
-            Some(old) if old.offsets.includes(new.offsets) => {}
-            Some(old) if !room || gap(old) <= 1 => old.offsets = merged(old),
+            Some(old) if !room || gap(old) <= 1 => {
+                let cover = |old: Range, new| if old.includes(new) { old } else { old.union(new) };
+                (old.offsets, old.addresses) =
+                    (cover(old.offsets, new.offsets), cover(old.addresses, new.addresses));
+            }
             _ if room => self.spans.push(new),
             _ => self.add_all_memory(),
         }
@@ -68,10 +87,26 @@ impl Footprint {
         let (base, offsets) = region.origin();
         self.add_span(match function.params(Block::ENTRY).binary_search(&base) {
             Ok(param) if offsets.span() < region.absolute.span() => {
-                Span { param: Some(param as u32), offsets }
+                Span { param: Some(param as u32), offsets, addresses: region.absolute }
             }
-            _ => Span { param: None, offsets: region.absolute },
+            _ => Span::at(region.absolute),
         });
+    }
+
+    /// Adds the memory of `callee`, which `function` calls with `args`.
+    pub fn add_call(
+        &mut self,
+        function: &Function,
+        addresses: &Addresses,
+        callee: &Footprint,
+        args: &[Value],
+    ) {
+        for span in &callee.spans {
+            match span.in_caller(addresses, args) {
+                Some(region) => self.add_region(function, region),
+                None => self.add_span(*span),
+            }
+        }
     }
 
     /// Adds all but the memory of `other`.
@@ -86,21 +121,15 @@ impl Footprint {
         other.spans.iter().for_each(|&span| self.add_span(span));
     }
 
-    pub fn depends_on_params(&self) -> bool {
-        self.spans.iter().any(|span| span.param.is_some())
-    }
-
     /// Makes the footprint hold whatever the parameters are.
     pub fn forget_params(&mut self) {
-        if self.depends_on_params() {
-            self.add_all_memory();
-        }
+        std::mem::take(&mut self.spans).into_iter().for_each(|span| self.add_span(Span::at(span.addresses)));
     }
 
     /// Whether a call with this footprint and these arguments may touch `region`.
     pub fn may_overlap(&self, addresses: &Addresses, args: &[Value], region: &Region) -> bool {
-        self.spans.iter().any(|span| match span.param {
-            Some(param) => addresses.region(args[param as usize], span.offsets).may_overlap(region),
+        self.spans.iter().any(|span| match span.in_caller(addresses, args) {
+            Some(theirs) => addresses.may_overlap(&theirs, region),
             None => span.offsets.overlaps(region.absolute),
         })
     }

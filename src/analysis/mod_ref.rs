@@ -6,7 +6,7 @@
 use cranelift_entity::EntityRef;
 use rayon::prelude::*;
 
-use super::{Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Globals, Node, Span, restored, wasi};
+use super::{Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Globals, Node, restored, wasi};
 use crate::ir::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -81,22 +81,19 @@ impl ModRef {
 fn own(program: &Program, node: Callee) -> Summary {
     let module = &program.module;
     let mut summary = Summary { observable: true, ..Summary::default() };
-    match (node, &program.world) {
-        (Callee::Func(func), _) if let Some(function) = &program.bodies[func] => {
-            return of_body(module, function);
-        }
-
-        (Callee::Func(func), _) if program.is_readonly_import(func) => {
+    match node {
+        Callee::Func(func) if let Some(function) = &program.bodies[func] => return of_body(module, function),
+        Callee::Func(func) if program.is_readonly_import(func) => {
             summary.reads.add_all_memory();
             summary.reads.other = true;
             summary.reads.globals = module.globals.keys().map(|id| Globals::of(module, id)).collect();
         }
-        (Callee::Func(func), World::Closed { .. }) => {
+        Callee::Func(func) if wasi::provides(program, func) => {
             summary.reads.add_all_memory();
             summary.writes = wasi::writes(module, func);
         }
-        (Callee::Unknown, World::Open) => {
-            summary.writes = shared_state(module);
+        Callee::Unknown if !wasi::is_the_host(program) => {
+            summary.writes = shared_state(program);
             summary.reads = summary.writes.clone();
         }
         _ => {}
@@ -105,10 +102,10 @@ fn own(program: &Program, node: Callee) -> Summary {
 }
 
 /// What the outside has a handle on.
-fn shared_state(module: &Module) -> Footprint {
-    let mut shared = Footprint::default();
+fn shared_state(program: &Program) -> Footprint {
+    let (module, mut shared) = (&program.module, Footprint::default());
     let imports = module.imports.iter().map(|import| import.entity);
-    for entity in imports.chain(module.exports.iter().map(|export| export.entity)) {
+    for entity in imports.chain(program.live_exports().map(|export| export.entity)) {
         match entity {
             Entity::Global(id) if module.globals[id].mutable => {
                 shared.globals = shared.globals.union(Globals::of(module, id));
@@ -191,19 +188,14 @@ fn add_memory(summary: &mut Summary, function: &Function, graph: &CallGraph, sum
     if summary.reads.has_all_memory() && summary.writes.has_all_memory() {
         return;
     }
-    let addresses = Addresses::new(function, &Cfg::new(function));
+    let cfg = Cfg::new(function);
+    let addresses = Addresses::new(function, &cfg);
     for inst in function.instructions() {
         addresses.read_by(inst).into_iter().for_each(|region| summary.reads.add_region(function, region));
         addresses.written_by(inst).into_iter().for_each(|region| summary.writes.add_region(function, region));
         let Some(callee) = graph.called_by(function.op(inst)) else { continue };
         let callee = &summaries[callee.index()];
-        for (ours, theirs) in [(&mut summary.reads, &callee.reads), (&mut summary.writes, &callee.writes)] {
-            for &span @ Span { param, offsets } in theirs.spans() {
-                match param.map(|param| function.args(inst)[param as usize]) {
-                    Some(arg) => ours.add_region(function, addresses.region(arg, offsets)),
-                    None => ours.add_span(span),
-                }
-            }
-        }
+        summary.reads.add_call(function, &addresses, &callee.reads, function.args(inst));
+        summary.writes.add_call(function, &addresses, &callee.writes, function.args(inst));
     }
 }

@@ -15,7 +15,7 @@ pub struct Range {
 }
 
 impl Range {
-    /// Every value of `ty`. This is the only range of a type that is not an integer.
+    /// Every value of `ty`. A float has one other kind of range: a single pattern of bits.
     pub fn full(ty: Type) -> Range {
         let mask = if ty == Type::I32 { u32::MAX.into() } else { u64::MAX };
         Range { start: 0, span: mask, mask }
@@ -172,6 +172,26 @@ impl Range {
         self.contains(other.start) || other.contains(self.start)
     }
 
+    /// Whether the low `bits` bits of a member of each may be the same.
+    pub fn overlaps_in_low(self, bits: u32, other: Range) -> bool {
+        let mask = self.mask & !u64::MAX.unbounded_shl(bits);
+        let low = |range: Range| Range { start: range.start & mask, span: range.span.min(mask), mask };
+        low(self).overlaps(low(other))
+    }
+
+    /// Includes what a counter takes that starts at `first`, and adds `step` for as long as it is a member.
+    pub fn counted_through(self, first: u64, step: i64) -> Option<Range> {
+        if step < 0 {
+            return Some(
+                self.negated().counted_through(first.wrapping_neg(), step.checked_neg()?)?.negated(),
+            );
+        }
+        let room = self.span.checked_sub(self.distance(first))?;
+        let span = room.checked_div(step as u64)?.checked_add(1)?.checked_mul(step as u64)?;
+        let counted = Range { start: first & self.mask, span: span.min(self.mask), ..self };
+        (!self.contains(counted.last())).then_some(counted)
+    }
+
     /// Every sum of a member of each.
     pub fn plus(self, other: Range) -> Range {
         let span = self.span.saturating_add(other.span).min(self.mask);
@@ -231,6 +251,8 @@ mod tests {
             let common: Vec<_> = in_a.iter().filter(|member| in_b.contains(member)).collect();
             assert_eq!(a.overlaps(*b), !common.is_empty(), "{a:?} {b:?}");
             assert!(common.iter().all(|member| a.intersection(*b).contains(member.unsigned())));
+            let share_a_byte = in_a.iter().any(|x| in_b.iter().any(|y| x.bits() as u8 == y.bits() as u8));
+            assert!(!share_a_byte || a.overlaps_in_low(8, *b), "{a:?} {b:?}");
             assert!(!a.includes(*b) || common.len() == in_b.len(), "{a:?} {b:?}");
         }
     }
@@ -251,6 +273,25 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_counter_stays_in_its_range() {
+        let byte = |start, span| Range { start, span, mask: 255 };
+        let mut bounded = 0;
+        for goes_on in
+            [0, 7, 128, 250].into_iter().flat_map(|start| [0, 9, 200, 254].map(|span| byte(start, span)))
+        {
+            for (first, step) in (0..256).flat_map(|first| [1, 3, 4, 100, -1, -6].map(|step| (first, step))) {
+                let Some(range) = goes_on.counted_through(first, step) else { continue };
+                let next = |&count: &u64| goes_on.contains(count).then(|| count.wrapping_add_signed(step));
+                assert!(
+                    std::iter::successors(Some(first), next).take(257).all(|count| range.contains(count))
+                );
+                bounded += usize::from(!range.is_full());
+            }
+        }
+        assert!(bounded > 5000, "{bounded}");
     }
 
     #[test]

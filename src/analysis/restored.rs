@@ -7,7 +7,7 @@
 use cranelift_entity::EntityRef;
 use rayon::prelude::*;
 
-use super::{CallGraph, Callee, Globals, Node};
+use super::{CallGraph, Callee, Globals, Node, wasi};
 use crate::ir::*;
 
 const MAX_GLOBALS: usize = 2;
@@ -31,7 +31,7 @@ pub fn globals(
                 !written(Node::new(node)).overlaps(set) || restores(function, global)
             }
             // The outside may call back in, and carry on after a trap.
-            Callee::Unknown => matches!(program.world, World::Closed { .. }),
+            Callee::Unknown => wasi::is_the_host(program),
             _ => true,
         };
         let mut holds: Vec<bool> =

@@ -1,12 +1,15 @@
-//! Proves that a loop ends.
+//! What a loop's counter shows: that the loop ends, and which values the counter takes.
 //!
 //! A counter that moves by a constant step comes round to every value of its residue class. So the loop
 //! ends if each trip tests the counter, and some value in that class would leave.
 
 use cranelift_entity::EntityRef;
 
-use super::{Cfg, Dominators, Range};
+use super::{Cfg, Dominators, Pred, Range};
 use crate::ir::{Block, Const, Exit, Family, Function, Value};
+
+/// How many dominators back from the end of a loop its test is looked for.
+const MAX_DISTANCE: usize = 8;
 
 /// Whether control goes back to `header` only finitely often before it leaves by the branch that ends
 /// `test`. `inside` says which blocks are in the loop, which must have no other entry.
@@ -25,10 +28,7 @@ pub fn ends(
     }
     // A value as a parameter of the header plus a constant.
     let split = |value: Value| {
-        let (base, addend) = match function.as_prim(value) {
-            Some((Family::Add, &[base, addend])) => (base, function.int(addend)?),
-            _ => (value, 0),
-        };
+        let (base, addend) = plus_constant(function, value);
         Some((function.params(header).binary_search(&base).ok()?, addend))
     };
     // The step of a counter, and its first value if that is a constant.
@@ -40,12 +40,7 @@ pub fn ends(
         (step.0 == position && step.1 != 0).then_some((step.1, first.map(|first| first.wrapping_add(addend))))
     };
 
-    let condition = function.operands(test)[0];
     let leaves_if_true = !inside(cfg.succs(test)[0]);
-    let comparison = match function.as_prim(condition) {
-        Some((family, &[x, y])) if family.is_integer_comparison() => (family, x, Some(y)),
-        _ => (Family::Ne, condition, None),
-    };
     let reaches_exit = |family: Option<Family>, value: Value, bound: Option<Value>| {
         let family = if leaves_if_true { family? } else { family?.negated()? };
         let (step, first) = counter(value)?;
@@ -60,9 +55,57 @@ pub fn ends(
         let distance = first.map_or(residues, |first| (first as u64).wrapping_sub(exits.ends().0) & residues);
         Some(distance <= exits.span())
     };
-    let (family, x, y) = comparison;
+    let (family, x, y) = comparison(function, test);
     reaches_exit(Some(family), x, y) == Some(true)
         || y.is_some_and(|y| reaches_exit(family.swapped(), y, Some(x)) == Some(true))
+}
+
+/// The values of the parameter of `header` at `position`, if it counts from a constant to a constant.
+pub fn counter_range<'a>(
+    function: &Function,
+    (cfg, dominators): (&Cfg, impl FnOnce() -> &'a Dominators),
+    header: Block,
+    position: usize,
+) -> Option<Range> {
+    let (&[entry, latch], param) = (cfg.preds(header), function.params(header)[position]) else {
+        return None;
+    };
+    let first = function.int(entry.args(function)[position])?;
+    let (_, step) =
+        Some(plus_constant(function, latch.args(function)[position])).filter(|next| next.0 == param)?;
+    // What the counter is if a trip takes this edge.
+    let takes = |edge: Pred| {
+        let (family, tested, bound) =
+            (function.blocks[edge.block].exit == Exit::Branch).then(|| comparison(function, edge.block))?;
+        let (_, addend) = Some(plus_constant(function, tested)).filter(|tested| tested.0 == param)?;
+        let ty = function.ty(param);
+        let bound = bound.map_or(Some(Const::zero(ty)), |bound| function.constant(bound))?;
+        let holds = Range::satisfying(if edge.position == 0 { family } else { family.negated()? }, bound)?;
+        Some(holds.plus(Range::of_constant(Const::int(ty, addend)).negated()))
+    };
+    let goes_on = takes(latch).or_else(|| {
+        let dominators = dominators();
+        let before = std::iter::successors(Some(latch.block), |&block| dominators.parent(block));
+        let mut on_each_trip = before.take_while(|&block| block != header).take(MAX_DISTANCE);
+        on_each_trip.find_map(|block| if let &[edge] = cfg.preds(block) { takes(edge) } else { None })
+    })?;
+    goes_on.counted_through(first as u64, step)
+}
+
+/// What the branch that ends `block` tests. A missing right operand is zero.
+fn comparison(function: &Function, block: Block) -> (Family, Value, Option<Value>) {
+    let condition = function.operands(block)[0];
+    match function.as_prim(condition) {
+        Some((family, &[x, y])) if family.is_integer_comparison() => (family, x, Some(y)),
+        _ => (Family::Ne, condition, None),
+    }
+}
+
+fn plus_constant(function: &Function, value: Value) -> (Value, i64) {
+    match function.as_prim(value) {
+        Some((Family::Add, &[base, addend])) if let Some(addend) = function.int(addend) => (base, addend),
+        _ => (value, 0),
+    }
 }
 
 /// The one answer that all give.

@@ -1,7 +1,7 @@
-//! What our implementation of WASI does to a module's memory.
+//! What is known of the imports of a closed world: what WASI does to a module's memory.
 
 use super::{Footprint, Span, offsets};
-use crate::ir::{FuncId, Module, Type};
+use crate::ir::{Entity, FuncId, Module, Program, Type, World};
 use crate::runtime::imports::MODULE;
 
 fn name(module: &Module, func: FuncId) -> Option<&str> {
@@ -9,9 +9,21 @@ fn name(module: &Module, func: FuncId) -> Option<&str> {
     (import.module == MODULE).then_some(&import.name)
 }
 
+/// Whether the import `func` is known to be WASI's, which touches nothing but memory.
+pub fn provides(program: &Program, func: FuncId) -> bool {
+    matches!(program.world, World::Closed { .. }) && name(&program.module, func).is_some()
+}
+
+/// Whether WASI is all that runs outside the module. Then nothing calls back in, and a trap is the end.
+pub fn is_the_host(program: &Program) -> bool {
+    let mut imports = program.module.imports.iter();
+    matches!(program.world, World::Closed { .. })
+        && imports.all(|import| matches!(import.entity, Entity::Func(func) if provides(program, func)))
+}
+
 /// Whether a call of `func` ends the process.
-pub fn exits(module: &Module, func: FuncId) -> bool {
-    name(module, func) == Some("proc_exit")
+pub fn exits(program: &Program, func: FuncId) -> bool {
+    provides(program, func) && name(&program.module, func) == Some("proc_exit")
 }
 
 /// The memory that the import `func` may write.
@@ -55,7 +67,7 @@ pub fn writes(module: &Module, func: FuncId) -> Footprint {
     match results.filter(|results| results.iter().all(is_pointer)) {
         Some(results) => {
             for &(param, size) in results {
-                writes.add_span(Span { param: Some(param), offsets: offsets(0, size) });
+                writes.add_span(Span::from_param(param, offsets(0, size)));
             }
         }
         None => writes.add_all_memory(),

@@ -8,8 +8,8 @@ use super::{Entity, Export, FuncId, Function, Module};
 /// What the outside can do to a module. Every whole-program fact derives from this.
 #[derive(Clone, Debug)]
 pub enum World {
-    /// The module is an executable. After the start function, each export in `entries` is called once,
-    /// in order. Imports are our WASI, which touches nothing but memory. A trap ends the process.
+    /// The module is a command. After the start function, each export in `entries` is called once, in order.
+    /// Of the other exports only memories are used, and only by imports. A trap ends the process.
     Closed { entries: Vec<String> },
     /// Any export may be used at any time that the module is not running or is in an import, and state
     /// stays visible after a trap.

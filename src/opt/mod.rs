@@ -11,7 +11,7 @@ use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 pub use crate::encode::Subject;
 use crate::encode::{self, Custom, TooLarge};
 use crate::ir::{Entity, Program, World};
-use crate::runtime::imports::{self, START};
+use crate::runtime::imports::START;
 use crate::settings::Settings;
 use crate::text::printable;
 use crate::{decode, passes};
@@ -105,8 +105,8 @@ fn close_world(program: &mut Program) -> Result<()> {
     );
     for import in &module.imports {
         ensure!(
-            import.module == imports::MODULE && matches!(import.entity, Entity::Func(_)),
-            "this is not a WASI command: it imports `{}.{}`",
+            matches!(import.entity, Entity::Func(_)),
+            "this is not a WASI command: it imports `{}.{}`, which is not a function",
             printable(&import.module),
             printable(&import.name)
         );

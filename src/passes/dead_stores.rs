@@ -3,7 +3,7 @@
 //!
 //! In the open world a trap shows all state to the outside, so nothing between the two stores may trap.
 //! In the closed world it ends the process, and shows nothing. An exception shows state to its handler, so
-//! a module that has any is treated as open.
+//! a module that has any, or has an import that might throw one, is treated as open.
 //!
 //! A store that may trap leaves that to the later one, which must touch the same bytes. Nothing that could
 //! be told from that trap may then come between them. Each search has a budget, so the cost is linear.
@@ -12,7 +12,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::{Context, Remark, edit};
-use crate::analysis::{Accesses, Cfg, Location, ModRef};
+use crate::analysis::{Accesses, Cfg, Location, ModRef, wasi};
 use crate::ir::*;
 
 /// How many instructions and blocks the search from one store may look at.
@@ -20,9 +20,10 @@ const BUDGET: usize = 120;
 
 pub fn run(program: &mut Program, context: &Context) {
     let mod_ref = ModRef::new(program);
-    let closed = matches!(program.world, World::Closed { .. }) && program.module.tags.is_empty();
+    let closed = wasi::is_the_host(program) && program.module.tags.is_empty();
     program.transform_functions(|module, id, function| {
-        let accesses = Accesses::new(module, &mod_ref, function, &Cfg::new(function));
+        let cfg = Cfg::new(function);
+        let accesses = Accesses::new(module, &mod_ref, function, &cfg);
         let mut dead = vec![false; function.value_count()];
         let mut stores = 0;
         for group in accesses.groups().into_iter().filter(|group| group.shared) {

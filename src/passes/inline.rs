@@ -77,6 +77,8 @@ struct Planner<'a> {
     program: &'a Program,
     for_size: bool,
     graph: CallGraph,
+    /// The function that sees the module's initial state, and so can decide what it takes in.
+    first: Option<FuncId>,
     /// For each function's index, its direct calls, hottest first.
     calls: Vec<Vec<Call>>,
     candidates: Vec<Candidate>,
@@ -97,7 +99,8 @@ impl<'a> Planner<'a> {
         calls.iter().flatten().for_each(|call| candidates[call.callee.index()].callers += 1);
         let total: usize = candidates.iter().map(|candidate| candidate.size).sum();
         let (growth, moves) = (total / GROWTH_DIVISOR + FREE_GROWTH, total * 2 + FREE_GROWTH);
-        Planner { program, for_size, graph: CallGraph::new(program), calls, candidates, growth, moves }
+        let graph = CallGraph::new(program);
+        Planner { program, for_size, first: graph.first_to_run(), graph, calls, candidates, growth, moves }
     }
 
     fn plan(mut self) -> Vec<Plan> {
@@ -117,9 +120,7 @@ impl<'a> Planner<'a> {
             let Candidate { size, wave: Some(wave), .. } = self.candidates[call.callee.index()] else {
                 continue;
             };
-            if function.marker(call.inst).is_none()
-                && self.pays(function, self.candidates[caller.index()].size, call)
-            {
+            if function.marker(call.inst).is_none() && self.pays(caller, function, call) {
                 self.candidates[caller.index()].size += size.saturating_sub(CALL_SIZE);
                 plan.calls.push(call.inst);
                 plan.wave = plan.wave.max(wave + 1);
@@ -132,14 +133,14 @@ impl<'a> Planner<'a> {
     }
 
     /// Whether to inline `call`. If so, its cost comes out of the budget.
-    fn pays(&mut self, caller: &Function, caller_size: usize, call: Call) -> bool {
+    fn pays(&mut self, caller: FuncId, function: &Function, call: Call) -> bool {
         let Candidate { size, callers, .. } = self.candidates[call.callee.index()];
-        let args = caller.args(call.inst);
-        let constants = args.iter().filter(|&&arg| caller.constant(arg).is_some()).count();
+        let args = function.args(call.inst);
+        let constants = args.iter().filter(|&&arg| function.constant(arg).is_some()).count();
         let only_call = callers == 1 && !self.graph.is_exposed(call.callee);
         let (limit, budget) = match call.frequency {
             _ if size <= CALL_SIZE + args.len().min(TINY) / 2 => return true,
-            _ if caller_size + size > MAX_CALLER => return false,
+            _ if self.candidates[caller.index()].size + size > MAX_CALLER => return false,
             _ if self.for_size && only_call => (LARGE, &mut self.moves),
             // In a module this small, what inlining lets other passes prove outweighs its own cost.
             _ if self.for_size && self.moves < 2 * FREE_GROWTH => (TINY, &mut self.growth),
@@ -147,6 +148,7 @@ impl<'a> Planner<'a> {
             ..COLD if only_call => (SMALL, &mut self.moves),
             ..COLD => return false,
             _ if only_call => (LARGE, &mut self.moves),
+            _ if self.first == Some(caller) => (LARGE, &mut self.growth),
             IN_LOOP.. => (SMALL_IN_LOOP + constants * CONSTANT_BONUS, &mut self.growth),
             USUAL.. => (SMALL + constants * CONSTANT_BONUS, &mut self.growth),
             _ => (TINY, &mut self.growth),

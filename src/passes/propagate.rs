@@ -137,10 +137,10 @@ impl<'a> Whole<'a> {
         if !meet_all(&mut self.nodes[node.index()].params, args) {
             return;
         }
-        let Program { module, bodies, world, .. } = self.program;
+        let Program { module, bodies, .. } = self.program;
         match self.graph.nodes()[node] {
             Callee::Func(func) if bodies[func].is_some() => self.tasks.push(Task::Enter(func)),
-            Callee::Func(func) if matches!(world, World::Closed { .. }) && wasi::exits(module, func) => {}
+            Callee::Func(func) if wasi::exits(self.program, func) => {}
             Callee::Func(func) => {
                 self.returns(node, &vec![Fact::Varying; module.signature(func).results.len()])
             }

@@ -188,8 +188,21 @@ fn a_command_loses_its_other_exports() {
     assert!(text.contains("\"_start\"") && text.contains("\"memory\"") && !text.contains("sum"), "{text}");
 
     opt(&with_input(&wasteful("")), &["--command"]).fails(&["not a WASI command", "`_start`"]);
-    let importer = wasteful(r#"(import "env" "f" (func)) (func (export "_start"))"#);
-    opt(&with_input(&importer), &["--command"]).fails(&["not a WASI command", "`env.f`"]);
+    let importer = wasteful(r#"(import "env" "g" (global i32)) (func (export "_start"))"#);
+    opt(&with_input(&importer), &["--command"]).fails(&["not a WASI command", "`env.g`"]);
+}
+
+#[test]
+fn a_command_knows_its_data_until_it_calls_a_foreign_import() {
+    let command = r#"(module
+        (import "env" "before" (func $before)) (import "env" "f" (func $f)) (import "env" "after" (func $after))
+        (memory (export "memory") 1)
+        (func (export "_start")
+          (if (i32.load (i32.const 0)) (then (call $before)))
+          (call $f)
+          (if (i32.load (i32.const 0)) (then (call $after)))))"#;
+    let text = optimized_text(command, &["--command"]);
+    assert!(!text.contains("call $before") && text.contains("call $after"), "{text}");
 }
 
 #[test]

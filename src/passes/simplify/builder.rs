@@ -25,6 +25,8 @@ pub struct Builder<'a> {
     ranges: Vec<Range>,
     /// The ranges to restore on leaving the blocks that a block dominates.
     narrowed: Vec<(Block, Value, Range)>,
+    /// For a value and an integer, the last block below which they were found to be equal.
+    pinned: FxHashMap<(Value, u64), Block>,
     /// An estimate, since replaced instructions still count.
     uses: Vec<u32>,
     depth: u32,
@@ -42,6 +44,7 @@ impl<'a> Builder<'a> {
             numbered: FxHashMap::with_capacity_and_hasher(function.value_count() / 3, Default::default()),
             ranges: Range::of_constants(function),
             narrowed: vec![],
+            pinned: FxHashMap::default(),
             uses: function.use_counts(),
             depth: 0,
             function,
@@ -216,13 +219,36 @@ impl<'a> Builder<'a> {
         if old.overlaps(range) && !range.includes(old) {
             self.narrowed.push((self.block, value, old));
             self.ranges[value.index()] = old.intersection(range);
+            self.pinned.extend(self.range(value).single().map(|only| ((value, only), self.block)));
+        }
+    }
+
+    /// Whether `value` is known to equal `constant` in `block`, which has been visited.
+    pub fn equals_in(&self, block: Block, value: Value, constant: Value) -> bool {
+        let pinned = self.range(constant).single().and_then(|only| self.pinned.get(&(value, only)));
+        self.function.constant(constant).is_some()
+            && pinned.is_some_and(|&home| self.dominators.dominates(home, block))
+    }
+
+    /// Narrows `value`, and the value that it is a constant away from.
+    pub fn confine(&mut self, value: Value, range: Range) {
+        self.narrow(value, range);
+        let ty = self.function.ty(value);
+        match (self.with_constant(value), range.single()) {
+            (Some((Family::Add, x, c)), _) => {
+                self.narrow(x, range.plus(Range::of_constant(Const::int(ty, c)).negated()))
+            }
+            (Some((Family::Xor, x, c)), Some(only)) => {
+                self.narrow(x, Range::of_constant(Const::int(ty, c ^ only as i64)))
+            }
+            _ => {}
         }
     }
 
     /// Notes whether `condition` is nonzero in the blocks that the present one dominates.
     pub fn assume(&mut self, condition: Value, holds: bool) {
         let (first, last) = if holds { (1, u64::MAX) } else { (0, 0) };
-        self.narrow(condition, Range::between(self.function.ty(condition), first, last));
+        self.confine(condition, Range::between(self.function.ty(condition), first, last));
         let Some((family, [x, y])) = self.parts(condition).filter(|_| self.depth < MAX_DEPTH) else { return };
         self.depth += 1;
         if family == if holds { Family::And } else { Family::Or } {
@@ -237,6 +263,10 @@ impl<'a> Builder<'a> {
     fn assume_comparison(&mut self, comparison: Value, family: Family, [x, y]: [Value; 2], holds: bool) {
         let Op::Prim(prim) = self.function.op(comparison) else { return };
         let Some(bound) = self.function.constant(y).filter(|_| family.is_integer_comparison()) else {
+            if matches!((family, holds), (Family::Eq | Family::FEq, true) | (Family::Ne | Family::FNe, false))
+            {
+                self.assume_equal(x, y);
+            }
             for (family, holds) in [(Some(family), holds), (family.negated(), !holds)] {
                 let outcome = self.int(Type::I32, holds.into());
                 for (family, args) in [(family, [x, y]), (family.and_then(Family::swapped), [y, x])] {
@@ -251,7 +281,27 @@ impl<'a> Builder<'a> {
         if bound.bits() == 0 && matches!(family, Family::Eq | Family::Ne) {
             self.assume(x, family == Family::Ne);
         } else if let Some(range) = Range::satisfying(family, bound) {
-            self.narrow(x, range);
+            self.confine(x, range);
+        }
+    }
+
+    /// Notes what follows from `x == y`.
+    fn assume_equal(&mut self, x: Value, y: Value) {
+        let ty = self.function.ty(x);
+        match self.function.constant(y) {
+            // Floats that are equal have the same bits, but for the two zeros.
+            Some(constant) if constant.bits() << (129 - ty.bits()) != 0 => {
+                let bits = constant.bits() as u64;
+                self.narrow(x, Range::between(ty, bits, bits));
+            }
+            None if ty.is_integer() => {
+                let zero = self.int(ty, 0);
+                for (family, args) in [(Family::Sub, [x, y]), (Family::Sub, [y, x]), (Family::Xor, [x, y])] {
+                    self.numbered
+                        .insert(key(Op::Prim(Prim::on_integers(family, ty)), &args), (zero, self.block));
+                }
+            }
+            _ => {}
         }
     }
 }

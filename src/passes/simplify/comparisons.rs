@@ -72,6 +72,12 @@ pub fn select(b: &mut Builder, x: Value, y: Value, test: Value) -> Option<Value>
         (Some(holds), _) => [y, x][usize::from(holds)],
         (_, (simpler, true)) => b.emit(Op::Select, &[y, x, simpler], ty),
         (_, (simpler, false)) if simpler != test => b.emit(Op::Select, &[x, y, simpler], ty),
+        // x == y ? x : y => y
+        _ if let Some((family @ (Eq | Ne), compared)) = b.parts(test)
+            && (compared == [x, y] || compared == [y, x]) =>
+        {
+            [x, y][usize::from(family == Eq)]
+        }
         _ => match (ty, b.function.int(x)?, b.function.int(y)?) {
             (Type::I32, 1, 0) => b.apply_to(Ne, test, 0),
             (Type::I32, 0, 1) => b.apply_to(Eq, test, 0),

@@ -120,7 +120,7 @@ impl Walk<'_> {
                 let first = cases.iter().position(leads_here).unwrap_or(0) as u64;
                 let last = cases.iter().rposition(leads_here).filter(|last| last + 1 < cases.len());
                 self.builder
-                    .narrow(index, Range::between(Type::I32, first, last.map_or(u64::MAX, |i| i as u64)));
+                    .confine(index, Range::between(Type::I32, first, last.map_or(u64::MAX, |i| i as u64)));
             }
             _ => {}
         }
@@ -132,14 +132,18 @@ impl Walk<'_> {
         for position in 0..self.builder.function.params(block).len() {
             let function = &self.builder.function;
             let param = function.params(block)[position];
-            let args = preds.iter().map(|pred| self.substitution.resolve(pred.args(function)[position]));
-            let args: SmallVec<[Value; 4]> = args.filter(|&arg| arg != param).collect();
-            if args.iter().all(|&arg| arg == args[0]) {
-                self.substitution.replace(param, args[0]);
-                self.builder.inherit_uses(param, args[0]);
+            let args = preds
+                .iter()
+                .map(|pred| (pred.block, self.substitution.resolve(pred.args(function)[position])));
+            let args: SmallVec<[(Block, Value); 4]> = args.filter(|&(_, arg)| arg != param).collect();
+            let (_, only) =
+                *args.iter().find(|&&(_, arg)| function.constant(arg).is_none()).unwrap_or(&args[0]);
+            if args.iter().all(|&(from, arg)| arg == only || self.builder.equals_in(from, only, arg)) {
+                self.substitution.replace(param, only);
+                self.builder.inherit_uses(param, only);
                 self.trivial[param.index()] = true;
             } else if complete
-                && let Some(range) = args.iter().map(|&arg| self.builder.range(arg)).reduce(Range::union)
+                && let Some(range) = args.iter().map(|&(_, arg)| self.builder.range(arg)).reduce(Range::union)
             {
                 self.builder.narrow(param, range);
             }

@@ -151,7 +151,7 @@ impl Body<'_> {
         let known = self.random.any(self.bases.iter().rev().take(3)).cloned();
         let scale = self.random.within(0..=3);
         let scaled = |body: &mut Self| format!("(i32.shl {} (i32.const {scale}))", body.masked(3));
-        match (self.random.within(0..=9), known) {
+        match (self.random.within(0..=10), known) {
             (0..5, Some(base)) => Some(base),
             (5..7, Some(Base { code, low, span, kind })) => {
                 let code = format!("(i32.add {code} {})", scaled(self));
@@ -161,6 +161,15 @@ impl Body<'_> {
             (8, _) => {
                 let mask = self.random.pick(&[1, 4, 7, 31]);
                 Some(Base::plain(self.masked(mask), 0, mask))
+            }
+            (9, Some(Base { code, low, span, kind })) => {
+                let gap = self.random.pick(&[4, 8, 24]);
+                let (further, test) = (plus(&code, gap), self.masked(1));
+                let code = match self.random.percent(50) {
+                    true => format!("(select {code} {further} {test})"),
+                    false => format!("(if (result i32) {test} (then {further}) (else {code}))"),
+                };
+                Some(Base { code, low, span: span + gap, kind })
             }
             _ => None,
         }

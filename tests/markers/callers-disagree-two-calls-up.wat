@@ -1,0 +1,18 @@
+;; The clones go two deep.
+(module
+  (import "env" "missed" (func $missed))
+  (func $g (param $n i32) (param $k i32) (result i32)
+    (if (i32.eq (i32.rem_u (i32.const 1001) (local.get $k)) (i32.const 4))
+      (then (call $missed)))
+    (if (result i32) (i32.lt_s (local.get $n) (i32.const 2))
+      (then (local.get $n)) (else (i32.add (call $g (i32.sub (local.get $n) (i32.const 1))
+        (local.get $k)) (call $g (i32.sub (local.get $n) (i32.const 2)) (local.get $k))))))
+  (func $f (param $n i32) (param $k i32) (result i32)
+    (drop (call $g (local.get $n) (i32.add (local.get $k) (i32.const 1))))
+    (if (result i32) (i32.lt_s (local.get $n) (i32.const 2))
+      (then (local.get $n)) (else (i32.add (call $f (i32.sub (local.get $n) (i32.const 1))
+        (local.get $k)) (call $f (i32.sub (local.get $n) (i32.const 2)) (local.get $k))))))
+  (func (export "a6") (param $n i32) (result i32)
+    (call $f (local.get $n) (i32.const 6)))
+  (func (export "a9") (param $n i32) (result i32)
+    (call $f (local.get $n) (i32.const 9))))
