@@ -205,6 +205,7 @@ impl<'a> Body<'a> {
                 (4, Body::set_global),
                 (4, Body::permute),
                 (3, Body::update_in_place),
+                (3, Body::store_and_reload),
                 (3, Body::observe),
                 (3, Body::discard),
                 (2, Body::block),
@@ -308,8 +309,11 @@ impl<'a> Body<'a> {
 
     /// An operation at the very edge of a trap, whose value is of no use.
     fn brink(&mut self) -> String {
-        let operation =
-            if self.random.percent(50) { self.marginal_load() } else { self.marginal_operation() };
+        let operation = match self.random.within(0..=4) {
+            0 => self.wrapping_load(),
+            1 | 2 => self.marginal_load(),
+            _ => self.marginal_operation(),
+        };
         if self.random.percent(70) {
             return format!("(drop {operation})");
         }

@@ -36,14 +36,15 @@ impl Plan {
         self.groups.last().map_or(0, |group| group.first_slot + group.slots)
     }
 
-    /// Puts `members` in the table, and in a passive segment that can refill their slots.
+    /// Puts `members` in the table and, if that changes, in a passive segment that can refill their slots.
     pub fn add_group(&mut self, random: &mut Random, members: Range<usize>) {
         let (first_slot, slots) = (self.used_slots(), random.pick(&[1, 2, 4, 4]));
         let names: Vec<_> = self.functions[members.clone()].iter().map(|f| format!("${}", f.name)).collect();
         let active = spaced(Vec::from_iter((0..slots).map(|_| random.pick(&names))));
         let passive = spaced(names.iter().cycle().take(names.len().max(slots as usize)));
         self.fields.push(format!("(elem (i32.const {first_slot}) func {active})"));
-        self.fields.push(format!("(elem $group{first_slot} func {passive})"));
+        let mode = if self.mutates_table { "" } else { "declare" };
+        self.fields.push(format!("(elem $group{first_slot} {mode} func {passive})"));
         let Signature { params, results } = &self.functions[members.start].signature;
         let ty = format!("(func (param {}) (result {}))", spaced(params), spaced(results));
         self.fields.push(format!("(type $group{first_slot} {ty})"));
@@ -52,7 +53,8 @@ impl Plan {
 
     pub fn table(&self) -> String {
         let len = self.used_slots() + SPARE_SLOTS;
-        let others = spaced(self.groups.iter().map(|group| self.reference_fields(group)));
+        let referenced = self.groups.iter().filter(|_| self.takes_references);
+        let others = spaced(referenced.map(|group| self.reference_fields(group)));
         format!("(table {len} {} funcref) {others}", len + 8)
     }
 }
@@ -87,7 +89,7 @@ impl<'a> Body<'a> {
         self.cost += trips * members(group).iter().map(|member| member.cost).max()?;
         let callee = self.random.any(members(group))?;
         let (ty, arguments) = (group.name(), self.arguments(callee, depth));
-        let call = match self.random.within(0..=9) {
+        let call = match self.random.within(if plan.takes_references { 0 } else { 9 }..=9) {
             0 => format!("(call_indirect {ty} (type {ty}) {arguments} {})", self.wide_index()),
             1 if self.hazard() => format!("(call_ref {ty} {arguments} {})", self.nullable(group)),
             1..4 => format!("(call_ref {ty} {arguments} {})", self.reference(group, 2)),

@@ -191,6 +191,7 @@ impl Body<'_> {
             1 => format!("(memory.grow {})", self.masked(1)),
             2 => "(table.size)".into(),
             3 if self.plan.mutates_table => format!("(table.grow (ref.null func) {})", self.masked(3)),
+            _ if !self.plan.takes_references => return None,
             _ => format!("(ref.is_null (table.get (i32.rem_u {} (table.size))))", self.leaf(ty)),
         })
     }

@@ -164,14 +164,20 @@ impl Body<'_> {
             }
             (9, Some(Base { code, low, span, kind })) => {
                 let gap = self.random.pick(&[4, 8, 24]);
-                let (further, test) = (plus(&code, gap), self.masked(1));
-                let code = match self.random.percent(50) {
-                    true => format!("(select {code} {further} {test})"),
-                    false => format!("(if (result i32) {test} (then {further}) (else {code}))"),
-                };
-                Some(Base { code, low, span: span + gap, kind })
+                Some(Base { code: self.there_or_further(&code, gap), low, span: span + gap, kind })
             }
             _ => None,
+        }
+    }
+
+    /// A choice between `address` and the one `gap` bytes on.
+    fn there_or_further(&mut self, address: &str, gap: u32) -> String {
+        let (mut ways, test) = ([address.into(), plus(address, gap)], self.masked(1));
+        self.random.shuffle(&mut ways);
+        let [first, second] = ways;
+        match self.random.percent(50) {
+            true => format!("(select {first} {second} {test})"),
+            false => format!("(if (result i32) {test} (then {first}) (else {second}))"),
         }
     }
 
@@ -272,6 +278,35 @@ impl Body<'_> {
         let target = self.plan.layout.end() - access.bytes + self.random.pick(&[0, 1, 1, access.bytes]);
         let offset = self.random.pick(&[0, 0, 4, target]);
         access.text("", offset, &format!("(i32.const {})", target - offset), 0, &self.constant(ty))
+    }
+
+    /// A load at a sum that is often just below zero, so that it is in bounds only if its offset wraps too.
+    pub fn wrapping_load(&mut self) -> String {
+        let (ty, shortfall) = (self.ty(), self.random.pick(&[1, 8, 16, PAGE]));
+        let access = self.pick_access(ty, false);
+        let sum = plus(&self.leaf(Type::I32), shortfall.wrapping_neg());
+        access.text("", shortfall + self.random.pick(&[0, 4]), &sum, 0, &self.constant(ty))
+    }
+
+    /// A store and a load of the same bytes, round code that may or may not change them.
+    pub fn store_and_reload(&mut self, (): ()) -> Option<String> {
+        const GAP: u32 = 16;
+        let ty = self.random.pick(&[Type::I32, Type::I64]);
+        let (result, name) = (self.assignable(ty)?, self.local("t", Type::I32));
+        let Address { code, offset } = self.address(GAP + ty.bits() / 8, true);
+        let place = format!("(local.get {name})");
+        let store =
+            |body: &mut Self, at: &str| format!("({ty}.store offset={offset} {at} {})", body.leaf(ty));
+        let first = store(self, &place);
+        let between = match self.random.percent(50) {
+            true => self.statements(),
+            false => {
+                let either = self.there_or_further(&place, GAP);
+                store(self, &either)
+            }
+        };
+        let reload = format!("({ty}.add (local.get {result}) ({ty}.load offset={offset} {place}))");
+        Some(format!("(local.set {name} {code}) {first} {between} (local.set {result} {reload})"))
     }
 
     /// A load that would often trap if it were moved out of its branch.

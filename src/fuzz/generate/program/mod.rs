@@ -71,6 +71,8 @@ struct Plan {
     groups: Vec<Group>,
     /// The payload of each tag. A program without any has no exceptions.
     tags: Vec<Vec<Type>>,
+    /// Whether references to the table's functions get out. If none does, an optimizer sees all their callers.
+    takes_references: bool,
     mutates_table: bool,
     /// The position in `functions` of the one that the host is asked to call.
     callback: Option<usize>,
@@ -142,7 +144,8 @@ impl Plan {
             fields.push(format!("(global {name} {declared} {})", literal(random.constant(ty))));
             globals.push(Variable { name, ty, mutable: declared_mutable && random.percent(80) });
         }
-        let mutates_table = random.percent(40);
+        let takes_references = random.percent(65);
+        let mutates_table = takes_references && random.percent(60);
         Plan {
             types,
             layout,
@@ -150,6 +153,7 @@ impl Plan {
             functions: vec![],
             groups: vec![],
             tags: vec![],
+            takes_references,
             mutates_table,
             callback: None,
             fields,

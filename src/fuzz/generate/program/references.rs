@@ -59,7 +59,7 @@ impl Body<'_> {
 
     pub fn keep_reference(&mut self, (): ()) -> Option<String> {
         let plan = self.plan;
-        let group = self.random.any(&plan.groups)?;
+        let group = self.random.any(&plan.groups).filter(|_| plan.takes_references)?;
         let (name, reference) = (group.name(), self.reference(group, 2));
         Some(match plan.mutates_table && self.random.percent(50) {
             true => format!("(table.set {name} {} {reference})", self.wide_index()),
