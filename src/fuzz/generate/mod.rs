@@ -5,7 +5,7 @@ mod operators;
 mod program;
 mod random;
 mod smith;
-mod state;
+pub mod state;
 
 use std::fmt;
 

@@ -15,26 +15,17 @@ use anyhow::Result;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::case::Case;
+use super::generate::state::observers;
 use super::sexp::Sexp;
 use crate::ir::Const;
 
 /// Offers `accept` ever smaller variants of `case`. Each is made from the last one that it accepted.
 pub fn reduce(case: Case, accept: impl FnMut(&Case) -> Result<bool>) -> Result<()> {
-    let mut reducer = Reducer { weight: weight(&case), case, accept, rejected: FxHashSet::default() };
-    let mut depth = 0;
-    loop {
-        let before = reducer.weight;
-        reducer.calls()?;
-        reducer.functions()?;
-        reducer.subtree(&mut vec![], depth)?;
-        // Success at one depth makes room for more above it, so only a round without any goes deeper.
-        match depth {
-            _ if reducer.weight < before => {}
-            0..3 => depth += 1,
-            usize::MAX => return Ok(()),
-            _ => depth = usize::MAX,
-        }
-    }
+    let rejected = FxHashSet::default();
+    let mut reducer = Reducer { weight: weight(&case), case, accept, rejected, spares_observers: true };
+    reducer.exhaust()?;
+    reducer.spares_observers = false;
+    reducer.exhaust()
 }
 
 /// Roughly the length of the text. A name weighs more, since it keeps a declaration alive.
@@ -61,15 +52,37 @@ struct Reducer<F> {
     accept: F,
     /// Hashes of the variants that were offered in vain.
     rejected: FxHashSet<u64>,
+    /// Whether the functions that show the state must stay. With them a wrong store shows by itself, and the
+    /// code that carries it to a result or a trap can go.
+    spares_observers: bool,
 }
 
 impl<F: FnMut(&Case) -> Result<bool>> Reducer<F> {
+    /// Edits until no edit is accepted.
+    fn exhaust(&mut self) -> Result<()> {
+        let mut depth = 0;
+        loop {
+            let before = self.weight;
+            self.calls()?;
+            self.functions()?;
+            self.subtree(&mut vec![], depth)?;
+            // Success at one depth makes room for more above it, so only a round without any goes deeper.
+            match depth {
+                _ if self.weight < before => {}
+                0..3 => depth += 1,
+                usize::MAX => return Ok(()),
+                _ => depth = usize::MAX,
+            }
+        }
+    }
+
     /// Tries an edit, and returns whether it was kept.
     fn attempt(&mut self, edit: impl FnOnce(&mut Case)) -> Result<bool> {
         let mut case = self.case.clone();
         edit(&mut case);
         let weight = weight(&case);
         let kept = weight < self.weight
+            && !(self.spares_observers && observers(&case) != observers(&self.case))
             && self.rejected.insert(FxBuildHasher.hash_one(&case))
             && (self.accept)(&case)?;
         if kept {
