@@ -2,8 +2,8 @@
 //!
 //! Each leftover first takes the regions of free registers that pay. Then each run of its other mentions
 //! within a block takes a register that is free across the run. A mention that needs a register and
-//! finds none free displaces the value whose next mention is furthest away, until that mention. An
-//! instruction has fewer operands than there are registers, so this always succeeds.
+//! finds none free displaces the value whose next mention is furthest away, until that mention. Any number of
+//! values may be mentioned at one instruction, but few of them need a register, so this always succeeds.
 
 use super::assign::{Leftover, favourite};
 use super::bundles::{Bundles, Hint, Mention};
@@ -130,6 +130,7 @@ impl Spiller<'_> {
     }
 
     /// The stretch around `point` that has no mention of `bundle` and, where it can, neither end of the block.
+    /// If it is mentioned at `point`, that is only this instruction, provided that memory will do there.
     fn gap(&self, bundle: Owner, point: Point) -> Option<Span> {
         let block = self.points.span(self.points.block(point));
         let mentions = self.bundles.mentions_in(bundle, block);
@@ -142,6 +143,11 @@ impl Spiller<'_> {
         let start = last.map(|mention| mention.span.end).fold(block.start + 2, Point::max);
         let terminator = block.end - 2;
         let end = after.first().map_or(terminator, |next| next.span.start.min(terminator));
-        (start <= point).then_some(Span { start, end: if point < terminator { end } else { block.end } })
+        if start <= point {
+            return Some(Span { start, end: if point < terminator { end } else { block.end } });
+        }
+        let instruction = Span { start: point & !1, end: (point | 1) + 1 };
+        let here = self.bundles.mentions_in(bundle, instruction);
+        here.iter().all(|mention| !mention.needs_register).then_some(instruction)
     }
 }
