@@ -108,7 +108,7 @@ impl Trial {
         }
 
         let input_code = code_bytes(&program.wasm())?;
-        let enters = !program.is_library && input_code < BINARYEN_CODE_BYTES;
+        let enters = !program.is_library && !program.aside && input_code < BINARYEN_CODE_BYTES;
         let rival = binaryen.filter(|_| enters).map(|version| self.rival(program, version)).transpose()?;
         let small = Rewritten { code: code_bytes(&small)?, usage };
         Ok(Row { program, input_code, small, rival, seconds: seconds.map(|seconds| geomean(&seconds)) })
@@ -204,7 +204,7 @@ fn print_speeds(rows: &[Row]) {
         let ratio = output.zip(input).map(|(output, input)| output / input);
         let engine = if program.is_library { "node" } else { "wasmtime" };
         table.push(vec![program.name.clone(), engine.into(), number(input), number(ratio)]);
-        ratios.extend(ratio);
+        ratios.extend(ratio.filter(|_| !program.aside));
     }
     table.push(vec!["geomean".into(), String::new(), String::new(), number(geomean(&ratios))]);
     print_table(&table);
