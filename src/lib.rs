@@ -24,25 +24,17 @@
 mod analysis;
 mod api;
 mod cli;
-mod compile;
+mod codegen;
 mod decode;
-mod elf;
+mod driver;
 mod encode;
-mod executable;
-mod explain;
-#[cfg(feature = "fuzz")]
-mod fuzz;
 mod ir;
-mod opt;
-mod output;
+mod load;
 mod passes;
-mod progress;
 mod runtime;
 mod settings;
-mod store;
-mod text;
-mod wast;
-mod x64;
+mod support;
+mod testing;
 
 pub use api::{
     Caller, Compiler, Error, Executable, Instance, Linker, Optimized, Optimizer, Trap, Value, ValueType,

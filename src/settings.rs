@@ -6,7 +6,7 @@ use std::time::Instant;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::ir::Promises;
-use crate::progress::Progress;
+use crate::support::progress::Progress;
 
 /// How hard to optimize. It displays as its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

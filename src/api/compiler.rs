@@ -5,9 +5,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::{Error, binary};
-use crate::executable::{self, Directory, Options};
-use crate::output::{self, Kind};
+use crate::driver::native::{self, Directory, Options};
 use crate::settings::{OptLevel, Settings};
+use crate::support::output::{self, Kind};
 
 /// Compiles WASI modules to static x86-64 Linux executables, as `wasmelt compile` does.
 ///
@@ -87,7 +87,7 @@ impl Compiler {
     /// Fails if the module is invalid, unsupported or too large, if it imports what WASI lacks or does not
     /// export the function to call, or if an option is out of range.
     pub fn compile(&self, module: impl AsRef<[u8]>) -> Result<Executable, Error> {
-        let build = |module| executable::build(&binary(module)?, &self.options, &self.settings);
+        let build = |module| native::build(&binary(module)?, &self.options, &self.settings);
         build(module.as_ref()).map(|bytes| Executable { bytes }).map_err(Error::new)
     }
 }

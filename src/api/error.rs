@@ -2,8 +2,8 @@
 
 use std::{error, fmt};
 
+use crate::load::instance::Trapped;
 use crate::runtime::abi;
-use crate::store::Trapped;
 
 /// Why something failed. It displays as a message for a person, causes included, whose wording may change.
 pub struct Error(anyhow::Error);

@@ -9,11 +9,11 @@ use anyhow::Context;
 use super::error::HostError;
 use super::value::{self, Value, ValueType};
 use super::{Error, binary};
+use crate::codegen::Addressing;
 use crate::decode;
 use crate::ir::{Import, Signature, World};
+use crate::load::instance::{self, Extern, InstanceId, Store, Unlinkable};
 use crate::settings::{OptLevel, Settings};
-use crate::store::{self, Extern, InstanceId, Store, Unlinkable};
-use crate::x64::Addressing;
 
 type Outcome = Result<Vec<Value>, Box<dyn error::Error + Send + Sync>>;
 type Body = dyn Fn(&mut Caller, &[Value]) -> Outcome;
@@ -169,7 +169,7 @@ impl fmt::Debug for Instance {
 /// The instance that called a host function.
 ///
 /// If the host itself made the call, through an export that merely repeats an import, it has no memories.
-pub struct Caller<'a>(store::Caller<'a>);
+pub struct Caller<'a>(instance::Caller<'a>);
 
 impl Caller<'_> {
     /// The contents of the memory that it exports under this name, if it does.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Error, binary};
-use crate::opt::{self, Options, Subject};
+use crate::driver::rewrite::{self, Options, Subject};
 use crate::settings::OptLevel;
 
 /// Optimizes modules into other modules, as `wasmelt opt` does.
@@ -61,13 +61,13 @@ impl Optimizer {
     /// Fails if the module is invalid, unsupported or too large, if it is an object file that has yet to be
     /// linked, or if it was to be a [command](Self::command) and is none.
     pub fn optimize(&self, module: impl AsRef<[u8]>) -> Result<Optimized, Error> {
-        let optimize = |module| opt::optimize(&binary(module)?, &self.options);
+        let optimize = |module| rewrite::optimize(&binary(module)?, &self.options);
         optimize(module.as_ref()).map(Optimized).map_err(Error::new)
     }
 }
 
 /// An optimized module.
-pub struct Optimized(opt::Optimized);
+pub struct Optimized(rewrite::Optimized);
 
 impl Optimized {
     /// The module in the binary format.
@@ -84,7 +84,7 @@ impl Optimized {
 
 impl fmt::Debug for Optimized {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let opt::Optimized { bytes, notes } = &self.0;
+        let rewrite::Optimized { bytes, notes } = &self.0;
         f.debug_struct("Optimized").field("len", &bytes.len()).field("notes", notes).finish_non_exhaustive()
     }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use crate::{ir, store};
+use crate::ir;
+use crate::load::instance;
 
 /// An argument or a result. Every bit of a float survives a call, a NaN's payload included.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,25 +48,25 @@ pub fn to_types(types: &[ValueType]) -> Vec<ir::Type> {
     types.iter().map(convert).collect()
 }
 
-pub fn to_store(values: &[Value]) -> Vec<store::Value> {
+pub fn to_store(values: &[Value]) -> Vec<instance::Value> {
     let convert = |value: &Value| match *value {
-        Value::I32(value) => store::Value::I32(value),
-        Value::I64(value) => store::Value::I64(value),
-        Value::F32(value) => store::Value::F32(value.to_bits()),
-        Value::F64(value) => store::Value::F64(value.to_bits()),
-        Value::V128(bits) => store::Value::V128(bits),
+        Value::I32(value) => instance::Value::I32(value),
+        Value::I64(value) => instance::Value::I64(value),
+        Value::F32(value) => instance::Value::F32(value.to_bits()),
+        Value::F64(value) => instance::Value::F64(value.to_bits()),
+        Value::V128(bits) => instance::Value::V128(bits),
     };
     values.iter().map(convert).collect()
 }
 
-pub fn from_store(values: &[store::Value]) -> Result<Vec<Value>> {
-    let convert = |value: &store::Value| {
+pub fn from_store(values: &[instance::Value]) -> Result<Vec<Value>> {
+    let convert = |value: &instance::Value| {
         Ok(match *value {
-            store::Value::I32(value) => Value::I32(value),
-            store::Value::I64(value) => Value::I64(value),
-            store::Value::F32(bits) => Value::F32(f32::from_bits(bits)),
-            store::Value::F64(bits) => Value::F64(f64::from_bits(bits)),
-            store::Value::V128(bits) => Value::V128(bits),
+            instance::Value::I32(value) => Value::I32(value),
+            instance::Value::I64(value) => Value::I64(value),
+            instance::Value::F32(bits) => Value::F32(f32::from_bits(bits)),
+            instance::Value::F64(bits) => Value::F64(f64::from_bits(bits)),
+            instance::Value::V128(bits) => Value::V128(bits),
             reference => bail!("a value of type {} cannot pass to the host", reference.ty()),
         })
     };

@@ -13,9 +13,9 @@ use super::executable::ExecutableFlags;
 use super::input::with_module;
 use super::settings::SettingsFlags;
 use crate::api::Compiler;
-use crate::executable;
-use crate::output::{self, Kind};
-use crate::x64;
+use crate::codegen;
+use crate::driver::native;
+use crate::support::output::{self, Kind};
 
 /// Compile a WASI module to a static executable
 #[derive(Args)]
@@ -76,8 +76,8 @@ impl Compile {
 fn listing(stage: Stage, module: &[u8], Compiler { options, settings }: &Compiler) -> Result<Vec<u8>> {
     let mut text = vec![];
     match stage {
-        Stage::Ir => write!(text, "{}", executable::optimized(module, options, settings)?)?,
-        Stage::Asm => x64::disassemble(&executable::image(module, options, settings)?, &mut text)?,
+        Stage::Ir => write!(text, "{}", native::optimized(module, options, settings)?)?,
+        Stage::Asm => codegen::disassemble(&native::image(module, options, settings)?, &mut text)?,
     }
     Ok(text)
 }

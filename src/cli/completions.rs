@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use clap_complete::Shell;
 
-use crate::output;
+use crate::support::output;
 
 /// Print a script that lets a shell complete commands and flags
 #[derive(Args)]

@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::api::Compiler;
-use crate::executable::{self, Directory, Grants, Options};
+use crate::driver::native::{self, Directory, Grants, Options};
 use crate::runtime::manifest::split_directory;
 use crate::settings::Settings;
 
@@ -73,7 +73,7 @@ fn directory(text: OsString) -> Result<Directory, &'static str> {
 }
 
 fn variable(text: OsString) -> anyhow::Result<OsString> {
-    executable::check_variable(&text).map(|()| text)
+    native::check_variable(&text).map(|()| text)
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
@@ -83,5 +83,5 @@ fn size(text: &str) -> Result<u64, &'static str> {
 
 fn stack_size(text: &str) -> anyhow::Result<u64> {
     let size = size(text).map_err(anyhow::Error::msg)?;
-    executable::check_stack_size(size).map(|()| size)
+    native::check_stack_size(size).map(|()| size)
 }

@@ -8,10 +8,12 @@ use clap::{Args, ValueEnum};
 
 use super::input::with_module;
 use super::settings::SettingsFlags;
+use crate::decode;
+use crate::driver::explain;
 use crate::ir::{Entity, FuncId, Module, World};
 use crate::runtime::imports::START;
 use crate::settings::Settings;
-use crate::{decode, explain, output};
+use crate::support::output;
 
 /// Say what the optimizer proves about a module and does to it
 #[derive(Args)]

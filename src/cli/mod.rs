@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::text::printable;
+use crate::support::escape::printable;
 
 #[derive(Parser)]
 #[command(

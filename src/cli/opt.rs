@@ -10,9 +10,9 @@ use super::input::with_module;
 use super::settings::PassFlags;
 use super::wasm_opt::FeatureSwitch;
 use crate::api::Optimizer;
-use crate::opt::{Options, Subject};
-use crate::output::{self, Kind};
+use crate::driver::rewrite::{Options, Subject};
 use crate::settings::{OptLevel, Settings};
+use crate::support::output::{self, Kind};
 
 /// Optimize a module into another module
 #[derive(Args)]

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail};
 
-use crate::opt::features;
+use crate::driver::rewrite::features;
 
 /// Build tools read the third word as a number. It is that of the release whose flags we follow.
 pub const VERSION: &str = concat!("wasm-opt version 121 (wasmelt ", env!("CARGO_PKG_VERSION"), ")");

@@ -12,10 +12,10 @@ use clap::{Args, ValueEnum};
 
 use super::meter;
 use super::settings::SettingsFlags;
+use crate::codegen::Addressing;
 use crate::settings::Settings;
-use crate::text::printable;
-use crate::wast::{self, Route, Tally};
-use crate::x64::Addressing;
+use crate::support::escape::printable;
+use crate::testing::wast::{self, Route, Tally};
 
 /// Run scripts in the format of the WebAssembly specification's tests
 #[derive(Args)]

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Error, anyhow};
 use wasmparser::{Validator, WasmFeatures};
 
-use crate::text::printable;
+use crate::support::escape::printable;
 
 /// What validation allows. Of garbage collection we take only what needs no heap: the types of null, and
 /// constant expressions that read the module's own globals. Decoding refuses the rest.

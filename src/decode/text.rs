@@ -7,7 +7,7 @@ use wast::Wat;
 use wast::parser::{self, ParseBuffer};
 
 use super::check_len;
-use crate::text::printable;
+use crate::support::escape::printable;
 
 pub fn is_binary(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\0asm")

@@ -3,14 +3,19 @@
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::{BlockType, Encode, Instruction};
 
-use super::graph::Graph;
+use super::control::catches::{self, Landing};
+use super::control::graph::Graph;
+use super::control::structure::{Kind, Scope, Step, structure};
+use super::control::{reducible, tails};
 use super::indices::Indices;
-use super::instr::Instr;
-use super::markers::{self, Landing, Markers};
+use super::locals::assign;
+use super::locals::webs::Webs;
 use super::operators::{self, value_type};
-use super::structure::{Kind, Scope, Step, structure};
-use super::webs::Webs;
-use super::{Context, TooLarge, locals, reduce, references, stackify, tails, wide};
+use super::prepare::call_suffixes::CallSuffixes;
+use super::prepare::{references, wide};
+use super::stack::instr::Instr;
+use super::stack::stackify;
+use super::{Context, TooLarge};
 use crate::analysis::{Cfg, Dominators};
 use crate::ir::{FuncId, Function, Type};
 
@@ -30,23 +35,23 @@ pub fn encode(
     let refined =
         features.function_references().then(|| references::refine(module, signature, function)).flatten();
     let function = refined.as_ref().unwrap_or(function);
-    let mut unmarked = function.has_markers().then(|| function.clone());
-    let markers = unmarked.as_mut().map_or_else(Markers::default, Markers::extract);
-    let function = unmarked.as_ref().unwrap_or(function);
+    let mut plain = function.has_call_suffixes().then(|| function.clone());
+    let suffixes = plain.as_mut().map_or_else(CallSuffixes::default, CallSuffixes::extract);
+    let function = plain.as_ref().unwrap_or(function);
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
-    let reducible = cfg
+    let is_reducible = cfg
         .blocks()
         .all(|block| cfg.succs(block).iter().all(|&succ| succ > block || dominators.dominates(succ, block)));
 
-    let blocks = stackify::stackify(module, function, &cfg, features, reducible);
-    let mut webs = Webs::new(function, &cfg, &dominators, &blocks, &markers);
-    let locals = locals::assign(function, &blocks, &mut webs);
+    let blocks = stackify::stackify(module, function, &cfg, features, is_reducible);
+    let mut webs = Webs::new(function, &cfg, &dominators, &blocks, &suffixes);
+    let locals = assign::assign(function, &blocks, &mut webs);
     let mut graph = Graph::new(function, signature, &cfg, blocks, &webs, locals);
-    let tries = markers.restore(module, &mut graph);
+    let tries = catches::restore(suffixes, module, &mut graph);
     graph.tidy();
-    if !reducible {
-        reduce::reduce(&mut graph);
+    if !is_reducible {
+        reducible::reduce(&mut graph);
     }
     if for_size {
         tails::merge(&mut graph, |instr| size(instr, indices));
@@ -111,7 +116,7 @@ fn write(body: &mut wasm_encoder::Function, steps: Vec<Step>, tries: &[Vec<Landi
             Step::Try(number, code, labels) => {
                 let code: Vec<_> = code.into_iter().map(|instr| operators::single(instr, indices)).collect();
                 let labels: Vec<u32> = labels.iter().map(|&scope| depth - depths[scope]).collect();
-                markers::write_try(body, &code, &tries[number as usize], &labels, indices);
+                catches::write_try(body, &code, &tries[number as usize], &labels, indices);
                 continue;
             }
             Step::Boundary => continue,

@@ -4,47 +4,37 @@
 //!
 //! | Stage | What it makes |
 //! |---|---|
-//! | `wide` | The function, with the halves of wide arithmetic joined |
-//! | `references` | The function, with precise types for its references |
-//! | `markers` | The function without its markers, which return in the graph |
-//! | `select`, `stackify` | Stack code for each block, whose variables are SSA values |
-//! | `ranges`, `webs`, `locals` | A local for each value that needs one, and the copies between them |
-//! | `graph` | A graph of stack code with locals |
-//! | `reduce`, `tails` | The same graph, reducible and without repeated tails |
-//! | `structure` | Nested blocks, loops and ifs |
+//! | `prepare::wide` | The function, with the halves of wide arithmetic joined |
+//! | `prepare::references` | The function, with precise types for its references |
+//! | `prepare::call_suffixes` | The function without its call suffixes |
+//! | `stack` | Stack code for each block, whose variables are SSA values |
+//! | `locals` | A local for each value that needs one, and the copies between them |
+//! | `control::graph`, `catches` | A graph of stack code with locals, handlers and tail calls |
+//! | `control::reducible`, `tails` | The same graph, reducible and without repeated tails |
+//! | `control::structure` | Nested blocks, loops and ifs |
 //!
-//! `indices` numbers the module's entities, and `sections` and `custom` write all that is not code.
+//! `indices` numbers the module's entities, and `module` writes all that is not code.
 
 mod body;
-mod custom;
-mod graph;
+mod control;
 mod indices;
-mod instr;
 mod locals;
-mod markers;
+mod module;
 mod operators;
-mod ranges;
-mod reduce;
-mod references;
-mod sections;
-mod select;
-mod stackify;
-mod structure;
-mod tails;
+mod prepare;
+mod stack;
 #[cfg(test)]
 mod tests;
-mod webs;
-mod wide;
 
 use rayon::prelude::*;
 use wasmparser::WasmFeatures;
 
-pub use custom::{Custom, Subject};
+pub use module::custom::{Custom, Subject};
 
 use crate::ir::{FuncId, Module, Program};
 use crate::settings::Settings;
 use indices::Indices;
-use sections::Sections;
+use module::sections::{self, Sections};
 
 /// This function has more locals or more code than engines accept.
 pub struct TooLarge(pub FuncId);

@@ -5,7 +5,7 @@ use wasm_encoder::{
 };
 
 use super::indices::Indices;
-use super::instr::Instr;
+use super::stack::instr::Instr;
 use crate::ir::{Access, Const, Heap, Op, Prim, Reference, Shape, Type, Wide};
 
 pub fn value_type(ty: Type, indices: &Indices) -> ValType {
@@ -111,7 +111,7 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
     let ty = || ty.expect("the operation has a type");
     match op {
         Op::Param | Op::Const(_) | Op::Result(_) | Op::Shuffle => unreachable!("{op:?} is never selected"),
-        Op::Tail | Op::Caught | Op::Payload(..) | Op::Exception => unreachable!("`markers` replaces {op:?}"),
+        Op::Tail | Op::Caught | Op::Payload(..) | Op::Exception => unreachable!("`suffixes` replaces {op:?}"),
         Op::Throw(tag) => Throw(tag.as_u32()),
         Op::ThrowRef => ThrowRef,
         Op::Prim(prim) => prim.encode(),

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use wasmparser::WasmFeatures;
 
+use crate::codegen::Addressing;
 use crate::ir::*;
+use crate::load::instance::{self, Store};
 use crate::settings::{OptLevel, Settings};
-use crate::store::{self, Store};
-use crate::x64::Addressing;
 use crate::{decode, passes};
 
 fn parse(text: &str) -> Program {
@@ -165,7 +165,7 @@ fn random_graphs_keep_their_behaviour() {
         let mut store = Store::new(settings.clone()).unwrap();
         let instance = store.instantiate(program, &[], Addressing::Based).unwrap();
         let func = store.export(instance, "f").unwrap();
-        (0..20).map(|seed| store.call(func, &[store::Value::I32(seed)]).unwrap()).collect::<Vec<_>>()
+        (0..20).map(|seed| store.call(func, &[instance::Value::I32(seed)]).unwrap()).collect::<Vec<_>>()
     };
     let mut program = parse(r#"(module (func (export "f") (param i32) (result i32) unreachable))"#);
     for seed in 0..1000 {

@@ -2,10 +2,10 @@
 
 mod atomic;
 mod build;
+mod call_suffix;
 mod effects;
 mod eval;
 mod function;
-mod markers;
 mod module;
 mod op;
 mod prim;
@@ -18,10 +18,10 @@ mod uses;
 mod verify;
 
 pub use atomic::*;
+pub use call_suffix::Clause;
 pub use effects::State;
 pub use eval::{evaluate, fold, truncation_bounds};
 pub use function::*;
-pub use markers::Clause;
 pub use module::*;
 pub use op::*;
 pub use prim::*;

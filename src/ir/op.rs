@@ -73,9 +73,9 @@ pub enum Op {
     CallRef(TypeId),
     /// `(call)`: one of its several results.
     Result(u32),
-    /// `(call)`: a marker. The call reuses this function's frame, and its results are this function's.
+    /// `(call)`: a suffix. The call reuses this function's frame, and its results are this function's.
     Tail,
-    /// `(call, clauses...)`: a marker of a call or a throw. It is zero if that returned, and otherwise the
+    /// `(call, clauses...)`: a suffix of a call or a throw. It is zero if that returned, and otherwise the
     /// position, from 1, of the first [`Clause`](super::Clause) that fits what it threw. If none does, the
     /// exception goes on to the caller.
     Caught,

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Access, Block, Edge, Exit, FuncId, Function, Module, Op, Program, Value};
-use crate::text::printable;
+use crate::support::escape::printable;
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -54,7 +54,7 @@ impl Printer<'_> {
         let function = self.function;
         let result = match function.result_type(inst) {
             Some(ty) => format!("{inst}: {ty} = "),
-            None if self.has_several_results(inst) || function.marker(inst).is_some() => format!("{inst} = "),
+            None if self.has_several_results(inst) || function.suffix(inst).is_some() => format!("{inst} = "),
             None => String::new(),
         };
         let line = format!("{result}{} {}", self.op(function.op(inst)), self.values(function.args(inst)));

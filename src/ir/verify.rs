@@ -55,9 +55,9 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                         "{inst} is no result of a call"
                     );
                 }
-                op if op.is_marker() => {
+                op if op.is_call_suffix() => {
                     let (call, clauses) =
-                        function.args(inst).split_first().context("a marker has no call")?;
+                        function.args(inst).split_first().context("a suffix has no call")?;
                     ensure!(last_call.take() == Some(*call), "{inst} does not follow its call");
                     ensure!(
                         clauses.iter().all(|&clause| function.int(clause).is_some()),

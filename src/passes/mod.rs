@@ -2,32 +2,16 @@
 //!
 //! Every pass takes compact functions and leaves them compact.
 
-mod bits;
 mod context;
-mod dead_code;
-mod dead_loops;
-mod dead_stores;
-mod devirtualize;
 mod edit;
-mod entries;
-mod forward;
-mod frames;
-mod hoist;
-mod inline;
-mod merge;
-mod pack_data;
+mod local;
+mod loops;
+mod memory;
 mod pipeline;
-mod propagate;
-mod prune;
-mod signatures;
-mod simplify;
-mod specialize;
+mod program;
+mod size;
 #[cfg(test)]
 mod tests;
-mod thread;
-mod tidy;
-mod unroll;
-mod variables;
 
 use std::time::Instant;
 
@@ -37,7 +21,7 @@ use rayon::prelude::*;
 use crate::analysis::{Cfg, Dominators};
 use crate::ir::{self, Entity, Program};
 use crate::settings::Settings;
-use crate::text::printable;
+use crate::support::escape::printable;
 use context::Context;
 pub use context::{Noted, Remark};
 use pipeline::{Pass, Run};

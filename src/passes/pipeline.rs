@@ -2,7 +2,12 @@
 
 use anyhow::{Context as _, Result};
 
-use super::*;
+use super::Context;
+use super::local::{dead_code, jump_threading, simplify, tidy};
+use super::loops::{dead_loops, hoist, unroll};
+use super::memory::{dead_stores, forward_loads, shadow_stack};
+use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
+use super::size::{merge, pack_data};
 use crate::ir::{Function, Module, Program};
 use crate::settings::OptLevel;
 
@@ -27,11 +32,11 @@ const PROPAGATE: Pass = Pass { name: "propagate", run: Run::Program(propagate::r
 const SPECIALIZE: Pass = Pass { name: "specialize", run: Run::Program(specialize::run) };
 const SIGNATURES: Pass = Pass { name: "signatures", run: Run::Program(signatures::run) };
 const INLINE: Pass = Pass { name: "inline", run: Run::Program(inline::run) };
-const THREAD: Pass = Pass { name: "thread", run: Run::Program(thread::run) };
-const FORWARD: Pass = Pass { name: "forward", run: Run::Program(forward::run) };
+const THREAD: Pass = Pass { name: "thread", run: Run::Program(jump_threading::run) };
+const FORWARD: Pass = Pass { name: "forward", run: Run::Program(forward_loads::run) };
 const DEAD_STORES: Pass = Pass { name: "dead-stores", run: Run::Program(dead_stores::run) };
-const ENTRIES: Pass = Pass { name: "entries", run: Run::Program(entries::run) };
-const FRAMES: Pass = Pass { name: "frames", run: Run::Program(frames::run) };
+const ENTRIES: Pass = Pass { name: "entries", run: Run::Program(resumable::run) };
+const FRAMES: Pass = Pass { name: "frames", run: Run::Program(shadow_stack::run) };
 const UNROLL: Pass = Pass { name: "unroll", run: Run::Program(unroll::run) };
 const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
 const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::identical) };

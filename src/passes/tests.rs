@@ -16,11 +16,11 @@ use wast::parser::{self, ParseBuffer};
 use wast::{Wast, WastDirective};
 
 use super::{Context, pipeline, run_passes};
+use crate::codegen::Addressing;
 use crate::decode;
 use crate::ir::{Program, World};
 use crate::settings::{OptLevel, Settings};
-use crate::wast::Route;
-use crate::x64::Addressing;
+use crate::testing::wast::Route;
 
 struct Case {
     script: String,
@@ -102,7 +102,7 @@ fn passes_keep_their_scripts_true() {
         for skipped_passes in [others.map(String::from).collect(), vec![]] {
             let (settings, mut setbacks) =
                 (Settings { skipped_passes, ..case.settings.clone() }, String::new());
-            crate::wast::run(
+            crate::testing::wast::run(
                 &case.script,
                 &settings,
                 Route::InProcess(Addressing::Based),

@@ -1,4 +1,4 @@
-//! Decoding `try_table`. Entering one does nothing: each call and throw within it gets a marker with the
+//! Decoding `try_table`. Entering one does nothing: each call and throw within it gets a suffix with the
 //! clauses in force, and a block for each clause that fetches what was thrown and branches to its label.
 
 use cranelift_entity::EntityRef;

@@ -19,7 +19,7 @@ use super::operators::{self, Decoded};
 use super::sections::Context;
 use crate::analysis::Pred;
 use crate::ir::*;
-use crate::text::printable;
+use crate::support::escape::printable;
 
 /// Buffers that one thread reuses from function to function.
 #[derive(Default)]

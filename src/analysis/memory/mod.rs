@@ -1,0 +1,9 @@
+//! What reads and writes which parts of memory and which globals.
+
+pub mod accesses;
+pub mod alias;
+pub mod c_memory;
+pub mod footprint;
+pub mod mod_ref;
+pub mod reaching;
+pub mod restored_globals;

@@ -1,0 +1,6 @@
+//! Facts about the whole program: who calls whom, and the state that it starts in.
+
+pub mod call_graph;
+pub mod import_effects;
+pub mod initial;
+pub mod tables;

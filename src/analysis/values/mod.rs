@@ -1,0 +1,5 @@
+//! What values a function's integers can take.
+
+pub mod constants;
+pub mod range;
+pub mod trips;

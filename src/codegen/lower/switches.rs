@@ -1,0 +1,105 @@
+//! Small switches become branches, before selection: a few comparisons, or a test of one bit in a mask,
+//! cost less than a jump through a table. Linear.
+
+use smallvec::SmallVec;
+
+use crate::ir::{Block, Edge, Exit, Family, Function, Prim, Substitution, Type, Value};
+
+/// The most tests that stand in for one jump through a table.
+const MAX_TESTS: usize = 3;
+
+/// Consecutive cases that take one edge.
+struct Run {
+    first: u32,
+    len: u32,
+    edge: u32,
+}
+
+pub fn lower(function: &mut Function) {
+    let mut changed = false;
+    for block in function.blocks.keys() {
+        let Exit::Switch(cases) = &function.blocks[block].exit else { continue };
+        if function.final_suffix(block).is_some() {
+            continue;
+        }
+        let (&default, cases) = cases.split_last().expect("a switch has a default");
+        let mut first = 0;
+        let runs = cases.chunk_by(PartialEq::eq).map(|same| {
+            first += same.len() as u32;
+            Run { first: first - same.len() as u32, len: same.len() as u32, edge: same[0] }
+        });
+        let runs: Vec<Run> = runs.filter(|run| run.edge != default).collect();
+        let fits_masks = cases.len() <= 64 && function.blocks[block].edges.len() <= MAX_TESTS;
+        if runs.len() <= MAX_TESTS || fits_masks {
+            let (len, index) = (cases.len(), function.operands(block)[0]);
+            let edges = std::mem::take(&mut function.blocks[block].edges);
+            let mut chain = Chain { function, block, index, edges };
+            if runs.len() <= MAX_TESTS {
+                chain.compare(&runs)
+            } else {
+                chain.test_bits(&runs, len, default)
+            }
+            chain.function.set_exit(chain.block, Exit::Jump, &[], &[chain.edges[default as usize]]);
+            changed = true;
+        }
+    }
+    if changed {
+        function.compact(Substitution::default());
+    }
+}
+
+/// Tests in a row, each of which leaves by one of the switch's edges.
+struct Chain<'a> {
+    function: &'a mut Function,
+    /// Where the next test goes.
+    block: Block,
+    index: Value,
+    edges: SmallVec<[Edge; 2]>,
+}
+
+impl Chain<'_> {
+    fn compare(&mut self, runs: &[Run]) {
+        // An index is usually some value less the first case, and that value can be compared itself.
+        let (value, bias) = match self.function.as_prim(self.index) {
+            Some((Family::Add, &[value, bias])) if let Some(bias) = self.function.int(bias) => (value, bias),
+            _ => (self.index, 0),
+        };
+        for run in runs {
+            let first = i64::from(run.first) - bias;
+            let condition = if run.len == 1 {
+                self.with_constant(Family::Eq, value, first)
+            } else {
+                let distance =
+                    if first == 0 { value } else { self.with_constant(Family::Add, value, -first) };
+                self.with_constant(Family::LtU, distance, run.len.into())
+            };
+            self.leave_if(condition, run.edge);
+        }
+    }
+
+    fn test_bits(&mut self, runs: &[Run], len: usize, default: u32) {
+        let is_past_the_end = self.with_constant(Family::GeU, self.index, len as i64);
+        self.leave_if(is_past_the_end, default);
+        let one = self.function.add_int(Type::I64, 1);
+        let count = self.function.append_prim(self.block, Prim::I64ExtendI32U, &[self.index]);
+        let bit = self.function.append_binary(self.block, Family::Shl, one, count);
+        for edge in (0..self.edges.len() as u32).filter(|&edge| edge != default) {
+            let mask: u64 = runs
+                .iter()
+                .filter(|run| run.edge == edge)
+                .map(|run| u64::MAX >> (64 - run.len) << run.first)
+                .sum();
+            let common = self.with_constant(Family::And, bit, mask as i64);
+            let is_member = self.with_constant(Family::Ne, common, 0);
+            self.leave_if(is_member, edge);
+        }
+    }
+
+    fn leave_if(&mut self, condition: Value, edge: u32) {
+        self.block = self.function.side_exit(self.block, condition, true, self.edges[edge as usize]);
+    }
+
+    fn with_constant(&mut self, family: Family, value: Value, constant: i64) -> Value {
+        self.function.append_with_constant(self.block, family, value, constant)
+    }
+}

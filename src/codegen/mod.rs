@@ -1,0 +1,19 @@
+//! The back end: a program in, an [`Image`] out. The target is x86-64-v3.
+
+mod data;
+mod generate;
+mod image;
+mod instantiate;
+mod link;
+mod lower;
+mod machine;
+mod mir;
+mod pipeline;
+mod regalloc;
+#[cfg(test)]
+mod tests;
+mod x64;
+
+pub use image::*;
+pub use pipeline::{compile, optimize};
+pub use x64::disassemble::disassemble;

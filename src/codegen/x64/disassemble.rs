@@ -1,0 +1,77 @@
+//! An image's code as text, for `--emit asm`.
+
+use std::io::{self, Write};
+
+use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind};
+
+use crate::codegen::image::Image;
+use crate::runtime::abi::Trap;
+use crate::support::escape::printable;
+
+/// Writes each routine. Offsets count from its start, and a jump's target is such an offset.
+pub fn disassemble(image: &Image, out: &mut impl Write) -> io::Result<()> {
+    let mut formatter = IntelFormatter::new();
+    let options = formatter.options_mut();
+    options.set_hex_prefix("0x");
+    options.set_hex_suffix("");
+    options.set_uppercase_hex(false);
+    options.set_branch_leading_zeros(false);
+    options.set_show_branch_size(false);
+    options.set_space_after_operand_separator(true);
+
+    let ends = image.routines.iter().skip(1).map(|next| next.start).chain([image.code_len]);
+    for ((routine, name), end) in image.routines.iter().zip(&image.names).zip(ends) {
+        writeln!(out, "{}:", printable(name))?;
+        let code = &image.text[routine.start as usize..end as usize];
+        for inst in Decoder::new(64, code, DecoderOptions::NONE)
+            .into_iter()
+            .filter(|inst| inst.mnemonic() != Mnemonic::Int3)
+        {
+            let text = special(image, routine.start, &inst).unwrap_or_else(|| {
+                let mut text = String::new();
+                formatter.format(&inst, &mut text);
+                name_place(image, routine.start, &inst, text)
+            });
+            writeln!(out, "{:6x}  {text}", inst.ip())?;
+        }
+    }
+    Ok(())
+}
+
+/// Puts a name in `text` for an address that is relative to the instruction, in the routine at `start`.
+fn name_place(image: &Image, start: u32, inst: &Instruction, text: String) -> String {
+    let Some((before, after)) =
+        text.split_once('[').zip(text.split_once(']')).filter(|_| inst.is_ip_rel_memory_operand())
+    else {
+        return text;
+    };
+    let target = start.wrapping_add(inst.ip_rel_memory_address() as u32);
+    let name = match target.checked_sub(image.data_offset) {
+        Some(offset) => format!("data+{offset:#x}"),
+        None if inst.mnemonic() == Mnemonic::Lea => "jump table".into(),
+        None => {
+            let bits = image.text[target as usize..].first_chunk().expect("a constant has sixteen bytes");
+            format!("constant {:#x}", u128::from_le_bytes(*bits))
+        }
+    };
+    format!("{}[{name}]{}", before.0, after.1)
+}
+
+/// The text of a trap or a direct call or tail call in the routine at `start`.
+fn special(image: &Image, start: u32, inst: &Instruction) -> Option<String> {
+    match (inst.mnemonic(), inst.op0_kind()) {
+        (Mnemonic::Ud1, _) => {
+            Some(format!("trap \"{}\"", Trap::from_code(inst.memory_displacement32() as u8)?.message()))
+        }
+        (Mnemonic::Call | Mnemonic::Jmp, OpKind::NearBranch64) => {
+            let target = start.wrapping_add(inst.near_branch64() as u32);
+            let callee = image.routines.binary_search_by_key(&target, |routine| routine.start).ok()?;
+            Some(format!(
+                "{} {}",
+                if inst.mnemonic() == Mnemonic::Call { "call" } else { "jmp" },
+                printable(&image.names[callee])
+            ))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,6 @@
+//! The steps that know x86-64's instructions: selection before register allocation, and emission after it.
+
+pub mod disassemble;
+pub mod emit;
+pub mod glue;
+pub mod select;

@@ -1,0 +1,255 @@
+//! Addresses, and the loads and stores of linear memory and globals that use them.
+//!
+//! Each address lands in its memory's reservation, where whatever is out of bounds faults. So an access
+//! is never widened, narrowed or split. Only a 64-bit address needs a check to make sure of that.
+//!
+//! With the memory at `FIXED_BASE`, the address-size prefix makes the processor wrap a sum at 32 bits just
+//! as `i32.add` does. The sums that pass 2^32 only by adding the base land below the memory, and fault.
+//! A static offset must not wrap, so it joins such a sum only where it provably cannot.
+
+use cranelift_entity::EntityRef;
+use smallvec::{SmallVec, smallvec};
+
+use super::draft::op;
+use super::{Selector, size_of_type};
+use crate::codegen::machine::asm::opcodes::*;
+use crate::codegen::machine::asm::{Class, Mem};
+use crate::codegen::machine::convention::class_of;
+use crate::codegen::mir::VReg;
+use crate::ir::{Access, Family, MemoryId, Op, Type, Value};
+use crate::runtime::abi::{FIXED_BASE, MAX_MEMORY_LEN, MAX_UNCHECKED_OFFSET, Trap};
+
+/// How many operators one address may take in.
+const MAX_STEPS: usize = 6;
+
+impl Selector<'_> {
+    /// `root` as `base + (index << shift) + displacement`, modulo 2^`size`. The caller has decided that
+    /// `root` itself is worth taking apart.
+    pub(super) fn sum(&self, root: Value, size: Size) -> Mem<Value> {
+        let mut terms: SmallVec<[Value; 2]> = smallvec![root];
+        let mut constant = 0i64;
+        for _ in 0..MAX_STEPS {
+            let step = terms.iter().enumerate().find_map(|(position, &term)| {
+                let (parts, addend) = self.addends(term, size, term == root)?;
+                let total = constant.wrapping_add(addend);
+                let fits =
+                    terms.len() + parts.len() <= 3 && (size == Size::B32 || i32::try_from(total).is_ok());
+                fits.then_some((position, parts, total))
+            });
+            let Some((position, parts, total)) = step else { break };
+            terms.remove(position);
+            terms.insert_from_slice(position, parts);
+            constant = total;
+        }
+
+        let mut sum = Mem::absolute(constant as i32);
+        let scaled =
+            terms.iter().enumerate().find_map(|(position, &term)| Some((position, self.scaled(term)?)));
+        if let Some((position, (index, shift))) = scaled {
+            terms.remove(position);
+            (sum.index, sum.shift) = (Some(index), shift);
+        }
+        (sum.base, sum.index) = (terms.first().copied(), sum.index.or(terms.get(1).copied()));
+        sum
+    }
+
+    /// The values and the constant that add up to `term`, if it is better not to compute it.
+    fn addends(&self, term: Value, size: Size, is_root: bool) -> Option<(&[Value], i64)> {
+        if let Some(constant) = self.function.int(term) {
+            return Some((&[], constant));
+        }
+        let (family, args) =
+            self.function.as_prim(term).filter(|_| is_root || self.facts.has_one_use(term))?;
+        match (family, self.function.int(args[args.len() - 1])) {
+            (Family::Wrap | Family::ExtendU | Family::ExtendS, _) if size == Size::B32 => Some((args, 0)),
+            (Family::Add, Some(constant)) => Some((&args[..1], constant)),
+            (Family::Sub, Some(constant)) => Some((&args[..1], constant.wrapping_neg())),
+            // From another block this would keep two registers live in place of one.
+            (Family::Add, None) if self.is_near(term) => Some((args, 0)),
+            _ => None,
+        }
+    }
+
+    fn scaled(&self, term: Value) -> Option<(Value, u8)> {
+        let (Family::Shl, &[index, count]) = self.function.as_prim(term)? else { return None };
+        let shift = self.function.int(count).filter(|shift| (1..=3).contains(shift))?;
+        (self.facts.has_one_use(term) || self.is_near(term)).then_some((index, shift as u8))
+    }
+
+    pub(super) fn in_registers(&mut self, sum: Mem<Value>) -> Mem<VReg> {
+        sum.over(sum.base.map(|base| self.low(base)), sum.index.map(|index| self.low(index)))
+    }
+
+    /// The place of byte `address + offset` of `memory`.
+    pub(super) fn address(&mut self, memory: MemoryId, address: Value, offset: u64) -> Mem<VReg> {
+        let takes_sum =
+            self.facts.is_only_an_address(address) && self.facts.adds_without_carry(address, offset);
+        if takes_sum && self.layout.fixed_memory == Some(memory) && self.function.constant(address).is_none()
+        {
+            let sum = self.sum(address, Size::B32);
+            if sum.base != Some(address) {
+                let displacement = sum.displacement.wrapping_add((offset + FIXED_BASE) as i32);
+                return Mem { displacement, wraps: true, ..self.in_registers(sum) };
+            }
+        }
+        self.unwrapped_address(memory, address, offset)
+    }
+
+    /// As `address`, in 64-bit arithmetic.
+    pub(super) fn unwrapped_address(&mut self, memory: MemoryId, address: Value, offset: u64) -> Mem<VReg> {
+        // A greater offset is just as far out of bounds, and could wrap.
+        let offset = offset.min(MAX_MEMORY_LEN);
+        if self.facts.bound(address).saturating_add(offset) > u64::from(u32::MAX) + MAX_UNCHECKED_OFFSET {
+            let mut checked = self.reg(address);
+            self.check_in_bounds(memory, checked);
+            if offset > MAX_UNCHECKED_OFFSET {
+                checked = self.with_constant(Alu::Add, Size::B64, checked, offset as i64);
+                self.check_in_bounds(memory, checked);
+            }
+        }
+        self.unchecked_address(memory, address, offset)
+    }
+
+    fn check_in_bounds(&mut self, memory: MemoryId, address: VReg) {
+        op(Alu::Cmp.to_reg().wide()).reg(address).rm(self.memory_len(memory)).run(self);
+        self.trap_if(Cc::AboveOrEqual, Trap::MemoryOutOfBounds);
+    }
+
+    /// As `unwrapped_address`, for a sum that is known to lie in the reservation.
+    pub(super) fn unchecked_address(&mut self, memory: MemoryId, address: Value, offset: u64) -> Mem<VReg> {
+        let known = self.function.constant(address).map(|address| address.unsigned().min(MAX_MEMORY_LEN));
+        let is_fixed = self.layout.fixed_memory == Some(memory);
+        let displacement = known.unwrap_or(0) + offset + if is_fixed { FIXED_BASE } else { 0 };
+        let mut variable = known.is_none().then(|| self.reg(address));
+        let displacement = i32::try_from(displacement).unwrap_or_else(|_| {
+            let far = self.constant(Class::Gpr, displacement.into());
+            variable =
+                Some(variable.map_or(far, |near| op(LEA.wide()).rm(Mem::indexed(near, far, 0)).gpr(self)));
+            0
+        });
+        let (base, index) = if is_fixed { (variable, None) } else { (Some(self.base(memory)), variable) };
+        Mem { base, index, ..Mem::absolute(displacement) }
+    }
+
+    /// The register with the address of `memory`, which the entry loads.
+    fn base(&mut self, memory: MemoryId) -> VReg {
+        self.bases.iter().find(|&&(other, _)| other == memory).map(|&(_, base)| base).unwrap_or_else(|| {
+            let base = self.temporary(Class::Gpr);
+            self.bases.push((memory, base));
+            base
+        })
+    }
+
+    /// What a load or store, of memory or a global, accesses.
+    fn place(&mut self, inst: Value) -> Mem<VReg> {
+        match self.function.op(inst) {
+            Op::Load(access) | Op::Store(access) => {
+                self.address(access.memory, self.function.args(inst)[0], access.offset)
+            }
+            Op::GlobalGet(global) | Op::GlobalSet(global) => self.record(self.layout.globals[global]),
+            op => unreachable!("{op:?} is no access"),
+        }
+    }
+
+    /// How many bits a load or store, of memory or a global, accesses.
+    fn accessed_bits(&self, inst: Value) -> Option<u32> {
+        match self.function.op(inst) {
+            Op::Load(access) | Op::Store(access) => Some(u32::from(access.bytes) * 8),
+            Op::GlobalGet(global) | Op::GlobalSet(global) => Some(self.module.globals[global].ty.bits()),
+            _ => None,
+        }
+    }
+
+    /// The width of `value`, if it is a load that the present instruction can do in its stead.
+    pub(super) fn absorbable_bits(&self, value: Value) -> Option<u32> {
+        self.accessed_bits(value)
+            .filter(|_| self.facts.has_one_use(value) && self.facts.epoch(value) == self.epoch)
+    }
+
+    /// The operand that does the work of an absorbable load.
+    pub(super) fn absorb(&mut self, load: Value) -> Mem<VReg> {
+        self.absorbed[load.index()] = true;
+        self.place(load)
+    }
+
+    pub(super) fn is_signed_load(&self, value: Value) -> bool {
+        matches!(self.function.op(value), Op::Load(Access { signed: true, .. }))
+    }
+
+    pub(super) fn load(&mut self, inst: Value) -> VReg {
+        let bits = self.accessed_bits(inst).expect("it is a load");
+        let place = self.place(inst);
+        self.load_from(place, self.function.ty(inst), bits, self.is_signed_load(inst))
+    }
+
+    pub(super) fn load_from(&mut self, place: Mem<VReg>, ty: Type, bits: u32, signed: bool) -> VReg {
+        if class_of(ty) == Class::Xmm {
+            return op(if bits == 128 { VMOVUPS } else { VMOVUPS.float(bits, false) }).rm(place).xmm(self);
+        }
+        op(extension(Size::of_bits(bits), size_of_type(ty), signed)).rm(place).gpr(self)
+    }
+
+    pub(super) fn store(&mut self, inst: Value) {
+        let bits = self.accessed_bits(inst).expect("it is a store");
+        let value = *self.function.args(inst).last().expect("a store has a value");
+        if self.modify_in_place(inst, value, bits) {
+            return;
+        }
+        let place = self.place(inst);
+        match self.function.constant(value) {
+            Some(constant) => self.store_constant(place, constant.bits(), bits),
+            None => {
+                let value = self.low(value);
+                self.store_to(place, value, bits);
+            }
+        }
+    }
+
+    pub(super) fn store_constant(&mut self, place: Mem<VReg>, value: u128, bits: u32) {
+        if bits <= 32 || bits == 64 && i32::try_from(value as i64).is_ok() {
+            return op(MOV_IMM.sized(Size::of_bits(bits))).rm(place).imm(value as i32).run(self);
+        }
+        let value = self.constant(if bits == 64 { Class::Gpr } else { Class::Xmm }, value);
+        self.store_to(place, value, bits);
+    }
+
+    pub(super) fn store_to(&mut self, place: Mem<VReg>, value: VReg, bits: u32) {
+        let opcode = match self.mir.vregs[value].class {
+            Class::Gpr => MOV_STORE.sized(Size::of_bits(bits)),
+            Class::Xmm if bits == 128 => VMOVUPS_STORE,
+            Class::Xmm => VMOVUPS_STORE.float(bits, false),
+        };
+        op(opcode).reg(value).rm(place).run(self);
+    }
+
+    /// `store p, (load p) op x` => `op [p], x`
+    fn modify_in_place(&mut self, store: Value, value: Value, bits: u32) -> bool {
+        let function = self.function;
+        let Some((family, &[a, b])) = self.as_private_prim(value) else { return false };
+        let Some(alu) = super::integer::alu(family).filter(|_| function.ty(value).is_integer()) else {
+            return false;
+        };
+        let reads_same_place = |load: Value| {
+            self.absorbable_bits(load) == Some(bits)
+                && match (function.op(load), function.op(store)) {
+                    (Op::Load(read), Op::Store(written)) => {
+                        Access { signed: false, ..read } == written
+                            && function.args(load)[0] == function.args(store)[0]
+                    }
+                    (Op::GlobalGet(read), Op::GlobalSet(written)) => read == written,
+                    _ => false,
+                }
+        };
+        let (load, other) = match (reads_same_place(a), reads_same_place(b) && family != Family::Sub) {
+            (true, _) => (a, b),
+            (_, true) => (b, a),
+            _ => return false,
+        };
+        let (size, place) = (Size::of_bits(bits), self.absorb(load));
+        match self.imm(other) {
+            Some(imm) => op(alu.imm().sized(size)).rm(place).imm(imm).run(self),
+            None => op(alu.to_rm().sized(size)).reg(self.low(other)).rm(place).run(self),
+        }
+        true
+    }
+}

@@ -1,0 +1,140 @@
+//! Calls, and a function's own entry and return.
+
+use std::mem::offset_of;
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use super::Selector;
+use super::draft::{fixed_def, fixed_use, op};
+use crate::codegen::data::Glue;
+use crate::codegen::machine::asm::opcodes::*;
+use crate::codegen::machine::asm::{Class, Mem, Reg, Symbol};
+use crate::codegen::machine::convention::{BULK_CLOBBERS, CALL_TARGET, CALLER_SAVED, Convention, Place};
+use crate::codegen::mir::{Callee, Kind, Location, Operand, VReg};
+use crate::ir::{Block, Op, TableId, TypeId, Value};
+use crate::runtime::abi::{FuncRef, Helper, Memory, Trap};
+
+type Operands = SmallVec<[Operand; 8]>;
+
+fn location(place: Place, on_stack: fn(u32) -> Location) -> Location {
+    match place {
+        Place::Reg(reg) => Location::Reg(reg),
+        Place::Stack(offset) => on_stack(offset),
+    }
+}
+
+fn helper_args(args: &[VReg]) -> impl Iterator<Item = Operand> {
+    args.iter()
+        .enumerate()
+        .map(|(position, &arg)| fixed_use(arg, Location::Reg(Convention::helper_param(position))))
+}
+
+impl Selector<'_> {
+    pub(super) fn entry(&mut self) {
+        let params = self.function.params(Block::ENTRY).iter().zip(&self.convention.params);
+        let params = params.filter_map(|(param, &place)| {
+            Some(fixed_def(self.demanded[param.index()]?, location(place, Location::Incoming)))
+        });
+        self.push_clobbering(Kind::Label, CALLER_SAVED, params.collect::<Operands>());
+        for (memory, base) in std::mem::take(&mut self.bases) {
+            let field = self.record(self.layout.memories[memory]).plus(offset_of!(Memory, base));
+            self.aliases[base.index()] = op(MOV.wide()).rm(field).gpr(self);
+        }
+    }
+
+    pub(super) fn leave(&mut self, results: &[Value]) {
+        let places = self.convention.results.clone();
+        let results = results.iter().zip(places);
+        let operands: Operands = results
+            .map(|(&result, place)| fixed_use(self.moved(result), location(place, Location::Incoming)))
+            .collect();
+        self.push_clobbering(Kind::Return, CALLER_SAVED, operands);
+    }
+
+    /// The tail call that ends the present block, if there is one.
+    pub(super) fn tail_call(&self) -> Option<Value> {
+        let suffix = self.function.final_suffix(self.block)?;
+        (self.function.op(suffix) == Op::Tail).then(|| self.function.args(suffix)[0])
+    }
+
+    pub(super) fn leave_by(&mut self, call: Value) {
+        let (callee, Convention { popped, .. }, operands) = self.prepare_call(call);
+        self.push_call(Kind::TailCall { callee, popped }, operands);
+    }
+
+    pub(super) fn push_call(&mut self, kind: Kind, operands: impl IntoIterator<Item = Operand>) {
+        let clobbers = std::mem::replace(&mut self.call_clobbers, CALLER_SAVED);
+        self.push_clobbering(kind, clobbers, operands);
+    }
+
+    /// Does the checks of a call, and places its arguments.
+    fn prepare_call(&mut self, inst: Value) -> (Callee, Convention, Operands) {
+        let (op, args) = (self.function.op(inst), self.function.args(inst));
+        let convention = Convention::of(self.module.callee_signature(op).expect("it is a call"));
+        self.mir.outgoing_bytes = self.mir.outgoing_bytes.max(convention.stack_bytes);
+        let mut operands = Operands::new();
+        let callee = match op {
+            Op::CallIndirect(table, ty) => {
+                let (callee, target) = self.indirect_callee(table, ty, args[args.len() - 1]);
+                operands.push(fixed_use(target, Location::Reg(CALL_TARGET)));
+                callee
+            }
+            Op::CallRef(_) => {
+                let target = self.non_null(args[args.len() - 1], Trap::NullFunction);
+                operands.push(fixed_use(target, Location::Reg(CALL_TARGET)));
+                Callee::FuncRef
+            }
+            Op::Call(func) => Callee::Routine(func.as_u32()),
+            _ => unreachable!("{op:?} is no call"),
+        };
+        for (&arg, &place) in args.iter().zip(&convention.params) {
+            operands.push(fixed_use(self.moved(arg), location(place, Location::Outgoing)));
+        }
+        (callee, convention, operands)
+    }
+
+    pub(super) fn call(&mut self, inst: Value) {
+        let (callee, convention, mut operands) = self.prepare_call(inst);
+        let mut results = std::mem::take(&mut self.results);
+        results.extend(self.demanded[inst.index()].map(|sole| (0, sole)));
+        results.sort_unstable();
+        for same in results.chunk_by(|a, b| a.0 == b.0) {
+            let (position, vreg) = same[0];
+            same.iter().for_each(|(_, twin)| self.aliases[twin.index()] = vreg);
+            operands
+                .push(fixed_def(vreg, location(convention.results[position as usize], Location::Outgoing)));
+        }
+        self.push_call(Kind::Call { callee, popped: convention.popped }, operands);
+    }
+
+    /// Checks an indirect call, and returns how to make it and what goes in `CALL_TARGET`.
+    fn indirect_callee(&mut self, table: TableId, ty: TypeId, index: Value) -> (Callee, VReg) {
+        let index = self.checked_index(table, index, Trap::UndefinedElement);
+        if let Some(&array) = self.layout.dispatch.get(&(table, ty)) {
+            return (Callee::Element(array), index);
+        }
+        let target = op(MOV.wide()).rm(self.element(table, index)).gpr(self);
+        self.trap_if_zero(target, Trap::UninitializedElement);
+        let type_id = self.layout.type_ids[ty.index()] as i32;
+        op(Alu::Cmp.imm()).rm(Mem::at(target, 0).plus(offset_of!(FuncRef, type_id))).imm(type_id).run(self);
+        self.trap_if(Cc::NotEqual, Trap::IndirectCallTypeMismatch);
+        (Callee::FuncRef, target)
+    }
+
+    /// Calls `Helper::Copy` or `Helper::Fill`.
+    pub(super) fn call_bulk_helper(&mut self, helper: Helper, args: &[VReg]) {
+        let kind = Kind::Call { callee: Callee::Slot(self.layout.helper(helper)), popped: 0 };
+        self.push_clobbering(kind, BULK_CLOBBERS, helper_args(args));
+    }
+
+    /// Calls any other helper. The bits above its result's type are unspecified.
+    pub(super) fn call_helper(&mut self, helper: Helper, args: &[VReg]) -> VReg {
+        let code = op(MOV.wide()).rm(Mem::symbol(Symbol::Data(self.layout.helper(helper)))).gpr(self);
+        let result = self.temporary(Class::Gpr);
+        let ends = [fixed_use(code, Location::Reg(CALL_TARGET)), fixed_def(result, Location::Reg(Reg::RAX))];
+        let kind = Kind::Call { callee: Callee::Routine(self.layout.routine(Glue::CallHost)), popped: 0 };
+        self.push_call(kind, helper_args(args).chain(ends));
+        result
+    }
+}

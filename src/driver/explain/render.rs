@@ -1,0 +1,95 @@
+//! Reports as text and as JSON. Names come from the module, so both forms escape them.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::Report;
+use crate::ir::Const;
+use crate::passes::Remark;
+use crate::support::escape::printable;
+
+pub fn text(reports: &[Report], out: &mut impl Write) -> io::Result<()> {
+    for report in reports {
+        writeln!(out, "{}", printable(&report.name))?;
+        let modifies = report.may_modify.iter().map(|parts| match &parts[..] {
+            [] => "modifies nothing".to_string(),
+            _ => format!("may modify {}", parts.join(", ")),
+        });
+        let blocked =
+            report.blocked_loads.iter().map(|(load, blocker)| format!("`{load}` is blocked by `{blocker}`"));
+        for line in modifies.chain(report.remarks.iter().map(sentence)).chain(blocked) {
+            writeln!(out, "  {}", printable(&line))?;
+        }
+        report.body.iter().try_for_each(|body| writeln!(out, "\n{body}"))?;
+    }
+    Ok(())
+}
+
+fn sentence(remark: &Remark) -> String {
+    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    match remark {
+        Remark::ConstantParam { position, value } => format!("parameter {position} is always {value}"),
+        Remark::ConstantResult { position, value } => format!("result {position} is always {value}"),
+        Remark::Cloned { clone, params } => {
+            let params = params.iter().map(|(position, value)| format!("parameter {position} = {value}"));
+            format!("cloned as {clone} for {}", params.collect::<Vec<_>>().join(", "))
+        }
+        Remark::MadeDirect { targets } => {
+            format!("an indirect call now calls {} directly", targets.join(" or "))
+        }
+        Remark::Inlined { callee } => format!("inlined a call of {callee}"),
+        Remark::Threaded { edges } => format!("threaded {}", count(*edges, "jump")),
+        Remark::Forwarded { loads } => format!("forwarded {}", count(*loads, "load")),
+        Remark::DeadStores { stores } => format!("removed {}", count(*stores, "store")),
+        Remark::Promoted { slots } => format!("took {} out of its private frame", count(*slots, "slot")),
+        Remark::Removed => "removed, since no call of it is left".to_string(),
+    }
+}
+
+/// One object, with a line for each function.
+pub fn json(reports: &[Report], out: &mut impl Write) -> io::Result<()> {
+    write!(out, "{{\"functions\": [")?;
+    for (position, report) in reports.iter().enumerate() {
+        let blocked = |(load, blocker): &(String, String)| json!({"load": load, "blocked_by": blocker});
+        let mut function = json!({
+            "name": report.name,
+            "index": report.index,
+            "remarks": Vec::from_iter(report.remarks.iter().map(record)),
+            "blocked_loads": Vec::from_iter(report.blocked_loads.iter().map(blocked)),
+        });
+        report.may_modify.iter().for_each(|parts| function["may_modify"] = json!(parts));
+        report.body.iter().for_each(|body| function["body"] = json!(body));
+        write!(out, "{}\n  {}", if position == 0 { "" } else { "," }, for_terminal(&function))?;
+    }
+    writeln!(out, "\n]}}")
+}
+
+fn record(remark: &Remark) -> Value {
+    // A value is a string, since JSON has no 64-bit integers, NaNs or vectors.
+    let constant =
+        |position: &usize, value: &Const| json!({"position": position, "value": value.to_string()});
+    let (kind, mut members) = match remark {
+        Remark::ConstantParam { position, value } => ("constant_parameter", constant(position, value)),
+        Remark::ConstantResult { position, value } => ("constant_result", constant(position, value)),
+        Remark::Cloned { clone, params } => {
+            let params = params.iter().map(|(position, value)| constant(position, value));
+            ("cloned", json!({"clone": clone, "parameters": Vec::from_iter(params)}))
+        }
+        Remark::MadeDirect { targets } => ("made_direct", json!({"targets": targets})),
+        Remark::Inlined { callee } => ("inlined", json!({"callee": callee})),
+        Remark::Threaded { edges } => ("threaded_jumps", json!({"count": edges})),
+        Remark::Forwarded { loads } => ("forwarded_loads", json!({"count": loads})),
+        Remark::DeadStores { stores } => ("removed_stores", json!({"count": stores})),
+        Remark::Promoted { slots } => ("promoted_slots", json!({"count": slots})),
+        Remark::Removed => ("removed", json!({})),
+    };
+    members["kind"] = kind.into();
+    members
+}
+
+/// `value` on one line, with even those control characters escaped that JSON allows.
+fn for_terminal(value: &Value) -> String {
+    let escaped = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    value.to_string().chars().map(escaped).collect()
+}

@@ -1,0 +1,5 @@
+//! The jobs, each from a module's bytes to its output.
+
+pub mod explain;
+pub mod native;
+pub mod rewrite;

@@ -1,0 +1,4 @@
+//! Every part of the output that is not code.
+
+pub mod custom;
+pub mod sections;

@@ -1,0 +1,5 @@
+//! From the SSA values of each block to stack code.
+
+pub mod instr;
+pub mod spelling;
+pub mod stackify;

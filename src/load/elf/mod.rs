@@ -1,0 +1,101 @@
+//! From an [`Image`] to a static executable for x86-64 Linux.
+//!
+//! Everything has a fixed address and every relocation is applied here, so start-up does no linking.
+//! From [`BASE`] upwards, each on pages of its own:
+//!
+//! | Section | Contents |
+//! |---|---|
+//! | `.stub.text`, `.stub.data` | the runtime |
+//! | `.text`, `.data` | the image |
+//! | `.memory` | the large initial contents of memories, which the stub moves into place |
+//! | `.manifest` | what the stub is told, with the small contents |
+//!
+//! The symbol table and `.debug_frame` are for tools alone, so `strip` may remove them.
+
+mod call_frame_info;
+mod file;
+mod manifest;
+mod stub;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use self::file::{Access, File, Segment, Symbol};
+use self::stub::Stub;
+use crate::codegen::{Address, Call, Image};
+use crate::ir::Signature;
+use crate::runtime::abi::{FIXED_BASE, reserved_len};
+use crate::support::escape::printable;
+
+/// Where an executable starts: above all that a fixed-address memory can reach.
+const BASE: u64 = (FIXED_BASE + reserved_len(1 << 32)).next_power_of_two();
+
+/// What a module may see of the machine that it runs on.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    pub directories: Vec<Directory>,
+    /// Each is `NAME=VALUE`, or a `NAME` whose value is looked up when the program starts.
+    pub variables: Vec<OsString>,
+    /// Whether to ignore `WASMELT_DIRS` and `WASMELT_ENV`, through which more can be granted at start-up.
+    pub sealed: bool,
+}
+
+/// The directory that is at `host` when the program starts. The module knows it as `guest`.
+#[derive(Clone, Debug)]
+pub struct Directory {
+    pub host: PathBuf,
+    pub guest: String,
+}
+
+/// How the stub is to run an image.
+pub struct Launch<'a> {
+    pub grants: &'a Grants,
+    pub stack_size: u64,
+    /// For each import, its position in `imports::FUNCTIONS`.
+    pub imports: Vec<usize>,
+    /// The record of the memory that WASI works on.
+    pub wasi_memory: Option<Address>,
+    /// What to call, in order, before `main`.
+    pub initializers: Vec<Call>,
+    pub main: Call,
+    pub signature: Signature,
+}
+
+/// The bytes of the executable.
+pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
+    image.names = image.names.iter().map(|name| printable(name).to_string()).collect();
+
+    let mut stub = Stub::load(BASE, &launch.signature);
+    let base = stub.data.end();
+    let resolve = |address| match address {
+        Address::Image(offset) => base + u64::from(offset),
+        Address::Import(position) => stub.import(launch.imports[position as usize]),
+        Address::Helper(helper) => stub.helper(helper),
+        Address::Exceptions => stub.exceptions,
+    };
+    let manifest = manifest::write(&image, launch, resolve);
+
+    let mut text = Segment::new(".text", Access::Execute, base, image.text);
+    let mut data = Segment::new(".data", Access::Write, base + u64::from(image.data_offset), image.data);
+    data.zero_up_to(base + u64::from(image.len));
+    for relocation in &image.relocations {
+        let segment = if relocation.at < image.data_offset { &mut text } else { &mut data };
+        segment.set_word(base + u64::from(relocation.at), resolve(relocation.target));
+    }
+    stub.set_manifest(manifest.address);
+
+    let starts = image.routines.iter().map(|routine| routine.start);
+    let ranges = starts.clone().zip(starts.skip(1).chain([image.code_len]));
+    let routines = image.names.into_iter().zip(ranges).map(|(name, (start, end))| Symbol {
+        name,
+        address: base + u64::from(start),
+        len: (end - start).into(),
+    });
+    let file = File {
+        entry: stub.entry,
+        segments: vec![stub.text, stub.data, text, data, manifest.pages, manifest.records],
+        symbols: stub.functions.into_iter().chain(routines).collect(),
+        debug_frame: call_frame_info::describe(&image.frames, base, image.code_len),
+    };
+    file.into_bytes()
+}

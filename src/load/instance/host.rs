@@ -1,0 +1,113 @@
+//! Functions of the host, as generated code calls them.
+//!
+//! Neither an error nor a panic can travel through generated frames. It is set aside, the call traps with
+//! `Trap::Host`, and [`take_failure`] picks it up on the other side.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::{ptr, slice, thread};
+
+use anyhow::{Context, Error, Result};
+
+use super::exports::Instance;
+use super::value::{self, Value};
+use super::{Id, signals};
+use crate::ir::Signature;
+use crate::runtime::abi::{HostFunc, Slot};
+
+type Body = Box<dyn Fn(Caller, &[Value]) -> Result<Vec<Value>>>;
+
+thread_local! {
+    static FAILURE: Cell<Option<thread::Result<Error>>> = const { Cell::new(None) };
+    /// The instance that the innermost call from the host went into, or null.
+    static ENTERED: Cell<*const Instance> = const { Cell::new(ptr::null()) };
+}
+
+/// What a host function sees of the instance that the host called, which is suspended while it runs.
+#[derive(Default)]
+pub struct Caller<'a>(Option<&'a Instance>);
+
+impl Caller<'_> {
+    pub fn memory(&self, name: &str) -> Option<&[u8]> {
+        // SAFETY: no code of the store runs before the host function returns, and this is the only caller.
+        self.0?.memory(name).map(|bytes| unsafe { &*bytes })
+    }
+
+    pub fn memory_mut(&mut self, name: &str) -> Option<&mut [u8]> {
+        // SAFETY: as above, and it is borrowed for as long as the bytes are.
+        self.0?.memory(name).map(|bytes| unsafe { &mut *bytes })
+    }
+}
+
+/// Makes `instance` the [`Caller`] of the host functions that `call` leads to.
+pub fn entering<T>(instance: &Instance, call: impl FnOnce() -> T) -> T {
+    struct Restore(*const Instance);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ENTERED.set(self.0);
+        }
+    }
+    let _outer = Restore(ENTERED.replace(instance));
+    call()
+}
+
+/// It starts with its record, so a pointer to one is a pointer to the other.
+#[repr(C)]
+pub struct Host {
+    record: HostFunc,
+    store: Id,
+    pub signature: Signature,
+    body: Body,
+}
+
+impl Host {
+    /// Boxed, because generated code holds its address.
+    pub fn new(store: Id, signature: Signature, body: Body) -> Box<Host> {
+        Box::new(Host { record: HostFunc { call: enter, context: 0 }, store, signature, body })
+    }
+
+    pub fn record(&self) -> *const u8 {
+        ptr::from_ref(self).cast()
+    }
+
+    pub fn call(&self, caller: Caller, args: &[Value]) -> Result<Vec<Value>> {
+        value::check(args, &self.signature.params, self.store).context("wrong arguments")?;
+        let results = (self.body)(caller, args)?;
+        value::check(&results, &self.signature.results, self.store)
+            .context("wrong results from a host function")?;
+        Ok(results)
+    }
+
+    fn call_in_place(&self, slots: &mut [Slot]) -> Result<()> {
+        let params = self.signature.params.iter().zip(&*slots);
+        // SAFETY: a running instance has put its arguments in the slots.
+        let args: Vec<_> =
+            params.map(|(&ty, &slot)| unsafe { Value::from_slot(ty, slot, self.store) }).collect();
+        // SAFETY: generated code runs only within `entering`, which borrows the instance.
+        let caller = Caller(unsafe { ENTERED.get().as_ref() });
+        for (slot, result) in slots.iter_mut().zip(self.call(caller, &args)?) {
+            *slot = result.to_slot();
+        }
+        Ok(())
+    }
+}
+
+unsafe extern "C" fn enter(record: *const HostFunc, values: *mut Slot) -> bool {
+    // SAFETY: the record is the start of a live `Host`, and has a slot for each argument and result.
+    let (host, slots) = unsafe {
+        let host = &*record.cast::<Host>();
+        let Signature { params, results } = &host.signature;
+        (host, slice::from_raw_parts_mut(values, params.len().max(results.len())))
+    };
+    let outcome =
+        signals::catching(None, || panic::catch_unwind(AssertUnwindSafe(|| host.call_in_place(slots))));
+    let Some(failure) = outcome.map(Result::err).transpose() else { return true };
+    FAILURE.set(Some(failure));
+    false
+}
+
+/// The error of the host function that has just failed. If it panicked, the panic resumes.
+pub fn take_failure() -> Error {
+    let failure = FAILURE.take().expect("only a host function that failed raises its trap");
+    failure.unwrap_or_else(|payload| panic::resume_unwind(payload))
+}

@@ -1,0 +1,202 @@
+//! Constant folding, algebra and value numbering, in one walk down the dominator tree.
+//!
+//! Each integer has a range, from its operands and from the branches that lead to the present block:
+//! `x` is 7 below the true edge of `x == 7`, and `x < 20` holds below that of `x < 10`. An exit whose
+//! outcome is known becomes a jump. An operation that may trap is replaced only by an equal one that
+//! dominates it, or when its operands show that it does not trap. Linear.
+//!
+//! The canonical forms, which rules only ever move toward:
+//!
+//! - A constant is the right operand, and `x - c` is `x + -c`.
+//! - Nothing tests a comparison against zero, and no condition is a test against zero.
+//! - Comparisons and `x + c` are shared only within a block. They fold into flags and addresses, so
+//!   keeping one for later would cost a register and save nothing.
+
+mod arithmetic;
+mod builder;
+mod comparisons;
+mod conversions;
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use crate::analysis::{Cfg, Dominators, Pred, Range};
+use crate::ir::{Block, Exit, Function, Module, Substitution, Type, Value};
+use crate::passes::edit;
+use builder::Builder;
+
+pub fn run(_: &Module, function: &mut Function) {
+    let cfg = Cfg::new(function);
+    let dominators = Dominators::new(&cfg);
+    let mut walk = Walk {
+        cfg: &cfg,
+        dominators: &dominators,
+        states: vec![State::Unvisited; cfg.block_count()],
+        taken: vec![None; cfg.block_count()],
+        trivial: vec![false; function.value_count()],
+        insts: vec![],
+        substitution: Substitution::default(),
+        builder: Builder::new(function, &dominators),
+    };
+    dominators.preorder().iter().for_each(|&block| walk.block(block));
+    walk.finish();
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unvisited,
+    Reached,
+    Unreachable,
+}
+
+struct Walk<'a> {
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    states: Vec<State>,
+    /// For each block, the edge that it is known to leave by. Edges stay in place until the end.
+    taken: Vec<Option<usize>>,
+    /// The parameters that have been replaced.
+    trivial: Vec<bool>,
+    /// Room for the old instructions of the present block.
+    insts: Vec<Value>,
+    substitution: Substitution,
+    builder: Builder<'a>,
+}
+
+impl Walk<'_> {
+    fn block(&mut self, block: Block) {
+        let preds: SmallVec<[Pred; 4]> =
+            self.cfg.preds(block).iter().copied().filter(|&pred| self.may_be_taken(pred)).collect();
+        let mut entries = preds.iter().filter(|pred| !self.dominators.dominates(block, pred.block));
+        let (first, second) = (entries.next().copied(), entries.next());
+        if first.is_none() && block != Block::ENTRY {
+            self.states[block.index()] = State::Unreachable;
+            return;
+        }
+        self.builder.enter(block);
+        if let Some(first) = first.filter(|first| self.states[first.block.index()] == State::Reached) {
+            if second.is_none() {
+                self.learn(first);
+            }
+            self.params(block, &preds);
+        }
+        self.states[block.index()] = State::Reached;
+
+        let mut insts = std::mem::take(&mut self.insts);
+        insts.append(&mut self.builder.function.blocks[block].insts);
+        for inst in insts.drain(..) {
+            for position in 0..self.builder.function.args(inst).len() {
+                let arg = self.current(self.builder.function.args(inst)[position]);
+                self.builder.function.args_mut(inst)[position] = arg;
+            }
+            let value = self.builder.place(inst);
+            if value != inst {
+                self.substitution.replace(inst, value);
+            }
+        }
+        self.insts = insts;
+        self.exit(block);
+    }
+
+    fn may_be_taken(&self, pred: Pred) -> bool {
+        self.states[pred.block.index()] != State::Unreachable
+            && self.taken[pred.block.index()].is_none_or(|position| position == pred.position)
+    }
+
+    /// What `value` is known to be in the present block.
+    fn current(&mut self, value: Value) -> Value {
+        self.builder.refined(self.substitution.resolve(value))
+    }
+
+    /// Notes what follows from the block being entered only by the edge `pred`.
+    fn learn(&mut self, pred: Pred) {
+        let function = &self.builder.function;
+        match &function.blocks[pred.block].exit {
+            Exit::Branch => self.builder.assume(function.operands(pred.block)[0], pred.position == 0),
+            // Searching the cases for each edge would be quadratic in a large switch.
+            Exit::Switch(cases) if cases.len() <= 32 => {
+                let (index, leads_here) =
+                    (function.operands(pred.block)[0], |&case: &u32| case as usize == pred.position);
+                let first = cases.iter().position(leads_here).unwrap_or(0) as u64;
+                let last = cases.iter().rposition(leads_here).filter(|last| last + 1 < cases.len());
+                self.builder
+                    .confine(index, Range::between(Type::I32, first, last.map_or(u64::MAX, |i| i as u64)));
+            }
+            _ => {}
+        }
+    }
+
+    /// Replaces each parameter that receives one value, and finds the ranges of the others.
+    fn params(&mut self, block: Block, preds: &[Pred]) {
+        let complete = preds.iter().all(|pred| self.states[pred.block.index()] == State::Reached);
+        for position in 0..self.builder.function.params(block).len() {
+            let function = &self.builder.function;
+            let param = function.params(block)[position];
+            let args = preds
+                .iter()
+                .map(|pred| (pred.block, self.substitution.resolve(pred.args(function)[position])));
+            let args: SmallVec<[(Block, Value); 4]> = args.filter(|&(_, arg)| arg != param).collect();
+            let (_, only) =
+                *args.iter().find(|&&(_, arg)| function.constant(arg).is_none()).unwrap_or(&args[0]);
+            if args.iter().all(|&(from, arg)| arg == only || self.builder.equals_in(from, only, arg)) {
+                self.substitution.replace(param, only);
+                self.builder.inherit_uses(param, only);
+                self.trivial[param.index()] = true;
+            } else if complete
+                && let Some(range) = args.iter().map(|&(_, arg)| self.builder.range(arg)).reduce(Range::union)
+            {
+                self.builder.narrow(param, range);
+            }
+        }
+    }
+
+    fn exit(&mut self, block: Block) {
+        let operands = self.builder.function.blocks[block].operands;
+        for position in 0..operands.len() {
+            let operand = self.current(self.builder.function[operands][position]);
+            self.builder.function[operands][position] = operand;
+        }
+        // An argument stays a variable even where its value is known: it may already be in place.
+        let known = match self.builder.function.blocks[block].exit {
+            Exit::Branch => {
+                let (condition, inverted) =
+                    comparisons::condition(&self.builder, self.builder.function[operands][0]);
+                let truth = self.builder.truth(condition).map(|holds| usize::from(holds == inverted));
+                if truth.is_none() && !inverted {
+                    self.builder.function[operands][0] = condition;
+                }
+                truth
+            }
+            Exit::Switch(ref cases) => {
+                let range = self.builder.range(self.builder.function[operands][0]);
+                let case = |index: u64| (index as usize).min(cases.len() - 1);
+                let possible = &cases[case(range.min())..=case(range.max())];
+                possible.iter().all(|&case| case == possible[0]).then_some(possible[0] as usize)
+            }
+            _ => None,
+        };
+        self.taken[block.index()] = known;
+    }
+
+    fn finish(mut self) {
+        for block in self.cfg.blocks().filter(|block| self.states[block.index()] == State::Reached) {
+            if let Some(position) = self.taken[block.index()] {
+                self.builder.function.take_edge(block, position);
+            } else if self.builder.function.blocks[block].exit == Exit::Branch {
+                invert_test(&mut self.builder, block);
+            }
+        }
+        let function = self.builder.function;
+        edit::retain_params(function, |param| !self.trivial[param.index()]);
+        function.compact(self.substitution);
+    }
+}
+
+/// `branch x == 0, a, b` => `branch x, b, a`
+fn invert_test(builder: &mut Builder, block: Block) {
+    let operands = builder.function.blocks[block].operands;
+    if let (condition, true) = comparisons::condition(builder, builder.function[operands][0]) {
+        builder.function[operands][0] = condition;
+        builder.function.blocks[block].edges.swap(0, 1);
+    }
+}

@@ -1,0 +1,5 @@
+//! Passes over loops.
+
+pub mod dead_loops;
+pub mod hoist;
+pub mod unroll;

@@ -1,0 +1,9 @@
+//! Passes that work across calls.
+
+pub mod devirtualize;
+pub mod inline;
+pub mod propagate;
+pub mod prune;
+pub mod resumable;
+pub mod signatures;
+pub mod specialize;

@@ -1,0 +1,4 @@
+//! Passes that run only when the aim is size.
+
+pub mod merge;
+pub mod pack_data;

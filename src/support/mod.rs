@@ -1,0 +1,5 @@
+//! Small tools that know nothing of WebAssembly.
+
+pub mod escape;
+pub mod output;
+pub mod progress;

@@ -1,0 +1,57 @@
+//! Running a WASI program under wasmtime, as `wasmtime run` would.
+
+use anyhow::{Context, Result};
+use wasmtime::{Engine, Linker, Module, Store};
+use wasmtime_wasi::p1::{self, WasiP1Ctx};
+use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
+use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx};
+
+use super::{Ending, Invocation, Run};
+use crate::driver::native::Grants;
+use crate::runtime::abi::Trap;
+use crate::runtime::imports::START;
+use crate::testing::fuzz::oracle;
+
+/// Each variable of `grants` has its value.
+pub fn run(invocation: &Invocation, grants: &Grants) -> Result<Run> {
+    let [stdout, stderr] = [(); 2].map(|()| MemoryOutputPipe::new(usize::MAX));
+    let mut wasi = WasiCtx::builder();
+    wasi.allow_blocking_current_thread(true).args(invocation.arguments);
+    wasi.stdin(MemoryInputPipe::new(invocation.input.to_vec())).stdout(stdout.clone()).stderr(stderr.clone());
+    for variable in &grants.variables {
+        let (name, value) =
+            variable.to_str().and_then(|text| text.split_once('=')).context("a variable is not UTF-8")?;
+        wasi.env(name, value);
+    }
+    for directory in &grants.directories {
+        wasi.preopened_dir(&directory.host, &directory.guest, FsPerms::ReadWrite)?;
+    }
+
+    let engine = Engine::new(
+        wasmtime::Config::new()
+            .wasm_wide_arithmetic(true)
+            .shared_memory(true)
+            .cranelift_debug_verifier(false),
+    )?;
+    let module = Module::new(&engine, invocation.module)?;
+    let ending = match start(&module, wasi.build_p1()) {
+        Ok(()) => Ending::Exit(0),
+        Err(error) => match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(&I32Exit(code)), _) => Ending::Exit(code),
+            (_, Some(wasmtime::Trap::StackOverflow)) => Ending::Trap(Trap::StackExhausted),
+            _ => Ending::Trap(oracle::trap(error, invocation.module)?),
+        },
+    };
+    Ok(Run { stdout: stdout.contents().into(), stderr: stderr.contents().into(), ending })
+}
+
+fn start(module: &Module, wasi: WasiP1Ctx) -> wasmtime::Result<()> {
+    let mut linker = Linker::new(module.engine());
+    p1::add_to_linker_sync(&mut linker, |wasi| wasi)?;
+    let mut store = Store::new(module.engine(), wasi);
+    let instance = linker.instantiate(&mut store, module)?;
+    if let Some(initialize) = instance.get_func(&mut store, "_initialize") {
+        initialize.call(&mut store, &[], &mut [])?;
+    }
+    instance.get_typed_func::<(), ()>(&mut store, START)?.call(&mut store, ())
+}

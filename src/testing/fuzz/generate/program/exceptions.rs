@@ -1,0 +1,68 @@
+//! Throwing and catching. The global `$kept` holds the last exception that was caught by reference.
+
+use super::body::Body;
+use super::{Function, Plan};
+use crate::ir::Const;
+use crate::testing::fuzz::case::literal;
+use crate::testing::fuzz::generate::random::Random;
+use crate::testing::fuzz::sexp::spaced;
+
+impl Plan {
+    pub fn add_tags(&mut self, random: &mut Random) {
+        for index in 0..random.within(1..=3) {
+            let payload: Vec<_> =
+                (0..random.pick(&[0, 1, 2, 10])).map(|_| random.pick(&self.types)).collect();
+            self.fields.push(format!("(tag $tag{index} (param {}))", spaced(&payload)));
+            self.tags.push(payload);
+        }
+        self.fields.push("(global $kept (mut exnref) (ref.null exn))".into());
+    }
+}
+
+/// The text of a function called `name` that calls `function`, and returns zeros if that throws.
+pub fn catching(name: &str, function: &Function) -> String {
+    let (params, results) = (&function.signature.params, &function.signature.results);
+    let args = spaced((0..params.len()).map(|index| format!("(local.get $a{index})")));
+    let params = spaced(params.iter().enumerate().map(|(index, ty)| format!("(param $a{index} {ty})")));
+    let attempt =
+        format!("(block $threw (try_table (catch_all $threw) (return (call ${} {args}))))", function.name);
+    let zeros = spaced(results.iter().map(|&ty| literal(Const::zero(ty))));
+    format!("(func ${name} {params} (result {}) {attempt} {zeros})", spaced(results))
+}
+
+impl Body<'_> {
+    pub fn throw(&mut self, (): ()) -> Option<String> {
+        let (index, payload) = self.random.any(self.plan.tags.iter().enumerate())?;
+        let throw = match self.random.percent(75) {
+            true => format!("(throw $tag{index} {})", spaced(self.expressions(payload, 1))),
+            false if self.hazard() => "(throw_ref (global.get $kept))".into(),
+            false => {
+                "(if (i32.eqz (ref.is_null (global.get $kept))) (then (throw_ref (global.get $kept))))".into()
+            }
+        };
+        Some(format!("(if {} (then {throw}))", self.condition(1)))
+    }
+
+    /// A `try_table` with a handler for one tag, and often one for the rest.
+    pub fn attempt(&mut self, (): ()) -> Option<String> {
+        let (index, payload) = self.random.any(self.plan.tags.iter().enumerate())?;
+        let [done, tagged, other] = ["done", "tagged", "other"].map(|prefix| self.name(prefix));
+        let (suffix, reference, keep) = match self.random.percent(30) {
+            true => ("_ref", "exnref", "(global.set $kept)"),
+            false => ("", "", ""),
+        };
+        let mut clauses = format!("(catch{suffix} $tag{index} {tagged})");
+        if self.random.percent(70) {
+            clauses += &format!(" (catch_all{suffix} {other})");
+        }
+        let call = self.call_statement(()).unwrap_or_default();
+        let body = spaced([self.statements(), call, self.throw(()).unwrap_or_default(), self.statements()]);
+        let attempt = format!("(try_table {clauses} {body}) (br {done})");
+        let handler = format!("{keep} {} {} (br {done})", self.consume(payload), self.statements());
+        let inner = format!("(block {tagged} (result {} {reference}) {attempt}) {handler}", spaced(payload));
+        Some(format!(
+            "(block {done} (block {other} (result {reference}) {inner}) {keep} {})",
+            self.statements()
+        ))
+    }
+}

@@ -1,0 +1,116 @@
+//! Cases from wasm-smith. Few run for long, but they have shapes that no compiler would emit: dead code,
+//! deep operand stacks, odd segments and signatures.
+
+use arbitrary::Unstructured;
+use wasm_smith::{Config, MemoryOffsetChoices, Module};
+use wasmparser::{RefType, ValType, Validator};
+use wasmprinter::PrintFmtWrite;
+
+use super::random::Random;
+use super::state;
+use crate::ir::Type;
+use crate::runtime::abi::PAGE_SIZE;
+use crate::testing::fuzz::case::{Call, Case};
+use crate::testing::fuzz::sexp::Sexp;
+
+/// How many calls and iterations a module makes before it traps.
+const FUEL: u32 = 500;
+
+pub fn generate(random: &mut Random) -> Option<Case> {
+    let len = random.pick(&[1000, 4000, 10_000]);
+    let mut module = Module::new(config(random), &mut Unstructured::new(&random.bytes(len))).ok()?;
+    module.ensure_termination(FUEL).ok()?;
+    let binary = module.to_bytes();
+    let types = Validator::new().validate_all(&binary).ok()?;
+    let types = types.as_ref();
+
+    let mut case = Case { module: print(&binary)?, calls: vec![] };
+    for index in 0..types.function_count() {
+        let signature = types[types.core_function_at(index)].unwrap_func();
+        if !signature.results().iter().any(ValType::is_reference_type) && random.percent(80) {
+            for _ in 0..2 {
+                let args = signature.params().iter().map(|&ty| random.constant(value_type(ty))).collect();
+                case.calls.push(Call { function: format!("func{index}"), args });
+            }
+        }
+    }
+    random.shuffle(&mut case.calls);
+    let global = |index| (format!("$global{index}"), value_type(types.global_at(index).content_type));
+    state::observe_globals(&mut case, &Vec::from_iter((0..types.global_count()).map(global)));
+    for index in 0..types.memory_count() {
+        state::observe_memory(
+            &mut case,
+            &format!("$memory{index}"),
+            value_type(types.memory_at(index).index_type()),
+            0,
+        );
+    }
+    Some(case)
+}
+
+fn config(random: &mut Random) -> Config {
+    Config {
+        canonicalize_nans: true,
+        disallow_traps: random.percent(70),
+        allow_floats: random.percent(70),
+        exceptions_enabled: random.percent(30),
+        memory64_enabled: random.percent(30),
+        simd_enabled: random.percent(50),
+        memory_offset_choices: MemoryOffsetChoices(95, 4, 1),
+
+        min_types: 1,
+        min_funcs: 2,
+        min_memories: random.percent(90).into(),
+        max_imports: 0,
+        max_exports: 0,
+        max_types: 6,
+        max_funcs: 8,
+        max_globals: 8,
+        max_memories: random.pick(&[1, 1, 3]),
+        max_tables: 3,
+        max_tags: 3,
+        max_data_segments: 3,
+        max_element_segments: 3,
+        max_elements: 10,
+        max_instructions: 300,
+        max_memory32_bytes: 4 * PAGE_SIZE,
+        max_memory64_bytes: (4 * PAGE_SIZE).into(),
+        max_table_elements: 100,
+        memory_max_size_required: true,
+        table_max_size_required: true,
+
+        compact_imports_enabled: false,
+        gc_enabled: false,
+        relaxed_simd_enabled: false,
+        threads_enabled: false,
+        ..Config::default()
+    }
+}
+
+/// The module with its instructions folded and a name for everything, so that the reducer can delete
+/// parts without renumbering the rest.
+fn print(binary: &[u8]) -> Option<Sexp> {
+    let mut text = PrintFmtWrite(String::new());
+    wasmprinter::Config::new().fold_instructions(true).name_unnamed(true).print(binary, &mut text).ok()?;
+    let mut module = Sexp::parse(&text.0);
+    module.visit_mut(&mut |sexp| match sexp {
+        Sexp::Atom(atom) if atom.starts_with("$#") => drop(atom.remove(1)),
+        // The signature is spelled out as well, and only that way can the reducer change it.
+        Sexp::List(items) if items[0].atom() == Some("func") => items.retain(|item| !item.is("type")),
+        _ => {}
+    });
+    Some(module)
+}
+
+fn value_type(ty: ValType) -> Type {
+    match ty {
+        ValType::I32 => Type::I32,
+        ValType::I64 => Type::I64,
+        ValType::F32 => Type::F32,
+        ValType::F64 => Type::F64,
+        ValType::V128 => Type::V128,
+        ValType::Ref(RefType::EXTERNREF) => Type::ExternRef,
+        ValType::Ref(RefType::EXNREF) => Type::ExnRef,
+        ValType::Ref(_) => Type::FuncRef,
+    }
+}

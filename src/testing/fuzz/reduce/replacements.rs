@@ -1,0 +1,82 @@
+//! What might take the place of one instruction, or of one of its immediates.
+
+use crate::ir::{Const, Type};
+use crate::testing::fuzz::case::literal;
+use crate::testing::fuzz::sexp::Sexp;
+
+/// Lists that are part of an instruction or a function, and not instructions themselves.
+const CLAUSES: [&str; 11] = [
+    "param",
+    "result",
+    "local",
+    "type",
+    "then",
+    "else",
+    "mut",
+    "catch",
+    "catch_ref",
+    "catch_all",
+    "catch_all_ref",
+];
+
+const NUMBERS: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128];
+
+/// How many of a list's first items say what it is, and so must stay: its keyword and its name.
+pub fn header_len(items: &[Sexp]) -> usize {
+    let is_named = items.get(1).and_then(Sexp::atom).is_some_and(|atom| atom.starts_with('$'));
+    let lists_labels = items[0].atom() == Some("br_table");
+    1 + usize::from(is_named && !lists_labels)
+}
+
+fn is_instruction(sexp: &Sexp) -> bool {
+    sexp.atom().is_none() && !CLAUSES.iter().any(|clause| sexp.is(clause))
+}
+
+fn instructions(list: &Sexp) -> Vec<Sexp> {
+    list.items().iter().filter(|item| is_instruction(item)).cloned().collect()
+}
+
+/// Sequences that might do in place of `item`, the most drastic first.
+pub fn simpler(item: &Sexp) -> Vec<Vec<Sexp>> {
+    if let Some(atom) = item.atom() {
+        let is_number = atom.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+        let simple: &[&str] = if is_number { &["0", "1", "-1"] } else { &[] };
+        return simple.iter().map(|&number| vec![Sexp::Atom(number.into())]).collect();
+    }
+    if !is_instruction(item) {
+        return vec![];
+    }
+    let mut candidates = vec![];
+    for ty in NUMBERS {
+        candidates.extend([0, 1].map(|value| vec![constant(ty, value)]));
+    }
+    // An operand, or an operand's operand, as the value or for its effects alone.
+    let operands = instructions(item);
+    if !["block", "loop", "try_table"].iter().any(|keyword| item.is(keyword)) {
+        let inner = operands.iter().flat_map(instructions).filter(|_| operands.len() <= 3);
+        for operand in operands.iter().cloned().chain(inner) {
+            candidates.push(vec![operand.clone()]);
+            candidates.push(vec![Sexp::List(vec![Sexp::Atom("drop".into()), operand])]);
+        }
+    }
+    // The contents of a block, or of one arm of an `if`.
+    candidates.extend(item.items().iter().filter(|arm| arm.is("then") || arm.is("else")).map(instructions));
+    if item.is("br_if") {
+        candidates.extend(operands.split_last().map(|(_condition, values)| values.to_vec()));
+    }
+    candidates.push(operands);
+    if item.is("local.set") && item.items().len() == 2 {
+        candidates.push(vec![Sexp::parse("(drop)")]);
+    }
+    candidates
+}
+
+/// The instruction for a small number.
+pub fn constant(ty: Type, value: u8) -> Sexp {
+    let bits = match ty {
+        Type::F32 => f32::from(value).to_bits().into(),
+        Type::F64 => f64::from(value).to_bits().into(),
+        _ => value.into(),
+    };
+    Sexp::parse(&literal(Const::new(ty, bits)).to_string())
+}

@@ -1,0 +1,173 @@
+//! A script's arguments, and its patterns for results.
+
+use std::fmt;
+
+use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Const, V128Pattern, WastArgCore, WastRetCore};
+use wast::token::{F32, F64};
+use wast::{WastArg, WastRet};
+
+use super::Setback;
+use crate::ir::Type;
+use crate::load::instance::Value;
+
+fn unsupported() -> Setback {
+    Setback::Skipped("a value of an unsupported type".into())
+}
+
+pub fn argument(arg: &WastArg) -> Result<Value, Setback> {
+    let WastArg::Core(arg) = arg else { return Err(unsupported()) };
+    Ok(match arg {
+        WastArgCore::I32(value) => Value::I32(*value),
+        WastArgCore::I64(value) => Value::I64(*value),
+        WastArgCore::F32(value) => Value::F32(value.bits),
+        WastArgCore::F64(value) => Value::F64(value.bits),
+        WastArgCore::V128(vector) => vector_value(vector),
+        WastArgCore::RefNull(ty) => null(ty)?,
+        WastArgCore::RefExtern(number) => Value::ExternRef(Some(*number)),
+        WastArgCore::RefHost(_) => return Err(unsupported()),
+    })
+}
+
+fn vector_value(vector: &V128Const) -> Value {
+    Value::V128(u128::from_le_bytes(vector.to_le_bytes()))
+}
+
+fn null(ty: &HeapType) -> Result<Value, Setback> {
+    match ty {
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Func | AbstractHeapType::NoFunc }
+        | HeapType::Concrete(_) => Ok(Value::FuncRef(None)),
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Extern | AbstractHeapType::NoExtern } => {
+            Ok(Value::ExternRef(None))
+        }
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Exn | AbstractHeapType::NoExn } => {
+            Ok(Value::ExnRef { is_null: true })
+        }
+        _ => Err(unsupported()),
+    }
+}
+
+/// A set of values, any of which is a right result.
+pub enum Pattern {
+    Exactly(Value),
+    /// The values of this type that equal `bits` wherever `mask` is set. Sets of NaNs are of this form.
+    Masked {
+        ty: Type,
+        bits: u128,
+        mask: u128,
+    },
+    NotNull(Type),
+    Either(Vec<Pattern>),
+}
+
+impl Pattern {
+    pub fn new(result: &WastRet) -> Result<Pattern, Setback> {
+        let WastRet::Core(result) = result else { return Err(unsupported()) };
+        Pattern::of_core(result)
+    }
+
+    fn of_core(result: &WastRetCore) -> Result<Pattern, Setback> {
+        use Pattern::{Either, Exactly, NotNull};
+        Ok(match result {
+            WastRetCore::I32(value) => Exactly(Value::I32(*value)),
+            WastRetCore::I64(value) => Exactly(Value::I64(*value)),
+            WastRetCore::F32(NanPattern::Value(value)) => Exactly(Value::F32(value.bits)),
+            WastRetCore::F64(NanPattern::Value(value)) => Exactly(Value::F64(value.bits)),
+            WastRetCore::F32(nan) => floats(Type::F32, &[*nan]),
+            WastRetCore::F64(nan) => floats(Type::F64, &[*nan]),
+            WastRetCore::V128(vector) => match *vector {
+                V128Pattern::I8x16(lanes) => Exactly(vector_value(&V128Const::I8x16(lanes))),
+                V128Pattern::I16x8(lanes) => Exactly(vector_value(&V128Const::I16x8(lanes))),
+                V128Pattern::I32x4(lanes) => Exactly(vector_value(&V128Const::I32x4(lanes))),
+                V128Pattern::I64x2(lanes) => Exactly(vector_value(&V128Const::I64x2(lanes))),
+                V128Pattern::F32x4(lanes) => floats(Type::V128, &lanes),
+                V128Pattern::F64x2(lanes) => floats(Type::V128, &lanes),
+            },
+            WastRetCore::RefNull(Some(ty)) => Exactly(null(ty)?),
+            WastRetCore::RefNull(None) => Either(
+                [Value::FuncRef(None), Value::ExternRef(None), Value::ExnRef { is_null: true }]
+                    .map(Exactly)
+                    .into(),
+            ),
+            WastRetCore::RefExtern(Some(number)) => Exactly(Value::ExternRef(Some(*number))),
+            WastRetCore::RefExtern(None) => NotNull(Type::ExternRef),
+            WastRetCore::RefFunc(None) => NotNull(Type::FuncRef),
+            WastRetCore::Either(choices) => {
+                Either(choices.iter().map(Pattern::of_core).collect::<Result<_, _>>()?)
+            }
+            _ => return Err(unsupported()),
+        })
+    }
+
+    pub fn matches(&self, value: Value) -> bool {
+        match *self {
+            Pattern::Exactly(expected) => value == expected,
+            Pattern::Masked { ty, bits, mask } => {
+                let found = match value {
+                    Value::F32(bits) => bits.into(),
+                    Value::F64(bits) => bits.into(),
+                    Value::V128(bits) => bits,
+                    _ => return false,
+                };
+                value.ty() == ty && found & mask == bits
+            }
+            Pattern::NotNull(ty) => {
+                value.ty() == ty && matches!(value, Value::FuncRef(Some(_)) | Value::ExternRef(Some(_)))
+            }
+            Pattern::Either(ref choices) => choices.iter().any(|choice| choice.matches(value)),
+        }
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Pattern::Exactly(value) => value.fmt(f),
+            Pattern::Masked { bits, mask: u128::MAX, .. } => Value::V128(bits).fmt(f),
+            Pattern::Masked { ty, bits, mask } => write!(f, "{ty} {bits:#x} under the mask {mask:#x}"),
+            Pattern::NotNull(ty) => write!(f, "{ty} other than null"),
+            Pattern::Either(ref choices) => {
+                f.write_str(&choices.iter().map(Pattern::to_string).collect::<Vec<_>>().join(" or "))
+            }
+        }
+    }
+}
+
+trait Float {
+    const WIDTH: usize;
+    /// The exponent and the top bit of the fraction, which every arithmetic NaN has set.
+    const QUIET_NAN: u128;
+
+    fn bits(&self) -> u128;
+}
+
+impl Float for F32 {
+    const WIDTH: usize = 32;
+    const QUIET_NAN: u128 = 0x7fc0_0000;
+
+    fn bits(&self) -> u128 {
+        self.bits.into()
+    }
+}
+
+impl Float for F64 {
+    const WIDTH: usize = 64;
+    const QUIET_NAN: u128 = 0x7ff8_0000_0000_0000;
+
+    fn bits(&self) -> u128 {
+        self.bits.into()
+    }
+}
+
+/// The pattern for a value of type `ty` that consists of these `lanes`.
+fn floats<F: Float>(ty: Type, lanes: &[NanPattern<F>]) -> Pattern {
+    let whole_lane = (1 << F::WIDTH) - 1;
+    let (bits, mask) = lanes.iter().rev().fold((0, 0), |(bits, mask), lane| {
+        let (lane_bits, lane_mask) = match lane {
+            NanPattern::Value(value) => (value.bits(), whole_lane),
+            NanPattern::CanonicalNan => (F::QUIET_NAN, whole_lane >> 1),
+            NanPattern::ArithmeticNan => (F::QUIET_NAN, F::QUIET_NAN),
+        };
+        (bits << F::WIDTH | lane_bits, mask << F::WIDTH | lane_mask)
+    });
+    Pattern::Masked { ty, bits, mask }
+}
