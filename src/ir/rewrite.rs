@@ -6,41 +6,31 @@ use rustc_hash::FxHashMap;
 
 use super::function::Inst;
 use super::{Block, BlockData, Const, Function, List, Value};
+use crate::support::UnionFind;
 
 /// Values that stand for other values.
 #[derive(Default)]
-pub struct Substitution {
-    /// Values past the end stand for themselves.
-    replacements: Vec<Value>,
-}
+pub struct Substitution(UnionFind<Value>);
 
 impl Substitution {
     /// Makes every use of `old` a use of `new`, which may be replaced in its turn.
     pub fn replace(&mut self, old: Value, new: Value) {
-        let known = self.replacements.len();
-        self.replacements.extend((known as u32..old.as_u32() + 1).map(Value::from_u32));
-        self.replacements[old.index()] = new;
+        self.0.merge_into(old, new);
     }
 
-    pub fn resolve(&mut self, mut value: Value) -> Value {
-        loop {
-            let next = self.step(value);
-            if next == value {
-                return value;
-            }
-            let after = self.step(next);
-            self.replacements[value.index()] = after;
-            value = after;
-        }
+    pub fn resolve(&mut self, value: Value) -> Value {
+        self.0.find(value)
     }
 
     /// Resolves each of `values` in place.
     pub fn apply(&mut self, values: &mut [Value]) {
-        values.iter_mut().for_each(|value| *value = self.resolve(*value));
+        for value in values {
+            *value = self.resolve(*value);
+        }
     }
 
-    fn step(&self, value: Value) -> Value {
-        self.replacements.get(value.index()).copied().unwrap_or(value)
+    fn is_replaced(&self, value: Value) -> bool {
+        !self.0.is_leader(value)
     }
 }
 
@@ -126,7 +116,7 @@ impl Copier {
         self.new.types.push(old.result_type(value));
         let number = self.new.insts.push(Inst { op, args });
         // One that has been replaced stays only for its effects.
-        if self.substitution.step(value) == value {
+        if !self.substitution.is_replaced(value) {
             self.numbers[value.index()] = Some(number);
         }
         number

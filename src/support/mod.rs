@@ -1,5 +1,12 @@
 //! Small tools that know nothing of WebAssembly.
 
 pub mod escape;
+mod grouped;
 pub mod output;
 pub mod progress;
+mod reach;
+mod union_find;
+
+pub use grouped::Grouped;
+pub use reach::reachable;
+pub use union_find::UnionFind;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 
 use crate::ir::{Block, Function, Value};
+use crate::support::Grouped;
 
 /// An edge, seen from its target.
 #[derive(Clone, Copy, Debug)]
@@ -22,10 +23,8 @@ impl Pred {
 }
 
 pub struct Cfg {
-    targets: Vec<Block>,
-    target_starts: Vec<u32>,
-    preds: Vec<Pred>,
-    pred_starts: Vec<u32>,
+    targets: Grouped<Block, Block>,
+    preds: Grouped<Block, Pred>,
 }
 
 impl Cfg {
@@ -35,30 +34,22 @@ impl Cfg {
 
     /// The graph with the targets of each block's edges in `blocks`.
     pub fn from_successors(blocks: impl ExactSizeIterator<Item = impl Iterator<Item = Block>>) -> Cfg {
-        let mut targets = Vec::with_capacity(blocks.len() * 2);
-        let mut target_starts = Vec::with_capacity(blocks.len() + 1);
-        let mut pred_starts = vec![0; blocks.len() + 1];
+        let block_count = blocks.len();
+        let mut targets = Grouped::with_capacity(block_count, block_count * 2);
         for successors in blocks {
-            target_starts.push(targets.len() as u32);
-            targets.extend(successors);
+            targets.push(successors);
         }
-        target_starts.push(targets.len() as u32);
-
-        // A counting sort by target: each entry first marks its block's end, and moves down to its start.
-        targets.iter().for_each(|target| pred_starts[target.index()] += 1);
-        (1..pred_starts.len()).for_each(|i| pred_starts[i] += pred_starts[i - 1]);
-        let mut preds = vec![Pred { block: Block::ENTRY, position: 0 }; targets.len()];
-        for (block, edges) in target_starts.windows(2).enumerate().rev() {
-            for (position, target) in targets[edges[0] as usize..edges[1] as usize].iter().enumerate().rev() {
-                pred_starts[target.index()] -= 1;
-                preds[pred_starts[target.index()] as usize] = Pred { block: Block::new(block), position };
+        let mut preds = Vec::with_capacity(targets.items().len());
+        for block in (0..block_count).map(Block::new) {
+            for (position, &target) in targets[block].iter().enumerate() {
+                preds.push((target, Pred { block, position }));
             }
         }
-        Cfg { targets, target_starts, preds, pred_starts }
+        Cfg { targets, preds: Grouped::from_pairs(block_count, &preds) }
     }
 
     pub fn block_count(&self) -> usize {
-        self.target_starts.len() - 1
+        self.targets.key_count()
     }
 
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = Block> + use<> {
@@ -66,12 +57,12 @@ impl Cfg {
     }
 
     pub fn edge_count(&self) -> usize {
-        self.targets.len()
+        self.targets.items().len()
     }
 
     /// The numbers of the edges that leave `block`, in order.
     pub fn edges(&self, block: Block) -> Range<usize> {
-        self.target_starts[block.index()] as usize..self.target_starts[block.index() + 1] as usize
+        self.targets.range(block)
     }
 
     /// The number of the edge that `pred` stands for.
@@ -80,15 +71,15 @@ impl Cfg {
     }
 
     pub fn target(&self, edge: usize) -> Block {
-        self.targets[edge]
+        self.targets.items()[edge]
     }
 
     pub fn succs(&self, block: Block) -> &[Block] {
-        &self.targets[self.edges(block)]
+        &self.targets[block]
     }
 
     /// The edges into `block`, sorted by their source.
     pub fn preds(&self, block: Block) -> &[Pred] {
-        &self.preds[self.pred_starts[block.index()] as usize..self.pred_starts[block.index() + 1] as usize]
+        &self.preds[block]
     }
 }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, Progress, Solution};
 use crate::ir::*;
+use crate::support::reachable;
 
 /// Unlinks each instruction that `keep` rejects, and says whether there was one.
 pub fn retain_insts(function: &mut Function, mut keep: impl FnMut(&Function, Value) -> bool) -> bool {
@@ -113,13 +114,10 @@ pub fn apply_solution(function: &mut Function, solution: &Solution, substitution
 
 /// Empties each block that cannot be reached, so that it is no one's predecessor.
 pub fn clear_unreachable(function: &mut Function) {
-    let (mut reached, mut stack) = (vec![false; function.blocks.len()], vec![Block::ENTRY]);
-    while let Some(block) = stack.pop() {
-        if !std::mem::replace(&mut reached[block.index()], true) {
-            stack.extend(function.blocks[block].edges.iter().map(|edge| edge.target));
-        }
-    }
-    for (_, data) in function.blocks.iter_mut().filter(|(block, _)| !reached[block.index()]) {
+    let reached = reachable([Block::ENTRY], |block, successors| {
+        successors.extend(function.blocks[block].edges.iter().map(|edge| edge.target));
+    });
+    for (_, data) in function.blocks.iter_mut().filter(|&(block, _)| !reached.contains(block)) {
         *data = BlockData { params: data.params, ..BlockData::default() };
     }
 }
