@@ -36,8 +36,8 @@ impl Diff {
 
         use anyhow::Context;
 
-        use crate::fuzz::diff::{Invocation, compare};
-        use crate::text::printable;
+        use crate::support::escape::printable;
+        use crate::testing::fuzz::diff::{Invocation, compare};
 
         let path = PathBuf::from(&self.command[0]);
         self.command[0] = path.file_name().unwrap_or_default().display().to_string();

@@ -49,7 +49,7 @@ impl Fuzz {
     pub fn run(self) -> Result<ExitCode> {
         use std::time::{Duration, Instant};
 
-        use crate::fuzz::{Campaign, Origin};
+        use crate::testing::fuzz::{Campaign, Origin};
 
         let campaign = Campaign {
             jobs: self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get),

@@ -59,8 +59,8 @@ impl fmt::Display for Origin {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz::case::finished;
-    use crate::fuzz::oracle::Oracle;
+    use crate::testing::fuzz::case::finished;
+    use crate::testing::fuzz::oracle::Oracle;
 
     #[test]
     fn a_seed_always_gives_the_same_case() {

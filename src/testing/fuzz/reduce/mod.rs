@@ -179,7 +179,7 @@ impl<F: FnMut(&Case) -> Result<bool>> Reducer<F> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz::generate::Origin;
+    use crate::testing::fuzz::generate::Origin;
 
     #[test]
     fn a_program_shrinks_to_the_instruction_that_matters() {
