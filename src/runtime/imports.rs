@@ -1,6 +1,9 @@
-//! What a module may import when it becomes an executable: the functions of WASI preview 1.
+//! What a module may import when it becomes an executable: the functions of WASI preview 1, each with its
+//! signature and its effects.
 //!
-//! The compiler checks imports against this table, and the stub builds its dispatch from it.
+//! The compiler checks imports against this table, the optimizer takes their effects from it, and the stub
+//! builds its dispatch from it. `opt --command` trusts it for other hosts too, so a row gives all that the
+//! specification lets a function do, even where ours does less.
 
 /// The module name of every function.
 pub const MODULE: &str = "wasi_snapshot_preview1";
@@ -16,64 +19,133 @@ pub enum Param {
     Array,
 }
 
+/// What a function does with an argument. It touches no memory but what its arguments' roles say.
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    I32,
+    I64,
+    /// The address of a result of this many bytes, which are written.
+    Out(u32),
+    /// An address and a number of bytes, which are read.
+    Input,
+    /// An address and a number of bytes, which are written.
+    Output,
+    /// An address from which bytes are read. The row does not say how many.
+    InputFrom,
+    /// An address from which bytes are written. The row does not say how many.
+    OutputFrom,
+    /// The address and length of a list of buffers. The list and the buffers are read.
+    Gather,
+    /// The address and length of a list of buffers. The list is read, and the buffers are written.
+    Scatter,
+}
+
+/// The memory that a function reads, or writes, through one argument.
+#[derive(Clone, Copy, Debug)]
+pub enum Extent {
+    Nothing,
+    /// This many bytes, from the address that is the argument.
+    Bytes(u32),
+    /// It depends on values that are known only when the call is made.
+    Unknown,
+}
+
+impl Role {
+    pub const fn param(self) -> Param {
+        match self {
+            Role::I32 | Role::Out(_) | Role::InputFrom | Role::OutputFrom => Param::I32,
+            Role::I64 => Param::I64,
+            Role::Input | Role::Output | Role::Gather | Role::Scatter => Param::Array,
+        }
+    }
+
+    pub fn reads(self) -> Extent {
+        match self {
+            Role::I32 | Role::I64 | Role::Out(_) | Role::Output | Role::OutputFrom => Extent::Nothing,
+            Role::Input | Role::InputFrom | Role::Gather | Role::Scatter => Extent::Unknown,
+        }
+    }
+
+    pub fn writes(self) -> Extent {
+        match self {
+            Role::I32 | Role::I64 | Role::Input | Role::InputFrom | Role::Gather => Extent::Nothing,
+            Role::Out(size) => Extent::Bytes(size),
+            Role::Output | Role::OutputFrom | Role::Scatter => Extent::Unknown,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Function {
     pub name: &'static str,
+    pub roles: &'static [Role],
+    /// How the argument in each role is passed.
     pub params: &'static [Param],
-    /// Whether it returns an error number, as an `i32`. If not, it never returns.
+    /// Whether it returns an error number, as an `i32`. If not, it ends the process.
     pub returns: bool,
+    /// Whether it may call a function of the module, and so do whatever that function does.
+    pub calls_back: bool,
 }
+
+/// The last column of the table: where control can go from a call.
+struct Control {
+    returns: bool,
+    calls_back: bool,
+}
+
+const LEAF: Control = Control { returns: true, calls_back: false };
+const EXIT: Control = Control { returns: false, calls_back: false };
 
 /// Hands the table to the macro `$consumer`. A row starts with the file of `wasi` that implements it.
 macro_rules! with_functions {
     ($consumer:ident) => {
         $consumer! {
-            environment args_get                (I32 I32)                           true;
-            environment args_sizes_get          (I32 I32)                           true;
-            environment environ_get             (I32 I32)                           true;
-            environment environ_sizes_get       (I32 I32)                           true;
-            clocks      clock_res_get           (I32 I32)                           true;
-            clocks      clock_time_get          (I32 I64 I32)                       true;
-            files       fd_advise               (I32 I64 I64 I32)                   true;
-            files       fd_allocate             (I32 I64 I64)                       true;
-            control     fd_close                (I32)                               true;
-            files       fd_datasync             (I32)                               true;
-            control     fd_fdstat_get           (I32 I32)                           true;
-            control     fd_fdstat_set_flags     (I32 I32)                           true;
-            control     fd_fdstat_set_rights    (I32 I64 I64)                       true;
-            metadata    fd_filestat_get         (I32 I32)                           true;
-            files       fd_filestat_set_size    (I32 I64)                           true;
-            metadata    fd_filestat_set_times   (I32 I64 I64 I32)                   true;
-            files       fd_pread                (I32 Array I64 I32)                 true;
-            control     fd_prestat_dir_name     (I32 Array)                         true;
-            control     fd_prestat_get          (I32 I32)                           true;
-            files       fd_pwrite               (I32 Array I64 I32)                 true;
-            files       fd_read                 (I32 Array I32)                     true;
-            listing     fd_readdir              (I32 Array I64 I32)                 true;
-            control     fd_renumber             (I32 I32)                           true;
-            files       fd_seek                 (I32 I64 I32 I32)                   true;
-            files       fd_sync                 (I32)                               true;
-            files       fd_tell                 (I32 I32)                           true;
-            files       fd_write                (I32 Array I32)                     true;
-            paths       path_create_directory   (I32 Array)                         true;
-            metadata    path_filestat_get       (I32 I32 Array I32)                 true;
-            metadata    path_filestat_set_times (I32 I32 Array I64 I64 I32)         true;
-            paths       path_link               (I32 I32 Array I32 Array)           true;
-            paths       path_open               (I32 I32 Array I32 I64 I64 I32 I32) true;
-            paths       path_readlink           (I32 Array Array I32)               true;
-            paths       path_remove_directory   (I32 Array)                         true;
-            paths       path_rename             (I32 Array I32 Array)               true;
-            paths       path_symlink            (Array I32 Array)                   true;
-            paths       path_unlink_file        (I32 Array)                         true;
-            poll        poll_oneoff             (I32 I32 I32 I32)                   true;
-            process     proc_exit               (I32)                               false;
-            process     proc_raise              (I32)                               true;
-            process     random_get              (Array)                             true;
-            process     sched_yield             ()                                  true;
-            sockets     sock_accept             (I32 I32 I32)                       true;
-            sockets     sock_recv               (I32 Array I32 I32 I32)             true;
-            sockets     sock_send               (I32 Array I32 I32)                 true;
-            sockets     sock_shutdown           (I32 I32)                           true;
+            environment args_get                (OutputFrom OutputFrom)                LEAF;
+            environment args_sizes_get          (Out<4> Out<4>)                        LEAF;
+            environment environ_get             (OutputFrom OutputFrom)                LEAF;
+            environment environ_sizes_get       (Out<4> Out<4>)                        LEAF;
+            clocks      clock_res_get           (I32 Out<8>)                           LEAF;
+            clocks      clock_time_get          (I32 I64 Out<8>)                       LEAF;
+            files       fd_advise               (I32 I64 I64 I32)                      LEAF;
+            files       fd_allocate             (I32 I64 I64)                          LEAF;
+            control     fd_close                (I32)                                  LEAF;
+            files       fd_datasync             (I32)                                  LEAF;
+            control     fd_fdstat_get           (I32 Out<24>)                          LEAF;
+            control     fd_fdstat_set_flags     (I32 I32)                              LEAF;
+            control     fd_fdstat_set_rights    (I32 I64 I64)                          LEAF;
+            metadata    fd_filestat_get         (I32 Out<64>)                          LEAF;
+            files       fd_filestat_set_size    (I32 I64)                              LEAF;
+            metadata    fd_filestat_set_times   (I32 I64 I64 I32)                      LEAF;
+            files       fd_pread                (I32 Scatter I64 Out<4>)               LEAF;
+            control     fd_prestat_dir_name     (I32 Output)                           LEAF;
+            control     fd_prestat_get          (I32 Out<8>)                           LEAF;
+            files       fd_pwrite               (I32 Gather I64 Out<4>)                LEAF;
+            files       fd_read                 (I32 Scatter Out<4>)                   LEAF;
+            listing     fd_readdir              (I32 Output I64 Out<4>)                LEAF;
+            control     fd_renumber             (I32 I32)                              LEAF;
+            files       fd_seek                 (I32 I64 I32 Out<8>)                   LEAF;
+            files       fd_sync                 (I32)                                  LEAF;
+            files       fd_tell                 (I32 Out<8>)                           LEAF;
+            files       fd_write                (I32 Gather Out<4>)                    LEAF;
+            paths       path_create_directory   (I32 Input)                            LEAF;
+            metadata    path_filestat_get       (I32 I32 Input Out<64>)                LEAF;
+            metadata    path_filestat_set_times (I32 I32 Input I64 I64 I32)            LEAF;
+            paths       path_link               (I32 I32 Input I32 Input)              LEAF;
+            paths       path_open               (I32 I32 Input I32 I64 I64 I32 Out<4>) LEAF;
+            paths       path_readlink           (I32 Input Output Out<4>)              LEAF;
+            paths       path_remove_directory   (I32 Input)                            LEAF;
+            paths       path_rename             (I32 Input I32 Input)                  LEAF;
+            paths       path_symlink            (Input I32 Input)                      LEAF;
+            paths       path_unlink_file        (I32 Input)                            LEAF;
+            poll        poll_oneoff             (InputFrom OutputFrom I32 Out<4>)      LEAF;
+            process     proc_exit               (I32)                                  EXIT;
+            process     proc_raise              (I32)                                  LEAF;
+            process     random_get              (Output)                               LEAF;
+            process     sched_yield             ()                                     LEAF;
+            sockets     sock_accept             (I32 I32 Out<4>)                       LEAF;
+            sockets     sock_recv               (I32 Scatter I32 Out<4> Out<2>)        LEAF;
+            sockets     sock_send               (I32 Gather I32 Out<4>)                LEAF;
+            sockets     sock_shutdown           (I32 I32)                              LEAF;
         }
     };
 }
@@ -81,10 +153,15 @@ macro_rules! with_functions {
 pub(super) use with_functions;
 
 macro_rules! declare {
-    ($($file:ident $name:ident ($($param:ident)*) $returns:literal;)*) => {
+    ($($file:ident $name:ident ($($role:ident $(<$size:literal>)?)*) $control:ident;)*) => {
         /// Every function. Its position here is its number.
-        pub const FUNCTIONS: &[Function] =
-            &[$(Function { name: stringify!($name), params: &[$(Param::$param),*], returns: $returns }),*];
+        pub const FUNCTIONS: &[Function] = &[$(Function {
+            name: stringify!($name),
+            roles: &[$(Role::$role $(($size))?),*],
+            params: &[$(Role::$role $(($size))?.param()),*],
+            returns: $control.returns,
+            calls_back: $control.calls_back,
+        }),*];
     };
 }
 with_functions!(declare);

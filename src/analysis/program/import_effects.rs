@@ -1,17 +1,12 @@
-//! What is known of the imports of a closed world: what WASI does to a module's memory.
+//! What is known of the imports of a closed world, read from the table in `runtime::imports`.
 
 use crate::analysis::{Footprint, Span, offsets};
 use crate::ir::{Entity, FuncId, Module, Program, Type, World};
-use crate::runtime::imports::MODULE;
+use crate::runtime::imports::{self, Extent, Param, Role};
 
-fn name(module: &Module, func: FuncId) -> Option<&str> {
-    let import = &module.imports[module.funcs[func].import? as usize];
-    (import.module == MODULE).then_some(&import.name)
-}
-
-/// Whether the import `func` is known to be WASI's, which touches nothing but memory.
+/// Whether the import `func` is known to be WASI's, to touch nothing but memory, and not to call back.
 pub fn provides(program: &Program, func: FuncId) -> bool {
-    matches!(program.world, World::Closed { .. }) && name(&program.module, func).is_some()
+    trusted_row(program, func).is_some_and(|row| !row.calls_back)
 }
 
 /// Whether WASI is all that runs outside the module. Then nothing calls back in, and a trap is the end.
@@ -23,54 +18,62 @@ pub fn is_the_host(program: &Program) -> bool {
 
 /// Whether a call of `func` ends the process.
 pub fn exits(program: &Program, func: FuncId) -> bool {
-    provides(program, func) && name(&program.module, func) == Some("proc_exit")
+    trusted_row(program, func).is_some_and(|row| !row.returns)
+}
+
+/// The memory that the import `func` may read.
+#[allow(dead_code)]
+pub fn reads(module: &Module, func: FuncId) -> Footprint {
+    footprint(module, func, Role::reads)
 }
 
 /// The memory that the import `func` may write.
 pub fn writes(module: &Module, func: FuncId) -> Footprint {
-    // Each result that the call stores: the parameter that points at it, and its size.
-    let results: Option<&[(u32, u64)]> = match name(module, func).unwrap_or_default() {
-        "proc_exit"
-        | "sched_yield"
-        | "fd_advise"
-        | "fd_allocate"
-        | "fd_close"
-        | "fd_datasync"
-        | "fd_sync"
-        | "fd_renumber"
-        | "fd_fdstat_set_flags"
-        | "fd_fdstat_set_rights"
-        | "fd_filestat_set_size"
-        | "fd_filestat_set_times"
-        | "path_create_directory"
-        | "path_filestat_set_times"
-        | "path_link"
-        | "path_remove_directory"
-        | "path_rename"
-        | "path_symlink"
-        | "path_unlink_file" => Some(&[]),
-        "args_sizes_get" | "environ_sizes_get" => Some(&[(0, 4), (1, 4)]),
-        "clock_res_get" | "fd_tell" | "fd_prestat_get" => Some(&[(1, 8)]),
-        "clock_time_get" => Some(&[(2, 8)]),
-        "fd_fdstat_get" => Some(&[(1, 24)]),
-        "fd_filestat_get" => Some(&[(1, 64)]),
-        "fd_seek" => Some(&[(3, 8)]),
-        "fd_write" => Some(&[(3, 4)]),
-        "fd_pwrite" => Some(&[(4, 4)]),
-        "path_filestat_get" => Some(&[(4, 64)]),
-        "path_open" => Some(&[(8, 4)]),
-        _ => None,
+    footprint(module, func, Role::writes)
+}
+
+/// The union of the `extent` of each argument.
+fn footprint(module: &Module, func: FuncId, extent: fn(Role) -> Extent) -> Footprint {
+    let mut footprint = Footprint::default();
+    let Some(row) = row(module, func) else {
+        footprint.add_all_memory();
+        return footprint;
     };
-    let is_pointer =
-        |&(param, _): &(u32, u64)| module.signature(func).params.get(param as usize) == Some(&Type::I32);
-    let mut writes = Footprint::default();
-    match results.filter(|results| results.iter().all(is_pointer)) {
-        Some(results) => {
-            for &(param, size) in results {
-                writes.add_span(Span::from_param(param, offsets(0, size)));
-            }
+    let mut param = 0;
+    for &role in row.roles {
+        match extent(role) {
+            Extent::Nothing => {}
+            Extent::Bytes(size) => footprint.add_span(Span::from_param(param, offsets(0, size.into()))),
+            Extent::Unknown => footprint.add_all_memory(),
         }
-        None => writes.add_all_memory(),
+        param += types(role.param()).len() as u32;
     }
-    writes
+    footprint
+}
+
+/// The row of `func`, if the world is closed. In an open one, anything may stand behind WASI's names.
+fn trusted_row(program: &Program, func: FuncId) -> Option<&'static imports::Function> {
+    match program.world {
+        World::Closed { .. } => row(&program.module, func),
+        _ => None,
+    }
+}
+
+/// The row that describes `func`. An import with other parameters than the row's is another function.
+fn row(module: &Module, func: FuncId) -> Option<&'static imports::Function> {
+    let import = &module.imports[module.funcs[func].import? as usize];
+    if import.module != imports::MODULE {
+        return None;
+    }
+    let row = imports::FUNCTIONS.iter().find(|row| row.name == import.name)?;
+    let expected = row.params.iter().flat_map(|&param| types(param));
+    if expected.eq(&module.signature(func).params) { Some(row) } else { None }
+}
+
+fn types(param: Param) -> &'static [Type] {
+    match param {
+        Param::I32 => &[Type::I32],
+        Param::I64 => &[Type::I64],
+        Param::Array => &[Type::I32, Type::I32],
+    }
 }

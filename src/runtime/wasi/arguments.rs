@@ -25,7 +25,7 @@ impl Arguments {
     }
 }
 
-/// The raw form of an argument. There is one for each `imports::Param`, under the same name.
+/// The raw form of an argument. There is one for each `imports::Role`, under the same name.
 pub trait Param {
     fn from_slots(next: impl FnMut() -> u64) -> Self;
 }
@@ -33,6 +33,13 @@ pub trait Param {
 pub type I32 = u32;
 pub type I64 = u64;
 pub type Array = (u32, u32);
+pub type Out<const SIZE: usize> = u32;
+pub type Input = Array;
+pub type Output = Array;
+pub type InputFrom = u32;
+pub type OutputFrom = u32;
+pub type Gather = Array;
+pub type Scatter = Array;
 
 impl Param for I32 {
     fn from_slots(mut next: impl FnMut() -> u64) -> Self {

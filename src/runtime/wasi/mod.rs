@@ -37,11 +37,11 @@ use super::imports::{FUNCTIONS, with_functions};
 type Body = fn(&mut Context, &mut Arguments) -> Result;
 
 macro_rules! bodies {
-    ($($file:ident $name:ident ($($param:ident)*) $returns:literal;)*) => {
+    ($($file:ident $name:ident ($($role:ident $(<$size:literal>)?)*) $control:ident;)*) => {
         [$({
             // Not a closure, so that a profile shows the name.
             fn $name(cx: &mut Context, _arguments: &mut Arguments) -> Result {
-                $file::$name(cx, $(Argument::decode(_arguments.take::<arguments::$param>())?),*)
+                $file::$name(cx, $(Argument::decode(_arguments.take::<arguments::$role $(<$size>)?>())?),*)
             }
             $name
         }),*]
