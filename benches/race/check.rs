@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::compile::{self, Outcome};
+use crate::contest;
 use crate::engine::Engine;
 use crate::manifest::Program;
-use crate::workload;
+use crate::workload::Workload;
 
 enum Verdict {
     Passed,
@@ -32,8 +32,13 @@ pub fn run(programs: &[Program], engines: &[Engine]) -> bool {
 }
 
 fn judge(engine: &Engine, program: &Program) -> Result<Verdict> {
-    Ok(match compile::run(engine, program, false)? {
-        Outcome::Ready(_) => workload::run(engine, program).map(|_| Verdict::Passed)?,
-        Outcome::Absent => Verdict::Skipped,
-    })
+    if !engine.enters(program)? {
+        return Ok(Verdict::Skipped);
+    }
+    if let Some(compilation) = engine.compilation(program)? {
+        compilation.make(false)?;
+    }
+    let runner = engine.runner(program, engine.artifact(program));
+    contest::run_once(&mut Workload::new(program, runner)?)?;
+    Ok(Verdict::Passed)
 }

@@ -1,18 +1,21 @@
-//! The contestants, and the command lines with which each compiles and runs a program.
+//! The engines, and the command lines with which each compiles and runs a program.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::str::FromStr;
 
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use fs_err as fs;
 
+use crate::compile::{Compilation, Tool};
 use crate::manifest::{Module, Program};
-use crate::{cache, digest, process};
+use crate::workload::Runner;
+use crate::{cache, digest, process, revision};
 
+/// The wasmelt that cargo built with the race.
 pub const THIS_BUILD: &str = env!("CARGO_BIN_EXE_wasmelt");
-const INSTALL_WASMTIME: &str = "cargo install wasmtime-cli --version 48.0.8 --locked";
+const INSTALL_WASMTIME: &str = "cargo install wasmtime-cli --locked";
 const INSTALL_WASMER: &str = "conda install -c conda-forge wasmer";
 
 /// The largest module that wasmer gets. LLVM takes over ten times wasmtime's compile time.
@@ -25,14 +28,13 @@ const INTERPROCEDURAL: &[&str] =
 const FORWARDING: &[&str] = &["forward", "dead-stores"];
 const ASSUME_C_MEMORY: &str = "--assume=c-memory";
 
-#[derive(Clone)]
 pub struct Engine {
-    /// As written on the command line.
+    /// As written on the command line, with a number if it is there more than once. No two engines share a
+    /// name, and so none share their artifacts.
     name: String,
     kind: Kind,
 }
 
-#[derive(Clone)]
 enum Kind {
     Wasmelt(Wasmelt),
     Wasmtime { version: String },
@@ -41,8 +43,8 @@ enum Kind {
 }
 
 /// A build of wasmelt, and the way in which it is used.
-#[derive(Clone, Default)]
-struct Wasmelt {
+#[derive(Default)]
+pub struct Wasmelt {
     binary: PathBuf,
     /// The binary's digest.
     version: String,
@@ -53,44 +55,35 @@ struct Wasmelt {
     small_pages: bool,
 }
 
-impl Wasmelt {
-    fn parse(name: &str) -> Result<Wasmelt> {
-        let mut parts = name.split(':');
-        let binary = match parts.next().and_then(|build| build.strip_prefix("wasmelt")) {
-            Some("") => THIS_BUILD.into(),
-            Some(rest) if let Some(path) = rest.strip_prefix('=') => fs::canonicalize(path)?,
-            _ => bail!("the engines are wasmtime, wasmer, native and wasmelt[=PATH][:OPTION]..."),
-        };
-        let mut wasmelt = Wasmelt { version: digest::of_file(&binary)?, binary, ..Wasmelt::default() };
-        let skip = |pass| format!("--skip-pass={pass}");
-        for option in parts {
-            match option {
-                "no-interprocedural" => wasmelt.flags.extend(INTERPROCEDURAL.iter().map(skip)),
-                "no-forwarding" => wasmelt.flags.extend(FORWARDING.iter().map(skip)),
-                "c-memory" => wasmelt.flags.push(ASSUME_C_MEMORY.into()),
-                "one-thread" => wasmelt.one_thread = true,
-                "small-pages" => wasmelt.small_pages = true,
-                flag if flag.starts_with('-') => wasmelt.flags.push(flag.into()),
-                _ => bail!("`{option}` is neither a flag nor one of the options that --help lists"),
-            }
-        }
-        Ok(wasmelt)
-    }
-}
-
-/// Parsing also finds the engine, so that a missing one is reported before any work is done.
-impl FromStr for Engine {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Engine> {
-        let kind = match name {
-            "wasmtime" => Kind::Wasmtime { version: find_peer(name, INSTALL_WASMTIME)? },
+/// Finds or builds each engine, so that a missing one is reported before any race. A plain `wasmelt` stands
+/// for `default_binary`.
+pub fn find_all(names: &[String], default_binary: &Path) -> Result<Vec<Engine>> {
+    let mut engines = vec![];
+    for (position, name) in names.iter().enumerate() {
+        let kind = match name.as_str() {
+            "wasmtime" => Engine::wasmtime()?.kind,
             "wasmer" => Kind::Wasmer { version: find_peer(name, INSTALL_WASMER)? },
             "native" => Kind::Native,
-            _ => Kind::Wasmelt(Wasmelt::parse(name)?),
+            _ => Kind::Wasmelt(Wasmelt::parse(name, default_binary)?),
         };
-        Ok(Engine { name: name.into(), kind })
+        let name = match names[..position].iter().filter(|earlier| *earlier == name).count() {
+            0 => name.clone(),
+            earlier => format!("{name} #{}", earlier + 1),
+        };
+        engines.push(Engine { name, kind });
     }
+    Ok(engines)
+}
+
+/// The engines that race when none are named.
+pub fn default_field() -> Vec<String> {
+    let mut field = vec!["wasmtime".into(), "wasmelt".into()];
+    match find_peer("wasmer", INSTALL_WASMER) {
+        Ok(_) => field.push("wasmer".into()),
+        Err(error) => eprintln!("racing without wasmer: {error}"),
+    }
+    field.push("native".into());
+    field
 }
 
 /// Returns the version of the peer that is on `PATH`.
@@ -100,6 +93,46 @@ pub fn find_peer(name: &str, install: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&version).trim().into())
 }
 
+impl Wasmelt {
+    /// Reads `wasmelt[=PATH|@REVISION][:OPTION]...`.
+    fn parse(name: &str, default_binary: &Path) -> Result<Wasmelt> {
+        let mut parts = name.split(':');
+        let binary = match parts.next().and_then(|build| build.strip_prefix("wasmelt")) {
+            Some("") => default_binary.into(),
+            Some(rest) if let Some(path) = rest.strip_prefix('=') => fs::canonicalize(path)?,
+            Some(rest) if let Some(revision) = rest.strip_prefix('@') => revision::build(revision)?,
+            _ => bail!("`{name}` is none of wasmtime, wasmer, native, wasmelt[=PATH|@REVISION][:OPTION]..."),
+        };
+        let mut wasmelt = Wasmelt { version: digest::of_file(&binary)?, binary, ..Wasmelt::default() };
+        for option in parts {
+            match option {
+                "no-interprocedural" => wasmelt.skip(INTERPROCEDURAL),
+                "no-forwarding" => wasmelt.skip(FORWARDING),
+                "c-memory" => wasmelt.flags.push(ASSUME_C_MEMORY.into()),
+                "one-thread" => wasmelt.one_thread = true,
+                "small-pages" => wasmelt.small_pages = true,
+                flag if flag.starts_with('-') => wasmelt.flags.push(flag.into()),
+                _ => bail!("`{option}` is neither a flag nor one of the options that --help lists"),
+            }
+        }
+        Ok(wasmelt)
+    }
+
+    fn skip(&mut self, passes: &[&str]) {
+        self.flags.extend(passes.iter().map(|pass| format!("--skip-pass={pass}")));
+    }
+
+    /// One of its commands, with the engine's flags after `args`.
+    pub fn tool(&self, args: &[&str]) -> Tool {
+        let mut tool = Tool::new(&self.binary, &self.version, args);
+        tool.args.extend_from_slice(&self.flags);
+        if self.one_thread {
+            tool.env.push(("RAYON_NUM_THREADS", "1"));
+        }
+        tool
+    }
+}
+
 impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(&self.name)
@@ -107,42 +140,28 @@ impl fmt::Display for Engine {
 }
 
 impl Engine {
-    pub fn this_build() -> Engine {
-        "wasmelt".parse().expect("it is built with the race")
+    pub fn wasmtime() -> Result<Engine> {
+        let version = find_peer("wasmtime", INSTALL_WASMTIME)?;
+        Ok(Engine { name: "wasmtime".into(), kind: Kind::Wasmtime { version } })
     }
 
-    /// The engines that race when none are named.
-    pub fn default_field() -> Result<Vec<Engine>> {
-        let mut field = vec!["wasmtime".parse()?, Engine::this_build()];
-        match "wasmer".parse() {
-            Ok(wasmer) => field.push(wasmer),
-            Err(error) => eprintln!("racing without wasmer: {error}"),
-        }
-        field.push("native".parse()?);
-        Ok(field)
-    }
-
-    /// What tells this compiler from any other. A peer's has its name.
-    pub fn version(&self) -> &str {
-        match &self.kind {
-            Kind::Wasmelt(Wasmelt { version, .. })
-            | Kind::Wasmtime { version }
-            | Kind::Wasmer { version } => version,
-            Kind::Native => &self.name,
-        }
-    }
-
+    /// The name and version, if this is another project's engine.
     pub fn peer_version(&self) -> Option<&str> {
-        self.is_peer().then(|| self.version())
+        match &self.kind {
+            Kind::Wasmtime { version } | Kind::Wasmer { version } => Some(version),
+            Kind::Wasmelt(_) | Kind::Native => None,
+        }
     }
 
-    /// Whether this is another project's engine, whose artifacts need it in order to run.
-    pub fn is_peer(&self) -> bool {
-        matches!(self.kind, Kind::Wasmtime { .. } | Kind::Wasmer { .. })
+    pub fn as_wasmelt(&self) -> Option<&Wasmelt> {
+        match &self.kind {
+            Kind::Wasmelt(wasmelt) => Some(wasmelt),
+            _ => None,
+        }
     }
 
-    pub fn is_wasmelt(&self) -> bool {
-        matches!(self.kind, Kind::Wasmelt(_))
+    pub fn is_native(&self) -> bool {
+        matches!(self.kind, Kind::Native)
     }
 
     /// Whether its artifacts are executables that need nothing done for them at their start.
@@ -152,8 +171,7 @@ impl Engine {
 
     /// Whether this is a wasmelt that verifies its own work, and so compiles slowly.
     pub fn is_debug_build(&self) -> bool {
-        cfg!(debug_assertions)
-            && matches!(&self.kind, Kind::Wasmelt(wasmelt) if wasmelt.binary == *THIS_BUILD)
+        cfg!(debug_assertions) && self.as_wasmelt().is_some_and(|wasmelt| wasmelt.binary == *THIS_BUILD)
     }
 
     /// Whether the engine takes part on this program.
@@ -171,73 +189,68 @@ impl Engine {
         })
     }
 
-    /// The compiled program. The peers' outlast the checkout; wasmelt's belong to it.
+    /// The folder for what it makes. The peers' outlast the checkout; wasmelt's belong to it.
+    pub fn folder(&self) -> PathBuf {
+        let root = if self.as_wasmelt().is_some() { cache::in_checkout() } else { cache::compiled() };
+        root.join(self.name.replace('/', "%"))
+    }
+
+    /// The compiled program.
     pub fn artifact(&self, program: &Program) -> PathBuf {
-        // The size of pages makes no difference until the program runs.
-        let folder = self.name.replace(":small-pages", "").replace('/', "%");
-        let under = |root: &Path| root.join(&folder).join(&program.name);
         match self.kind {
-            Kind::Wasmelt(_) => under(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("race")),
-            Kind::Wasmtime { .. } => under(&cache::compiled()),
-            Kind::Wasmer { .. } => under(&cache::compiled()).with_added_extension("wasmu"),
+            Kind::Wasmelt(_) | Kind::Wasmtime { .. } => self.folder().join(&program.name),
+            Kind::Wasmer { .. } => self.folder().join(&program.name).with_added_extension("wasmu"),
             Kind::Native => program.native(),
         }
     }
 
-    /// The command that writes the artifact, unless it was built with the corpus.
-    pub fn compiler(&self, program: &Program) -> Option<Command> {
-        let mut command;
-        match &self.kind {
-            Kind::Wasmelt(Wasmelt { binary, flags, one_thread, .. }) => {
-                command = Command::new(binary);
-                command.args(["compile", "-v", "--dir=."]).args(env_flags(program)).args(flags);
-                command.envs(one_thread.then_some(("RAYON_NUM_THREADS", "1")));
-            }
-            Kind::Wasmtime { .. } => {
-                command = Command::new("wasmtime");
-                command.arg("compile");
-            }
-            Kind::Wasmer { .. } => {
-                command = Command::new("wasmer");
-                command.args(["compile", "--quiet", "--llvm", "--enable-pass-params-opt"]);
-            }
-            Kind::Native => return None,
+    /// The work that makes the artifact, unless that is built with the corpus.
+    pub fn compilation(&self, program: &Program) -> Result<Option<Compilation>> {
+        match self.compiler(program) {
+            Some(tool) => Ok(Some(Compilation::new(tool, &program.wasm(), &self.artifact(program))?)),
+            None => Ok(None),
         }
-        command.arg(program.wasm()).arg("-o").arg(self.artifact(program));
-        Some(command)
     }
 
-    /// The command that runs the artifact in the program's folder, less the program's own arguments.
-    pub fn runner(&self, program: &Program) -> Command {
-        let artifact = self.artifact(program);
-        let mut command;
+    pub fn compiler(&self, program: &Program) -> Option<Tool> {
+        match &self.kind {
+            Kind::Wasmelt(wasmelt) => {
+                let mut tool = wasmelt.tool(&["compile", "-v", "--dir=."]);
+                tool.args.extend(env_flags(program));
+                Some(tool)
+            }
+            Kind::Wasmtime { version } => Some(Tool::new("wasmtime", version, &["compile"])),
+            Kind::Wasmer { version } => {
+                let args = ["compile", "--quiet", "--llvm", "--enable-pass-params-opt"];
+                Some(Tool::new("wasmer", version, &args))
+            }
+            Kind::Native => None,
+        }
+    }
+
+    /// How to run what this engine compiled for the program.
+    pub fn runner(&self, program: &Program, artifact: PathBuf) -> Runner {
         match self.kind {
             Kind::Wasmelt(Wasmelt { small_pages, .. }) => {
-                command = Command::new(artifact);
-                if small_pages {
-                    process::deny_huge_pages(&mut command);
-                }
+                Runner::Executable { path: artifact, huge_pages: !small_pages }
             }
-            Kind::Wasmtime { .. } => command = wasmtime_runner(program, &artifact),
+            Kind::Native => Runner::Executable { path: artifact, huge_pages: true },
+            Kind::Wasmtime { .. } => {
+                let mut args = peer_args(&["run", "--allow-precompiled", "--dir=."], program);
+                args.push(artifact.into());
+                Runner::Peer { name: "wasmtime", args }
+            }
             Kind::Wasmer { .. } => {
-                command = Command::new("wasmer");
-                command.args(["run", "--llvm", "--volume=.:/"]).args(env_flags(program));
-                command.arg(artifact).arg("--");
-            }
-            Kind::Native => {
-                command = Command::new(artifact);
-                command.envs(&program.env);
+                let mut args = peer_args(&["run", "--llvm", "--volume=.:/"], program);
+                args.extend([artifact.into(), "--".into()]);
+                Runner::Peer { name: "wasmer", args }
             }
         }
-        command.current_dir(program.home());
-        command
     }
 }
 
-pub fn wasmtime_runner(program: &Program, artifact: &Path) -> Command {
-    let mut command = Command::new("wasmtime");
-    command.args(["run", "--allow-precompiled", "--dir=."]).args(env_flags(program)).arg(artifact);
-    command
+fn peer_args(first: &[&str], program: &Program) -> Vec<OsString> {
+    first.iter().map(OsString::from).chain(env_flags(program).map(OsString::from)).collect()
 }
 
 fn env_flags(program: &Program) -> impl Iterator<Item = String> {

@@ -1,71 +1,131 @@
 //! What a race measures, and how the engines compare in it with the first of them, the baseline.
 
-use crate::race::{Entry, Results, Row};
-use crate::report::geomean;
+use std::cmp::Reverse;
 
-#[derive(Clone, Copy)]
+use crate::code::Code;
+use crate::contest::Schedule;
+use crate::race::{Entry, Results, Row};
+
+/// The column of the baseline.
+pub const BASELINE: usize = 0;
+
+#[derive(Clone, Copy, PartialEq)]
 pub enum Figure {
     RunTime,
+    RunWallTime,
     RunMemory,
     CompileTime,
-    CompileMemory,
     CompileWallTime,
+    CompileMemory,
     CodeSize,
     Spills,
 }
 
+pub struct Style {
+    pub title: &'static str,
+    pub unit: &'static str,
+    /// The decimal places of a value in that unit.
+    pub places: usize,
+}
+
 impl Figure {
-    pub const ALL: [Figure; 7] = [
+    pub const ALL: [Figure; 8] = [
         Figure::RunTime,
+        Figure::RunWallTime,
         Figure::RunMemory,
         Figure::CompileTime,
-        Figure::CompileMemory,
         Figure::CompileWallTime,
+        Figure::CompileMemory,
         Figure::CodeSize,
         Figure::Spills,
     ];
 
-    /// The title, the unit, and the decimal places that a value in that unit gets.
-    pub fn style(self) -> (&'static str, &'static str, usize) {
-        match self {
+    pub fn style(self) -> Style {
+        let (title, unit, places) = match self {
             Figure::RunTime => ("Run time", "s", 2),
-            Figure::RunMemory => ("Peak run memory", "MB", 0),
-            Figure::CompileTime => ("Compile CPU time", "s", 2),
-            Figure::CompileMemory => ("Peak compile memory", "MB", 0),
+            Figure::RunWallTime => ("Run wall time", "s", 2),
+            Figure::RunMemory => ("Run memory", "MB", 0),
+            Figure::CompileTime => ("Compile time", "s", 2),
             Figure::CompileWallTime => ("Compile wall time", "s", 2),
+            Figure::CompileMemory => ("Compile memory", "MB", 0),
             Figure::CodeSize => ("Code size", "KB", 0),
             Figure::Spills => ("Spills", "count", 0),
+        };
+        Style { title, unit, places }
+    }
+
+    /// Whether the figure means anything for the engine in this column. Contestants that share a core wait
+    /// for each other, and only wasmelt logs its code.
+    fn applies(self, results: &Results, column: usize) -> bool {
+        match self {
+            Figure::RunTime | Figure::RunMemory => results.plan.running.is_some(),
+            Figure::RunWallTime => {
+                results.plan.running.is_some_and(|rules| rules.schedule == Schedule::Apart)
+            }
+            Figure::CompileTime | Figure::CompileMemory => true,
+            Figure::CompileWallTime => results.plan.compiling.schedule == Schedule::Apart,
+            Figure::CodeSize | Figure::Spills => results.engines[column].as_wasmelt().is_some(),
         }
     }
 
-    /// Whether it only compares builds of wasmelt. The peers do not log their code, and their wall time
-    /// depends on how busy the machine was when their artifacts were cached.
-    fn is_internal(self) -> bool {
-        matches!(self, Figure::CompileWallTime | Figure::CodeSize | Figure::Spills)
-    }
-
     pub fn of(self, entry: &Entry) -> Option<f64> {
-        let Entry::Timed { compile, runs } = entry else { return None };
+        let Entry::Timed { compile, run } = entry else { return None };
         Some(match self {
-            Figure::RunTime => geomean(&runs.iter().map(|run| run.wall_seconds).collect::<Vec<_>>())?,
-            Figure::RunMemory => runs.iter().map(|run| run.peak_bytes).max()? as f64 / 1e6,
+            Figure::RunTime => run.as_ref()?.cpu_seconds,
+            Figure::RunWallTime => run.as_ref()?.wall_seconds,
+            Figure::RunMemory => run.as_ref()?.peak_bytes as f64 / 1e6,
             Figure::CompileTime => compile.as_ref()?.usage.cpu_seconds,
-            Figure::CompileMemory => compile.as_ref()?.usage.peak_bytes as f64 / 1e6,
             Figure::CompileWallTime => compile.as_ref()?.usage.wall_seconds,
-            Figure::CodeSize => compile.as_ref()?.code?.bytes as f64 / 1e3,
-            Figure::Spills => compile.as_ref()?.code?.spills as f64,
+            Figure::CompileMemory => compile.as_ref()?.usage.peak_bytes as f64 / 1e6,
+            Figure::CodeSize => code(entry)?.bytes as f64 / 1e3,
+            Figure::Spills => code(entry)?.spills as f64,
         })
     }
 
     pub fn ratio(self, row: &Row, column: usize) -> Option<f64> {
-        let baseline = self.of(&row.entries[0]).filter(|&value| value > 0.0)?;
+        let baseline = self.of(&row.entries[BASELINE])?;
+        if baseline == 0.0 {
+            return None;
+        }
         Some(self.of(&row.entries[column])? / baseline)
     }
 
+    /// Whether it is a measurement from an earlier race.
     pub fn is_reused(self, entry: &Entry) -> bool {
-        !matches!(self, Figure::RunTime | Figure::RunMemory)
+        matches!(self, Figure::CompileTime | Figure::CompileWallTime | Figure::CompileMemory)
             && matches!(entry, Entry::Timed { compile: Some(cost), .. } if cost.reused)
     }
+
+    /// Whether the engine in this column has a value or a failure to show.
+    fn has_column(self, results: &Results, column: usize) -> bool {
+        let mut entries = results.rows.iter().map(|row| &row.entries[column]);
+        self.applies(results, column)
+            && entries.any(|entry| matches!(entry, Entry::Failed) || self.of(entry).is_some())
+    }
+
+    /// The mean of an engine's ratios, provided that it has one in each of the rows.
+    pub fn mean_ratio(self, rows: &[&Row], column: usize) -> Option<f64> {
+        let ratios: Option<Vec<f64>> = rows.iter().map(|row| self.ratio(row, column)).collect();
+        geomean(&ratios?)
+    }
+}
+
+fn code(entry: &Entry) -> Option<&Code> {
+    let Entry::Timed { compile: Some(cost), .. } = entry else { return None };
+    cost.code.as_ref()
+}
+
+/// Whether an engine's machine code is byte for byte that of the baseline, if both tell.
+pub fn has_same_code(row: &Row, column: usize) -> Option<bool> {
+    Some(code(&row.entries[BASELINE])?.digest == code(&row.entries[column])?.digest)
+}
+
+pub fn geomean(values: &[f64]) -> Option<f64> {
+    if values.is_empty() {
+        return None;
+    }
+    let sum: f64 = values.iter().map(|value| value.ln()).sum();
+    Some((sum / values.len() as f64).exp())
 }
 
 /// One figure, over a whole race.
@@ -88,36 +148,30 @@ pub struct Mean<'a> {
 
 impl<'a> Comparison<'a> {
     /// Returns `None` if the baseline has nothing to show.
-    pub fn new(figure: Figure, Results { engines, rows, .. }: &'a Results) -> Option<Comparison<'a>> {
-        let has_column = |&column: &usize| {
-            let shows = |entry: &Entry| matches!(entry, Entry::Failed) || figure.of(entry).is_some();
-            (engines[column].is_wasmelt() || !figure.is_internal())
-                && rows.iter().any(|row| shows(&row.entries[column]))
-        };
-        if !has_column(&0) {
+    pub fn new(figure: Figure, results: &'a Results) -> Option<Comparison<'a>> {
+        if !figure.has_column(results, BASELINE) {
             return None;
         }
-        let rivals: Vec<usize> = (1..engines.len()).filter(has_column).collect();
-        let (aside, headline): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.program.aside);
+        let others = BASELINE + 1..results.engines.len();
+        let rivals: Vec<usize> = others.filter(|&column| figure.has_column(results, column)).collect();
+        let (aside, headline): (Vec<_>, Vec<_>) = results.rows.iter().partition(|row| row.program.aside);
         let means = means(figure, &headline, &rivals);
         Some(Comparison { rivals, headline, aside, means })
     }
 }
 
 fn means<'a>(figure: Figure, rows: &[&'a Row], rivals: &[usize]) -> Vec<Mean<'a>> {
-    let mut samples: Vec<Vec<usize>> = (rivals.iter())
-        .map(|&column| (0..rows.len()).filter(|&i| figure.ratio(rows[i], column).is_some()).collect())
-        .collect();
-    samples.retain(|sample| !sample.is_empty());
-    samples.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
-    samples.dedup();
-
-    let over = |sample: &Vec<usize>| {
-        let mean = |&column: &usize| {
-            geomean(&sample.iter().map(|&i| figure.ratio(rows[i], column)).collect::<Option<Vec<_>>>()?)
-        };
-        let programs = sample.iter().map(|&i| rows[i].program.name.as_str()).collect();
-        Mean { programs, ratios: rivals.iter().map(mean).collect() }
-    };
-    samples.iter().map(over).collect()
+    let mut means: Vec<Mean> = vec![];
+    for &rival in rivals {
+        let sample: Vec<&Row> =
+            rows.iter().copied().filter(|row| figure.ratio(row, rival).is_some()).collect();
+        let programs: Vec<&str> = sample.iter().map(|row| row.program.name.as_str()).collect();
+        if programs.is_empty() || means.iter().any(|mean| mean.programs == programs) {
+            continue;
+        }
+        let ratios = rivals.iter().map(|&column| figure.mean_ratio(&sample, column)).collect();
+        means.push(Mean { programs, ratios });
+    }
+    means.sort_by_key(|mean| Reverse(mean.programs.len()));
+    means
 }

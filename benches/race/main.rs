@@ -1,15 +1,17 @@
-//! `cargo bench`: races wasmelt against other engines on a corpus of real programs.
+//! `cargo bench`: races wasmelt against other engines, or against itself, on a corpus of real programs.
 //!
 //! This file is the command line. [`manifest`] describes the programs and [`prepare`] puts them in the
-//! cache. An [`engine`] turns each into an artifact ([`compile`]) that runs its [`workload`]. [`race`] and
-//! [`startup`] take times, which [`report`] prints and [`chart`] draws, each as a [`figure`]; [`check`] only
-//! verifies. [`opt`] measures `wasmelt opt` instead, and [`scaling`] how costs grow with the size of
-//! generated [`shapes`].
+//! cache. An [`engine`] turns each into an artifact ([`compile`]) that runs its [`workload`]. A [`race`]
+//! times both steps, each as a [`contest`]. [`report`] prints the results and [`chart`] draws them, each as
+//! a [`figure`]; [`check`] only verifies. [`opt`] measures `wasmelt opt` instead, and [`scaling`] how costs
+//! grow with the size of generated modules.
 
 mod cache;
 mod chart;
 mod check;
+mod code;
 mod compile;
+mod contest;
 mod digest;
 mod engine;
 mod figure;
@@ -20,25 +22,30 @@ mod prepare;
 mod process;
 mod race;
 mod report;
+mod revision;
 mod scaling;
-mod shapes;
 mod startup;
+mod table;
 mod workload;
 
 use std::env;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Args, Parser};
+use fs_err as fs;
 
+use crate::contest::{Rules, Schedule};
 use crate::engine::Engine;
+use crate::race::Plan;
+use crate::scaling::Job;
 
 /// Races wasmelt against other engines on real programs, and checks every output.
 ///
-/// Each engine compiles a program once, ahead of time, so a run holds no compilation. The engines then take
-/// turns to run it, and the geometric mean of the rounds counts. The tables are Markdown.
+/// Each engine compiles a program ahead of time, so a run holds no compilation. The engines compile, and then
+/// run, at the same time on one core, and their CPU times are compared. The tables are Markdown.
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --", after_long_help = LONG_HELP)]
 struct Options {
@@ -49,24 +56,33 @@ struct Options {
     /// The engines, separated by commas; figures are ratios to the first
     ///
     /// Each is `wasmtime`, `wasmer` (its LLVM back end), `native` (clang, on the programs built from C) or
-    /// `wasmelt[=PATH][:OPTION]...`: this build or the one at PATH. An option is a flag for `wasmelt compile`,
-    /// or one of those listed below. If the first engine is wasmelt, code size, spills and compile wall time
-    /// are compared too.
+    /// `wasmelt[=PATH|@REVISION][:OPTION]...`: this build, the binary at PATH, or a release build of a git
+    /// revision. An option is a flag of wasmelt's, or one of those listed below. An engine may be named
+    /// twice. If the first is wasmelt, the code of the builds is compared too.
     ///
-    /// [default: wasmtime,wasmelt,wasmer,native, less wasmer if it is not on PATH; with --check, wasmelt]
+    /// [default: wasmtime,wasmelt,wasmer,native, less wasmer if it is not on PATH; with --check or --opt,
+    /// wasmelt]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    engines: Vec<Engine>,
+    engines: Vec<String>,
 
-    /// How many times each engine runs each program
-    #[arg(long, value_name = "N", default_value = "5")]
+    /// Use this binary in place of the wasmelt that cargo built
+    #[arg(long, value_name = "PATH")]
+    wasmelt: Option<PathBuf>,
+
+    /// How often the slowest engine runs each program, or with --compile-only compiles it
+    #[arg(long, value_name = "N", default_value = "3")]
     rounds: NonZeroU32,
+
+    /// Let the engines take turns, each with all the cores, and show wall times too; this is far noisier
+    #[arg(long)]
+    apart: bool,
 
     /// Reuse what the same build of a compiler made earlier with the same flags, and its cost
     #[arg(long)]
     reuse: bool,
 
     /// Run nothing: only measure the compilers
-    #[arg(long, conflicts_with_all = ["rounds", "check", "opt"])]
+    #[arg(long, conflicts_with_all = ["check", "opt"])]
     compile_only: bool,
 
     /// Also draw the run times, as an SVG bar chart in this file
@@ -74,20 +90,45 @@ struct Options {
     chart: Option<PathBuf>,
 
     /// Time nothing: compile each program, run it once and verify its output
-    #[arg(long, conflicts_with_all = ["rounds", "reuse"])]
+    #[arg(long, conflicts_with_all = ["rounds", "apart", "reuse"])]
     check: bool,
 
     /// Measure `wasmelt opt`: its sizes against wasm-opt's, and its output's speed under wasmtime and node
-    #[arg(long, conflicts_with = "engines")]
+    #[arg(long)]
     opt: bool,
-
-    /// Measure how compile time and memory grow on generated modules; the names are then those of shapes
-    #[arg(long, conflicts_with_all = ["engines", "reuse", "check", "opt"])]
-    scaling: bool,
 
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
+
+    #[command(flatten)]
+    growth: ScalingOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Scaling")]
+struct ScalingOptions {
+    /// Check how costs grow on generated modules, and fail if too steeply
+    ///
+    /// The names are then those of shapes, and a step that seems too steep is measured up to --rounds times.
+    #[arg(long, conflicts_with_all = ["engines", "apart", "reuse", "compile_only", "chart", "check", "opt"])]
+    scaling: bool,
+
+    /// Take only each shape's two smallest sizes, and judge no single stage
+    #[arg(long, requires = "scaling")]
+    quick: bool,
+
+    /// Take only these jobs, separated by commas
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "scaling")]
+    jobs: Vec<Job>,
+
+    /// Take this size and ten times it, or with --write this size, in place of the shape's own
+    #[arg(long, value_name = "N", requires = "scaling")]
+    size: Option<NonZeroU32>,
+
+    /// Measure nothing: write the named shape's module to this .wasm or .wat file
+    #[arg(long, value_name = "FILE", requires = "scaling")]
+    write: Option<PathBuf>,
 }
 
 const LONG_HELP: &str = "\
@@ -98,19 +139,21 @@ Options of the engine wasmelt:
   no-interprocedural  Skip the passes that work across calls
   no-forwarding       Skip the passes that remove loads and stores
   c-memory            Compile with `--assume c-memory`, the programs that keep that promise
-  one-thread          Compile on one thread
+  one-thread          Compile on one thread, which matters only with --apart
   small-pages         Run without transparent huge pages
 
 Examples:
   cargo bench -- --reuse sqlite lua
   cargo bench -- --reuse --chart race.svg
-  cargo bench -- --engines wasmelt:-O1,wasmelt
-  cargo bench -- --engines wasmelt,wasmelt:no-interprocedural,wasmelt:no-forwarding,wasmelt:c-memory
-  cargo bench -- --engines wasmelt,wasmelt:one-thread --compile-only
-  cargo bench -- --engines wasmelt=../before/wasmelt,wasmelt
+  cargo bench -- --engines wasmelt@HEAD,wasmelt          # what the working tree changes
+  cargo bench -- --engines wasmelt=../old/wasmelt,wasmelt
+  cargo bench -- --engines wasmelt,wasmelt               # the error of the method
+  cargo bench -- --engines wasmelt,wasmelt:-O1,wasmelt:no-forwarding
+  cargo bench -- --engines wasmelt,wasmelt:one-thread --compile-only --apart
   cargo bench -- --opt --reuse
   cargo bench -- --scaling locals
-  cargo bench --profile dev -- --check lua     # with the compiler's verifiers on";
+  cargo bench -- --scaling tables --size 3 --write tables.wat
+  cargo bench --profile dev -- --check lua               # with the compiler's verifiers on";
 
 fn main() -> ExitCode {
     // `cargo test --all-targets` starts benchmarks too, without `--bench` and with options meant for tests.
@@ -118,40 +161,80 @@ fn main() -> ExitCode {
         eprintln!("The race runs only under `cargo bench`.");
         return ExitCode::SUCCESS;
     }
-    let passed = run(Options::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        false
-    });
-    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    match Options::parse().run() {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
-/// Returns whether every program gave its expected output.
-fn run(options: Options) -> Result<bool> {
-    if options.scaling {
-        return scaling::run(&options.names, options.rounds);
-    }
-    let programs = manifest::select(&options.names, options.opt)?;
-    if options.opt {
-        prepare::all(&programs)?;
-        return opt::Trial { rounds: (!options.check).then_some(options.rounds), reuse: options.reuse }
-            .run(&programs);
-    }
-    let engines = match options.engines {
-        chosen if !chosen.is_empty() => chosen,
-        _ if options.check => vec![Engine::this_build()],
-        _ => Engine::default_field()?,
-    };
-    prepare::all(&programs)?;
-    if options.check {
-        return Ok(check::run(&programs, &engines));
+impl Options {
+    /// Returns whether everything that was tried passed.
+    fn run(&self) -> Result<bool> {
+        let wasmelt = match &self.wasmelt {
+            Some(path) => fs::canonicalize(path)?,
+            None => engine::THIS_BUILD.into(),
+        };
+        if self.growth.scaling {
+            return self.run_scaling(&wasmelt);
+        }
+        let programs = manifest::select(&self.names, self.opt)?;
+        let engines = engine::find_all(&self.engine_names(), &wasmelt)?;
+        if self.opt {
+            let trial = opt::Trial::new(&engines)?;
+            prepare::modules(&programs)?;
+            return if self.check { Ok(trial.check(&programs)) } else { trial.race(&programs, self.plan()) };
+        }
+
+        prepare::modules(&programs)?;
+        if engines.iter().any(Engine::is_native) {
+            prepare::natives(&programs)?;
+        }
+        if self.check {
+            return Ok(check::run(&programs, &engines));
+        }
+        let results = race::run(&programs, &engines, self.plan())?;
+        report::race(&results);
+        if let Some(path) = &self.chart {
+            chart::write(&results, path)?;
+        }
+        report::startup(&startup::measure(&results)?);
+        Ok(results.all_passed())
     }
 
-    let rounds = (!options.compile_only).then_some(options.rounds);
-    let results = race::run(&programs, &engines, rounds, options.reuse);
-    report::race(&results);
-    if let Some(path) = &options.chart {
-        chart::write(&results, path)?;
+    fn run_scaling(&self, wasmelt: &Path) -> Result<bool> {
+        let ScalingOptions { quick, jobs, size, write, .. } = &self.growth;
+        let size = size.map(NonZeroU32::get);
+        if let Some(path) = write {
+            scaling::write(&self.names, size, path)?;
+            return Ok(true);
+        }
+        scaling::Trial { wasmelt, jobs, quick: *quick, size, attempts: self.rounds }.run(&self.names)
     }
-    report::startup(&startup::measure(&results)?);
-    Ok(results.all_passed())
+
+    fn engine_names(&self) -> Vec<String> {
+        if !self.engines.is_empty() {
+            self.engines.clone()
+        } else if self.check || self.opt {
+            vec!["wasmelt".into()]
+        } else {
+            engine::default_field()
+        }
+    }
+
+    fn plan(&self) -> Plan {
+        let schedule = if self.apart { Schedule::Apart } else { Schedule::Together };
+        let rules = Rules { rounds: self.rounds, schedule };
+        if self.compile_only {
+            return Plan { compiling: rules, running: None, reuse: self.reuse };
+        }
+        Plan {
+            compiling: Rules { rounds: NonZeroU32::MIN, schedule },
+            running: Some(rules),
+            reuse: self.reuse,
+        }
+    }
 }

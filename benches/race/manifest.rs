@@ -91,8 +91,11 @@ pub struct Library {
     pub package: Package,
     /// Glob patterns for the package's files to compile.
     pub sources: Vec<String>,
-    /// The package's folder of headers.
-    pub include: String,
+    /// Glob patterns for those of them to leave out. Here `*` matches `/` too.
+    #[serde(default)]
+    pub except: Vec<String>,
+    /// The package's folders of headers.
+    pub includes: Vec<String>,
 }
 
 /// A file or folder in a package.
@@ -109,7 +112,7 @@ impl Program {
         Path::new(CORPUS).join(self.folder.as_ref().unwrap_or(&self.name))
     }
 
-    /// The folder in which it is prepared and runs.
+    /// The folder in which it is prepared.
     pub fn home(&self) -> PathBuf {
         cache::program(&self.name)
     }

@@ -1,160 +1,169 @@
 //! `--opt`: the figures for `wasmelt opt`.
 //!
-//! Each module is rewritten for speed and for size, and both outputs must pass its workload: a command
-//! under wasmtime, a library under node. The size is compared with that of Binaryen's `wasm-opt`, and the
-//! speed with that of the input.
+//! Each build rewrites each module for speed and for size, and both outputs must pass its workload: a command
+//! under wasmtime, a library under node. Rewriting for size is a contest with Binaryen's `wasm-opt`, and
+//! running the output for speed is a contest with the input.
 
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use fs_err as fs;
 use wasmparser::Parser;
 
-use crate::engine::{self, Engine, THIS_BUILD};
+use crate::compile::{self, Compilation, Cost, Tool};
+use crate::engine::{self, Engine};
+use crate::figure::geomean;
 use crate::manifest::Program;
-use crate::process::Usage;
-use crate::report::{geomean, number, print_table};
-use crate::{cache, compile, workload};
+use crate::race::Plan;
+use crate::workload::{Runner, Workload};
+use crate::{cache, contest, report, table};
 
 const CODE_SECTION: u8 = wasm_encoder::SectionId::Code as u8;
-const INSTALL_BINARYEN: &str = "conda install -c conda-forge binaryen";
+const FOR_SPEED: &str = "-O3";
+const FOR_SIZE: &str = "-Oz";
 
+const INSTALL_BINARYEN: &str = "conda install -c conda-forge binaryen";
 /// The most code that wasm-opt gets. It takes minutes for more.
 const BINARYEN_CODE_BYTES: u64 = 2_000_000;
-
 /// wasm-opt refuses a feature that neither the module nor its command line names.
 const BINARYEN_FLAGS: &[&str] =
-    &["-Oz", "--enable-bulk-memory", "--enable-nontrapping-float-to-int", "--enable-simd"];
+    &[FOR_SIZE, "--enable-bulk-memory", "--enable-nontrapping-float-to-int", "--enable-simd"];
 
-pub struct Trial {
-    /// None if the outputs are only to be verified.
-    pub rounds: Option<NonZeroU32>,
-    pub reuse: bool,
+pub struct Trial<'a> {
+    builds: &'a [Engine],
+    wasmtime: Engine,
 }
 
 struct Row<'a> {
     program: &'a Program,
     input_code: u64,
-    small: Rewritten,
-    rival: Option<Rewritten>,
-    /// The seconds of the input, and of the output for speed.
-    seconds: [Option<f64>; 2],
+    /// The output for size of each build.
+    small: Vec<Rewritten>,
+    binaryen: Option<Rewritten>,
+    /// The run time of the input, and that of each build's output for speed.
+    input_seconds: f64,
+    fast_seconds: Vec<f64>,
 }
 
 struct Rewritten {
     code: u64,
-    usage: Usage,
+    cost: Cost,
 }
 
-impl Trial {
-    /// Returns whether every output gave what was expected.
-    pub fn run(&self, programs: &[Program]) -> Result<bool> {
-        let wasmtime: Engine = "wasmtime".parse()?;
-        let binaryen = self.rounds.map(|_| engine::find_peer("wasm-opt", INSTALL_BINARYEN)).transpose()?;
-        let (mut rows, mut passed) = (vec![], true);
+impl<'a> Trial<'a> {
+    pub fn new(builds: &'a [Engine]) -> Result<Trial<'a>> {
+        let all_ours = builds.iter().all(|build| build.as_wasmelt().is_some());
+        ensure!(all_ours, "with --opt, every engine must be a build of wasmelt");
+        Ok(Trial { builds, wasmtime: Engine::wasmtime()? })
+    }
+
+    /// Times nothing, and returns whether every output gave what was expected.
+    pub fn check(&self, programs: &[Program]) -> bool {
+        let mut passed = true;
         for program in programs {
-            match self.measure(program, &wasmtime, binaryen.as_deref()) {
-                Ok(row) => {
-                    println!("{} ... ok", program.name);
-                    rows.push(row);
-                }
-                Err(error) => {
-                    println!("{} ... FAILED: {error:#}", program.name);
-                    passed = false;
-                }
+            for build in self.builds {
+                let verified = self.check_one(build, program);
+                print_verdict(&format!("{} under {build}", program.name), &verified);
+                passed &= verified.is_ok();
             }
         }
-        if let Some((rounds, binaryen)) = self.rounds.zip(binaryen) {
-            print_sizes(&rows);
-            print_speeds(&rows);
-            println!(
-                "\nRounds: {rounds}\nPeer: {binaryen}\nPeer: {}",
-                wasmtime.peer_version().unwrap_or_default()
-            );
-            if cfg!(debug_assertions) {
-                println!("Warning: wasmelt is a debug build, which overstates what optimizing costs");
-            }
-        }
-        Ok(passed)
+        passed
     }
 
-    fn measure<'a>(
-        &self,
-        program: &'a Program,
-        wasmtime: &Engine,
-        binaryen: Option<&str>,
-    ) -> Result<Row<'a>> {
-        let ((fast, _), (small, usage)) = (rewrite(program, "-O3")?, rewrite(program, "-Oz")?);
-        let run = |module: &Path| workload::run_command(runner(program, module), program);
-        run(&runnable(program, &small)?)?;
-        let fast = runnable(program, &fast)?;
-
-        let mut seconds = [vec![], vec![]];
-        match self.rounds {
-            None => _ = run(&fast)?,
-            Some(rounds) => {
-                let mut input = program.wasm();
-                if !program.is_library {
-                    compile::run(wasmtime, program, self.reuse)?;
-                    input = wasmtime.artifact(program);
-                }
-                for _ in 0..rounds.get() {
-                    seconds[0].push(run(&input)?);
-                    seconds[1].push(run(&fast)?);
-                }
-            }
+    fn check_one(&self, build: &Engine, program: &Program) -> Result<()> {
+        for level in [FOR_SIZE, FOR_SPEED] {
+            rewriting(build, program, level)?.make(false)?;
+            contest::run_once(&mut self.workload(program, &output(build, program, level), false)?)?;
         }
+        Ok(())
+    }
 
+    /// Prints the tables, and returns whether every output gave what was expected.
+    pub fn race(&self, programs: &[Program], plan: Plan) -> Result<bool> {
+        let binaryen = engine::find_peer("wasm-opt", INSTALL_BINARYEN)?;
+        let mut rows = vec![];
+        for program in programs {
+            let row = self.measure(program, &binaryen, plan);
+            print_verdict(&program.name, &row);
+            rows.extend(row.ok());
+        }
+        for (column, build) in self.builds.iter().enumerate() {
+            print_sizes(&rows, build, column);
+        }
+        print_speeds(&rows, self.builds);
+        report::print_conditions(running(plan), self.builds.iter().chain([&self.wasmtime]));
+        println!("- Peer: {binaryen}");
+        Ok(rows.len() == programs.len())
+    }
+
+    fn measure<'p>(&self, program: &'p Program, binaryen: &str, plan: Plan) -> Result<Row<'p>> {
         let input_code = code_bytes(&program.wasm())?;
-        let enters = !program.is_library && !program.aside && input_code < BINARYEN_CODE_BYTES;
-        let rival = binaryen.filter(|_| enters).map(|version| self.rival(program, version)).transpose()?;
-        let small = Rewritten { code: code_bytes(&small)?, usage };
-        Ok(Row { program, input_code, small, rival, seconds: seconds.map(|seconds| geomean(&seconds)) })
+        let mut outputs = vec![];
+        let mut compilations = vec![];
+        for build in self.builds {
+            outputs.push(output(build, program, FOR_SIZE));
+            compilations.push(rewriting(build, program, FOR_SIZE)?);
+        }
+        if !program.is_library && !program.aside && input_code < BINARYEN_CODE_BYTES {
+            let output = cache::compiled().join("wasm-opt").join(&program.name).with_added_extension("wasm");
+            let tool = Tool::new("wasm-opt", binaryen, BINARYEN_FLAGS);
+            compilations.push(Compilation::new(tool, &program.wasm(), &output)?);
+            outputs.push(output);
+        }
+        let mut small = vec![];
+        for (cost, output) in
+            compile::race(compilations, plan.compiling, plan.reuse)?.into_iter().zip(&outputs)
+        {
+            small.push(Rewritten { cost: cost?, code: code_bytes(output)? });
+        }
+        let binaryen = small.split_off(self.builds.len()).pop();
+        for output in &outputs[..self.builds.len()] {
+            contest::run_once(&mut self.workload(program, output, plan.reuse)?)?;
+        }
+
+        let mut fast_seconds = self.time_runs(program, plan)?;
+        let input_seconds = fast_seconds.remove(0);
+        Ok(Row { program, input_code, small, binaryen, input_seconds, fast_seconds })
     }
 
-    fn rival(&self, program: &Program, version: &str) -> Result<Rewritten> {
-        let output = cache::compiled().join("wasm-opt").join(&program.name).with_extension("wasm");
-        let mut command = Command::new("wasm-opt");
-        command.args(BINARYEN_FLAGS).arg(program.wasm()).arg("-o").arg(&output);
-        let cost = compile::reuse_or_make(version, program, &output, &mut command, self.reuse)?;
-        Ok(Rewritten { code: code_bytes(&output)?, usage: cost.usage })
+    /// The run time of the input, and then that of each build's output for speed.
+    fn time_runs(&self, program: &Program, plan: Plan) -> Result<Vec<f64>> {
+        let input = cache::compiled().join("input").join(&program.name).with_added_extension("wasm");
+        fs::create_dir_all(input.parent().expect("a file is in a folder"))?;
+        fs::copy(program.wasm(), &input)?;
+        let mut workloads = vec![self.workload(program, &input, plan.reuse)?];
+        for build in self.builds {
+            rewriting(build, program, FOR_SPEED)?.make(plan.reuse)?;
+            workloads.push(self.workload(program, &output(build, program, FOR_SPEED), plan.reuse)?);
+        }
+        let usages = contest::hold(&mut workloads, running(plan))?;
+        usages.into_iter().map(|usage| Ok(usage?.cpu_seconds)).collect()
+    }
+
+    /// The program's workload, with `module` in place of its own. A command is compiled beside `module`.
+    fn workload<'p>(&self, program: &'p Program, module: &Path, reuse: bool) -> Result<Workload<'p>> {
+        if program.is_library {
+            return Workload::new(program, Runner::Node { module: module.into() });
+        }
+        let compiled = module.with_extension("cwasm");
+        let compiler = self.wasmtime.compiler(program).expect("wasmtime compiles");
+        Compilation::new(compiler, module, &compiled)?.make(reuse)?;
+        Workload::new(program, self.wasmtime.runner(program, compiled))
     }
 }
 
-fn rewrite(program: &Program, level: &str) -> Result<(PathBuf, Usage)> {
-    let output =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("race/opt/{}{level}.wasm", program.name));
-    let mut command = Command::new(THIS_BUILD);
-    command.args(["opt", "-q", level]).arg(program.wasm()).arg("-o").arg(&output);
-    let usage = compile::measure(&output, &mut command)?;
-    Ok((output, usage))
+fn running(plan: Plan) -> contest::Rules {
+    plan.running.expect("--opt excludes --compile-only")
 }
 
-/// What to hand to the engine: for a command, the module as wasmtime compiles it.
-fn runnable(program: &Program, module: &Path) -> Result<PathBuf> {
-    if program.is_library {
-        return Ok(module.into());
-    }
-    let compiled = module.with_extension("cwasm");
-    let mut command = Command::new("wasmtime");
-    command.arg("compile").arg(module).arg("-o").arg(&compiled);
-    compile::measure(&compiled, &mut command)?;
-    Ok(compiled)
+/// The file's name is the same at each level, since the program gets it as its first argument.
+fn output(build: &Engine, program: &Program, level: &str) -> PathBuf {
+    build.folder().join(format!("opt{level}")).join(&program.name).with_added_extension("wasm")
 }
 
-fn runner(program: &Program, module: &Path) -> Command {
-    let mut command;
-    if program.is_library {
-        command = Command::new("node");
-        command.args(&program.args).arg(module);
-    } else {
-        command = engine::wasmtime_runner(program, module);
-        command.args(&program.args);
-    }
-    command.current_dir(program.home());
-    command
+fn rewriting(build: &Engine, program: &Program, level: &str) -> Result<Compilation> {
+    let wasmelt = build.as_wasmelt().expect("a trial has only builds of wasmelt");
+    Compilation::new(wasmelt.tool(&["opt", "-q", level]), &program.wasm(), &output(build, program, level))
 }
 
 fn code_bytes(module: &Path) -> Result<u64> {
@@ -167,49 +176,63 @@ fn code_bytes(module: &Path) -> Result<u64> {
     Ok(0)
 }
 
-fn print_sizes(rows: &[Row]) {
-    let columns = ["Code at -Oz", "input, KB", "to input", "to wasm-opt", "CPU, s", "to wasm-opt"];
-    let mut table = vec![columns.map(String::from).to_vec()];
-    let (mut sizes, mut times) = (vec![], vec![]);
-    for Row { program, input_code, small, rival, .. } in rows {
-        let size = rival.as_ref().map(|rival| small.code as f64 / rival.code as f64);
-        let time = rival.as_ref().map(|rival| small.usage.cpu_seconds / rival.usage.cpu_seconds);
-        table.push(vec![
-            program.name.clone(),
+fn print_verdict<T>(subject: &str, result: &Result<T>) {
+    match result {
+        Ok(_) => println!("{subject} ... ok"),
+        Err(error) => println!("{subject} ... FAILED: {error:#}"),
+    }
+}
+
+fn print_sizes(rows: &[Row], build: &Engine, column: usize) {
+    let title = format!("Code of {build} {FOR_SIZE}");
+    let heading = [&title, "input, KB", "to input", "to wasm-opt", "CPU, s", "to wasm-opt"];
+    let mut lines = vec![heading.map(String::from).to_vec()];
+    let (mut shares, mut sizes, mut times) = (vec![], vec![], vec![]);
+    for Row { program, input_code, small, binaryen, .. } in rows {
+        let ours = &small[column];
+        let seconds = ours.cost.usage.cpu_seconds;
+        let share = ours.code as f64 / *input_code as f64;
+        let size = binaryen.as_ref().map(|theirs| ours.code as f64 / theirs.code as f64);
+        let time = binaryen.as_ref().map(|theirs| seconds / theirs.cost.usage.cpu_seconds);
+        lines.push(vec![
+            report::label(program),
             (input_code / 1000).to_string(),
-            precise(Some(small.code as f64 / *input_code as f64)),
-            precise(size),
-            number(Some(small.usage.cpu_seconds)),
-            number(time),
+            table::ratio(Some(share)),
+            table::ratio(size),
+            format!("{seconds:.2}"),
+            table::ratio(time),
         ]);
-        sizes.extend(size);
-        times.extend(time);
+        if !program.aside {
+            shares.push(share);
+            sizes.extend(size);
+            times.extend(time);
+        }
     }
-    let blank = String::new;
-    table.push(vec![
-        "geomean".into(),
-        blank(),
-        blank(),
-        precise(geomean(&sizes)),
-        blank(),
-        number(geomean(&times)),
-    ]);
-    print_table(&table);
+    let [share, size, time] = [shares, sizes, times].map(|ratios| table::ratio(geomean(&ratios)));
+    lines.push(vec!["**geomean**".into(), String::new(), share, size, String::new(), time]);
+    table::print(&lines);
 }
 
-fn print_speeds(rows: &[Row]) {
-    let mut table = vec![["Run time at -O3", "engine", "input, s", "to input"].map(String::from).to_vec()];
-    let mut ratios = vec![];
-    for &Row { program, seconds: [input, output], .. } in rows {
-        let ratio = output.zip(input).map(|(output, input)| output / input);
+fn print_speeds(rows: &[Row], builds: &[Engine]) {
+    let mut heading = vec![format!("Run time at {FOR_SPEED}"), "under".into(), "input, s".into()];
+    heading.extend(builds.iter().map(Engine::to_string));
+    let mut lines = vec![heading];
+    let mut samples = vec![vec![]; builds.len()];
+    for Row { program, input_seconds, fast_seconds, .. } in rows {
         let engine = if program.is_library { "node" } else { "wasmtime" };
-        table.push(vec![program.name.clone(), engine.into(), number(input), number(ratio)]);
-        ratios.extend(ratio.filter(|_| !program.aside));
+        let mut line = vec![report::label(program), engine.into(), format!("{input_seconds:.2}")];
+        for (seconds, sample) in fast_seconds.iter().zip(&mut samples) {
+            let ratio = seconds / input_seconds;
+            line.push(table::ratio(Some(ratio)));
+            if !program.aside {
+                sample.push(ratio);
+            }
+        }
+        lines.push(line);
     }
-    table.push(vec!["geomean".into(), String::new(), String::new(), number(geomean(&ratios))]);
-    print_table(&table);
-}
-
-fn precise(ratio: Option<f64>) -> String {
-    ratio.map_or("-".into(), |ratio| format!("{ratio:.3}"))
+    let mut means = vec!["**geomean**".into(), String::new(), String::new()];
+    means.extend(samples.iter().map(|sample| table::ratio(geomean(sample))));
+    lines.push(means);
+    table::print(&lines);
+    table::print_notes(&report::legend(&lines));
 }

@@ -5,14 +5,14 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use wast::Wat;
 use wast::parser::{self, ParseBuffer};
 
-use crate::manifest::{CBuild, Module, Program};
+use crate::cache::Transfer;
+use crate::manifest::{CBuild, Library, Module, Program};
 use crate::{cache, digest, process};
 
 const CLANG: &str = "/usr/bin/clang-19";
@@ -29,35 +29,40 @@ const WASM_FLAGS: &[&str] = &[
     "-mnontrapping-fptoint",
 ];
 
-pub fn all(programs: &[Program]) -> Result<()> {
+/// Prepares each program's module and inputs.
+pub fn modules(programs: &[Program]) -> Result<()> {
     let _lock = cache::lock()?;
     for program in programs {
-        refresh(program).with_context(|| format!("cannot prepare {}", program.name))?;
+        refresh(program, "module", || {
+            make_module(program)?;
+            lay_inputs(program)
+        })?;
     }
     Ok(())
 }
 
-fn refresh(program: &Program) -> Result<()> {
-    let (stamp, recipe) = (program.home().join(".stamp"), recipe_digest(program)?);
+/// Builds for the host each program that is built from C.
+pub fn natives(programs: &[Program]) -> Result<()> {
+    let _lock = cache::lock()?;
+    for program in programs {
+        if let Module::C(build) = &program.module {
+            refresh(program, "native", || build_native(program, build))?;
+        }
+    }
+    Ok(())
+}
+
+/// Calls `make`, unless the stamp of this `part` of the program is up to date.
+fn refresh(program: &Program, part: &str, make: impl FnOnce() -> Result<()>) -> Result<()> {
+    let stamp = program.home().join(format!(".{part}.stamp"));
+    let recipe = recipe_digest(program)?;
     if fs::read_to_string(&stamp).is_ok_and(|stamped| stamped == recipe) {
         return Ok(());
     }
-    eprintln!("preparing {}", program.name);
+    eprintln!("preparing {} ({part})", program.name);
     cache::discard(&stamp)?;
     fs::create_dir_all(program.home())?;
-    match &program.module {
-        Module::C(build) => build_c(program, build)?,
-        Module::Wat(name) => {
-            let text = fs::read_to_string(program.own_files().join(name))?;
-            fs::write(program.wasm(), parser::parse::<Wat>(&ParseBuffer::new(&text)?)?.encode()?)?;
-        }
-        Module::Published { package, path, sha256 } => {
-            let module = package.fetch()?.join(path);
-            ensure!(digest::of_file(&module)? == *sha256, "{} is not the pinned module", module.display());
-            fs::copy(module, program.wasm())?;
-        }
-    }
-    lay_inputs(program)?;
+    make().with_context(|| format!("cannot prepare {}", program.name))?;
     Ok(fs::write(stamp, recipe)?)
 }
 
@@ -65,41 +70,73 @@ fn refresh(program: &Program) -> Result<()> {
 fn recipe_digest(program: &Program) -> Result<String> {
     let Program { module, inputs, generated, data, .. } = program;
     let mut recipe = format!("{:?}", (module, inputs, generated, data, C_FLAGS, NATIVE_FLAGS, WASM_FLAGS));
-    for file in files_matching(&program.own_files(), "*")? {
+    for file in files_matching(&program.own_files(), "**/*")? {
         recipe += &digest::of_file(&file)?;
     }
     Ok(digest::of_stream(recipe.as_bytes())?)
 }
 
-fn build_c(program: &Program, build: &CBuild) -> Result<()> {
+fn make_module(program: &Program) -> Result<()> {
+    match &program.module {
+        Module::C(build) => {
+            let mut command = clang(program, build, &program.wasm())?;
+            // clang runs any wasm-opt on PATH, which would make the module depend on the machine. In this
+            // version, `--no-wasm-opt` skips the linker too.
+            process::run(command.args(WASM_FLAGS).args(&build.wasm_flags).env("PATH", ""))?;
+        }
+        Module::Wat(name) => {
+            let text = fs::read_to_string(program.own_files().join(name))?;
+            fs::write(program.wasm(), assemble(&text)?)?;
+        }
+        Module::Published { package, path, sha256 } => {
+            let module = package.fetch()?.join(path);
+            ensure!(digest::of_file(&module)? == *sha256, "{} is not the pinned module", module.display());
+            fs::copy(module, program.wasm())?;
+        }
+    }
+    Ok(())
+}
+
+pub fn assemble(text: &str) -> Result<Vec<u8>> {
+    Ok(parser::parse::<Wat>(&ParseBuffer::new(text)?)?.encode()?)
+}
+
+fn build_native(program: &Program, build: &CBuild) -> Result<()> {
+    process::run(clang(program, build, &program.native())?.args(NATIVE_FLAGS))?;
+    Ok(())
+}
+
+/// The command that builds the program, less the flags of the target.
+fn clang(program: &Program, build: &CBuild, output: &Path) -> Result<Command> {
     process::run(Command::new(CLANG).arg("--version")).with_context(|| {
         format!("it is built from C; on Debian, run `apt-get install {}`", CLANG_PACKAGES.trim())
     })?;
     let own_files = program.own_files();
-    let mut sources: Vec<PathBuf> = build.driver.iter().map(|name| own_files.join(name)).collect();
-    let mut includes = vec![own_files];
+    let mut command = Command::new(CLANG);
+    command.args(C_FLAGS).args(&build.flags).arg("-o").arg(output).arg("-I").arg(&own_files);
+    for name in &build.driver {
+        command.arg(own_files.join(name));
+    }
     if let Some(library) = &build.library {
         let root = library.package.fetch()?;
-        for pattern in &library.sources {
-            sources.extend(files_matching(&root, pattern)?);
+        command.args(library_sources(library, &root)?);
+        for folder in &library.includes {
+            command.arg("-I").arg(root.join(folder));
         }
-        includes.push(root.join(&library.include));
     }
-    let clang = |output: PathBuf| {
-        let mut command = Command::new(CLANG);
-        command.args(C_FLAGS).args(&build.flags).args(&sources).arg("-o").arg(output);
-        for folder in &includes {
-            command.arg("-I").arg(folder);
-        }
-        command
-    };
-    thread::scope(|scope| {
-        let native = scope.spawn(|| process::run(clang(program.native()).args(NATIVE_FLAGS)));
-        // clang runs any wasm-opt on PATH, which would make the module depend on the machine. In this
-        // version, `--no-wasm-opt` skips the linker too.
-        process::run(clang(program.wasm()).args(WASM_FLAGS).args(&build.wasm_flags).env("PATH", ""))?;
-        native.join().expect("the native build does not panic").map(drop)
-    })
+    Ok(command)
+}
+
+fn library_sources(library: &Library, root: &Path) -> Result<Vec<PathBuf>> {
+    let mut sources = vec![];
+    for pattern in &library.sources {
+        sources.extend(files_matching(root, pattern)?);
+    }
+    for pattern in &library.except {
+        let unwanted = glob::Pattern::new(&under(root, pattern))?;
+        sources.retain(|source| !unwanted.matches_path(source));
+    }
+    Ok(sources)
 }
 
 fn lay_inputs(program: &Program) -> Result<()> {
@@ -111,29 +148,20 @@ fn lay_inputs(program: &Program) -> Result<()> {
         fs::write(home.join(name), process::run(Command::new("python3").arg(own_files.join(script)))?)?;
     }
     for (path, member) in &program.data {
-        copy_tree(&member.package.fetch()?.join(&member.path), &home.join(path))?;
-    }
-    Ok(())
-}
-
-fn copy_tree(source: &Path, target: &Path) -> Result<()> {
-    if source.is_dir() {
-        for entry in fs::read_dir(source)? {
-            let entry = entry?;
-            copy_tree(&entry.path(), &target.join(entry.file_name()))?;
-        }
-    } else {
-        fs::create_dir_all(target.parent().expect("a file is in a folder"))?;
-        fs::copy(source, target)?;
+        cache::copy_tree(&member.package.fetch()?.join(&member.path), &home.join(path), Transfer::Copy)?;
     }
     Ok(())
 }
 
 /// Returns the files under `root` that match a glob pattern, in alphabetical order.
 fn files_matching(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
-    let full_pattern = format!("{}/{pattern}", glob::Pattern::escape(&root.to_string_lossy()));
-    let mut files: Vec<PathBuf> = glob::glob(&full_pattern)?.collect::<Result<_, _>>()?;
+    let mut files: Vec<PathBuf> = glob::glob(&under(root, pattern))?.collect::<Result<_, _>>()?;
     files.retain(|path| path.is_file());
     ensure!(!files.is_empty(), "nothing in {} matches {pattern}", root.display());
     Ok(files)
+}
+
+/// Anchors a glob pattern at a folder.
+fn under(root: &Path, pattern: &str) -> String {
+    format!("{}/{pattern}", glob::Pattern::escape(&root.to_string_lossy()))
 }

@@ -1,22 +1,27 @@
-//! The race itself: every engine compiles a program, and then they take turns to run it.
-//!
-//! Taking turns spreads a slow spell of the machine over all the engines. One that fails is out for that
-//! program, and the race goes on.
+//! The race itself. The engines compile each program in one contest, and then run it in another.
+//! An engine that fails is out for that program, and the race goes on.
 
-use std::num::NonZeroU32;
+use anyhow::{Error, Result};
 
-use anyhow::Error;
-
-use crate::compile::{self, Cost, Outcome};
+use crate::compile::{self, Cost};
+use crate::contest::{self, Rules};
 use crate::engine::Engine;
 use crate::manifest::Program;
 use crate::process::Usage;
-use crate::workload;
+use crate::workload::Workload;
+
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub compiling: Rules,
+    /// None if the programs are only compiled.
+    pub running: Option<Rules>,
+    /// An artifact of an earlier race will do.
+    pub reuse: bool,
+}
 
 pub struct Results<'a> {
     pub engines: &'a [Engine],
-    /// None if the programs were only compiled.
-    pub rounds: Option<NonZeroU32>,
+    pub plan: Plan,
     pub rows: Vec<Row<'a>>,
 }
 
@@ -28,9 +33,14 @@ pub struct Row<'a> {
 
 #[derive(Clone)]
 pub enum Entry {
+    /// The engine does not take part on this program.
     Absent,
     Failed,
-    Timed { compile: Option<Cost>, runs: Vec<Usage> },
+    /// What was built with the corpus has no cost of compiling.
+    Timed {
+        compile: Option<Cost>,
+        run: Option<Usage>,
+    },
 }
 
 impl Results<'_> {
@@ -39,39 +49,59 @@ impl Results<'_> {
     }
 }
 
-pub fn run<'a>(
-    programs: &'a [Program],
-    engines: &'a [Engine],
-    rounds: Option<NonZeroU32>,
-    reuse: bool,
-) -> Results<'a> {
-    let row = |program: &'a Program| {
+pub fn run<'a>(programs: &'a [Program], engines: &'a [Engine], plan: Plan) -> Result<Results<'a>> {
+    let mut rows = vec![];
+    for program in programs {
         eprintln!("racing {}", program.name);
-        let mut entries: Vec<_> = engines.iter().map(|engine| enter(engine, program, reuse)).collect();
-        for _ in 0..rounds.map_or(0, NonZeroU32::get) {
-            run_round(program, engines, &mut entries);
+        let mut entries = compile_all(program, engines, plan)?;
+        if let Some(rules) = plan.running {
+            run_all(program, engines, rules, &mut entries)?;
         }
-        Row { program, entries }
-    };
-    Results { engines, rounds, rows: programs.iter().map(row).collect() }
-}
-
-fn enter(engine: &Engine, program: &Program, reuse: bool) -> Entry {
-    match compile::run(engine, program, reuse) {
-        Ok(Outcome::Ready(compile)) => Entry::Timed { compile, runs: vec![] },
-        Ok(Outcome::Absent) => Entry::Absent,
-        Err(error) => fail(engine, program, &error),
+        rows.push(Row { program, entries });
     }
+    Ok(Results { engines, plan, rows })
 }
 
-fn run_round(program: &Program, engines: &[Engine], entries: &mut [Entry]) {
+fn compile_all(program: &Program, engines: &[Engine], plan: Plan) -> Result<Vec<Entry>> {
+    let mut entries = vec![Entry::Absent; engines.len()];
+    let mut columns = vec![];
+    let mut compilations = vec![];
+    for (column, engine) in engines.iter().enumerate() {
+        if !engine.enters(program)? {
+            continue;
+        }
+        entries[column] = Entry::Timed { compile: None, run: None };
+        if let Some(compilation) = engine.compilation(program)? {
+            columns.push(column);
+            compilations.push(compilation);
+        }
+    }
+    for (column, cost) in columns.into_iter().zip(compile::race(compilations, plan.compiling, plan.reuse)?) {
+        entries[column] = match cost {
+            Ok(cost) => Entry::Timed { compile: Some(cost), run: None },
+            Err(error) => fail(&engines[column], program, &error),
+        };
+    }
+    Ok(entries)
+}
+
+fn run_all(program: &Program, engines: &[Engine], rules: Rules, entries: &mut [Entry]) -> Result<()> {
+    let mut entrants = vec![];
+    let mut workloads = vec![];
     for (engine, entry) in engines.iter().zip(entries) {
-        let Entry::Timed { runs, .. } = entry else { continue };
-        match workload::run(engine, program) {
-            Ok(usage) => runs.push(usage),
+        if matches!(entry, Entry::Timed { .. }) {
+            workloads.push(Workload::new(program, engine.runner(program, engine.artifact(program)))?);
+            entrants.push((engine, entry));
+        }
+    }
+    for ((engine, entry), usage) in entrants.into_iter().zip(contest::hold(&mut workloads, rules)?) {
+        let Entry::Timed { run, .. } = entry else { unreachable!("only those that compiled were entered") };
+        match usage {
+            Ok(usage) => *run = Some(usage),
             Err(error) => *entry = fail(engine, program, &error),
         }
     }
+    Ok(())
 }
 
 fn fail(engine: &Engine, program: &Program, error: &Error) -> Entry {

@@ -1,93 +1,128 @@
 //! Prints the figures: those of the first engine, the baseline, in full, and the others as ratios to them.
-//!
-//! The output is Markdown, aligned so that it also reads in a terminal.
 
-use std::iter;
-
+use crate::contest::{Rules, Schedule};
 use crate::engine::Engine;
-use crate::figure::{Comparison, Figure};
+use crate::figure::{self, BASELINE, Comparison, Figure, Style};
+use crate::manifest::Program;
 use crate::race::{Entry, Results, Row};
 use crate::startup::{self, Startup};
+use crate::table;
 
+// Marks in a cell.
 const REUSED: char = '†';
 const ASIDE: char = '‡';
+const SAME_CODE: char = '=';
 
 pub fn race(results: &Results) {
     for figure in Figure::ALL {
-        print_figure(figure, results);
+        if let Some(comparison) = Comparison::new(figure, results) {
+            print_figure(figure, &comparison, results.engines);
+        }
     }
-    let mut notes = Vec::from_iter(results.rounds.map(|rounds| format!("Rounds: {rounds}")));
-    notes.extend(results.engines.iter().filter_map(Engine::peer_version).map(|peer| format!("Peer: {peer}")));
-    if results.engines.iter().any(Engine::is_debug_build) {
-        notes.push("Warning: wasmelt is a debug build, which overstates what compiling costs".into());
+    if let [baseline, rival] = results.engines
+        && baseline.as_wasmelt().is_some()
+        && rival.as_wasmelt().is_some()
+    {
+        print_two_builds(results);
     }
-    print_notes(&notes);
+    print_conditions(results.plan.running.unwrap_or(results.plan.compiling), results.engines);
 }
 
-fn print_figure(figure: Figure, results: &Results) {
-    let Some(Comparison { rivals, headline, aside, means }) = Comparison::new(figure, results) else {
-        return;
+/// Says how the figures were taken.
+pub fn print_conditions<'a>(rules: Rules, engines: impl IntoIterator<Item = &'a Engine>) {
+    let schedule = match rules.schedule {
+        Schedule::Together => "at the same time on one core",
+        Schedule::Apart => "in turns",
     };
-    let (title, unit, places) = figure.style();
-    let row_line = |label: &str, row: &Row| {
-        let baseline = figure.of(&row.entries[0]).map_or("-".into(), |value| format!("{value:.places$}"));
-        let ratio = |&column: &usize| cell(figure, &row.entries[column], number(figure.ratio(row, column)));
-        line(label, cell(figure, &row.entries[0], baseline), rivals.iter().map(ratio))
-    };
+    let mut notes = vec![format!("Rounds: {}, {schedule}", rules.rounds)];
+    for engine in engines {
+        if let Some(version) = engine.peer_version() {
+            notes.push(format!("Peer: {version}"));
+        }
+        if engine.is_debug_build() {
+            notes.push(format!("Warning: {engine} is a debug build, which overstates what compiling costs"));
+        }
+    }
+    table::print_notes(&notes);
+}
 
-    let names = rivals.iter().map(|&column| results.engines[column].to_string());
-    let mut table = vec![line(title, format!("{}, {unit}", results.engines[0]), names)];
-    table.extend(headline.iter().map(|row| row_line(&row.program.name, row)));
+fn print_figure(figure: Figure, comparison: &Comparison, engines: &[Engine]) {
+    let Comparison { rivals, headline, aside, means } = comparison;
+    let Style { title, unit, .. } = figure.style();
+    let mut heading = vec![title.into(), format!("{}, {unit}", engines[BASELINE])];
+    heading.extend(rivals.iter().map(|&column| engines[column].to_string()));
+
+    let mut lines = vec![heading];
     let mut notes = vec![];
+    lines.extend(headline.iter().map(|row| figure_line(figure, row, rivals)));
     for mean in means {
-        let mut label = String::from("geomean");
+        let mut line = vec!["**geomean**".into(), String::new()];
         if mean.programs.len() < headline.len() {
-            let mark = format!("[{}]", notes.len() + 1);
-            label = format!("{label} {mark}");
-            notes.push(format!("{mark} over {}", mean.programs.join(", ")));
+            let footnote = format!("[{}]", notes.len() + 1);
+            line[0] = format!("**geomean {footnote}**");
+            notes.push(format!("{footnote} over {}", mean.programs.join(", ")));
         }
-        table.push(line(&format!("**{label}**"), String::new(), mean.ratios.into_iter().map(number)));
+        line.extend(mean.ratios.iter().copied().map(table::ratio));
+        lines.push(line);
     }
-    table.extend(aside.iter().map(|row| row_line(&format!("{} {ASIDE}", row.program.name), row)));
+    lines.extend(aside.iter().map(|row| figure_line(figure, row, rivals)));
 
-    for (mark, meaning) in [(REUSED, "from an earlier compilation"), (ASIDE, "in no mean")] {
-        if table.iter().flatten().any(|text| text.contains(mark)) {
-            notes.push(format!("{mark} {meaning}"));
-        }
-    }
-    if matches!(figure, Figure::RunMemory) {
+    notes.extend(legend(&lines));
+    if figure == Figure::RunMemory {
         notes.push("Linux starts the count from the few MB of the benchmark's own process".into());
     }
-    print_table(&table);
-    print_notes(&notes);
+    table::print(&lines);
+    table::print_notes(&notes);
 }
 
-pub fn startup(startups: &[Startup]) {
-    if startups.is_empty() {
-        return;
+fn figure_line(figure: Figure, row: &Row, rivals: &[usize]) -> Vec<String> {
+    let baseline = &row.entries[BASELINE];
+    let value = table::number(figure.of(baseline), figure.style().places);
+    let mut line = vec![label(row.program), cell(figure, baseline, value)];
+    line.extend(rivals.iter().map(|&column| ratio_cell(figure, row, column)));
+    line
+}
+
+/// Sets all the figures of the second build side by side, each as a ratio to the first build's.
+fn print_two_builds(results: &Results) {
+    const RIVAL: usize = BASELINE + 1;
+    let mut figures = Figure::ALL.to_vec();
+    figures.retain(|&figure| Comparison::new(figure, results).is_some());
+    let (aside, headline): (Vec<_>, Vec<_>) = results.rows.iter().partition(|row| row.program.aside);
+    let row_line = |row: &Row| {
+        let mut line = vec![label(row.program)];
+        for &figure in &figures {
+            line.push(ratio_cell(figure, row, RIVAL));
+        }
+        line
+    };
+
+    let mut heading = vec!["Second to first".to_string()];
+    heading.extend(figures.iter().map(|figure| figure.style().title.into()));
+    let mut means = vec!["**geomean**".to_string()];
+    means.extend(figures.iter().map(|figure| table::ratio(figure.mean_ratio(&headline, RIVAL))));
+    let mut lines = vec![heading];
+    lines.extend(headline.into_iter().map(row_line));
+    lines.push(means);
+    lines.extend(aside.into_iter().map(row_line));
+
+    let same = results.rows.iter().filter(|row| figure::has_same_code(row, RIVAL) == Some(true)).count();
+    let mut notes = legend(&lines);
+    notes.push(format!("The code is the same for {same} of {} programs", results.rows.len()));
+    table::print(&lines);
+    table::print_notes(&notes);
+}
+
+pub fn label(program: &Program) -> String {
+    let name = &program.name;
+    if program.aside { format!("{name} {ASIDE}") } else { name.clone() }
+}
+
+fn ratio_cell(figure: Figure, row: &Row, column: usize) -> String {
+    if figure == Figure::CodeSize && figure::has_same_code(row, column) == Some(true) {
+        return SAME_CODE.into();
     }
-    let title = format!("Start-up of {}", startup::PROGRAM);
-    let mut table =
-        vec![vec![title, "size, KB".into(), "time, µs".into(), format!("to {}", startup::YARDSTICK)]];
-    for Startup { engine, bytes, time, yardstick } in startups {
-        table.push(vec![
-            engine.to_string(),
-            format!("{:.1}", *bytes as f64 / 1e3),
-            time.as_micros().to_string(),
-            number(Some(time.div_duration_f64(*yardstick))),
-        ]);
-    }
-    print_table(&table);
-    print_notes(&[format!("Medians of {} runs with no arguments", startup::RUNS)]);
-}
-
-pub fn geomean(values: &[f64]) -> Option<f64> {
-    let logarithms = values.iter().map(|value| value.ln());
-    (!values.is_empty()).then(|| (logarithms.sum::<f64>() / values.len() as f64).exp())
-}
-
-pub fn number(value: Option<f64>) -> String {
-    value.map_or("-".into(), |value| format!("{value:.2}"))
+    cell(figure, &row.entries[column], table::ratio(figure.ratio(row, column)))
 }
 
 fn cell(figure: Figure, entry: &Entry, value: String) -> String {
@@ -98,29 +133,37 @@ fn cell(figure: Figure, entry: &Entry, value: String) -> String {
     }
 }
 
-fn line(label: &str, baseline: String, rivals: impl Iterator<Item = String>) -> Vec<String> {
-    iter::chain([label.into(), baseline], rivals).collect()
-}
-
-/// Prints a heading and lines of its length, the first column aligned to the left and the others to the right.
-pub fn print_table(table: &[Vec<String>]) {
-    let width = |column: usize| table.iter().map(|line| line[column].chars().count()).fold(2, usize::max);
-    let print_line = |line: &[String]| {
-        print!("| {:<1$} |", line[0], width(0));
-        for (column, text) in line.iter().enumerate().skip(1) {
-            print!(" {text:>0$} |", width(column));
+/// Explains the marks that appear under a table's heading.
+pub fn legend(lines: &[Vec<String>]) -> Vec<String> {
+    let meanings = [
+        (REUSED, "from an earlier race, so less exact"),
+        (ASIDE, "in no mean"),
+        (SAME_CODE, "byte for byte the same code"),
+    ];
+    let mut notes = vec![];
+    for (mark, meaning) in meanings {
+        if lines[1..].iter().flatten().any(|text| text.contains(mark)) {
+            notes.push(format!("{mark} {meaning}"));
         }
-        println!();
-    };
-    let rules = (1..table[0].len()).map(|column| format!("{:->1$}", ':', width(column)));
-    println!();
-    print_line(&table[0]);
-    print_line(&Vec::from_iter(iter::once("-".repeat(width(0))).chain(rules)));
-    table[1..].iter().for_each(|line| print_line(line));
+    }
+    notes
 }
 
-fn print_notes(notes: &[String]) {
-    if !notes.is_empty() {
-        println!("\n- {}", notes.join("\n- "));
+pub fn startup(startups: &[Startup]) {
+    if startups.is_empty() {
+        return;
     }
+    let title = format!("Start-up of {}", startup::PROGRAM);
+    let mut lines =
+        vec![vec![title, "size, KB".into(), "time, µs".into(), format!("to {}", startup::YARDSTICK)]];
+    for Startup { engine, bytes, time, yardstick } in startups {
+        lines.push(vec![
+            engine.to_string(),
+            format!("{:.1}", *bytes as f64 / 1e3),
+            time.as_micros().to_string(),
+            format!("{:.2}", time.div_duration_f64(*yardstick)),
+        ]);
+    }
+    table::print(&lines);
+    table::print_notes(&[format!("Medians of {} runs with no arguments", startup::RUNS)]);
 }

@@ -27,12 +27,13 @@ pub struct Startup<'a> {
 /// Measures each standalone executable of [`PROGRAM`] that the race ran, if it ran any.
 pub fn measure<'a>(results: &Results<'a>) -> Result<Vec<Startup<'a>>> {
     let Some(row) = results.rows.iter().find(|row| row.program.name == PROGRAM) else { return Ok(vec![]) };
-    (results.engines.iter().zip(&row.entries))
-        .filter(|(engine, entry)| {
-            engine.is_standalone() && matches!(entry, Entry::Timed { runs, .. } if !runs.is_empty())
-        })
-        .map(|(engine, _)| measure_one(engine, &engine.artifact(row.program)))
-        .collect()
+    let mut startups = vec![];
+    for (engine, entry) in results.engines.iter().zip(&row.entries) {
+        if engine.is_standalone() && matches!(entry, Entry::Timed { run: Some(_), .. }) {
+            startups.push(measure_one(engine, &engine.artifact(row.program))?);
+        }
+    }
+    Ok(startups)
 }
 
 fn measure_one<'a>(engine: &'a Engine, executable: &Path) -> Result<Startup<'a>> {
@@ -45,7 +46,7 @@ fn measure_one<'a>(engine: &'a Engine, executable: &Path) -> Result<Startup<'a>>
     Ok(Startup { engine, bytes, time: median(times), yardstick: median(yardsticks) })
 }
 
-/// Times a run with no pipes or threads about it, which would cost as much as the run itself.
+/// Times a run with no limits or files set up for it, which would cost as much as the run itself.
 fn time(executable: &Path) -> Result<Duration> {
     let mut command = Command::new(executable);
     // Cargo sets `LD_LIBRARY_PATH`, and searching it would slow the yardstick's dynamic loader.

@@ -1,44 +1,100 @@
 //! Runs a compiled program on its workload. Only a run with the expected output has a time.
 
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use fs_err::File;
+use tempfile::TempDir;
 
-use crate::engine::Engine;
+use crate::contest::Contestant;
 use crate::manifest::Program;
-use crate::process::Usage;
+use crate::process::Finished;
 use crate::{cache, digest, process};
 
 /// Workloads take a few seconds, so one that gets this far is in an endless loop.
 const CPU_LIMIT: Duration = Duration::from_mins(2);
 
-pub fn run(engine: &Engine, program: &Program) -> Result<Usage> {
-    let mut command = engine.runner(program);
-    command.args(&program.args);
-    run_checked(command, program)
+/// How a compiled program is started.
+pub enum Runner {
+    Executable {
+        path: PathBuf,
+        huge_pages: bool,
+    },
+    /// Under a peer, whose arguments come before the program's own.
+    Peer {
+        name: &'static str,
+        args: Vec<OsString>,
+    },
+    /// A library, under the script that the program's arguments name.
+    Node {
+        module: PathBuf,
+    },
 }
 
-/// Returns the wall-clock seconds of a command that has all its arguments.
-pub fn run_command(command: Command, program: &Program) -> Result<f64> {
-    Ok(run_checked(command, program)?.wall_seconds)
+pub struct Workload<'a> {
+    program: &'a Program,
+    runner: Runner,
+    /// A copy of the program's folder, so that contestants do not write to the same files.
+    folder: TempDir,
 }
 
-fn run_checked(mut command: Command, program: &Program) -> Result<Usage> {
-    let home = program.home();
-    for name in program.outputs.keys() {
-        cache::discard(&home.join(name))?;
+impl<'a> Workload<'a> {
+    pub fn new(program: &'a Program, runner: Runner) -> Result<Workload<'a>> {
+        Ok(Workload { program, runner, folder: cache::working_copy(&program.home())? })
     }
-    let stdin = match &program.stdin {
-        Some(name) => File::open(home.join(name))?.into_file().into(),
-        None => Stdio::null(),
-    };
-    let finished = process::measure(command.stdin(stdin), CPU_LIMIT)?;
 
-    ensure!(finished.stdout_sha256 == program.stdout_sha256, "wrong standard output from `{command:?}`");
-    for (name, expected) in &program.outputs {
-        ensure!(digest::of_file(&home.join(name))? == *expected, "wrong {name} from `{command:?}`");
+    fn command_line(&self) -> Command {
+        let Program { name, args, env, .. } = self.program;
+        let mut command;
+        match &self.runner {
+            Runner::Executable { path, huge_pages } => {
+                command = Command::new(path);
+                // The program copies its arguments, so the length of a path could shift its whole heap.
+                command.arg0(name).args(args).envs(env);
+                if !huge_pages {
+                    process::deny_huge_pages(&mut command);
+                }
+            }
+            Runner::Peer { name, args: peer_args } => {
+                command = Command::new(name);
+                command.args(peer_args).args(args);
+            }
+            Runner::Node { module } => {
+                command = Command::new("node");
+                command.args(args).arg(module);
+            }
+        }
+        command
     }
-    Ok(finished.usage)
+}
+
+impl Contestant for Workload<'_> {
+    fn command(&self) -> Result<Command> {
+        let folder = self.folder.path();
+        for name in self.program.outputs.keys() {
+            cache::discard(&folder.join(name))?;
+        }
+        let stdin = match &self.program.stdin {
+            Some(name) => File::open(folder.join(name))?.into_file().into(),
+            None => Stdio::null(),
+        };
+        let mut command = self.command_line();
+        command.current_dir(folder).stdin(stdin);
+        process::limit_cpu(&mut command, CPU_LIMIT);
+        Ok(command)
+    }
+
+    fn accept(&mut self, Finished { command_line, stdout, .. }: Finished) -> Result<()> {
+        let printed = digest::of_stream(stdout)?;
+        ensure!(printed == self.program.stdout_sha256, "wrong standard output from `{command_line}`");
+        for (name, expected) in &self.program.outputs {
+            let written = digest::of_file(&self.folder.path().join(name))?;
+            ensure!(written == *expected, "wrong {name} from `{command_line}`");
+        }
+        Ok(())
+    }
 }

@@ -1,0 +1,82 @@
+//! The list of shapes: modules that grow in one way only, each aimed at a place that tends to turn quadratic.
+
+use anyhow::{Result, bail};
+
+use super::bodies;
+use super::job::Job;
+use super::module::Parts;
+use crate::prepare;
+
+pub struct Shape {
+    pub name: &'static str,
+    /// At least two, each ten times the one before.
+    pub sizes: &'static [u32],
+    source: Source,
+}
+
+enum Source {
+    /// The module grows, and the compiler is measured.
+    Generated(fn(u32) -> Parts),
+    /// This module's input grows, and the runtime is measured.
+    Guest(&'static str),
+}
+
+const USUAL: &[u32] = &[400, 4_000, 40_000];
+/// For shapes that have the product of two counts in them. A limit may refuse the largest size, so the
+/// others show what happens below it.
+const PRODUCT: &[u32] = &[200, 2_000, 20_000];
+/// A `try_table` has at most 10,000 clauses.
+const CLAUSES: &[u32] = &[60, 600, 6_000];
+
+const ALL: &[Shape] = &[
+    generated("nested-blocks", USUAL, bodies::nested_blocks),
+    generated("nested-ifs", USUAL, bodies::nested_ifs),
+    generated("nested-loops", USUAL, bodies::nested_loops),
+    generated("br-table", USUAL, bodies::br_table),
+    generated("live-in-block", USUAL, bodies::live_in_block),
+    generated("live-over-calls", USUAL, bodies::live_over_calls),
+    generated("live-over-blocks", USUAL, bodies::live_over_blocks),
+    generated("stores-loads", USUAL, bodies::stores_loads),
+    generated("stores-blocks-loads", USUAL, bodies::stores_blocks_loads),
+    generated("locals", USUAL, bodies::locals),
+    generated("locals-exits", PRODUCT, bodies::locals_exits),
+    generated("locals-dispatch", PRODUCT, bodies::locals_dispatch),
+    generated("call-chain", USUAL, bodies::call_chain),
+    generated("call-cycle", USUAL, bodies::call_cycle),
+    generated("forwarding-chain", USUAL, bodies::forwarding_chain),
+    generated("try-clauses", CLAUSES, bodies::try_clauses),
+    generated("try-nested", CLAUSES, bodies::try_nested),
+    generated("tables", &[6_000, 60_000], bodies::tables),
+    generated("global-writers", PRODUCT, bodies::global_writers),
+    generated("long-name", PRODUCT, bodies::long_name),
+    Shape { name: "seekdir", sizes: &[300, 3_000], source: Source::Guest(include_str!("seekdir.wat")) },
+];
+
+const fn generated(name: &'static str, sizes: &'static [u32], parts: fn(u32) -> Parts) -> Shape {
+    Shape { name, sizes, source: Source::Generated(parts) }
+}
+
+/// Returns the named shapes in the list's order, or all of them if there are no names.
+pub fn select(names: &[String]) -> Result<Vec<&'static Shape>> {
+    let known: Vec<&str> = ALL.iter().map(|shape| shape.name).collect();
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        bail!("there is no shape `{name}`; the shapes are {}", known.join(", "));
+    }
+    Ok(ALL.iter().filter(|shape| names.is_empty() || names.contains(&shape.name.to_string())).collect())
+}
+
+impl Shape {
+    pub fn jobs(&self) -> &'static [Job] {
+        match self.source {
+            Source::Generated(_) => &[Job::Compile, Job::Opt, Job::Explain],
+            Source::Guest(_) => &[Job::Run],
+        }
+    }
+
+    pub fn module(&self, size: u32) -> Result<Vec<u8>> {
+        match self.source {
+            Source::Generated(parts) => Ok(parts(size).encode()),
+            Source::Guest(text) => prepare::assemble(text),
+        }
+    }
+}
