@@ -1,10 +1,10 @@
-//! Builds `src/stub`, the runtime of an executable, for the compiler to embed.
+//! Builds the stub, the runtime of an executable, for the compiler to embed.
 //!
 //! The stub needs a profile and link arguments of its own, and a published package cannot hold a second
 //! one, so its manifest is written here. Its dependencies are among ours, so Cargo has them already.
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -39,11 +39,14 @@ values = []
 
 [dependencies]
 bitflags = "2"
+linux-raw-sys = { version = "0.12", default-features = false, features = ["general", "no_std"] }
 
 [dependencies.rustix]
 version = "1"
 default-features = false
-features = ["event", "fs", "mm", "param", "rand", "stdio", "termios", "time", "use-explicitly-provided-auxv"]
+features = [
+    "event", "fs", "mm", "param", "pipe", "rand", "stdio", "termios", "time", "use-explicitly-provided-auxv",
+]
 
 [profile.stub]
 inherits = "release"
@@ -62,21 +65,22 @@ name = "stub"
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-check-cfg=cfg(stub)");
-    println!("cargo::rerun-if-changed=src/stub");
+    println!("cargo::rerun-if-changed=Cargo.lock");
     println!("cargo::rerun-if-changed=src/runtime");
 
-    let source = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("src/stub");
+    let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    let source = package.join("src/runtime/standalone");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let (manifest, target_dir) = (out.join("Cargo.toml"), out.join("target"));
-    fs::write(&manifest, format!("{MANIFEST}path = '''{}'''\n", source.join("main.rs").display()))?;
-    let layout = format!("-Clink-arg=-T{}", source.join("layout.ld").display());
+    let manifest = format!("{MANIFEST}path = '''{}'''\n", source.join("main.rs").display());
+    fs::write(out.join("Cargo.toml"), manifest)?;
+    pin_dependencies(&package, &out)?;
 
+    let target_dir = out.join("target");
+    let layout = format!("-Clink-arg=-T{}", source.join("layout.ld").display());
     for (name, features) in VARIANTS {
         // Clippy's wrapper is inherited, so `cargo clippy` checks the stub too.
-        let status = Command::new(env::var("CARGO")?)
-            .args(["build", "--quiet", "--offline", "--profile=stub", "--target", TARGET])
-            .args(["--features", features, "--manifest-path"])
-            .arg(&manifest)
+        let status = cargo("build", &out)?
+            .args(["--profile=stub", "--features", features])
             .env("CARGO_TARGET_DIR", &target_dir)
             .env("CARGO_BUILD_BUILD_DIR", &target_dir)
             .env("CARGO_ENCODED_RUSTFLAGS", [RUSTFLAGS, &[&layout]].concat().join("\x1f"))
@@ -87,4 +91,28 @@ fn main() -> Result<(), Box<dyn Error>> {
         fs::copy(target_dir.join(TARGET).join("stub/stub"), out.join(name))?;
     }
     Ok(())
+}
+
+/// Gives the stub our `Cargo.lock`, of which Cargo keeps the entries that the stub needs.
+///
+/// A build that goes by that file has fetched those versions. One that does not, such as that of a crate
+/// which depends on this one, may have fetched others in their place, and then the stub must use them.
+fn pin_dependencies(package: &Path, out: &Path) -> Result<(), Box<dyn Error>> {
+    let lock = out.join("Cargo.lock");
+    // Distributions remove the file, and choose versions by other means.
+    let Ok(versions) = fs::read(package.join("Cargo.lock")) else { return Ok(()) };
+    fs::write(&lock, versions)?;
+    let are_fetched = cargo("fetch", out)?.output()?.status.success();
+    if !are_fetched {
+        fs::remove_file(lock)?;
+    }
+    Ok(())
+}
+
+/// A Cargo command on the stub's package, which is in `out`.
+fn cargo(subcommand: &str, out: &Path) -> Result<Command, env::VarError> {
+    let mut command = Command::new(env::var("CARGO")?);
+    command.args([subcommand, "--quiet", "--offline", "--target", TARGET]);
+    command.arg("--manifest-path").arg(out.join("Cargo.toml"));
+    Ok(command)
 }

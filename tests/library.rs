@@ -3,8 +3,12 @@
 use std::cell::RefCell;
 use std::error::Error;
 use std::num::ParseIntError;
-use std::process::Command;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+use std::{env, thread};
 
 use wasmelt::Value::{F32, F64, I32, I64, V128};
 use wasmelt::{Compiler, Linker, OptLevel, Optimizer, Trap, ValueType};
@@ -139,7 +143,94 @@ fn the_optimizer_drops_only_what_it_is_told_to() {
 fn builders_and_errors_can_cross_threads() {
     let (compiler, optimizer) = (Compiler::new(), Optimizer::new());
     let work = || [compiler.compile("").unwrap_err(), optimizer.optimize("(typo)").unwrap_err()];
-    let errors = std::thread::scope(|scope| scope.spawn(work).join().unwrap());
+    let errors = thread::scope(|scope| scope.spawn(work).join().unwrap());
     let [empty, typo] = errors.map(|error| Box::<dyn Error + Send + Sync>::from(error).to_string());
     assert!(empty.contains("empty") && typo.starts_with("line 1, column 2"), "{empty}, {typo}");
+}
+
+/// Runs `body` in a process that has made no instance yet, by running the current test again on its own.
+fn in_new_process(body: fn()) -> ExitStatus {
+    const IS_CHILD: &str = "WASMELT_TEST_CHILD";
+    if env::var_os(IS_CHILD).is_some() {
+        body();
+        std::process::exit(CHILD_FINISHED);
+    }
+    let test = thread::current().name().unwrap().to_owned();
+    let mut command = Command::new(env::current_exe().unwrap());
+    let output = command.args(["--exact", &test, "--nocapture"]).env(IS_CHILD, "1").output().unwrap();
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    output.status
+}
+
+/// Not zero, which a run that matched no test would give too.
+const CHILD_FINISHED: i32 = 42;
+
+/// Sends `signal` to this thread while it is in generated code, and checks that traps still work afterwards.
+fn send_during_a_call(signal: libc::c_int) {
+    let module = r#"
+        (memory (export "m") 1)
+        (func (export "spin")
+          (i32.atomic.store (i32.const 0) (i32.const 1))
+          (loop (br_if 0 (i32.atomic.load (i32.const 0)))))
+        (func (export "unreachable") unreachable)
+        (func (export "load") (result i32) (i32.load (i32.const -1)))"#;
+    let mut instance = Linker::new().instantiate(module).unwrap();
+    // SAFETY: the word is aligned, outlives the threads below, and is used only atomically.
+    let spinning = unsafe { AtomicU32::from_ptr(instance.memory_mut("m").unwrap().as_mut_ptr().cast()) };
+    // SAFETY: the call has no precondition.
+    let target = unsafe { libc::pthread_self() };
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while spinning.load(Ordering::SeqCst) == 0 {
+                thread::sleep(Duration::from_millis(1));
+            }
+            // SAFETY: the target outlives the scope.
+            unsafe { libc::pthread_kill(target, signal) };
+            thread::sleep(Duration::from_millis(20));
+            spinning.store(0, Ordering::SeqCst);
+        });
+        instance.call("spin", &[]).unwrap();
+    });
+    assert_eq!(instance.call("unreachable", &[]).unwrap_err().trap(), Some(Trap::Unreachable));
+    assert_eq!(instance.call("load", &[]).unwrap_err().trap(), Some(Trap::MemoryOutOfBounds));
+}
+
+fn set_handler(signal: libc::c_int, handler: libc::sighandler_t) {
+    // SAFETY: each handler in this file only updates an atomic.
+    unsafe { libc::signal(signal, handler) };
+}
+
+#[test]
+fn a_signal_that_is_no_trap_reaches_the_previous_handler() {
+    static SEEN: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn count(_: libc::c_int) {
+        SEEN.fetch_add(1, Ordering::SeqCst);
+    }
+    let status = in_new_process(|| {
+        set_handler(libc::SIGSEGV, count as *const () as usize);
+        set_handler(libc::SIGILL, count as *const () as usize);
+        send_during_a_call(libc::SIGSEGV);
+        send_during_a_call(libc::SIGILL);
+        assert_eq!(SEEN.load(Ordering::SeqCst), 2);
+    });
+    assert_eq!(status.code(), Some(CHILD_FINISHED));
+}
+
+#[test]
+fn a_signal_that_was_ignored_still_is() {
+    let status = in_new_process(|| {
+        set_handler(libc::SIGILL, libc::SIG_IGN);
+        send_during_a_call(libc::SIGILL);
+    });
+    assert_eq!(status.code(), Some(CHILD_FINISHED));
+}
+
+#[test]
+fn a_signal_that_was_fatal_still_is() {
+    let status = in_new_process(|| {
+        // SAFETY: this only keeps the death from leaving a core file.
+        unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0u64) };
+        send_during_a_call(libc::SIGILL);
+    });
+    assert_eq!(status.signal(), Some(libc::SIGILL));
 }

@@ -3,6 +3,8 @@
 //! Generated code reads these records at offsets taken with `offset_of!`, so this file is the only
 //! statement of their layout.
 
+pub use super::arch::x64::signal::TRAP_OPCODE;
+
 /// The size of a WebAssembly page.
 pub const PAGE_SIZE: u64 = 0x1_0000;
 
@@ -22,7 +24,8 @@ pub const MAX_UNCHECKED_OFFSET: u64 = 1 << 32;
 
 /// The address space reserved for a memory that can grow to `max_len` bytes.
 pub const fn reserved_len(max_len: u64) -> u64 {
-    (if max_len > 1 << 32 { max_len } else { 1 << 32 }) + MAX_UNCHECKED_OFFSET + PAGE_SIZE
+    let addressable = if max_len > 1 << 32 { max_len } else { 1 << 32 };
+    addressable + MAX_UNCHECKED_OFFSET + PAGE_SIZE
 }
 
 /// The most elements that a table can hold.
@@ -155,9 +158,9 @@ pub enum Helper {
     TableCopy,
     /// `(*mut Table, *const Segment, to, from, count) -> bool`
     TableInit,
-    /// `(*mut Exceptions, stored: Ref, link) -> (pc, sp)`: finds the handler for `stored` or, if that is
-    /// null, for what is in [`Thrown`]. `link` points at the thrower's return address. `pc` is zero if
-    /// there is no handler.
+    /// `(*mut Exceptions, stored: Ref, return_slot) -> (pc, sp)`: finds the handler for `stored` or, if that
+    /// is null, for what is in [`Thrown`]. `return_slot` points at the thrower's return address. `pc` is zero
+    /// if there is no handler.
     Throw,
     /// `(*mut Exceptions) -> Ref`: a reference to the exception in flight, or null if there is no room.
     Keep,
@@ -173,10 +176,6 @@ impl Helper {
         [Copy, Fill, MemoryGrow, MemoryInit, TableGrow, TableFill, TableCopy, TableInit, Throw, Keep, Wait]
     };
 }
-
-/// The first three bytes of `ud1 eax, [rax + trap]`, which is how generated code raises a [`Trap`].
-/// It traps in two other ways only: by a fault in a memory's reservation, and by one in the stack guard.
-pub const TRAP_OPCODE: [u8; 3] = [0x0f, 0xb9, 0x40];
 
 /// The exit code of an executable that traps: what a shell reports for a program that aborts.
 pub const TRAP_STATUS: u8 = 134;

@@ -4,10 +4,11 @@
 //! the return addresses on the stack. A call that has a handler preserves no registers, so none need
 //! restoring.
 
-use core::iter;
 use core::ops::Range;
+use core::ptr;
 
-use super::abi::{Handler, Ref, Root, Table, Thrown};
+use super::abi::{Handler, MAX_PAYLOAD, Ref, Root, Table, Thrown};
+use super::arch::x64::{load_word, stack_pointer};
 use super::heap::Heap;
 use super::unwind::{CodeMap, Frame};
 
@@ -19,14 +20,15 @@ pub struct Unwindable<'a> {
     pub roots: &'a [Root],
 }
 
-/// The state that all images on one stack share. All zeros is a valid start.
+/// The state that all images on one stack share.
 #[repr(C)]
 pub struct Exceptions {
     thrown: Thrown,
     /// The exception in flight, if it is also in the heap.
     stored: Ref,
     heap: Heap,
-    images: (*const Unwindable<'static>, usize),
+    /// Valid only while generated code runs, and so is the lifetime within.
+    images: *const [Unwindable<'static>],
     stack: Range<usize>,
 }
 
@@ -39,90 +41,113 @@ pub struct Landing {
 }
 
 impl Exceptions {
-    pub const fn zeroed() -> Exceptions {
-        // SAFETY: every field is a number or a raw pointer.
-        unsafe { core::mem::zeroed() }
+    /// It is all zeros, so a static takes no room in a file.
+    pub const fn new() -> Exceptions {
+        Exceptions {
+            thrown: Thrown { payload: [0; MAX_PAYLOAD], tag: 0, len: 0 },
+            stored: 0,
+            heap: Heap::new(),
+            images: ptr::slice_from_raw_parts(ptr::null(), 0),
+            stack: 0..0,
+        }
     }
 
-    /// Says what is about to run, and where.
-    ///
-    /// # Safety
-    /// `images` and `stack` must stay valid for as long as generated code runs.
-    pub unsafe fn prepare(&mut self, images: &[Unwindable], stack: Range<usize>) {
-        (self.images, self.stack) = ((images.as_ptr().cast(), images.len()), stack);
+    /// Says what is about to run, and where. [`throw`] and [`keep`] rely on it.
+    pub fn prepare(&mut self, images: &[Unwindable], stack: Range<usize>) {
+        self.images = ptr::slice_from_raw_parts(images.as_ptr().cast(), images.len());
+        self.stack = stack;
     }
+}
 
-    fn images<'a>(&self) -> &'a [Unwindable<'a>] {
-        // SAFETY: only helpers call this, while the promise that `prepare` was given holds.
-        unsafe { core::slice::from_raw_parts(self.images.0.cast(), self.images.1) }
+impl Default for Exceptions {
+    fn default() -> Exceptions {
+        Exceptions::new()
     }
 }
 
 /// `Helper::Throw`
 ///
 /// # Safety
-/// `stored` is null or a live exception, and `link` points at a return address in generated code.
-pub unsafe extern "C" fn throw(exceptions: &mut Exceptions, stored: Ref, link: *const usize) -> Landing {
+/// The images and the stack that [`Exceptions::prepare`] was last given must be loaded and running.
+/// `return_slot` must be the place on that stack of the thrower's return address.
+pub unsafe extern "C" fn throw(exceptions: &mut Exceptions, stored: Ref, return_slot: usize) -> Landing {
     exceptions.stored = stored;
-    // SAFETY: the caller vouches for both, the stack is mapped, and a handler's tag is in its image.
-    unsafe {
-        if stored != 0 {
-            exceptions.heap.load(stored, &mut exceptions.thrown);
-        }
-        let images = exceptions.images();
-        let caller = |&frame: &Frame| {
-            images.iter().find_map(|image| image.map.caller(frame, exceptions.stack.clone()))
-        };
-        let mut frames = iter::successors(Some(Frame { pc: *link, sp: link.add(1).addr() }), caller);
-        let landing = |frame: Frame| {
-            let pc = images.iter().find_map(|image| image.landing(frame.pc, exceptions.thrown.tag))?;
-            Some(Landing { pc, sp: frame.sp })
-        };
-        frames.find_map(landing).unwrap_or_default()
+    if stored != 0 {
+        exceptions.heap.load(stored, &mut exceptions.thrown);
     }
+    // SAFETY: the caller vouches that `prepare` has set the pointer, and that the images are still there.
+    let images = unsafe { &*exceptions.images };
+    // SAFETY: the caller vouches that the slot is on the stack.
+    let mut frame = Frame { pc: unsafe { load_word(return_slot) }, sp: return_slot + size_of::<usize>() };
+
+    while let Some(image) = images.iter().find(|image| image.map.contains(frame.pc)) {
+        // SAFETY: the image is loaded.
+        if let Some(pc) = unsafe { image.landing(frame.pc, exceptions.thrown.tag) } {
+            return Landing { pc, sp: frame.sp };
+        }
+        // SAFETY: the stack is mapped.
+        let Some(caller) = (unsafe { image.map.caller(frame, exceptions.stack.clone()) }) else { break };
+        frame = caller;
+    }
+    Landing::default()
 }
 
 /// `Helper::Keep`
 ///
 /// # Safety
-/// Every reference that generated code holds must be on the stack or in a root.
+/// The images that [`Exceptions::prepare`] was last given must be loaded, and this must run on the stack that
+/// it was given. Every reference that generated code holds must be on that stack or in a root.
 pub unsafe extern "C" fn keep(exceptions: &mut Exceptions) -> Ref {
-    if exceptions.stored == 0 {
-        let here = 0usize;
-        let stack = (&raw const here).addr()..exceptions.stack.end;
-        let roots = exceptions.images().iter().flat_map(|image| {
-            // SAFETY: the image is loaded.
-            image.roots.iter().map(|&root| unsafe { image.words(root) })
-        });
-        // SAFETY: the ranges are mapped, and the caller vouches that they hold every reference.
-        exceptions.stored = unsafe { exceptions.heap.store(&exceptions.thrown, roots.chain([stack])) };
+    if exceptions.stored != 0 {
+        return exceptions.stored;
     }
+    // SAFETY: the caller vouches that `prepare` has set the pointer, and that the images are still there.
+    let images = unsafe { &*exceptions.images };
+    // SAFETY: each image is loaded.
+    let roots = images.iter().flat_map(|image| unsafe { image.root_ranges() });
+    let stack = stack_pointer()..exceptions.stack.end;
+    // SAFETY: the ranges are mapped.
+    exceptions.stored = unsafe { exceptions.heap.store(&exceptions.thrown, roots.chain([stack])) };
     exceptions.stored
 }
 
 impl Unwindable<'_> {
-    fn at(&self, offset: u32) -> usize {
+    fn address(&self, offset: u32) -> usize {
         self.map.code.as_ptr().addr() + offset as usize
     }
 
     /// Where the call that returns to `pc` handles `tag`.
+    ///
+    /// # Safety
+    /// The whole image must be loaded, from `map.code` on, with its relocations applied.
     unsafe fn landing(&self, pc: usize, tag: usize) -> Option<usize> {
-        let from = self.handlers.partition_point(|handler| self.at(handler.site) < pc);
-        let mut handlers = self.handlers[from..].iter().take_while(|handler| self.at(handler.site) == pc);
-        let catches = |handler: &&Handler| {
-            // SAFETY: the offset is that of a pointer in the image's data.
-            handler.tag == Handler::ANY || unsafe { *(self.at(handler.tag) as *const usize) } == tag
-        };
-        handlers.find(catches).map(|handler| self.at(handler.landing))
+        let first = self.handlers.partition_point(|handler| self.address(handler.site) < pc);
+        for handler in &self.handlers[first..] {
+            if self.address(handler.site) != pc {
+                break;
+            }
+            // SAFETY: any other offset than `ANY` is that of a word in the image's data.
+            if handler.tag == Handler::ANY || unsafe { load_word(self.address(handler.tag)) } == tag {
+                return Some(self.address(handler.landing));
+            }
+        }
+        None
     }
 
-    /// The addresses of the references in a root.
-    unsafe fn words(&self, Root { record, is_table }: Root) -> Range<usize> {
-        if is_table == 0 {
-            return self.at(record)..self.at(record) + size_of::<Ref>();
-        }
-        // SAFETY: the offset is that of a table's record.
-        let table = unsafe { &*(self.at(record) as *const Table) };
-        table.base.addr()..table.base.addr() + table.len as usize * size_of::<Ref>()
+    /// For each root, the addresses of its references.
+    ///
+    /// # Safety
+    /// The whole image must be loaded, from `map.code` on, and its provenance exposed. No table may grow
+    /// while the result is in use.
+    unsafe fn root_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.roots.iter().map(|root| {
+            let record = self.address(root.record);
+            if root.is_table == 0 {
+                return record..record + size_of::<Ref>();
+            }
+            // SAFETY: the offset is that of a table's record in the image.
+            let table: &Table = unsafe { &*ptr::with_exposed_provenance(record) };
+            table.base.addr()..table.base.addr() + table.len as usize * size_of::<Ref>()
+        })
     }
 }

@@ -1,61 +1,54 @@
 //! Hardware faults, as Linux reports them, and the traps that they stand for.
 
-use core::ffi::c_int;
 use core::fmt;
 use core::ops::Range;
 
-use super::abi::{TRAP_OPCODE, Trap};
+use linux_raw_sys::general::{SIGILL, SIGSEGV, siginfo};
 
-const SIGILL: c_int = 4;
-const SIGSEGV: c_int = 11;
+use super::abi::Trap;
+use super::arch::x64::signal::{SignalContext, raised_trap};
+use super::unwind::Frame;
 
 /// The signals by which generated code traps.
-pub const SIGNALS: [c_int; 2] = [SIGILL, SIGSEGV];
+pub const TRAP_SIGNALS: [u32; 2] = [SIGILL, SIGSEGV];
 
-/// The start of the kernel's `siginfo_t`, for a fault.
-#[repr(C)]
-pub struct SignalInfo {
-    signal: c_int,
-    _errno: c_int,
-    /// Positive when the processor raised the signal, rather than a process.
-    code: c_int,
-    address: usize,
-}
-
-/// The start of the kernel's `ucontext_t`. The thread resumes with these registers.
-#[repr(C)]
-pub struct SignalContext {
-    _header: [usize; 5],
-    _other_registers: [usize; 15],
-    pub sp: usize,
-    pub pc: usize,
-}
-
-/// A signal, and where it struck.
+/// One of [`TRAP_SIGNALS`], and where it struck.
 #[derive(Clone, Copy, Debug)]
 pub struct Fault {
-    pub signal: c_int,
+    pub signal: u32,
     /// The address at fault, or none if a process sent the signal.
     pub address: Option<usize>,
-    pub pc: usize,
-    pub sp: usize,
+    pub frame: Frame,
 }
 
 impl Fault {
-    pub fn new(info: &SignalInfo, context: &SignalContext) -> Fault {
-        let address = (info.code > 0).then_some(info.address);
-        Fault { signal: info.signal, address, pc: context.pc, sp: context.sp }
+    pub fn new(info: &siginfo, context: &SignalContext) -> Fault {
+        // SAFETY: the kernel fills in the whole record, and these fields are valid with any bits.
+        let (info, address) = unsafe {
+            let info = &info.__bindgen_anon_1.__bindgen_anon_1;
+            (info, info._sifields._sigfault._addr.addr())
+        };
+        let is_from_processor = info.si_code > 0;
+        Fault {
+            signal: info.si_signo.cast_unsigned(),
+            address: if is_from_processor { Some(address) } else { None },
+            frame: Frame { pc: context.pc, sp: context.sp },
+        }
     }
 
     /// The trap that the generated `code` meant by this fault. Any other fault is a crash.
     ///
     /// `in_memory` says whether some memory [covers](super::abi::Memory::covers) an address.
     pub fn trap(&self, code: &[u8], guard: Range<usize>, in_memory: impl Fn(usize) -> bool) -> Option<Trap> {
-        let offset = self.pc.checked_sub(code.as_ptr().addr()).filter(|&offset| offset < code.len())?;
-        match (self.signal, self.address?) {
-            (SIGILL, _) => Trap::from_code(*code[offset..].strip_prefix(&TRAP_OPCODE)?.first()?),
-            (SIGSEGV, address) if guard.contains(&address) => Some(Trap::StackExhausted),
-            (SIGSEGV, address) if in_memory(address) => Some(Trap::MemoryOutOfBounds),
+        let offset = self.frame.pc.checked_sub(code.as_ptr().addr())?;
+        if offset >= code.len() {
+            return None;
+        }
+        let address = self.address?;
+        match self.signal {
+            SIGILL => Trap::from_code(raised_trap(&code[offset..])?),
+            SIGSEGV if guard.contains(&address) => Some(Trap::StackExhausted),
+            SIGSEGV if in_memory(address) => Some(Trap::MemoryOutOfBounds),
             _ => None,
         }
     }
@@ -63,20 +56,24 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "signal {} at {:#x}", self.signal, self.pc)?;
-        self.address.map_or(Ok(()), |address| write!(f, ", for address {address:#x}"))
+        write!(f, "signal {} at {:#x}", self.signal, self.frame.pc)?;
+        if let Some(address) = self.address {
+            write!(f, ", for address {address:#x}")?;
+        }
+        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtime::abi::TRAP_OPCODE;
 
     #[test]
     fn only_the_agreed_faults_of_generated_code_are_traps() {
         let code = [&[0x90][..], &TRAP_OPCODE, &[Trap::DivideByZero as u8]].concat();
         let trap = |signal, offset, address| {
-            let fault = Fault { signal, address, pc: code.as_ptr().addr() + offset, sp: 0 };
+            let fault = Fault { signal, address, frame: Frame { pc: code.as_ptr().addr() + offset, sp: 0 } };
             fault.trap(&code, 100..200, |address| address < 100)
         };
         assert_eq!(trap(SIGILL, 1, Some(0)), Some(Trap::DivideByZero));

@@ -6,18 +6,30 @@
 //! so its cost per exception is constant.
 
 use core::ops::Range;
-use core::{iter, ptr};
+use core::{mem, ptr, slice};
 
 use rustix::mm::{self, MapFlags, ProtFlags};
 
 use super::abi::{Ref, Slot, Thrown};
+use super::arch::x64::load_word;
 
 /// The address space for cells, which costs nothing until it is used.
 const BYTES: usize = 1 << 30;
+const CAPACITY: usize = BYTES / size_of::<Cell>();
+/// The fewest cells that are taken between two collections.
 const MIN_GROWTH: usize = 4096;
-/// Cell 0 is never used, so that its number can end a list.
-const END: u32 = 0;
-const UNMARKED: u32 = u32::MAX;
+
+/// A cell's position in the heap.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+struct CellId(u32);
+
+impl CellId {
+    /// Ends a list. Cell 0 is never used.
+    const END: CellId = CellId(0);
+    /// In a cell's `mark`: the collector has not reached it.
+    const UNMARKED: CellId = CellId(u32::MAX);
+}
 
 #[repr(C)]
 struct Cell {
@@ -25,117 +37,149 @@ struct Cell {
     /// Zero if the cell is free.
     tag: usize,
     /// The next of its chain, or of the free cells.
-    next: u32,
+    next: CellId,
     /// Once it is marked, the next cell that is still to be traced.
-    mark: u32,
+    mark: CellId,
 }
 
-/// All zeros is an empty heap.
 pub struct Heap {
+    /// Null until the first exception is stored, and then a mapping of `CAPACITY` cells.
     cells: *mut Cell,
-    /// The number of the last cell that has ever been used.
-    last: u32,
-    free: u32,
+    /// The last cell that has ever been used.
+    last: CellId,
+    free: CellId,
     /// How many more cells may be taken before a collection.
     allowance: usize,
 }
 
 impl Heap {
-    /// Copies `thrown` into the heap. Returns null if there is no room.
+    pub const fn new() -> Heap {
+        Heap { cells: ptr::null_mut(), last: CellId::END, free: CellId::END, allowance: 0 }
+    }
+
+    /// Copies `thrown` into the heap. Returns null if there is no room. An exception that neither `roots` nor
+    /// `thrown` can reach may be freed.
     ///
     /// # Safety
-    /// `roots` must be readable, and hold every reference that is to stay valid.
+    /// The addresses in `roots` must be readable.
     pub unsafe fn store(&mut self, thrown: &Thrown, roots: impl Iterator<Item = Range<usize>>) -> Ref {
         if self.cells.is_null() {
-            let (access, flags) =
-                (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+            let access = ProtFlags::READ | ProtFlags::WRITE;
+            let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
             // SAFETY: the mapping is fresh.
-            let Ok(cells) = (unsafe { mm::mmap_anonymous(ptr::null_mut(), BYTES, access, flags) }) else {
-                return 0;
-            };
-            self.cells = cells.cast();
+            match unsafe { mm::mmap_anonymous(ptr::null_mut(), BYTES, access, flags) } {
+                Ok(cells) => self.cells = cells.cast(),
+                Err(_) => return 0,
+            }
         }
+        // An exception with no payload still needs a cell for its tag.
         let values = &thrown.payload[..thrown.len.max(1)];
         if self.allowance < values.len() {
-            let payload = values.as_ptr_range();
-            // SAFETY: the caller vouches for the roots.
-            unsafe { self.collect(roots.chain(iter::once(payload.start.addr()..payload.end.addr()))) };
+            let root_words = roots.flat_map(|range| range.step_by(size_of::<Ref>()));
+            // SAFETY: the caller vouches that the roots are readable.
+            let root_words = root_words.map(|address| unsafe { load_word(address) });
+            self.collect(root_words.chain(values.iter().map(|&value| value as usize)));
         }
         self.allowance -= values.len();
-        let first = values.iter().rev().try_fold(END, |next, &value| {
-            let number = self.take()?;
-            *self.cell(number) = Cell { value, tag: thrown.tag, next, mark: UNMARKED };
-            Some(number)
-        });
-        first.map_or(0, |first| ptr::from_mut(self.cell(first)).expose_provenance())
+
+        let mut first = CellId::END;
+        for &value in values.iter().rev() {
+            let Some(id) = self.take() else { return 0 };
+            *self.cell(id) = Cell { value, tag: thrown.tag, next: first, mark: CellId::UNMARKED };
+            first = id;
+        }
+        ptr::from_mut(self.cell(first)).addr()
     }
 
     /// Copies the exception that `stored` points at into `thrown`.
     pub fn load(&mut self, stored: Ref, thrown: &mut Thrown) {
-        let mut number = self.number_at(stored).unwrap_or(END);
+        let mut id = self.cell_at(stored).unwrap_or(CellId::END);
         thrown.len = 0;
-        while number != END {
-            let cell = self.cell(number);
-            (thrown.tag, thrown.payload[thrown.len], number) = (cell.tag, cell.value, cell.next);
+        while id != CellId::END {
+            let cell = self.cell(id);
+            thrown.tag = cell.tag;
+            thrown.payload[thrown.len] = cell.value;
             thrown.len += 1;
+            id = cell.next;
         }
     }
 
-    fn cell(&mut self, number: u32) -> &mut Cell {
-        // SAFETY: no number passes `last`, which stays within the mapping.
-        unsafe { &mut *self.cells.add(number as usize) }
+    fn cell(&mut self, id: CellId) -> &mut Cell {
+        assert!(!self.cells.is_null());
+        // SAFETY: the mapping is ours and holds this many cells, for which any bits are valid.
+        let cells = unsafe { slice::from_raw_parts_mut(self.cells, CAPACITY) };
+        &mut cells[id.0 as usize]
     }
 
-    fn number_at(&self, address: usize) -> Option<u32> {
+    /// The cell that starts at `address`, if one does and has ever been used.
+    fn cell_at(&self, address: usize) -> Option<CellId> {
         let offset = address.wrapping_sub(self.cells.addr());
-        let number = offset / size_of::<Cell>();
-        (offset.is_multiple_of(size_of::<Cell>()) && (1..=self.last as usize).contains(&number))
-            .then_some(number as u32)
+        let position = offset / size_of::<Cell>();
+        if !offset.is_multiple_of(size_of::<Cell>()) || position == 0 || position > self.last.0 as usize {
+            return None;
+        }
+        Some(CellId(position as u32))
     }
 
-    fn take(&mut self) -> Option<u32> {
-        if self.free != END {
+    /// A cell from the free list, or else a new one.
+    fn take(&mut self) -> Option<CellId> {
+        if self.free != CellId::END {
             let next = self.cell(self.free).next;
-            return Some(core::mem::replace(&mut self.free, next));
+            return Some(mem::replace(&mut self.free, next));
         }
-        self.last = Some(self.last + 1).filter(|&last| (last as usize) < BYTES / size_of::<Cell>())?;
+        if self.last.0 as usize + 1 == CAPACITY {
+            return None;
+        }
+        self.last.0 += 1;
         Some(self.last)
     }
 
-    unsafe fn collect(&mut self, roots: impl Iterator<Item = Range<usize>>) {
-        let (mut pending, mut work) = (END, 0);
-        for address in roots.flat_map(|range| range.step_by(size_of::<Ref>())) {
-            // SAFETY: the caller vouches that the roots are readable.
-            let word = unsafe { (address as *const usize).read_volatile() };
-            self.mark(self.number_at(word), &mut pending);
+    /// Frees every cell that no word of `roots` leads to.
+    fn collect(&mut self, roots: impl Iterator<Item = usize>) {
+        // The cells that are marked and not yet traced, listed through their `mark` fields.
+        let mut pending = CellId::END;
+        let mut work = 0;
+        for word in roots {
+            if let Some(id) = self.cell_at(word) {
+                self.mark(id, &mut pending);
+            }
             work += 1;
         }
-        while pending != END {
+        while pending != CellId::END {
             let Cell { value, next, mark, .. } = *self.cell(pending);
             pending = mark;
-            self.mark(self.number_at(value as usize), &mut pending);
-            self.mark(Some(next).filter(|&next| next != END), &mut pending);
+            if let Some(id) = self.cell_at(value as usize) {
+                self.mark(id, &mut pending);
+            }
+            if next != CellId::END {
+                self.mark(next, &mut pending);
+            }
             work += 1;
         }
-
-        self.free = END;
-        for number in (1..=self.last).rev() {
-            let free = self.free;
-            let cell = self.cell(number);
-            if core::mem::replace(&mut cell.mark, UNMARKED) == UNMARKED {
-                (cell.tag, cell.next) = (0, free);
-                self.free = number;
-            }
-        }
-        self.allowance = MIN_GROWTH.max(work).max(self.last as usize / 2);
+        self.sweep();
+        self.allowance = MIN_GROWTH.max(work).max(self.last.0 as usize / 2);
     }
 
-    fn mark(&mut self, number: Option<u32>, pending: &mut u32) {
-        let Some(number) = number else { return };
-        let cell = self.cell(number);
-        if cell.tag != 0 && cell.mark == UNMARKED {
-            cell.mark = core::mem::replace(pending, number);
+    fn mark(&mut self, id: CellId, pending: &mut CellId) {
+        let cell = self.cell(id);
+        if cell.tag != 0 && cell.mark == CellId::UNMARKED {
+            cell.mark = mem::replace(pending, id);
         }
+    }
+
+    /// Makes the free list of the cells that are not marked, lowest first, and clears the marks.
+    fn sweep(&mut self) {
+        let mut free = CellId::END;
+        for id in (1..=self.last.0).rev().map(CellId) {
+            let cell = self.cell(id);
+            if cell.mark == CellId::UNMARKED {
+                cell.tag = 0;
+                cell.next = free;
+                free = id;
+            }
+            cell.mark = CellId::UNMARKED;
+        }
+        self.free = free;
     }
 }
 
@@ -150,12 +194,14 @@ impl Drop for Heap {
 
 #[cfg(test)]
 mod tests {
+    use core::iter;
+
     use super::*;
     use crate::runtime::abi::MAX_PAYLOAD;
 
     #[test]
     fn garbage_is_reused_and_what_a_root_reaches_survives() {
-        let mut heap = Heap { cells: ptr::null_mut(), last: 0, free: END, allowance: 0 };
+        let mut heap = Heap::new();
         let mut thrown = Thrown { payload: [0; MAX_PAYLOAD], tag: 1, len: 2 };
         let mut store = |values: [Slot; 2], root: &Ref| {
             thrown.payload[..2].copy_from_slice(&values);
@@ -165,9 +211,11 @@ mod tests {
         };
         let inner = store([7, 8], &0);
         let outer = store([9, inner as Slot], &0);
-        (0..100_000).for_each(|_| _ = store([1, 2], &outer));
+        for _ in 0..100_000 {
+            store([1, 2], &outer);
+        }
 
-        assert!((heap.last as usize) < 3 * MIN_GROWTH, "the heap grew to {} cells", heap.last);
+        assert!((heap.last.0 as usize) < 3 * MIN_GROWTH, "the heap grew to {} cells", heap.last.0);
         heap.load(outer, &mut thrown);
         heap.load(thrown.payload[1] as Ref, &mut thrown);
         assert_eq!(thrown.payload[..thrown.len], [7, 8]);

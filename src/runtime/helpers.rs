@@ -5,11 +5,12 @@
 
 use core::slice;
 
-use rustix::event::{self, Timespec};
+use linux_raw_sys::general::{__NR_nanosleep, __kernel_timespec};
 use rustix::io::Errno;
 
 use super::abi::{Helper, Memory, Ref, Segment, Table};
-use super::{bulk, exceptions};
+use super::arch::x64::{bulk, syscall};
+use super::exceptions;
 
 impl Helper {
     /// Where its code is in this process.
@@ -31,13 +32,16 @@ impl Helper {
 }
 
 unsafe extern "C" fn memory_grow(memory: &mut Memory, pages: u64) -> u64 {
-    // SAFETY: the memory is live.
+    // SAFETY: the memory is live, and the code that uses it is suspended.
     unsafe { memory.grow(pages) }.unwrap_or(u64::MAX)
 }
 
 unsafe extern "C" fn memory_init(memory: &Memory, segment: &Segment, to: u64, from: u64, len: u64) -> bool {
-    // SAFETY: both records describe live bytes.
-    unsafe { copy(part(memory.base, memory.len, to, len), part(segment.base, segment.len, from, len), len) }
+    let Some(to) = checked_address(memory.base, memory.len, to, len) else { return false };
+    let Some(from) = checked_address(segment.base, segment.len, from, len) else { return false };
+    // SAFETY: both ranges are within live bytes.
+    unsafe { copy(to, from, len) };
+    true
 }
 
 unsafe extern "C" fn table_grow(table: &mut Table, value: Ref, count: u64) -> u64 {
@@ -46,7 +50,7 @@ unsafe extern "C" fn table_grow(table: &mut Table, value: Ref, count: u64) -> u6
 }
 
 unsafe extern "C" fn table_fill(table: &Table, to: u64, value: Ref, count: u64) -> bool {
-    let Some(start) = part(table.base, table.len, to, count) else { return false };
+    let Some(start) = checked_address(table.base, table.len, to, count) else { return false };
     if count > 0 {
         // SAFETY: the elements are within the live table.
         unsafe { slice::from_raw_parts_mut(start, count as usize).fill(value) };
@@ -55,40 +59,56 @@ unsafe extern "C" fn table_fill(table: &Table, to: u64, value: Ref, count: u64) 
 }
 
 unsafe extern "C" fn table_copy(table: &Table, source: &Table, to: u64, from: u64, count: u64) -> bool {
-    // SAFETY: both records describe live elements.
-    unsafe { copy(part(table.base, table.len, to, count), part(source.base, source.len, from, count), count) }
+    let Some(to) = checked_address(table.base, table.len, to, count) else { return false };
+    let Some(from) = checked_address(source.base, source.len, from, count) else { return false };
+    // SAFETY: both ranges are within live tables.
+    unsafe { copy(to, from, count) };
+    true
 }
 
 unsafe extern "C" fn table_init(table: &Table, segment: &Segment, to: u64, from: u64, count: u64) -> bool {
-    let source = part(segment.base.cast::<Ref>(), segment.len, from, count);
-    // SAFETY: both records describe live elements.
-    unsafe { copy(part(table.base, table.len, to, count), source, count) }
+    let Some(to) = checked_address(table.base, table.len, to, count) else { return false };
+    let Some(from) = checked_address(segment.base.cast(), segment.len, from, count) else { return false };
+    // SAFETY: both ranges are within live elements.
+    unsafe { copy(to, from, count) };
+    true
 }
 
 extern "C" fn wait(found: u64, expected: u64, nanoseconds: i64) -> u64 {
+    const ENDLESS: u64 = 0;
     const NOT_EQUAL: u64 = 1;
     const TIMED_OUT: u64 = 2;
-    const SECOND: i64 = 1_000_000_000;
     if found != expected {
         return NOT_EQUAL;
-    } else if nanoseconds < 0 {
-        return 0;
     }
-    // Starting over after a signal only waits longer, which is allowed.
-    let timeout = Timespec { tv_sec: nanoseconds / SECOND, tv_nsec: nanoseconds % SECOND };
-    while event::poll(&mut [], Some(&timeout)) == Err(Errno::INTR) {}
+    if nanoseconds < 0 {
+        return ENDLESS;
+    }
+    sleep(nanoseconds);
     TIMED_OUT
 }
 
-/// The address of item `start` among the `len` at `base`, if `count` items from there are in bounds.
-fn part<T>(base: *const T, len: u64, start: u64, count: u64) -> Option<*mut T> {
-    (start.checked_add(count)? <= len).then(|| base.wrapping_add(start as usize).cast_mut())
+/// Sleeps through signals. Time for which the process is stopped counts, as it would not in `poll`.
+fn sleep(nanoseconds: i64) {
+    const SECOND: i64 = 1_000_000_000;
+    let interrupted = -(Errno::INTR.raw_os_error() as isize);
+    let mut remaining = __kernel_timespec { tv_sec: nanoseconds / SECOND, tv_nsec: nanoseconds % SECOND };
+    let remaining = (&raw mut remaining).expose_provenance();
+    // SAFETY: the call reads the record and, if it is interrupted, writes what is left to it.
+    while unsafe { syscall(__NR_nanosleep, [remaining, remaining, 0, 0]) } == interrupted {}
 }
 
-/// Copies `count` items if both ranges are in bounds, and returns whether they are.
-unsafe fn copy<T>(to: Option<*mut T>, from: Option<*mut T>, count: u64) -> bool {
-    let Some((to, from)) = to.zip(from) else { return false };
-    // SAFETY: both ranges are within live storage.
+/// The address of item `start` among the `len` at `base`, if `count` items from there are in bounds.
+fn checked_address<T>(base: *const T, len: u64, start: u64, count: u64) -> Option<*mut T> {
+    if start.checked_add(count)? > len {
+        return None;
+    }
+    Some(base.wrapping_add(start as usize).cast_mut())
+}
+
+/// # Safety
+/// `from` must be readable and `to` writable for `count` items. They may overlap.
+unsafe fn copy<T>(to: *mut T, from: *const T, count: u64) {
+    // SAFETY: the caller vouches for both ranges.
     unsafe { bulk::copy(to.cast(), from.cast(), count as usize * size_of::<T>()) };
-    true
 }

@@ -13,17 +13,17 @@ pub struct Manifest {
     pub grants: Grants,
     /// In bytes, a multiple of 4 KiB.
     pub stack_size: u64,
-    pub memories: List<Memory>,
+    pub memories: List<MemoryPlan>,
     /// The address of the `abi::Memory` that WASI works on, or zero.
     pub wasi_memory: u64,
     /// What to call, in order, before `main`. These take and return nothing.
-    pub initializers: List<Call>,
-    pub main: Call,
+    pub initializers: List<EntryPoint>,
+    pub main: EntryPoint,
     pub params: List<ValueType>,
     pub results: List<ValueType>,
     pub code: List<u8>,
     pub routines: List<Routine>,
-    pub frames: List<FrameStep>,
+    pub frame_steps: List<FrameStep>,
     pub handlers: List<Handler>,
     pub roots: List<Root>,
     /// A printable name for each routine, with NULs between.
@@ -33,7 +33,7 @@ pub struct Manifest {
 #[cfg(stub)]
 impl Manifest {
     pub fn code_map(&self) -> super::unwind::CodeMap<'_> {
-        super::unwind::CodeMap { code: &self.code, routines: &self.routines, frames: &self.frames }
+        super::unwind::CodeMap { code: &self.code, routines: &self.routines, frame_steps: &self.frame_steps }
     }
 }
 
@@ -64,9 +64,10 @@ pub fn split_directory(text: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
+/// A memory to set up at start-up.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Memory {
+pub struct MemoryPlan {
     /// The address of its `abi::Memory`.
     pub record: u64,
     /// Nonzero if the code expects it at `FIXED_BASE`.
@@ -75,6 +76,13 @@ pub struct Memory {
     pub mapped: List<Extent>,
     /// The other contents.
     pub copied: List<Extent>,
+}
+
+#[cfg(stub)]
+impl MemoryPlan {
+    pub fn record(&self) -> *mut super::abi::Memory {
+        core::ptr::with_exposed_provenance_mut(self.record as usize)
+    }
 }
 
 /// Initial bytes at an offset in a memory.
@@ -88,7 +96,7 @@ pub struct Extent {
 /// The address of an `abi::Entry`, and of the code to pass to it.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Call {
+pub struct EntryPoint {
     pub entry: u64,
     pub code: u64,
 }

@@ -3,15 +3,15 @@
 //! It is compiled twice: into the library, and with `--cfg stub` into the stub that every executable holds.
 
 pub mod abi;
-pub mod bulk;
+pub mod arch;
 pub mod exceptions;
 pub mod fault;
 mod heap;
 mod helpers;
+pub mod huge_pages;
 pub mod imports;
 pub mod manifest;
-mod memory;
-pub mod processor;
+pub mod memory;
 pub mod stack;
 #[cfg(stub)]
 mod standalone;

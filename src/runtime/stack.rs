@@ -1,10 +1,8 @@
 //! The stack that generated code runs on, and the way back from it after a fault.
 //!
-//! A signal handler does the least that it can: [`Stack::intercept`] notes the fault and makes
-//! [`Stack::call`] return it. The abandoned frames stay as they were, so the caller classifies the fault and
-//! takes a backtrace in ordinary code.
+//! On a trap, a signal handler calls [`Stack::abandon`], which makes [`Stack::call`] return. The abandoned
+//! frames stay as they were, so the caller takes a backtrace in ordinary code.
 
-use core::arch::naked_asm;
 use core::cell::Cell;
 use core::ffi::c_void;
 use core::ops::Range;
@@ -14,7 +12,8 @@ use rustix::io;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
 use super::abi::{Entry, STACK_GUARD, Slot};
-use super::fault::{Fault, SignalContext, SignalInfo};
+use super::arch::x64::signal::SignalContext;
+use super::arch::x64::stack_switch;
 
 const GUARD: usize = STACK_GUARD as usize;
 
@@ -24,17 +23,17 @@ pub struct Stack {
     len: usize,
     /// The host's stack pointer while a call is under way.
     host_sp: Cell<usize>,
-    fault: Cell<Option<Fault>>,
 }
 
 impl Stack {
     /// Maps a stack of `size` bytes, a multiple of 4 KiB.
     pub fn new(size: usize) -> io::Result<Stack> {
-        let (len, flags) = (GUARD + size, MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::STACK);
+        let len = GUARD + size;
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::STACK;
         // SAFETY: the mapping is fresh, and only its own upper part is opened.
         unsafe {
             let start = mm::mmap_anonymous(ptr::null_mut(), len, ProtFlags::empty(), flags)?;
-            let stack = Stack { start, len, host_sp: Cell::new(0), fault: Cell::new(None) };
+            let stack = Stack { start, len, host_sp: Cell::new(0) };
             mm::mprotect(start.add(GUARD), size, MprotectFlags::READ | MprotectFlags::WRITE)?;
             Ok(stack)
         }
@@ -46,28 +45,26 @@ impl Stack {
     }
 
     /// The addresses that can hold frames.
-    pub fn frames(&self) -> Range<usize> {
+    pub fn usable(&self) -> Range<usize> {
         self.guard().end..self.start.addr() + self.len
     }
 
-    /// Calls `entry(values, code)` on this stack, until it returns or a fault is intercepted.
+    /// Calls `entry(values, code)` on this stack, until it returns or is abandoned.
     ///
     /// # Safety
     /// The arguments must suit `entry`, and no other call may be under way on this stack.
-    pub unsafe fn call(&self, entry: Entry, values: *mut Slot, code: *const u8) -> Result<(), Fault> {
+    pub unsafe fn call(&self, entry: Entry, values: *mut Slot, code: *const u8) {
         // SAFETY: the stack is free, and the caller vouches for the rest.
-        unsafe { enter(values, code, entry, self.frames().end, self.host_sp.as_ptr()) };
-        self.fault.take().map_or(Ok(()), Err)
+        unsafe { stack_switch::enter(values, code, entry, self.usable().end, self.host_sp.as_ptr()) };
     }
 
-    /// Makes the call under way fail with this signal's fault, once the handler returns.
+    /// Makes the call under way return as soon as the signal handler does.
     ///
     /// # Safety
-    /// The arguments must be those of an `SA_SIGINFO` handler that interrupted [`Stack::call`]. The handler
-    /// must run on an alternate stack, as this one may be full.
-    pub unsafe fn intercept(&self, info: &SignalInfo, context: &mut SignalContext) {
-        self.fault.set(Some(Fault::new(info, context)));
-        (context.pc, context.sp) = (leave as *const () as usize, self.host_sp.get());
+    /// `context` must be that of a signal which interrupted generated code within [`Stack::call`], so that
+    /// no Rust frame is skipped.
+    pub unsafe fn abandon(&self, context: &mut SignalContext) {
+        stack_switch::resume_in_host(context, self.host_sp.get());
     }
 }
 
@@ -76,31 +73,4 @@ impl Drop for Stack {
         // SAFETY: the mapping is ours, and a call on it would hold a borrow. Failure only leaks it.
         let _ = unsafe { mm::munmap(self.start, self.len) };
     }
-}
-
-/// Saves the host's registers on its stack and that stack's pointer in `host_sp`, then makes the call.
-#[unsafe(naked)]
-unsafe extern "C" fn enter(
-    values: *mut Slot,
-    code: *const u8,
-    entry: Entry,
-    top: usize,
-    host_sp: *mut usize,
-) {
-    naked_asm!(
-        "push rbx", "push rbp", "push r12", "push r13", "push r14", "push r15",
-        "mov [r8], rsp",
-        "mov rbx, rsp",
-        "mov rsp, rcx",
-        "call rdx",
-        "mov rsp, rbx",
-        "jmp {leave}",
-        leave = sym leave,
-    )
-}
-
-/// Returns from [`enter`], given only the stack pointer that it saved.
-#[unsafe(naked)]
-unsafe extern "C" fn leave() {
-    naked_asm!("pop r15", "pop r14", "pop r13", "pop r12", "pop rbp", "pop rbx", "ret")
 }

@@ -5,6 +5,7 @@
 
 use core::{ptr, slice};
 
+use rustix::io;
 use rustix::mm::{self, MapFlags, ProtFlags};
 
 use super::abi::{Ref, Table};
@@ -16,25 +17,38 @@ impl Table {
     /// The record must describe live elements.
     pub unsafe fn grow(&mut self, value: Ref, count: u64) -> Option<u64> {
         let old_len = self.len;
-        let new_len = old_len.checked_add(count).filter(|&len| len <= self.max_len)?;
-        if count > 0 && self.capacity == 0 {
-            let (access, flags) =
-                (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
-            // SAFETY: the mapping is fresh, and `max_len` is more than the `old_len` live elements.
-            unsafe {
-                let base =
-                    mm::mmap_anonymous(ptr::null_mut(), size(self.max_len), access, flags).ok()?.cast();
-                ptr::copy_nonoverlapping(self.base, base, old_len as usize);
-                (self.base, self.capacity) = (base, self.max_len);
-            }
+        if count > self.max_len.saturating_sub(old_len) {
+            return None;
+        }
+        if count == 0 {
+            return Some(old_len);
+        }
+        if self.capacity == 0 {
+            // SAFETY: the caller vouches for the elements.
+            unsafe { self.move_out_of_image().ok()? };
         }
         // Untouched pages already hold nulls.
-        if count > 0 && value != 0 {
+        if value != 0 {
             // SAFETY: the mapping holds `max_len` elements.
             unsafe { slice::from_raw_parts_mut(self.base.add(old_len as usize), count as usize).fill(value) };
         }
-        self.len = new_len;
+        self.len += count;
         Some(old_len)
+    }
+
+    /// # Safety
+    /// The record must describe live elements, no more than `max_len` of them.
+    unsafe fn move_out_of_image(&mut self) -> io::Result<()> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
+        // SAFETY: the mapping is fresh, and has room for the elements.
+        unsafe {
+            let base = mm::mmap_anonymous(ptr::null_mut(), size(self.max_len), access, flags)?.cast();
+            ptr::copy_nonoverlapping(self.base, base, self.len as usize);
+            self.base = base;
+        }
+        self.capacity = self.max_len;
+        Ok(())
     }
 
     /// Gives back the mapping that growth made, if there is one.

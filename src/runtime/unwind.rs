@@ -3,13 +3,14 @@
 use core::ops::Range;
 
 use super::abi::{FrameStep, Routine};
+use super::arch::x64::load_word;
 
 /// An image's code in this process, and the tables that describe it.
 #[derive(Clone, Copy)]
 pub struct CodeMap<'a> {
     pub code: &'a [u8],
     pub routines: &'a [Routine],
-    pub frames: &'a [FrameStep],
+    pub frame_steps: &'a [FrameStep],
 }
 
 /// A position in a walk up the stack.
@@ -20,6 +21,10 @@ pub struct Frame {
 }
 
 impl CodeMap<'_> {
+    pub fn contains(&self, pc: usize) -> bool {
+        self.offset(pc).is_some()
+    }
+
     /// The position in `routines` of the one that holds `pc`, if `pc` is in this code.
     pub fn routine_at(&self, pc: usize) -> Option<usize> {
         let offset = self.offset(pc)?;
@@ -33,19 +38,28 @@ impl CodeMap<'_> {
     pub unsafe fn caller(&self, frame: Frame, stack: Range<usize>) -> Option<Frame> {
         let offset = self.offset(frame.pc)?;
         let popped = self.routines[self.routine_at(frame.pc)?].popped;
-        let steps = &self.frames[..self.frames.partition_point(|step| step.start <= offset)];
-        let link = frame.sp.checked_add(steps.last().map_or(0, |step| step.depth as usize))?;
-        let above = link.checked_add(size_of::<usize>())?;
-        (stack.start <= link && above <= stack.end).then(|| {
-            // SAFETY: the word lies within `stack`.
-            let pc = unsafe { (link as *const usize).read_unaligned() };
-            Frame { pc, sp: above + popped as usize }
-        })
+        let return_slot = frame.sp.checked_add(self.depth_at(offset))?;
+        let above = return_slot.checked_add(size_of::<usize>())?;
+        if return_slot < stack.start || above > stack.end {
+            return None;
+        }
+        // SAFETY: the word lies within `stack`.
+        let pc = unsafe { load_word(return_slot) };
+        Some(Frame { pc, sp: above + popped as usize })
+    }
+
+    /// How far above the stack pointer the return address is, at this offset in the code.
+    fn depth_at(&self, offset: u32) -> usize {
+        let passed = self.frame_steps.partition_point(|step| step.start <= offset);
+        match self.frame_steps[..passed].last() {
+            Some(step) => step.depth as usize,
+            None => 0,
+        }
     }
 
     fn offset(&self, pc: usize) -> Option<u32> {
         let offset = pc.checked_sub(self.code.as_ptr().addr())?;
-        (offset < self.code.len()).then_some(offset as u32)
+        if offset < self.code.len() { Some(offset as u32) } else { None }
     }
 }
 
@@ -58,8 +72,8 @@ mod tests {
         let code = [0; 30];
         let pc = |offset| code.as_ptr().addr() + offset;
         let routines = [(0, 0), (10, 16), (20, 0)].map(|(start, popped)| Routine { start, index: 0, popped });
-        let frames = [(2, 8), (10, 0), (12, 16), (20, 0)].map(|(start, depth)| FrameStep { start, depth });
-        let map = CodeMap { code: &code, routines: &routines, frames: &frames };
+        let steps = [(2, 8), (10, 0), (12, 16), (20, 0)].map(|(start, depth)| FrameStep { start, depth });
+        let map = CodeMap { code: &code, routines: &routines, frame_steps: &steps };
 
         // A leaf; a frame of two words with two stack arguments; a frame of one word, called by the host.
         let words = [pc(15), 0, 0, pc(5), 0, 0, 0, pc(30)];

@@ -2,8 +2,7 @@
 
 use gimli::write::CallFrameInstruction::{Cfa, CfaOffset, Offset, Restore};
 use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, DebugFrame, EndianVec, FrameDescriptionEntry,
-    FrameTable,
+    Address, CommonInformationEntry, DebugFrame, EndianVec, FrameDescriptionEntry, FrameTable,
 };
 use gimli::{Encoding, Format, LittleEndian, X86_64};
 
@@ -33,9 +32,7 @@ pub fn describe(steps: &[FrameStep], base: u64, code_len: u32) -> Vec<u8> {
         let mut entry = FrameDescriptionEntry::new(Address::Constant(base + u64::from(start)), end - start);
         let mut previous = 0;
         for step in chunk {
-            change(previous, step.depth, |instruction| {
-                entry.add_instruction(step.start - start, instruction)
-            });
+            describe_step(&mut entry, step.start - start, previous, step.depth);
             previous = step.depth;
         }
         table.add_fde(common, entry);
@@ -45,8 +42,9 @@ pub fn describe(steps: &[FrameStep], base: u64, code_len: u32) -> Vec<u8> {
     section.0.into_vec()
 }
 
-/// Emits the instructions that go from one depth to another.
-fn change(from: u32, to: u32, mut emit: impl FnMut(CallFrameInstruction)) {
+/// Adds the instructions that go from one depth to another, at `offset` in the entry's code.
+fn describe_step(entry: &mut FrameDescriptionEntry, offset: u32, from: u32, to: u32) {
+    let mut emit = |instruction| entry.add_instruction(offset, instruction);
     if to == FrameStep::FRAME_POINTER {
         emit(Cfa(X86_64::RBP, 2 * WORD));
         emit(Offset(X86_64::RBP, -2 * WORD));

@@ -4,8 +4,10 @@ use object::Endianness;
 use object::elf::*;
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, SinglePhaseWriter as Writer, Sym};
 
+use crate::runtime::arch::x64::SMALL_PAGE;
+
 /// The unit in which the kernel maps a file.
-pub const PAGE: u64 = 4096;
+pub const PAGE: u64 = SMALL_PAGE as u64;
 
 /// What a segment allows besides reading.
 #[derive(Clone, Copy)]
@@ -104,17 +106,23 @@ impl File {
 
     /// Writes the file with a gap for its headers, and then the headers.
     fn write<'w>(&'w self, mut writer: Writer<'w>, headers: &mut Vec<u8>) -> object::write::Result<()> {
-        let (e_type, e_machine, e_entry) = (ET_EXEC, EM_X86_64, self.entry);
-        writer.write_file_header(&FileHeader { e_type, e_machine, e_entry, ..FileHeader::default() })?;
+        let header =
+            FileHeader { e_type: ET_EXEC, e_machine: EM_X86_64, e_entry: self.entry, ..Default::default() };
+        writer.write_file_header(&header)?;
         writer.write_program_headers_placeholder(self.segments.len() as u32 + 1);
 
         let mut sections = vec![];
-        let loads = self.segments.iter().map(|segment| write_segment(&mut writer, segment, &mut sections));
-        let loads: Vec<_> = loads.chain([NON_EXECUTABLE_STACK]).collect();
+        let mut program_headers = vec![];
+        for segment in &self.segments {
+            program_headers.push(write_segment(&mut writer, segment, &mut sections));
+        }
+        program_headers.push(NON_EXECUTABLE_STACK);
         let debug_frame = write_unloaded(&mut writer, ".debug_frame", &self.debug_frame);
 
         writer.write_null_symbol();
-        self.symbols.iter().for_each(|symbol| write_symbol(&mut writer, symbol, &sections));
+        for symbol in &self.symbols {
+            write_symbol(&mut writer, symbol, &sections);
+        }
         writer.write_strtab()?;
         writer.write_shstrtab()?;
 
@@ -125,7 +133,7 @@ impl File {
         writer.write_strtab_section_header();
         writer.write_symtab_section_header(1 + self.symbols.len() as u32);
         writer.write_shstrtab_section_header();
-        writer.write_headers_to(headers, &loads)
+        writer.write_headers_to(headers, &program_headers)
     }
 }
 
@@ -142,14 +150,18 @@ const NON_EXECUTABLE_STACK: ProgramHeader = ProgramHeader {
 
 /// Writes the bytes of `segment`, and describes it both as a segment and as sections.
 fn write_segment(writer: &mut Writer, segment: &Segment, sections: &mut Vec<SectionHeader>) -> ProgramHeader {
-    let (offset, len) = (writer.write_align(PAGE), segment.bytes.len() as u64);
+    let offset = writer.write_align(PAGE);
+    let len = segment.bytes.len() as u64;
     writer.write(&segment.bytes);
 
     let (p_flags, sh_flags) = segment.access.flags();
-    let parts = [(segment.name, SHT_PROGBITS, 0, len), (".bss", SHT_NOBITS, len, segment.zeros)];
-    for (name, sh_type, start, sh_size) in parts.into_iter().filter(|&(.., size)| size > 0) {
-        let (sh_addr, section) = (segment.address + start, section(writer, name, offset + start, sh_size));
-        sections.push(SectionHeader { sh_type, sh_flags, sh_addr, ..section });
+    if len > 0 {
+        let bytes = section(writer, segment.name, offset, len);
+        sections.push(SectionHeader { sh_flags, sh_addr: segment.address, ..bytes });
+    }
+    if segment.zeros > 0 {
+        let zeros = section(writer, ".bss", offset + len, segment.zeros);
+        sections.push(SectionHeader { sh_type: SHT_NOBITS, sh_flags, sh_addr: segment.bytes_end(), ..zeros });
     }
     ProgramHeader {
         p_type: PT_LOAD,

@@ -9,7 +9,9 @@ use super::file::{Access, PAGE, Segment};
 use crate::codegen::{self, Address, Image};
 use crate::ir::Type;
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
-use crate::runtime::manifest::{Call, Directory, Extent, Grants, List, Manifest, Memory, ValueType};
+use crate::runtime::manifest::{
+    Directory, EntryPoint, Extent, Grants, List, Manifest, MemoryPlan, ValueType,
+};
 
 /// The size from which initial contents are mapped. Below it, a copy is as quick and saves a mapping.
 const MAPPED_LEN: usize = 32 << 10;
@@ -25,39 +27,42 @@ pub struct Written {
 /// Lays everything out from the first page after `image`.
 pub fn write(image: &Image, launch: &Launch, resolve: impl Fn(Address) -> u64) -> Written {
     let in_image = |offset| resolve(Address::Image(offset));
-    let call = |call: &codegen::Call| Call { entry: in_image(call.entry), code: in_image(call.code) };
-    let is_mapped = |extent: &&codegen::Extent| extent.bytes.len() >= MAPPED_LEN;
+    let entry_point =
+        |call: &codegen::Call| EntryPoint { entry: in_image(call.entry), code: in_image(call.code) };
 
     let mut pages =
         Segment::new(".memory", Access::Write, in_image(image.len).next_multiple_of(PAGE), vec![]);
-    let mapped: Vec<_> = (image.memories.iter())
-        .map(|plan| write_extents(&mut pages, plan.contents.iter().filter(is_mapped), PAGE))
-        .collect();
+    let mut mapped = vec![];
+    for plan in &image.memories {
+        mapped.push(write_extents(&mut pages, plan, Transfer::Map));
+    }
     // The stub moves whole pages, so the last must not end in whatever comes next in the file.
     pages.append(&[], PAGE);
 
     let mut records = Records(Segment::new(".manifest", Access::ReadOnly, pages.end(), vec![]));
-    let memories = records.map(image.memories.iter().zip(mapped), |records, (plan, mapped)| {
-        let copied = write_extents(&mut records.0, plan.contents.iter().filter(|it| !is_mapped(it)), 1);
-        Memory {
+    let mut memories = vec![];
+    for (plan, mapped) in image.memories.iter().zip(mapped) {
+        let copied = write_extents(&mut records.0, plan, Transfer::Copy);
+        memories.push(MemoryPlan {
             record: in_image(plan.record),
             fixed: plan.fixed.into(),
             mapped: records.list(&mapped),
             copied: records.list(&copied),
-        }
-    });
+        });
+    }
+    let initializers: Vec<_> = launch.initializers.iter().map(entry_point).collect();
     let manifest = Manifest {
         grants: write_grants(&mut records, launch.grants),
         stack_size: launch.stack_size.next_multiple_of(PAGE),
-        memories,
+        memories: records.list(&memories),
         wasi_memory: launch.wasi_memory.map_or(0, &resolve),
-        initializers: records.map(&launch.initializers, |_, initializer| call(initializer)),
-        main: call(&launch.main),
-        params: records.map(&launch.signature.params, |_, &ty| value_type(ty)),
-        results: records.map(&launch.signature.results, |_, &ty| value_type(ty)),
+        initializers: records.list(&initializers),
+        main: entry_point(&launch.main),
+        params: records.list(&value_types(&launch.signature.params)),
+        results: records.list(&value_types(&launch.signature.results)),
         code: List::new(in_image(0), image.code_len as usize),
         routines: records.list(&image.routines),
-        frames: records.list(&image.frames),
+        frame_steps: records.list(&image.frames),
         handlers: records.list(&image.handlers),
         roots: records.list(&image.roots),
         names: records.list(image.names.join("\0").as_bytes()),
@@ -67,27 +72,58 @@ pub fn write(image: &Image, launch: &Launch, resolve: impl Fn(Address) -> u64) -
 }
 
 fn write_grants(records: &mut Records, grants: &super::Grants) -> Grants {
-    Grants {
-        directories: records.map(&grants.directories, |records, directory| Directory {
+    let mut directories = vec![];
+    for directory in &grants.directories {
+        directories.push(Directory {
             host: records.list(directory.host.as_os_str().as_bytes()),
             guest: records.list(directory.guest.as_bytes()),
-        }),
-        variables: records.map(&grants.variables, |records, text| records.list(text.as_bytes())),
+        });
+    }
+    let mut variables = vec![];
+    for variable in &grants.variables {
+        variables.push(records.list(variable.as_bytes()));
+    }
+    Grants {
+        directories: records.list(&directories),
+        variables: records.list(&variables),
         sealed: grants.sealed.into(),
     }
 }
 
-/// Leaves out the zeros at the end of each extent.
-fn write_extents<'a>(
-    to: &mut Segment,
-    extents: impl Iterator<Item = &'a codegen::Extent>,
-    align: u64,
-) -> Vec<Extent> {
-    let write = |codegen::Extent { offset, bytes }: &_| {
-        let len = bytes.iter().rposition(|&byte| byte != 0).map_or(bytes.len(), |last| last + 1);
-        Extent { offset: *offset, bytes: List::new(to.append(&bytes[..len], align), len) }
-    };
-    extents.map(write).collect()
+/// How the stub brings initial contents into a memory.
+#[derive(Clone, Copy, PartialEq)]
+enum Transfer {
+    Map,
+    Copy,
+}
+
+impl Transfer {
+    fn of(extent: &codegen::Extent) -> Transfer {
+        if extent.bytes.len() >= MAPPED_LEN { Transfer::Map } else { Transfer::Copy }
+    }
+}
+
+/// Writes those of a memory's extents that take this `transfer`, each without the zeros at its end.
+fn write_extents(to: &mut Segment, plan: &codegen::MemoryPlan, transfer: Transfer) -> Vec<Extent> {
+    let align = if transfer == Transfer::Map { PAGE } else { 1 };
+    let mut extents = vec![];
+    for extent in &plan.contents {
+        if Transfer::of(extent) != transfer {
+            continue;
+        }
+        let bytes = match extent.bytes.iter().rposition(|&byte| byte != 0) {
+            Some(last) => &extent.bytes[..=last],
+            // The kernel refuses to move an empty range.
+            None => &extent.bytes,
+        };
+        let address = to.append(bytes, align);
+        extents.push(Extent { offset: extent.offset, bytes: List::new(address, bytes.len()) });
+    }
+    extents
+}
+
+fn value_types(types: &[Type]) -> Vec<ValueType> {
+    types.iter().copied().map(value_type).collect()
 }
 
 fn value_type(ty: Type) -> ValueType {
@@ -115,16 +151,6 @@ impl Records {
     fn list<T: NoUninit>(&mut self, items: &[T]) -> List<T> {
         List::new(self.append(items), items.len())
     }
-
-    /// A list with a record for each source. Making a record may add lists of its own.
-    fn map<S, T: NoUninit>(
-        &mut self,
-        sources: impl IntoIterator<Item = S>,
-        mut record: impl FnMut(&mut Self, S) -> T,
-    ) -> List<T> {
-        let items: Vec<_> = sources.into_iter().map(|source| record(self, source)).collect();
-        self.list(&items)
-    }
 }
 
 macro_rules! without_padding {
@@ -133,5 +159,5 @@ macro_rules! without_padding {
         unsafe impl NoUninit for $record {}
     )*};
 }
-without_padding!(Manifest, Directory, Memory, Extent, Call, ValueType, List<u8>, Routine, FrameStep);
-without_padding!(Handler, Root);
+without_padding!(Manifest, Directory, MemoryPlan, Extent, EntryPoint, ValueType, List<u8>);
+without_padding!(Routine, FrameStep, Handler, Root);

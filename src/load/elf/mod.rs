@@ -84,17 +84,19 @@ pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
     }
     stub.set_manifest(manifest.address);
 
-    let starts = image.routines.iter().map(|routine| routine.start);
-    let ranges = starts.clone().zip(starts.skip(1).chain([image.code_len]));
-    let routines = image.names.into_iter().zip(ranges).map(|(name, (start, end))| Symbol {
-        name,
-        address: base + u64::from(start),
-        len: (end - start).into(),
-    });
+    let mut symbols = stub.functions;
+    for (position, name) in image.names.into_iter().enumerate() {
+        let start = image.routines[position].start;
+        let end = match image.routines.get(position + 1) {
+            Some(next) => next.start,
+            None => image.code_len,
+        };
+        symbols.push(Symbol { name, address: base + u64::from(start), len: (end - start).into() });
+    }
     let file = File {
         entry: stub.entry,
         segments: vec![stub.text, stub.data, text, data, manifest.pages, manifest.records],
-        symbols: stub.functions.into_iter().chain(routines).collect(),
+        symbols,
         debug_frame: call_frame_info::describe(&image.frames, base, image.code_len),
     };
     file.into_bytes()

@@ -3,7 +3,7 @@
 //! The stub is part of this program, so a surprise in it is a bug here and not an error to report.
 
 use object::elf::R_X86_64_RELATIVE;
-use object::read::elf::ElfFile64;
+use object::read::elf::{ElfFile64, ElfSection64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, SymbolKind};
 
 use super::file::{Access, Segment, Symbol};
@@ -31,34 +31,32 @@ impl Stub {
     pub fn load(base: u64, main: &Signature) -> Stub {
         let bytes = if *main == Signature::default() { PLAIN } else { WITH_VALUES };
         let file = ElfFile64::<LittleEndian>::parse(bytes).expect("the stub is an ELF file");
-        let [text, data, zeros] =
-            [".text", ".data", ".bss"].map(|name| file.section_by_name(name).expect("the layout has it"));
-        let parts = [(text, ".stub.text", Access::Execute), (data, ".stub.data", Access::Write)];
-        let [text, mut data] = parts.map(|(section, name, access)| {
+        let section = |name| file.section_by_name(name).expect("the layout has this section");
+        let segment = |section: ElfSection64<_>, name, access| {
             let bytes = section.data().expect("the stub is complete");
             Segment::new(name, access, base + section.address(), bytes.into())
-        });
+        };
+        let text = segment(section(".text"), ".stub.text", Access::Execute);
+        let mut data = segment(section(".data"), ".stub.data", Access::Write);
+        let zeros = section(".bss");
         data.zero_up_to(base + zeros.address() + zeros.size());
         for (offset, relocation) in file.dynamic_relocations().into_iter().flatten() {
             assert_eq!(relocation.flags(), RelocationFlags::Elf { r_type: R_X86_64_RELATIVE });
             data.set_word(base + offset, base.strict_add_signed(relocation.addend()));
         }
 
-        let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
-        let functions = functions.filter_map(|symbol| {
-            let path = format!("{:#}", rustc_demangle::demangle(symbol.name().ok()?));
-            Some(Symbol {
-                name: path.replace("stub::runtime::", ""),
-                address: base + symbol.address(),
-                len: symbol.size(),
-            })
-        });
+        let mut functions = vec![];
+        for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
+            let path = rustc_demangle::demangle(symbol.name().expect("Rust's symbols are UTF-8"));
+            let name = format!("{path:#}").replace("stub::runtime::", "");
+            functions.push(Symbol { name, address: base + symbol.address(), len: symbol.size() });
+        }
         let find = |name| base + file.symbol_by_name(name).expect("the stub has this static").address();
         Stub {
             text,
             data,
             entry: base + file.entry(),
-            functions: functions.collect(),
+            functions,
             manifest: find("MANIFEST"),
             imports: find("IMPORTS"),
             helpers: find("HELPERS"),
@@ -78,5 +76,27 @@ impl Stub {
 
     pub fn set_manifest(&mut self, address: u64) {
         self.data.set_word(self.manifest, address);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[derive(serde::Deserialize)]
+    struct Lock {
+        package: Vec<Package>,
+    }
+
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    struct Package {
+        name: String,
+        version: String,
+    }
+
+    #[test]
+    fn the_stub_is_built_from_our_locked_versions() {
+        let ours: Lock = toml::from_str(include_str!("../../../Cargo.lock")).unwrap();
+        let stubs: Lock = toml::from_str(include_str!(concat!(env!("OUT_DIR"), "/Cargo.lock"))).unwrap();
+        let unlocked = stubs.package.iter().filter(|package| !ours.package.contains(package));
+        assert_eq!(unlocked.map(|package| &package.name).collect::<Vec<_>>(), ["stub"]);
     }
 }

@@ -1,17 +1,20 @@
-//! Running generated code, and turning its faults into errors.
+//! Running generated code, and turning its traps into errors.
 
-use std::cell::UnsafeCell;
-use std::{fmt, iter, mem};
+use std::cell::{Cell, UnsafeCell};
+use std::time::Instant;
+use std::{fmt, mem};
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::loader::Loaded;
 use super::{host, signals};
 use crate::codegen::Call;
 use crate::runtime::abi::{Entry, Slot, Trap};
+use crate::runtime::arch::x64::processor;
+use crate::runtime::arch::x64::signal::SignalContext;
 use crate::runtime::exceptions::Exceptions;
 use crate::runtime::fault::Fault;
-use crate::runtime::processor;
+use crate::runtime::huge_pages::SURVEY_PERIOD;
 use crate::runtime::stack::Stack;
 use crate::runtime::unwind::Frame;
 use crate::support::escape::printable;
@@ -29,30 +32,33 @@ pub struct Trapped {
 
 impl fmt::Display for Trapped {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "trap: {}{}", self.trap.message(), place(&self.backtrace))
+        write!(f, "trap: {}", self.trap.message())?;
+        if !self.backtrace.is_empty() {
+            write!(f, ", in {}", printable(&self.backtrace.join(" < ")))?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for Trapped {}
 
-fn place(backtrace: &[String]) -> String {
-    if backtrace.is_empty() { String::new() } else { format!(", in {}", printable(&backtrace.join(" < "))) }
-}
-
 /// What a thread needs to run generated code. It cannot leave the thread that made it.
-pub struct Machine {
+pub struct Executor {
     stack: Stack,
     /// Boxed, because generated code holds its address.
     exceptions: Box<UnsafeCell<Exceptions>>,
+    /// A library has no timer, so memories are surveyed for huge pages between calls.
+    last_survey: Cell<Instant>,
 }
 
-impl Machine {
-    pub fn new() -> Result<Machine> {
+impl Executor {
+    pub fn new() -> Result<Executor> {
         ensure!(processor::is_supported(), "this processor is too old: compiled code needs x86-64-v3");
         signals::prepare().context("cannot set up a signal stack")?;
-        Ok(Machine {
+        Ok(Executor {
             stack: Stack::new(STACK_SIZE).context("cannot map a stack")?,
-            exceptions: Box::new(Exceptions::zeroed().into()),
+            exceptions: Box::default(),
+            last_survey: Cell::new(Instant::now()),
         })
     }
 
@@ -64,41 +70,73 @@ impl Machine {
     ///
     /// # Safety
     /// `call` must be from `image`, `slots` must suit it, and all that the image points at must be live. No
-    /// other call may be under way on this machine.
-    pub unsafe fn run<'a>(
+    /// other call may be under way on this executor, and nothing may hold a borrow of a memory.
+    pub unsafe fn run(
         &self,
         image: &Loaded,
         call: Call,
         slots: &mut [Slot],
-        images: impl Iterator<Item = &'a Loaded> + Clone,
+        images: &[&Loaded],
     ) -> Result<()> {
-        let unwindable: Vec<_> = images.clone().map(Loaded::unwindable).collect();
-        // SAFETY: no code is running, and both outlive the call.
-        unsafe { (*self.exceptions()).prepare(&unwindable, self.stack.frames()) };
-        // SAFETY: `call.entry` is an `Entry`, and the caller vouches for the rest.
-        let outcome = signals::catching(Some(&self.stack), || unsafe {
-            let entry = mem::transmute::<*const u8, Entry>(image.address(call.entry));
-            self.stack.call(entry, slots.as_mut_ptr(), image.address(call.code))
-        });
-        outcome.map_err(|fault| self.explain(fault, &images.collect::<Vec<_>>()))
-    }
+        if self.last_survey.get().elapsed() >= SURVEY_PERIOD {
+            // SAFETY: the caller vouches that no code is running and that no memory is borrowed.
+            unsafe { image.survey_memories() };
+            self.last_survey.set(Instant::now());
+        }
+        let unwindable: Vec<_> = images.iter().map(|image| image.unwindable()).collect();
+        // SAFETY: only generated code shares the record, and none is running.
+        unsafe { (*self.exceptions()).prepare(&unwindable, self.stack.usable()) };
 
-    fn explain(&self, fault: Fault, images: &[&Loaded]) -> Error {
-        let in_memory = |address| images.iter().any(|image| image.covers(address));
-        let trap = images.iter().find_map(|it| fault.trap(it.code_map().code, self.stack.guard(), in_memory));
-        match trap {
-            Some(Trap::Host) => host::take_failure(),
-            Some(trap) => Trapped { trap, backtrace: self.backtrace(fault, images) }.into(),
-            None => anyhow!("compiled code crashed with {fault}{}", place(&self.backtrace(fault, images))),
+        let caught = Cell::new(None);
+        let intercept = |fault: Fault, context: &mut SignalContext| {
+            let Some(trap) = self.classify(fault, images) else { return false };
+            caught.set(Some((trap, fault.frame)));
+            // SAFETY: a trap is raised only in generated code, and that of `images` runs only on this stack.
+            unsafe { self.stack.abandon(context) };
+            true
+        };
+        // SAFETY: `call.entry` is an `Entry`, `unwindable` outlives the call, and the caller vouches for the
+        // rest.
+        signals::intercepting(&intercept, || unsafe {
+            let entry = mem::transmute::<*const u8, Entry>(image.address(call.entry));
+            self.stack.call(entry, slots.as_mut_ptr(), image.address(call.code));
+        });
+        match caught.get() {
+            None => Ok(()),
+            Some((Trap::Host, _)) => Err(host::take_failure()),
+            Some((trap, frame)) => Err(Trapped { trap, backtrace: self.backtrace(frame, images) }.into()),
         }
     }
 
-    fn backtrace(&self, Fault { pc, sp, .. }: Fault, images: &[&Loaded]) -> Vec<String> {
-        let frames = iter::successors(Some(Frame { pc, sp }), |&frame| {
-            // SAFETY: all of the stack above its guard is readable.
-            images.iter().find_map(|image| unsafe { image.code_map().caller(frame, self.stack.frames()) })
-        });
-        let names = frames.filter_map(|frame| images.iter().find_map(|image| image.function_at(frame.pc)));
-        names.take(MAX_BACKTRACE).map(String::from).collect()
+    /// The trap that `fault` stands for, if it is one. This runs in a signal handler.
+    fn classify(&self, fault: Fault, images: &[&Loaded]) -> Option<Trap> {
+        let code = image_at(fault.frame.pc, images)?.code_map().code;
+        let in_memory = |address| any_memory_covers(address, images);
+        fault.trap(code, self.stack.guard(), in_memory)
     }
+
+    fn backtrace(&self, mut frame: Frame, images: &[&Loaded]) -> Vec<String> {
+        let mut names = vec![];
+        while names.len() < MAX_BACKTRACE
+            && let Some(image) = image_at(frame.pc, images)
+        {
+            if let Some(name) = image.function_at(frame.pc) {
+                names.push(name.to_owned());
+            }
+            // SAFETY: all of the stack above its guard is readable.
+            let Some(caller) = (unsafe { image.code_map().caller(frame, self.stack.usable()) }) else {
+                break;
+            };
+            frame = caller;
+        }
+        names
+    }
+}
+
+fn image_at<'a>(pc: usize, images: &[&'a Loaded]) -> Option<&'a Loaded> {
+    images.iter().copied().find(|image| image.code_map().contains(pc))
+}
+
+fn any_memory_covers(address: usize, images: &[&Loaded]) -> bool {
+    images.iter().any(|image| image.covers(address))
 }

@@ -81,17 +81,12 @@ impl ExternType {
     }
 
     fn satisfies(&self, wanted: &ExternType) -> bool {
-        let within = |found: &Limits, wanted: &Limits| {
-            found.index == wanted.index
-                && found.min >= wanted.min
-                && wanted.max.is_none_or(|most| found.max.is_some_and(|max| max <= most))
-        };
         match (self, wanted) {
-            (ExternType::Table(a, found), ExternType::Table(b, wanted)) => a == b && within(found, wanted),
+            (ExternType::Table(a, found), ExternType::Table(b, wanted)) => a == b && is_within(found, wanted),
             (
                 ExternType::Memory { limits: found, shared: a },
                 ExternType::Memory { limits: wanted, shared: b },
-            ) => a == b && within(found, wanted),
+            ) => a == b && is_within(found, wanted),
             (
                 ExternType::Global { ty: found, mutable: false },
                 ExternType::Global { ty: wanted, mutable: false },
@@ -100,23 +95,43 @@ impl ExternType {
         }
     }
 
-    /// Whether a module that imports this can give away a function reference through it.
-    fn takes_function_references(&self) -> bool {
-        // An exception may carry one, and points at its tag.
-        let points_back = |ty: &Type| matches!(ty.top(), Type::FuncRef | Type::ExnRef);
+    /// Whether a pointer into an instance can pass through an import of this type, in either direction.
+    ///
+    /// The direction does not matter, since a function that comes in can be called with one that goes out.
+    fn carries_pointers(&self) -> bool {
         match self {
-            ExternType::Func(signature) => signature.params.iter().any(points_back),
-            ExternType::Table(element, _) => points_back(element),
-            ExternType::Memory { .. } | ExternType::Tag(_) => false,
-            ExternType::Global { ty, mutable } => *mutable && points_back(ty),
+            ExternType::Func(Signature { params, results })
+            | ExternType::Tag(Signature { params, results }) => {
+                params.iter().chain(results).any(|&ty| points_into_instance(ty))
+            }
+            ExternType::Table(ty, _) | ExternType::Global { ty, .. } => points_into_instance(*ty),
+            ExternType::Memory { .. } => false,
         }
     }
 }
 
+/// A function reference points at a record in its instance. An exception points at its tag, and may carry a
+/// function. An `externref` is only the host's number.
+fn points_into_instance(ty: Type) -> bool {
+    matches!(ty.top(), Type::FuncRef | Type::ExnRef)
+}
+
+/// Whether every size that `found` allows is one that `wanted` does.
+fn is_within(found: &Limits, wanted: &Limits) -> bool {
+    let is_bounded_enough = match (found.max, wanted.max) {
+        (_, None) => true,
+        (None, Some(_)) => false,
+        (Some(found), Some(wanted)) => found <= wanted,
+    };
+    found.index == wanted.index && found.min >= wanted.min && is_bounded_enough
+}
+
 impl fmt::Display for ExternType {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let range =
-            |Limits { min, max, .. }| max.map_or(format!("{min} or more"), |max| format!("{min} to {max}"));
+        let range = |Limits { min, max, .. }| match max {
+            Some(max) => format!("{min} to {max}"),
+            None => format!("{min} or more"),
+        };
         let width = |limits: Limits| if limits.index == Type::I64 { "64-bit " } else { "" };
         match *self {
             ExternType::Func(ref signature) => write!(f, "a function {signature}"),
@@ -137,8 +152,8 @@ impl fmt::Display for ExternType {
 /// What a store must remember of a module, which compilation consumes.
 pub struct Interface {
     pub exports: Vec<(String, Origin)>,
-    /// Whether a reference to one of its functions can leave through an import.
-    pub leaks_functions: bool,
+    /// Whether a pointer into it may leave through an import.
+    pub imports_carry_pointers: bool,
 }
 
 /// Where an export comes from.
@@ -149,28 +164,29 @@ pub enum Origin {
 
 impl Interface {
     pub fn of(module: &Module, type_ids: &[u32]) -> Interface {
-        let origin = |entity| {
-            let import = match entity {
-                Entity::Func(id) => module.funcs[id].import,
-                Entity::Table(id) => module.tables[id].import,
-                Entity::Memory(id) => module.memories[id].import,
-                Entity::Tag(id) => module.tags[id].import,
-                Entity::Global(id) => match module.globals[id].source {
-                    GlobalSource::Import(import) => Some(import),
-                    GlobalSource::Init(_) => None,
-                },
+        let mut exports = vec![];
+        for export in &module.exports {
+            let origin = match import_of(module, export.entity) {
+                Some(import) => Origin::Import(import),
+                None => Origin::Defined(ExternType::of(module, type_ids, export.entity)),
             };
-            import.map_or_else(|| Origin::Defined(ExternType::of(module, type_ids, entity)), Origin::Import)
-        };
-        let mut import_types =
-            module.imports.iter().map(|import| ExternType::of(module, type_ids, import.entity));
-        Interface {
-            exports: module
-                .exports
-                .iter()
-                .map(|export| (export.name.clone(), origin(export.entity)))
-                .collect(),
-            leaks_functions: import_types.any(|ty| ty.takes_function_references()),
+            exports.push((export.name.clone(), origin));
         }
+        let carries_pointers =
+            |import: &Import| ExternType::of(module, type_ids, import.entity).carries_pointers();
+        Interface { exports, imports_carry_pointers: module.imports.iter().any(carries_pointers) }
+    }
+}
+
+fn import_of(module: &Module, entity: Entity) -> Option<ImportIndex> {
+    match entity {
+        Entity::Func(id) => module.funcs[id].import,
+        Entity::Table(id) => module.tables[id].import,
+        Entity::Memory(id) => module.memories[id].import,
+        Entity::Tag(id) => module.tags[id].import,
+        Entity::Global(id) => match module.globals[id].source {
+            GlobalSource::Import(import) => Some(import),
+            GlobalSource::Init(_) => None,
+        },
     }
 }

@@ -3,22 +3,28 @@
 //! Neither an error nor a panic can travel through generated frames. It is set aside, the call traps with
 //! `Trap::Host`, and [`take_failure`] picks it up on the other side.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::{ptr, slice, thread};
+use std::{ptr, slice};
 
 use anyhow::{Context, Error, Result};
 
+use super::Id;
 use super::exports::Instance;
 use super::value::{self, Value};
-use super::{Id, signals};
 use crate::ir::Signature;
 use crate::runtime::abi::{HostFunc, Slot};
 
 type Body = Box<dyn Fn(Caller, &[Value]) -> Result<Vec<Value>>>;
 
+enum Failure {
+    Error(Error),
+    Panic(Box<dyn Any + Send>),
+}
+
 thread_local! {
-    static FAILURE: Cell<Option<thread::Result<Error>>> = const { Cell::new(None) };
+    static FAILURE: Cell<Option<Failure>> = const { Cell::new(None) };
     /// The instance that the innermost call from the host went into, or null.
     static ENTERED: Cell<*const Instance> = const { Cell::new(ptr::null()) };
 }
@@ -29,13 +35,16 @@ pub struct Caller<'a>(Option<&'a Instance>);
 
 impl Caller<'_> {
     pub fn memory(&self, name: &str) -> Option<&[u8]> {
-        // SAFETY: no code of the store runs before the host function returns, and this is the only caller.
-        self.0?.memory(name).map(|bytes| unsafe { &*bytes })
+        let bytes = self.0?.memory(name)?;
+        // SAFETY: no code of the store runs before the host function returns, and no other `Caller` of this
+        // instance exists.
+        Some(unsafe { &*bytes })
     }
 
     pub fn memory_mut(&mut self, name: &str) -> Option<&mut [u8]> {
-        // SAFETY: as above, and it is borrowed for as long as the bytes are.
-        self.0?.memory(name).map(|bytes| unsafe { &mut *bytes })
+        let bytes = self.0?.memory(name)?;
+        // SAFETY: as in `memory`, and this `Caller` is borrowed for as long as the bytes are.
+        Some(unsafe { &mut *bytes })
     }
 }
 
@@ -78,11 +87,13 @@ impl Host {
         Ok(results)
     }
 
-    fn call_in_place(&self, slots: &mut [Slot]) -> Result<()> {
-        let params = self.signature.params.iter().zip(&*slots);
-        // SAFETY: a running instance has put its arguments in the slots.
-        let args: Vec<_> =
-            params.map(|(&ty, &slot)| unsafe { Value::from_slot(ty, slot, self.store) }).collect();
+    /// Takes the arguments from `slots`, and leaves the results there.
+    ///
+    /// # Safety
+    /// A running instance must have put its arguments in the slots.
+    unsafe fn call_in_place(&self, slots: &mut [Slot]) -> Result<()> {
+        // SAFETY: the caller vouches for the slots.
+        let args = unsafe { value::from_slots(&self.signature.params, slots, self.store) };
         // SAFETY: generated code runs only within `entering`, which borrows the instance.
         let caller = Caller(unsafe { ENTERED.get().as_ref() });
         for (slot, result) in slots.iter_mut().zip(self.call(caller, &args)?) {
@@ -92,6 +103,8 @@ impl Host {
     }
 }
 
+/// # Safety
+/// Only generated code may call it, as the `call` of a [`Host`]'s record.
 unsafe extern "C" fn enter(record: *const HostFunc, values: *mut Slot) -> bool {
     // SAFETY: the record is the start of a live `Host`, and has a slot for each argument and result.
     let (host, slots) = unsafe {
@@ -99,15 +112,20 @@ unsafe extern "C" fn enter(record: *const HostFunc, values: *mut Slot) -> bool {
         let Signature { params, results } = &host.signature;
         (host, slice::from_raw_parts_mut(values, params.len().max(results.len())))
     };
-    let outcome =
-        signals::catching(None, || panic::catch_unwind(AssertUnwindSafe(|| host.call_in_place(slots))));
-    let Some(failure) = outcome.map(Result::err).transpose() else { return true };
+    // SAFETY: generated code has filled in the arguments.
+    let failure = match panic::catch_unwind(AssertUnwindSafe(|| unsafe { host.call_in_place(slots) })) {
+        Ok(Ok(())) => return true,
+        Ok(Err(error)) => Failure::Error(error),
+        Err(payload) => Failure::Panic(payload),
+    };
     FAILURE.set(Some(failure));
     false
 }
 
 /// The error of the host function that has just failed. If it panicked, the panic resumes.
 pub fn take_failure() -> Error {
-    let failure = FAILURE.take().expect("only a host function that failed raises its trap");
-    failure.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    match FAILURE.take().expect("only a host function that failed raises its trap") {
+        Failure::Error(error) => error,
+        Failure::Panic(payload) => panic::resume_unwind(payload),
+    }
 }

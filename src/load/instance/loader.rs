@@ -8,22 +8,23 @@ use rustc_hash::FxHashMap;
 use rustix::mm::{self, MprotectFlags};
 
 use crate::codegen::{Address, Call, Image, MemoryPlan};
-use crate::runtime::abi::{FrameStep, Handler, Memory, PAGE_SIZE, Root, Routine, Table};
+use crate::runtime::abi::{FrameStep, Handler, Memory, PAGE_SIZE, Root, Routine, Table, reserved_len};
 use crate::runtime::exceptions::{Exceptions, Unwindable};
+use crate::runtime::memory::{MemoryError, Placement};
 use crate::runtime::unwind::CodeMap;
 
 /// The address space of one memory.
 pub struct Reservation(Memory);
 
 impl Reservation {
-    /// The space at the fixed address, if it is free.
+    /// The space at the fixed address, if it can be had. It suits any memory with 32-bit addresses.
     pub fn fixed() -> Option<Reservation> {
-        Reservation::new(true, 0).ok()
+        Reservation::new(Placement::Fixed, 0).ok()
     }
 
-    fn new(fixed: bool, max_len: u64) -> Result<Reservation> {
+    fn new(placement: Placement, max_len: u64) -> Result<Reservation, MemoryError> {
         let mut empty = Memory { base: ptr::null_mut(), len: 0, max_len };
-        empty.reserve(fixed).context("cannot reserve address space for a memory")?;
+        empty.reserve(placement)?;
         Ok(Reservation(empty))
     }
 }
@@ -39,16 +40,29 @@ impl Drop for Reservation {
 pub struct Loaded {
     mapping: MmapRaw,
     code_len: usize,
-    memories: Vec<Reservation>,
-    /// The offsets of its tables' records.
-    tables: Vec<u32>,
+    memories: Vec<LoadedMemory>,
+    /// The records of its tables, which are in `mapping`.
+    tables: Vec<*mut Table>,
     routines: Vec<Routine>,
     names: Vec<String>,
-    frames: Vec<FrameStep>,
+    frame_steps: Vec<FrameStep>,
     handlers: Vec<Handler>,
     roots: Vec<Root>,
-    /// By name, the record of each export and how to call it.
-    pub exports: FxHashMap<String, (*const u8, Option<Call>)>,
+    pub exports: FxHashMap<String, LoadedExport>,
+}
+
+struct LoadedMemory {
+    /// It is in the image's mapping.
+    record: *const Memory,
+    space: Reservation,
+}
+
+#[derive(Clone, Copy)]
+pub struct LoadedExport {
+    /// Its `FuncRef`, `Table`, `Memory`, `Slot` or tag.
+    pub record: *const u8,
+    /// How to call it, if it is a function.
+    pub call: Option<Call>,
 }
 
 impl Loaded {
@@ -74,36 +88,42 @@ impl Loaded {
             write(relocation.at, &resolve(relocation.target).expose_provenance().to_le_bytes());
         }
         let mapping = MmapRaw::from(bytes);
+        // The collector finds the records of tables by their addresses.
+        mapping.as_ptr().expose_provenance();
         let executable = MprotectFlags::READ | MprotectFlags::EXEC;
         // SAFETY: the range is the start of our own mapping, and is not written again.
         unsafe { mm::mprotect(mapping.as_mut_ptr().cast(), image.data_offset as usize, executable) }
             .context("cannot make the compiled module executable")?;
+        let record_at = |offset: u32| mapping.as_mut_ptr().wrapping_add(offset as usize);
 
-        let memories = image.memories.iter().map(|plan| {
+        let mut memories = vec![];
+        for plan in &image.memories {
+            let record = record_at(plan.record).cast::<Memory>();
             // SAFETY: the plan gives the place of its record in the writable part of the image.
-            let record: &mut Memory = unsafe { &mut *mapping.as_mut_ptr().add(plan.record as usize).cast() };
+            let memory = unsafe { &mut *record };
             let space = if plan.fixed {
                 fixed.take().expect("fixed addressing is asked for only with the reservation in hand")
             } else {
-                Reservation::new(false, record.max_len)?
+                Reservation::new(Placement::Anywhere, memory.max_len)?
             };
-            fill(record, plan, &space)?;
-            Ok(space)
-        });
-        let memories = memories.collect::<Result<_>>()?;
-        let exports = image.exports.into_iter().map(|it| (it.name, (resolve(it.record), it.call))).collect();
-        let Image { code_len, tables, routines, names, frames, handlers, roots, .. } = image;
+            initialize(memory, plan, &space)?;
+            memories.push(LoadedMemory { record, space });
+        }
+        let mut exports = FxHashMap::default();
+        for export in image.exports {
+            exports.insert(export.name, LoadedExport { record: resolve(export.record), call: export.call });
+        }
         Ok(Loaded {
-            mapping,
-            code_len: code_len as usize,
+            code_len: image.code_len as usize,
             memories,
-            tables,
-            routines,
-            names,
-            frames,
-            handlers,
-            roots,
+            tables: image.tables.iter().map(|&record| record_at(record).cast()).collect(),
+            routines: image.routines,
+            names: image.names,
+            frame_steps: image.frames,
+            handlers: image.handlers,
+            roots: image.roots,
             exports,
+            mapping,
         })
     }
 
@@ -114,7 +134,7 @@ impl Loaded {
     pub fn code_map(&self) -> CodeMap<'_> {
         // SAFETY: the code is the start of the mapping, and never changes.
         let code = unsafe { slice::from_raw_parts(self.mapping.as_ptr(), self.code_len) };
-        CodeMap { code, routines: &self.routines, frames: &self.frames }
+        CodeMap { code, routines: &self.routines, frame_steps: &self.frame_steps }
     }
 
     pub fn unwindable(&self) -> Unwindable<'_> {
@@ -124,31 +144,48 @@ impl Loaded {
     /// The name of the module's function that holds `pc`.
     pub fn function_at(&self, pc: usize) -> Option<&str> {
         let routine = self.code_map().routine_at(pc)?;
-        (self.routines[routine].index != Routine::GLUE).then(|| &*self.names[routine])
+        if self.routines[routine].index == Routine::GLUE {
+            return None;
+        }
+        Some(&self.names[routine])
     }
 
     /// Whether an access to one of its memories can touch `address`.
     pub fn covers(&self, address: usize) -> bool {
-        self.memories.iter().any(|space| space.0.covers(address))
+        self.memories.iter().any(|memory| memory.space.0.covers(address))
+    }
+
+    /// Gives huge pages to the parts of its memories that have become dense.
+    ///
+    /// # Safety
+    /// Nothing else may be using the memories.
+    pub unsafe fn survey_memories(&self) {
+        for memory in &self.memories {
+            // SAFETY: the record is that of a reserved memory, and the caller vouches for the rest.
+            unsafe { (*memory.record).survey() };
+        }
     }
 }
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        for &record in &self.tables {
+        for &table in &self.tables {
             // SAFETY: the record is in the writable part of the image, and goes with it.
-            unsafe { (*self.mapping.as_mut_ptr().add(record as usize).cast::<Table>()).release() };
+            unsafe { (*table).release() };
         }
     }
 }
 
 /// Gives the memory its place in `space`, its initial size and its initial contents.
-fn fill(memory: &mut Memory, plan: &MemoryPlan, space: &Reservation) -> Result<()> {
-    let pages = memory.len / PAGE_SIZE;
-    (memory.base, memory.len) = (space.0.base, 0);
-    // SAFETY: the space is reserved and not yet in use, and growth makes `len` bytes of it accessible.
+fn initialize(memory: &mut Memory, plan: &MemoryPlan, space: &Reservation) -> Result<(), MemoryError> {
+    assert_eq!(reserved_len(memory.max_len), reserved_len(space.0.max_len));
+    let initial_len = memory.len;
+    memory.base = space.0.base;
+    memory.len = 0;
+    // SAFETY: the space is reserved for such a memory and not yet in use, and growth makes `len` bytes of it
+    // accessible.
     let bytes = unsafe {
-        memory.grow(pages).with_context(|| format!("cannot allocate a memory of {pages} pages"))?;
+        memory.grow(initial_len / PAGE_SIZE).ok_or(MemoryError::Allocation(initial_len))?;
         slice::from_raw_parts_mut(memory.base, memory.len as usize)
     };
     for extent in &plan.contents {

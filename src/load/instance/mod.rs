@@ -1,8 +1,16 @@
-//! Running modules in this process: linking, instantiation and calls.
+//! Running modules in this process: matching imports, instantiation and calls.
 //!
-//! Code is compiled for each instantiation, with the addresses of its imports built in. Instances point
-//! at each other and nothing counts those pointers, so a [`Store`] owns them all. It frees one early only
-//! when no pointer to it can have got out.
+//! A module is compiled for each instantiation. Its code has three facts built in: how it addresses memory 0,
+//! the store's numbers for its types, and which imports are the host's. The addresses of imports are
+//! relocations in its data.
+//!
+//! Instances point at each other and nothing counts those pointers, so a [`Store`] owns them all. It frees
+//! one early only if that one is not *pinned*. An instance is pinned once a pointer into it may have got
+//! out, for which there are three ways:
+//!
+//! - Another instance imports from it.
+//! - The type of one of its imports mentions a function or an exception.
+//! - A function passes between it and the host, as an argument, a result or the value of a global.
 //!
 //! A trap is an error that downcasts to [`Trapped`], and leaves the store usable.
 
@@ -26,9 +34,9 @@ pub use extern_types::Unlinkable;
 pub use host::Caller;
 pub use value::Value;
 
-use self::executor::Machine;
-use self::exports::{Instance, Item};
-use self::extern_types::ExternType;
+use self::executor::Executor;
+use self::exports::{Instance, Item, ItemId};
+use self::extern_types::{ExternType, Interface};
 use self::host::Host;
 use self::loader::{Loaded, Reservation};
 use crate::codegen;
@@ -52,15 +60,14 @@ impl Id {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InstanceId(Id);
 
-/// A function, table, memory or global in a store.
+/// A function, table, memory, global or tag in a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extern(Source);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Source {
     Host(Id),
-    /// A position in the instance's `items`.
-    Instance(InstanceId, usize),
+    Instance(InstanceId, ItemId),
 }
 
 const NOT_IN_STORE: &str = "the handle is stale or belongs to another store";
@@ -76,7 +83,7 @@ pub struct MemoryCount {
 pub struct Store {
     id: Id,
     settings: Settings,
-    machine: Machine,
+    executor: Executor,
     type_ids: FxHashMap<Signature, u32>,
     hosts: FxHashMap<Id, Box<Host>>,
     instances: FxHashMap<InstanceId, Instance>,
@@ -88,7 +95,7 @@ impl Store {
         Ok(Store {
             id: Id::fresh(),
             settings,
-            machine: Machine::new()?,
+            executor: Executor::new()?,
             type_ids: FxHashMap::default(),
             hosts: FxHashMap::default(),
             instances: FxHashMap::default(),
@@ -118,40 +125,40 @@ impl Store {
     ) -> Result<InstanceId> {
         ensure!(matches!(program.world, World::Open), "an instance needs a program with an open world");
         let type_ids = self.number_types(&program.module)?;
-        let records = self.link(&program.module, &type_ids, imports)?;
-        let wants_fixed = addressing == Addressing::Fixed
-            && program.module.memories.values().any(|memory| memory.import.is_none());
+        let records = self.match_imports(&program.module, &type_ids, imports)?;
+        let defines_memory = program.module.memories.values().any(|memory| memory.import.is_none());
         // Taken before code depends on it, as another thread may want it too.
-        let fixed = wants_fixed.then(Reservation::fixed).flatten();
+        let fixed =
+            if addressing == Addressing::Fixed && defines_memory { Reservation::fixed() } else { None };
         let linkage = Linkage {
             addressing: if fixed.is_some() { Addressing::Fixed } else { Addressing::Based },
             type_ids,
             host_imports: imports.iter().map(|import| matches!(import.0, Source::Host(_))).collect(),
         };
-        let interface = extern_types::Interface::of(&program.module, &linkage.type_ids);
+        let interface = Interface::of(&program.module, &linkage.type_ids);
         let image = codegen::compile(program, &linkage, &self.settings)?;
         let start = image.instantiate;
         for memory in &image.memories {
-            *if memory.fixed { &mut self.memories_made.fixed } else { &mut self.memories_made.based } += 1;
+            if memory.fixed {
+                self.memories_made.fixed += 1;
+            } else {
+                self.memories_made.based += 1;
+            }
         }
 
         let id = InstanceId(Id::fresh());
-        self.instances.insert(
-            id,
-            Instance::new(
-                id,
-                Loaded::new(image, &records, self.machine.exceptions(), fixed)?,
-                interface,
-                imports,
-            ),
-        );
+        let loaded = Loaded::new(image, &records, self.executor.exceptions(), fixed)?;
+        self.instances.insert(id, Instance::new(id, loaded, interface, imports));
         for import in imports {
             if let Source::Instance(exporter, _) = import.0 {
                 self.instances[&exporter].pin();
             }
         }
-        // SAFETY: the call is this instance's, and takes and returns nothing.
-        unsafe { self.run(id, start, &mut []) }.inspect_err(|_| self.release(id))?;
+        // SAFETY: the call is this instance's, and takes and returns nothing. The store is borrowed mutably.
+        if let Err(error) = unsafe { self.run(id, start, &mut []) } {
+            self.release(id);
+            return Err(error);
+        }
         Ok(id)
     }
 
@@ -174,73 +181,84 @@ impl Store {
 
     /// Calls a function, and returns its results.
     pub fn call(&mut self, func: Extern, args: &[Value]) -> Result<Vec<Value>> {
-        let (id, index) = match func.0 {
-            Source::Host(id) => {
-                return self.hosts.get(&id).context(NOT_IN_STORE)?.call(Caller::default(), args);
-            }
-            Source::Instance(id, index) => (id, index),
+        let (id, item) = match func.0 {
+            Source::Host(id) => return self.host(id)?.call(Caller::default(), args),
+            Source::Instance(id, item) => (id, item),
         };
-        let instance = self.instances.get(&id).context(NOT_IN_STORE)?;
-        let Item { ty: ExternType::Func(signature), call: Some(call), .. } = &instance.items[index] else {
+        let instance = self.instance(id)?;
+        let Item { ty: ExternType::Func(signature), call: Some(call), .. } = &instance.items[item] else {
             bail!("not a function");
         };
         value::check(args, &signature.params, self.id).context("wrong arguments")?;
-        let mut slots: Vec<_> = args.iter().map(|arg| arg.to_slot()).collect();
-        slots.resize(args.len().max(signature.results.len()), 0);
-        // SAFETY: the call is this instance's, and the slots suit its signature.
+        let mut slots = vec![0; args.len().max(signature.results.len())];
+        for (slot, &arg) in slots.iter_mut().zip(args) {
+            instance.note_exchange(arg);
+            *slot = arg.to_slot();
+        }
+        // SAFETY: the call is this instance's, and the slots suit its signature. The store is borrowed mutably.
         unsafe { self.run(id, *call, &mut slots)? };
-        let results = signature.results.iter().zip(slots);
         // SAFETY: the call has left its results in the slots.
-        Ok(results
-            .map(|(&ty, slot)| instance.hand_out(unsafe { Value::from_slot(ty, slot, self.id) }))
-            .collect())
+        let results = unsafe { value::from_slots(&signature.results, &slots, self.id) };
+        for &result in &results {
+            instance.note_exchange(result);
+        }
+        Ok(results)
     }
 
     /// The value of a global.
     pub fn global(&self, global: Extern) -> Result<Value> {
-        let Some((instance, &Item { ty: ExternType::Global { ty, .. }, record, .. })) = self.item(global)?
-        else {
+        let Source::Instance(id, item) = global.0 else { bail!("not a global") };
+        let instance = self.instance(id)?;
+        let Item { ty: ExternType::Global { ty, .. }, record, .. } = instance.items[item] else {
             bail!("not a global");
         };
         // SAFETY: a global's record is a slot in its live instance.
         let value = unsafe { Value::from_slot(ty, record.cast::<Slot>().read_unaligned(), self.id) };
-        Ok(instance.hand_out(value))
+        instance.note_exchange(value);
+        Ok(value)
     }
 
     /// The contents of the memory that the instance defines and exports as `name`.
     pub fn memory(&self, instance: InstanceId, name: &str) -> Option<&[u8]> {
+        let bytes = self.instances.get(&instance)?.memory(name)?;
         // SAFETY: the memory is live, and no code runs while the store is borrowed.
-        self.instances.get(&instance)?.memory(name).map(|bytes| unsafe { &*bytes })
+        Some(unsafe { &*bytes })
     }
 
     pub fn memory_mut(&mut self, instance: InstanceId, name: &str) -> Option<&mut [u8]> {
-        // SAFETY: as above, and every other view of the bytes borrows the store too.
-        self.instances.get(&instance)?.memory(name).map(|bytes| unsafe { &mut *bytes })
+        let bytes = self.instances.get(&instance)?.memory(name)?;
+        // SAFETY: as in `memory`, and every other view of the bytes borrows the store too.
+        Some(unsafe { &mut *bytes })
     }
 
-    /// What a handle names and who owns that, unless it is a host function.
-    fn item(&self, Extern(source): Extern) -> Result<Option<(&Instance, &Item)>> {
-        let Source::Instance(id, index) = source else { return Ok(None) };
-        let instance = self.instances.get(&id).context(NOT_IN_STORE)?;
-        Ok(Some((instance, &instance.items[index])))
+    fn instance(&self, id: InstanceId) -> Result<&Instance> {
+        self.instances.get(&id).context(NOT_IN_STORE)
+    }
+
+    fn host(&self, id: Id) -> Result<&Host> {
+        Ok(self.hosts.get(&id).context(NOT_IN_STORE)?)
     }
 
     /// Checks `imports` against what `module` asks for, and returns their records.
-    fn link(&self, module: &Module, type_ids: &[u32], imports: &[Extern]) -> Result<Vec<*const u8>> {
+    fn match_imports(&self, module: &Module, type_ids: &[u32], imports: &[Extern]) -> Result<Vec<*const u8>> {
         let (wanted, given) = (module.imports.len(), imports.len());
         ensure!(wanted == given, "the module has {wanted} imports, but was given {given}");
-        let records = module.imports.iter().zip(imports).map(|(import, given)| {
+        let mut records = vec![];
+        for (import, given) in module.imports.iter().zip(imports) {
             let (ty, record) = match given.0 {
                 Source::Host(id) => {
-                    let host = self.hosts.get(&id).context(NOT_IN_STORE)?;
+                    let host = self.host(id)?;
                     (ExternType::Func(host.signature.clone()), host.record())
                 }
-                Source::Instance(id, index) => self.instances.get(&id).context(NOT_IN_STORE)?.offer(index),
+                Source::Instance(id, item) => {
+                    let exporter = self.instance(id)?;
+                    (exporter.present_type(item), exporter.items[item].record)
+                }
             };
             extern_types::check(module, type_ids, import, &ty)?;
-            Ok(record)
-        });
-        records.collect()
+            records.push(record);
+        }
+        Ok(records)
     }
 
     /// The number in this store of each of the module's types. Equal types get equal numbers.
@@ -259,11 +277,12 @@ impl Store {
     }
 
     /// # Safety
-    /// `call` must be from the instance's image, and `slots` must suit it.
+    /// `call` must be from the instance's image, and `slots` must suit it. The caller must hold the only
+    /// borrow of the store.
     unsafe fn run(&self, id: InstanceId, call: Call, slots: &mut [Slot]) -> Result<()> {
-        let images = self.instances.values().map(|instance| &instance.loaded);
+        let images: Vec<_> = self.instances.values().map(|instance| &instance.loaded).collect();
         let instance = &self.instances[&id];
         // SAFETY: whatever the instance points at is pinned, and the caller vouches for the rest.
-        host::entering(instance, || unsafe { self.machine.run(&instance.loaded, call, slots, images) })
+        host::entering(instance, || unsafe { self.executor.run(&instance.loaded, call, slots, &images) })
     }
 }

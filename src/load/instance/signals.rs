@@ -1,7 +1,7 @@
 //! Catching the faults of generated code, in a process that has other uses for signals.
 //!
-//! The handlers are installed once and stay. A signal that strikes outside generated code goes to the
-//! handler that was there before.
+//! The handlers are installed once and stay. A signal that is no trap goes to the handler that was there
+//! before, even if it strikes while generated code is running.
 
 use std::cell::{Cell, OnceCell};
 use std::ffi::{c_int, c_void};
@@ -10,24 +10,27 @@ use std::{io, mem, ptr};
 
 use memmap2::MmapMut;
 
-use crate::runtime::fault::SIGNALS;
-use crate::runtime::stack::Stack;
+use crate::runtime::arch::x64::signal::SignalContext;
+use crate::runtime::fault::{Fault, TRAP_SIGNALS};
 
-/// Room for the kernel's signal frame, which holds every vector register, and for the handlers.
+/// Room for the kernel's record of every vector register, and for the handlers.
 const SIGNAL_STACK_SIZE: usize = 256 << 10;
 
-type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+type SignalHandler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
-/// For each of [`SIGNALS`], the action that ours replaced.
-static PREVIOUS: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; SIGNALS.len()];
+/// Looks at a fault from within the signal handler, and returns whether it has dealt with it.
+type Interceptor<'a> = &'a dyn Fn(Fault, &mut SignalContext) -> bool;
+
+/// For each of [`TRAP_SIGNALS`], the action that ours replaced.
+static PREVIOUS: [OnceLock<libc::sigaction>; TRAP_SIGNALS.len()] = [const { OnceLock::new() }; _];
 
 thread_local! {
-    /// The stack on which this thread is running generated code, or null.
-    static RUNNING: Cell<*const Stack> = const { Cell::new(ptr::null()) };
+    /// That of the innermost [`intercepting`] on this thread, or null. It is not truly `'static`.
+    static INTERCEPTOR: Cell<*const Interceptor<'static>> = const { Cell::new(ptr::null()) };
     static SIGNAL_STACK: OnceCell<SignalStack> = const { OnceCell::new() };
 }
 
-/// Readies the process and this thread for [`catching`].
+/// Readies the process and this thread for [`intercepting`].
 pub fn prepare() -> io::Result<()> {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(install);
@@ -40,54 +43,76 @@ pub fn prepare() -> io::Result<()> {
     })
 }
 
-/// Runs `body`, during which a fault ends the call on `stack`, or is not ours if there is none.
-pub fn catching<T>(stack: Option<&Stack>, body: impl FnOnce() -> T) -> T {
-    let outer = RUNNING.replace(stack.map_or(ptr::null(), ptr::from_ref));
-    let result = body();
-    RUNNING.set(outer);
-    result
+/// Runs `body`, during which `interceptor` has the first look at each fault of this thread.
+pub fn intercepting(interceptor: Interceptor, body: impl FnOnce()) {
+    struct Restore(*const Interceptor<'static>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            INTERCEPTOR.set(self.0);
+        }
+    }
+    let _outer = Restore(INTERCEPTOR.replace(ptr::from_ref(&interceptor).cast()));
+    body();
 }
 
 fn install() {
-    for (signal, previous) in SIGNALS.into_iter().zip(&PREVIOUS) {
+    for (signal, previous) in TRAP_SIGNALS.into_iter().zip(&PREVIOUS) {
         // SAFETY: zeros are a valid action, and `handle` suits these flags. With a valid signal number,
         // neither call can fail.
         unsafe {
             let mut action: libc::sigaction = mem::zeroed();
-            libc::sigaction(signal, ptr::null(), &mut action);
+            libc::sigaction(signal.cast_signed(), ptr::null(), &mut action);
             previous.get_or_init(|| action);
-            action.sa_sigaction = handle as Handler as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-            libc::sigaction(signal, &action, ptr::null_mut());
+            // The mask and `SA_RESTART` stay as the previous handler wants them.
+            action.sa_sigaction = handle as SignalHandler as usize;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | (action.sa_flags & libc::SA_RESTART);
+            libc::sigaction(signal.cast_signed(), &action, ptr::null_mut());
         }
     }
 }
 
+/// # Safety
+/// Only the kernel, or a later handler that passes on its own arguments, may call it.
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the arguments are the kernel's, and `RUNNING` is set only around a call on its live stack.
+    // SAFETY: the arguments are the kernel's, and `INTERCEPTOR` is set only while its target is borrowed.
     unsafe {
-        match RUNNING.get().as_ref() {
-            Some(stack) => stack.intercept(&*info.cast(), &mut *context.cast()),
-            None => forward(signal, info, context),
+        let fault = Fault::new(&*info.cast(), &*context.cast());
+        if let Some(intercept) = INTERCEPTOR.get().as_ref()
+            && intercept(fault, &mut *context.cast())
+        {
+            return;
         }
+        let was_sent = fault.address.is_none();
+        forward(signal, info, context, was_sent);
     }
 }
 
 /// Does what would have been done without our handler.
-unsafe fn forward(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    let position = SIGNALS.iter().position(|&ours| ours == signal);
-    let Some(previous) = position.and_then(|position| PREVIOUS[position].get()) else { return };
-    // SAFETY: the action's flags say which kind of handler it has, and the arguments are the kernel's.
+///
+/// # Safety
+/// The first three arguments must be those of a signal handler.
+unsafe fn forward(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void, was_sent: bool) {
+    let Some(position) = TRAP_SIGNALS.iter().position(|ours| ours.cast_signed() == signal) else { return };
+    let Some(previous) = PREVIOUS[position].get() else { return };
+    // SAFETY: the action's flags say which kind of handler it has, and the caller vouches for the arguments.
     unsafe {
         match previous.sa_sigaction {
+            // Only a signal from a process can be ignored. One from the processor ends the process.
+            libc::SIG_IGN if was_sent => {}
             libc::SIG_DFL | libc::SIG_IGN => {
-                libc::sigaction(signal, previous, ptr::null_mut());
+                libc::signal(signal, libc::SIG_DFL);
                 libc::raise(signal);
             }
-            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                mem::transmute::<usize, Handler>(handler)(signal, info, context);
+            handler => {
+                if previous.sa_flags & libc::SA_RESETHAND != 0 {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                if previous.sa_flags & libc::SA_SIGINFO != 0 {
+                    mem::transmute::<usize, SignalHandler>(handler)(signal, info, context);
+                } else {
+                    mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal);
+                }
             }
-            handler => mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal),
         }
     }
 }

@@ -105,3 +105,52 @@ fn a_function_reference_is_good_only_in_its_own_store() {
     let error = call(&mut abroad, foreign, "put", &reference).unwrap_err();
     assert_eq!(format!("{error:#}"), "wrong arguments: a function reference belongs to another store");
 }
+
+#[test]
+fn an_instance_is_kept_if_the_type_of_an_import_mentions_a_function_or_an_exception() {
+    let cases = [
+        (
+            r#"(func (export "x") (param i32) (result i32) unreachable)"#,
+            "(func (param i32) (result i32))",
+            false,
+        ),
+        (r#"(func (export "x") (param externref))"#, "(func (param externref))", false),
+        (r#"(tag (export "x") (param i32))"#, "(tag (param i32))", false),
+        (r#"(memory (export "x") 0)"#, "(memory 0)", false),
+        (r#"(func (export "x") (param funcref))"#, "(func (param funcref))", true),
+        (r#"(func (export "x") (result funcref) unreachable)"#, "(func (result funcref))", true),
+        (r#"(func (export "x") (param exnref))"#, "(func (param exnref))", true),
+        (r#"(tag (export "x") (param funcref))"#, "(tag (param funcref))", true),
+        (r#"(table (export "x") 0 exnref)"#, "(table 0 exnref)", true),
+        (r#"(global (export "x") funcref (ref.null func))"#, "(global funcref)", true),
+    ];
+    let mut store = store();
+    for (definition, import, is_kept) in cases {
+        let exporter = instantiate(&mut store, definition, &[]).unwrap();
+        let imports = [store.export(exporter, "x").unwrap()];
+        let text = format!(r#"(import "" "" {import}) (func (export "f"))"#);
+        let importer = instantiate(&mut store, &text, &imports).unwrap();
+        store.release(importer);
+        assert_eq!(store.export(importer, "f").is_some(), is_kept, "{import}");
+    }
+}
+
+#[test]
+fn an_instance_is_kept_once_the_host_has_passed_it_a_function() {
+    let mut store = store();
+    let text = r#"(table 1 funcref)
+        (func $put (export "put") (param funcref) (table.set (i32.const 0) (local.get 0)))
+        (func (export "get") (result funcref) (ref.func $put))
+        (func (export "call") (result i32) (call_indirect (result i32) (i32.const 0)))"#;
+    let keeper = instantiate(&mut store, text, &[]).unwrap();
+    let text = r#"(type $put (func (param funcref)))
+        (func $mine (export "mine") (result i32) (i32.const 42))
+        (func (export "give") (param (ref $put)) (call_ref $put (ref.func $mine) (local.get 0)))"#;
+    let giver = instantiate(&mut store, text, &[]).unwrap();
+
+    let put = call(&mut store, keeper, "get", &[]).unwrap();
+    call(&mut store, giver, "give", &put).unwrap();
+    store.release(giver);
+    assert!(store.export(giver, "mine").is_some());
+    assert_eq!(call(&mut store, keeper, "call", &[]).unwrap(), [Value::I32(42)]);
+}

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::{fmt, ptr};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::Id;
 use crate::ir::{Const, Heap, Reference, Type, TypeId};
@@ -56,7 +56,8 @@ impl Value {
             Value::FuncRef(None) => (Heap::NoFunc, true),
             Value::ExternRef(Some(_)) => (Heap::Extern, false),
             Value::ExternRef(None) => (Heap::NoExtern, true),
-            Value::ExnRef { is_null } => (if is_null { Heap::NoExn } else { Heap::Exn }, is_null),
+            Value::ExnRef { is_null: false } => (Heap::Exn, false),
+            Value::ExnRef { is_null: true } => (Heap::NoExn, true),
             _ => return self.ty(),
         };
         Reference { heap, nullable }.into()
@@ -69,9 +70,10 @@ impl Value {
             Value::F32(bits) => bits.into(),
             Value::F64(bits) => bits.into(),
             Value::V128(bits) => bits,
-            Value::FuncRef(func) => func.map_or(0, |func| func.address.get() as Slot),
-            Value::ExternRef(number) => number.map_or(0, |number| Slot::from(number) + 1),
-            Value::ExnRef { .. } => 0,
+            Value::FuncRef(Some(func)) => func.address.get() as Slot,
+            // Zero is null, so the host's numbers are stored one higher.
+            Value::ExternRef(Some(number)) => Slot::from(number) + 1,
+            Value::FuncRef(None) | Value::ExternRef(None) | Value::ExnRef { .. } => 0,
         }
     }
 
@@ -85,11 +87,10 @@ impl Value {
             Type::F64 => Value::F64(slot as u64),
             Type::V128 => Value::V128(slot),
             Type::FuncRef => {
-                Value::FuncRef(NonZero::new(slot as Ref).map(|address| {
-                    // SAFETY: a function reference is the address of a live record.
-                    let record: &abi::FuncRef = unsafe { &*ptr::with_exposed_provenance(address.get()) };
-                    FuncRef { store, address, ty: TypeId::from_u32(record.type_id) }
-                }))
+                let Some(address) = NonZero::new(slot as Ref) else { return Value::FuncRef(None) };
+                // SAFETY: a function reference is the address of a live record.
+                let record: &abi::FuncRef = unsafe { &*ptr::with_exposed_provenance(address.get()) };
+                Value::FuncRef(Some(FuncRef { store, address, ty: TypeId::from_u32(record.type_id) }))
             }
             // SAFETY: the value also has the top of its type.
             Type::Narrow(_) => unsafe { Value::from_slot(ty.top(), slot, store) },
@@ -110,19 +111,34 @@ impl fmt::Display for Value {
     }
 }
 
+/// The values of these `types` that are at the start of `slots`.
+///
+/// # Safety
+/// As for [`Value::from_slot`], for each of them.
+pub unsafe fn from_slots(types: &[Type], slots: &[Slot], store: Id) -> Vec<Value> {
+    // SAFETY: the caller vouches for each slot.
+    types.iter().zip(slots).map(|(&ty, &slot)| unsafe { Value::from_slot(ty, slot, store) }).collect()
+}
+
 /// Checks that the host's `values` have these `types`, and that they mean something in `store`.
 pub fn check(values: &[Value], types: &[Type], store: Id) -> Result<()> {
-    let found = || values.iter().map(|value| value.ty());
-    let list = |types: Vec<Type>| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
-    ensure!(
-        values.len() == types.len()
-            && values.iter().zip(types).all(|(value, &ty)| value.narrowest_type().is_subtype_of(ty)),
-        "expected ({}), found ({})",
-        list(types.to_vec()),
-        list(found().collect())
-    );
-    let is_foreign = |value: &Value| matches!(value, Value::FuncRef(Some(func)) if func.store != store);
-    ensure!(!values.iter().any(is_foreign), "a function reference belongs to another store");
-    ensure!(!values.contains(&Value::ExnRef { is_null: false }), "the host cannot pass an exception back");
+    let fits = |(value, &ty): (&Value, &Type)| value.narrowest_type().is_subtype_of(ty);
+    if values.len() != types.len() || !values.iter().zip(types).all(fits) {
+        let found: Vec<_> = values.iter().map(|value| value.ty()).collect();
+        bail!("expected ({}), found ({})", list(types), list(&found));
+    }
+    for value in values {
+        match value {
+            Value::FuncRef(Some(func)) if func.store != store => {
+                bail!("a function reference belongs to another store")
+            }
+            Value::ExnRef { is_null: false } => bail!("the host cannot pass an exception back"),
+            _ => {}
+        }
+    }
     Ok(())
+}
+
+fn list(types: &[Type]) -> String {
+    types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -1,8 +1,8 @@
-//! The few C functions that Rust's `core` expects.
+//! The few C functions that Rust's `core` expects. Each is unsafe under the C standard's contract for it.
 
 use core::ffi::c_int;
 
-use super::super::bulk;
+use crate::runtime::arch::x64::bulk;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, len: usize) -> *mut u8 {
@@ -24,9 +24,14 @@ unsafe extern "C" fn memset(to: *mut u8, byte: u32, len: usize) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, len: usize) -> c_int {
-    // SAFETY: the caller vouches for both ranges.
-    let difference = |offset| unsafe { c_int::from(*left.add(offset)) - c_int::from(*right.add(offset)) };
-    (0..len).map(difference).find(|&difference| difference != 0).unwrap_or(0)
+    for offset in 0..len {
+        // SAFETY: the caller vouches for both ranges.
+        let difference = unsafe { c_int::from(*left.add(offset)) - c_int::from(*right.add(offset)) };
+        if difference != 0 {
+            return difference;
+        }
+    }
+    0
 }
 
 #[unsafe(no_mangle)]

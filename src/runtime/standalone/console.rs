@@ -2,10 +2,11 @@
 
 use core::fmt::{self, Display, Write};
 
+use rustix::event::{self, PollFd, PollFlags};
 use rustix::io::{self, Errno};
 
-use super::super::wasi::{Invocation, Stream};
 use super::kernel;
+use crate::runtime::wasi::{Invocation, Stream};
 
 /// Writes `text` and a line break. A line that fits the buffer goes in one piece, so it stays whole when
 /// other processes write to the stream too.
@@ -29,10 +30,13 @@ pub fn fail(invocation: &Invocation, cause: fmt::Arguments) -> ! {
 /// `bytes` as text, with a question mark for whatever is not UTF-8.
 pub fn lossy(bytes: &[u8]) -> impl Display {
     fmt::from_fn(move |f| {
-        bytes.utf8_chunks().try_for_each(|chunk| {
+        for chunk in bytes.utf8_chunks() {
             f.write_str(chunk.valid())?;
-            f.write_str(if chunk.invalid().is_empty() { "" } else { "?" })
-        })
+            if !chunk.invalid().is_empty() {
+                f.write_char('?')?;
+            }
+        }
+        Ok(())
     })
 }
 
@@ -44,7 +48,6 @@ pub fn describe(error: Errno) -> impl Display {
         Errno::ACCESS | Errno::PERM => f.write_str("permission denied"),
         Errno::MFILE => f.write_str("too many open files"),
         Errno::NOMEM => f.write_str("out of memory, or over the limit of `ulimit -v` or `ulimit -d`"),
-        Errno::NOSYS => f.write_str("the kernel is too old: this needs Linux 5.8 or later"),
         _ => write!(f, "system error {}", error.raw_os_error()),
     })
 }
@@ -57,9 +60,15 @@ struct Buffer {
 
 impl Buffer {
     fn flush(&mut self) -> fmt::Result {
+        let fd = self.stream.fd();
         let mut rest = &self.bytes[..core::mem::take(&mut self.len)];
         while !rest.is_empty() {
-            rest = &rest[io::write(self.stream.fd(), rest).map_err(|_| fmt::Error)?..];
+            match io::write(fd, rest) {
+                Ok(written) => rest = &rest[written..],
+                // Whoever shares the stream has made it non-blocking. If the wait fails, so will the write.
+                Err(Errno::AGAIN) => _ = event::poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None),
+                Err(_) => return Err(fmt::Error),
+            }
         }
         Ok(())
     }

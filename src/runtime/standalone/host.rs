@@ -2,11 +2,11 @@
 
 use core::slice;
 
-use super::super::abi::{Helper, HostFunc, Memory, Slot};
-use super::super::imports::FUNCTIONS;
-use super::super::wasi::{self, Stop};
 use super::kernel;
-use super::process::Process;
+use super::process::{Process, Refusal};
+use crate::runtime::abi::{Helper, HostFunc, Memory, Slot};
+use crate::runtime::imports::FUNCTIONS;
+use crate::runtime::wasi::{self, Stop};
 
 /// The record of each function of `FUNCTIONS`.
 #[used]
@@ -35,23 +35,31 @@ static mut HELPERS: [*const u8; Helper::ALL.len()] = {
 };
 
 /// # Safety
-/// `record` is one of `IMPORTS`, and `values` has a slot for each parameter and result of its function.
+/// `record` must be one of `IMPORTS`, and `values` must have a slot for each parameter and result of its
+/// function. The caller must be generated code, on the process's only thread.
 unsafe extern "C" fn call_wasi(record: *const HostFunc, values: *mut Slot) -> bool {
     let process = Process::current();
-    // SAFETY: the module is suspended and calls do not nest, so nothing else uses the memory or the
-    // descriptors. The compiler has checked the import's type against its row of the table.
-    unsafe {
-        let number = (*record).context;
+    let mut descriptors = process.descriptors.borrow_mut();
+    // SAFETY: the caller vouches for the record.
+    let number = unsafe { (*record).context };
+    // SAFETY: the address is null or that of a reserved memory's record. Its bytes are this call's alone,
+    // on three grounds. No other call is under way, or the borrow above would have failed. WASI is given no
+    // way to run generated code. And no other thread exists, as `Process::install` was promised.
+    let memory = unsafe {
         let memory = (process.manifest.wasi_memory as *const Memory).as_ref();
-        let memory = memory.map(|memory| slice::from_raw_parts_mut(memory.base, memory.len as usize));
-        match wasi::call(number, values, memory, &mut *process.descriptors, &process.invocation) {
-            Ok(errno) => values.cast::<u32>().write(errno.into()),
-            Err(Stop::Exit(status)) => kernel::exit(status),
-            Err(Stop::Trap(reason)) => {
-                process.refusal.set(Some((FUNCTIONS[number].name, reason)));
-                return false;
-            }
+        memory.map(|memory| slice::from_raw_parts_mut(memory.base, memory.len as usize))
+    };
+    // SAFETY: the compiler has checked the import's type against its row of the table.
+    match unsafe { wasi::call(number, values, memory, &mut descriptors, &process.invocation) } {
+        Ok(errno) => {
+            // SAFETY: a function that returns has one result.
+            unsafe { values.cast::<u32>().write(errno.into()) };
+            true
+        }
+        Err(Stop::Exit(status)) => kernel::exit(status),
+        Err(Stop::Trap(reason)) => {
+            process.refusal.set(Some(Refusal { function: FUNCTIONS[number].name, reason }));
+            false
         }
     }
-    true
 }

@@ -2,10 +2,10 @@
 
 use core::fmt;
 
-use super::super::abi::Slot;
-use super::super::manifest::ValueType;
-use super::super::wasi::{Invocation, Stream};
 use super::console::{self, lossy};
+use crate::runtime::abi::Slot;
+use crate::runtime::manifest::ValueType;
+use crate::runtime::wasi::{Invocation, Stream};
 
 /// Fills `values` from the command line. Arguments beyond `params` are for the module to read.
 pub fn read_arguments(invocation: &Invocation, params: &[ValueType], values: &mut [Slot]) {
@@ -15,7 +15,7 @@ pub fn read_arguments(invocation: &Invocation, params: &[ValueType], values: &mu
             let wanted = params.len();
             console::fail(invocation, format_args!("too few arguments: found {position}, expected {wanted}"))
         };
-        let Some(bits) = str::from_utf8(text).ok().and_then(|text| parse(ty, text)) else {
+        let Some(bits) = parse(ty, text) else {
             console::fail(invocation, format_args!("`{}` is not a valid {}", lossy(text), name(ty)))
         };
         *value = bits.into();
@@ -31,22 +31,29 @@ pub fn print_results(invocation: &Invocation, results: &[ValueType], values: &[S
     }
 }
 
-fn parse(ty: ValueType, text: &str) -> Option<u64> {
+fn parse(ty: ValueType, text: &[u8]) -> Option<u64> {
+    let text = str::from_utf8(text).ok()?;
     match ty {
         ValueType::I32 => integer(text, 32),
         ValueType::I64 => integer(text, 64),
-        ValueType::F32 => text.parse().ok().map(|value: f32| value.to_bits().into()),
-        ValueType::F64 => text.parse().ok().map(f64::to_bits),
+        ValueType::F32 => Some(text.parse::<f32>().ok()?.to_bits().into()),
+        ValueType::F64 => Some(text.parse::<f64>().ok()?.to_bits()),
         ValueType::V128 | ValueType::FuncRef | ValueType::ExternRef | ValueType::ExnRef => None,
     }
 }
 
 /// A decimal or hexadecimal integer that fits in `bits`, whether as signed or as unsigned.
 fn integer(text: &str, bits: u32) -> Option<u64> {
-    let hexadecimal = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    let (digits, radix) = hexadecimal.map_or((text, 10), |digits| (digits, 16));
-    let value = i128::from_str_radix(digits, radix).ok()?;
-    (-1 << (bits - 1)..1 << bits).contains(&value).then_some(value as u64)
+    let value = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => i128::from_str_radix(digits, 16).ok()?,
+        None => text.parse().ok()?,
+    };
+    let least_signed = -1 << (bits - 1);
+    let greatest_unsigned = (1 << bits) - 1;
+    if value < least_signed || value > greatest_unsigned {
+        return None;
+    }
+    Some(value as u64)
 }
 
 fn show(ty: ValueType, value: Slot) -> impl fmt::Display {

@@ -1,65 +1,86 @@
 //! The system calls that rustix keeps from its users, since they would upset a C library.
 
-use core::arch::asm;
 use core::ffi::c_int;
-use core::mem::MaybeUninit;
+use core::mem::{self, MaybeUninit};
+use core::ptr;
+use core::time::Duration;
 
-use super::super::fault::{SignalContext, SignalInfo};
+use linux_raw_sys::general::{
+    __NR_exit_group, __NR_rt_sigaction, __NR_rt_sigprocmask, __NR_sigaltstack, __NR_timer_create,
+    __NR_timer_settime, __kernel_itimerspec, __kernel_timer_t, __kernel_timespec, SA_ONSTACK, SA_RESTART,
+    SA_RESTORER, SA_SIGINFO, SIG_UNBLOCK, SIGEV_SIGNAL, kernel_sigaction, kernel_sigset_t, sigevent, siginfo,
+    stack_t,
+};
 
-const SYS_RT_SIGACTION: usize = 13;
-const SYS_RT_SIGPROCMASK: usize = 14;
-const SYS_SIGALTSTACK: usize = 131;
-const SYS_EXIT_GROUP: usize = 231;
+use crate::runtime::arch::x64::signal::{SignalContext, restorer};
+use crate::runtime::arch::x64::syscall;
 
-const SA_SIGINFO: usize = 4;
-/// The kernel insists on this flag, but only a handler that returns uses the restorer.
-const SA_RESTORER: usize = 0x0400_0000;
-const SA_ONSTACK: usize = 0x0800_0000;
-const SIG_UNBLOCK: usize = 1;
-
-pub type Handler = extern "C" fn(c_int, &SignalInfo, &SignalContext) -> !;
+pub type SignalHandler = extern "C" fn(c_int, &siginfo, &SignalContext);
 
 pub fn exit(status: u32) -> ! {
-    // SAFETY: the call does not return.
-    unsafe { asm!("syscall", in("rax") SYS_EXIT_GROUP, in("edi") status, options(noreturn, nostack)) }
+    loop {
+        // SAFETY: the call takes only a number.
+        unsafe { syscall(__NR_exit_group, [status as usize, 0, 0, 0]) };
+    }
 }
 
-/// Has `handler` end the process on any of `signals`. It runs on a stack of its own, as the usual one may
-/// be full.
-pub fn catch(signals: &[c_int], handler: Handler) {
-    const STACK_SIZE: usize = 128 << 10;
-    static mut STACK: MaybeUninit<[u8; STACK_SIZE]> = MaybeUninit::uninit();
+/// Gives signal handlers a stack of their own, as the module's may be full.
+pub fn use_signal_stack() {
+    /// Room for the kernel's record of every vector register, and for a report.
+    const SIZE: usize = 128 << 10;
+    static mut STACK: MaybeUninit<[u8; SIZE]> = MaybeUninit::uninit();
 
-    let set = signals.iter().fold(0, |set, signal| set | 1 << (signal - 1));
-    let stack = [&raw mut STACK as usize, 0, STACK_SIZE];
-    let action = [handler as usize, SA_SIGINFO | SA_ONSTACK | SA_RESTORER, 0, set];
-    // SAFETY: the arrays are the kernel's `stack_t` and `sigaction`, and nothing else uses `STACK`. With
-    // these arguments no call can fail.
+    let stack = stack_t { ss_sp: (&raw mut STACK).cast(), ss_flags: 0, ss_size: SIZE as u64 };
+    // SAFETY: nothing else uses `STACK`.
+    unsafe { syscall(__NR_sigaltstack, [address(&stack), 0, 0, 0]) };
+}
+
+/// Has `handler` run on each of `signals`, even if the parent left them blocked.
+pub fn handle(signals: &[u32], handler: SignalHandler) {
+    let mut set = kernel_sigset_t { sig: [0] };
+    for signal in signals {
+        set.sig[0] |= 1 << (signal - 1);
+    }
+    let action = kernel_sigaction {
+        // SAFETY: with `SA_SIGINFO`, the kernel passes the three arguments of a `SignalHandler`.
+        sa_handler_kernel: Some(unsafe { mem::transmute::<SignalHandler, extern "C" fn(c_int)>(handler) }),
+        sa_flags: (SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_RESTORER).into(),
+        sa_restorer: Some(restorer),
+        sa_mask: set,
+    };
+    // SAFETY: each call only reads a record of the type that it expects.
     unsafe {
-        syscall(SYS_SIGALTSTACK, [stack.as_ptr() as usize, 0, 0, 0]);
         for &signal in signals {
-            syscall(SYS_RT_SIGACTION, [signal as usize, action.as_ptr() as usize, 0, size_of_val(&set)]);
+            syscall(__NR_rt_sigaction, [signal as usize, address(&action), 0, size_of_val(&set)]);
         }
-        // The parent may have left them blocked.
-        syscall(SYS_RT_SIGPROCMASK, [SIG_UNBLOCK, &raw const set as usize, 0, size_of_val(&set)]);
+        syscall(__NR_rt_sigprocmask, [SIG_UNBLOCK as usize, address(&set), 0, size_of_val(&set)]);
     }
 }
 
-/// # Safety
-/// The arguments must suit the call.
-unsafe fn syscall(number: usize, arguments: [usize; 4]) {
-    // SAFETY: these are the registers that a system call reads and changes.
+/// Has the kernel send `signal` after each `period` that this thread spends in user mode, if it will.
+///
+/// Time in the kernel is not counted, so the signal interrupts no system call. The clock is the thread's
+/// because a timer on the process's would coarsen the CPU time that the module reads.
+pub fn start_timer(signal: u32, period: Duration) {
+    /// The kernel's `MAKE_THREAD_CPUCLOCK(0, CPUCLOCK_VIRT)`.
+    const THREAD_USER_TIME: isize = -3;
+
+    // SAFETY: the record holds only numbers and raw pointers.
+    let mut event: sigevent = unsafe { mem::zeroed() };
+    event.sigev_notify = SIGEV_SIGNAL.cast_signed();
+    event.sigev_signo = signal.cast_signed();
+    let period = __kernel_timespec { tv_sec: period.as_secs() as i64, tv_nsec: period.subsec_nanos().into() };
+    let setting = __kernel_itimerspec { it_interval: period, it_value: period };
+    let mut timer: __kernel_timer_t = 0;
+    let timer_address = (&raw mut timer).expose_provenance();
+    // SAFETY: each address is that of a record of the type that the call expects, and only `timer` is written.
     unsafe {
-        asm!(
-            "syscall",
-            inout("rax") number => _,
-            in("rdi") arguments[0],
-            in("rsi") arguments[1],
-            in("rdx") arguments[2],
-            in("r10") arguments[3],
-            out("rcx") _,
-            out("r11") _,
-            options(nostack),
-        );
+        if syscall(__NR_timer_create, [THREAD_USER_TIME as usize, address(&event), timer_address, 0]) == 0 {
+            syscall(__NR_timer_settime, [timer as usize, 0, address(&setting), 0]);
+        }
     }
+}
+
+fn address<T>(record: &T) -> usize {
+    ptr::from_ref(record).expose_provenance()
 }

@@ -1,20 +1,27 @@
-//! The state that start-up leaves for WASI calls and for the signal handler.
+//! The state that start-up leaves for WASI calls and for signal handlers.
 
-use core::cell::Cell;
+use core::cell::{Cell, RefCell};
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering};
 
-use super::super::manifest::Manifest;
-use super::super::stack::Stack;
-use super::super::wasi::{Descriptors, Invocation};
+use crate::runtime::manifest::Manifest;
+use crate::runtime::stack::Stack;
+use crate::runtime::wasi::{Descriptors, Invocation};
 
 pub struct Process {
     pub manifest: &'static Manifest,
     pub invocation: Invocation,
     pub stack: Stack,
-    pub descriptors: *mut Descriptors,
-    /// The WASI function that raised a trap, and why.
-    pub refusal: Cell<Option<(&'static str, &'static str)>>,
+    /// Borrowed for the whole of a WASI call, so that a nested call is caught.
+    pub descriptors: RefCell<&'static mut Descriptors>,
+    pub refusal: Cell<Option<Refusal>>,
+}
+
+/// A trap that a WASI function has raised.
+#[derive(Clone, Copy)]
+pub struct Refusal {
+    pub function: &'static str,
+    pub reason: &'static str,
 }
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -23,13 +30,13 @@ impl Process {
     /// Makes this the current process.
     ///
     /// # Safety
-    /// It must stay where it is until the process exits.
+    /// It must stay where it is until the process exits. It is not `Sync`, so no second thread may ever start.
     pub unsafe fn install(&self) {
         CURRENT.store(ptr::from_ref(self).cast_mut(), Ordering::Release);
     }
 
     pub fn current() -> &'static Process {
-        // SAFETY: an installed process lives to the end, and there is one thread.
+        // SAFETY: `install` was promised that the process lives to the end, on its only thread.
         unsafe { CURRENT.load(Ordering::Acquire).as_ref() }.expect("start-up has installed the process")
     }
 }

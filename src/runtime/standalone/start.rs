@@ -1,39 +1,42 @@
-//! The entry point.
+//! From the kernel's hand-over to the module's main function, and on to the exit.
 
-use core::arch::naked_asm;
-use core::cell::Cell;
+use core::cell::{Cell, RefCell};
 use core::panic::PanicInfo;
-use core::{mem, ptr, slice};
+use core::{iter, mem, ptr, slice};
 
 use rustix::io;
 
-use super::super::abi::{Entry, Slot};
-use super::super::exceptions::{Exceptions, Unwindable};
-use super::super::fault::SIGNALS;
-use super::super::manifest::{Call, Manifest};
-use super::super::processor;
-use super::super::stack::Stack;
-use super::super::wasi::{Descriptors, Invocation, Stream, Text};
 use super::console::{self, describe, fail, lossy};
 use super::process::Process;
-use super::{invoke, kernel, load, trap};
+use super::{invoke, kernel, setup, survey, trap};
+use crate::runtime::abi::{Entry, Slot};
+use crate::runtime::arch::x64::processor;
+use crate::runtime::exceptions::{Exceptions, Unwindable};
+use crate::runtime::fault::TRAP_SIGNALS;
+use crate::runtime::manifest::{EntryPoint, Manifest};
+use crate::runtime::stack::Stack;
+use crate::runtime::wasi::{Descriptors, Invocation, Stream, Text};
 
 /// The most parameters, or results, that a valid function has.
 const MAX_VALUES: usize = 1000;
+
+/// The exit code of a Rust program that panics.
+const PANIC_STATUS: u32 = 101;
 
 /// The compiler sets this in the file.
 #[unsafe(no_mangle)]
 static mut MANIFEST: *const Manifest = ptr::dangling();
 
-/// The kernel starts the process here, with `argc`, `argv` and `envp` on the stack.
-#[unsafe(naked)]
+#[used]
 #[unsafe(no_mangle)]
-unsafe extern "C" fn wasmelt_start() -> ! {
-    naked_asm!("mov rdi, rsp", "call {start}", start = sym start)
-}
+static mut EXCEPTIONS: Exceptions = Exceptions::new();
 
 /// Until the processor is known to be fit, nothing may call `memcpy` or `memset`, which use AVX2.
-unsafe extern "C" fn start(words: *mut usize) -> ! {
+///
+/// # Safety
+/// `words` must be the stack pointer with which the kernel started the process, and this the only call.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn wasmelt_main(words: *mut usize) -> ! {
     if !processor::is_supported() {
         let message =
             b"this program needs a processor with x86-64-v3 (AVX2 and BMI2), and this one is older\n";
@@ -44,72 +47,79 @@ unsafe extern "C" fn start(words: *mut usize) -> ! {
     // has set `MANIFEST`, which is read as volatile because Rust does not know that.
     unsafe {
         let argv = slice::from_raw_parts(words.add(1).cast::<Text>(), *words);
-        let envp = words.add(1 + argv.len() + 1);
-        rustix::param::init(envp.cast());
-        let envp = slice::from_raw_parts(envp.cast(), (0..).take_while(|&at| *envp.add(at) != 0).count());
+        let environment = words.add(1 + argv.len() + 1);
+        rustix::param::init(environment.cast());
+        let mut variables = 0;
+        while *environment.add(variables) != 0 {
+            variables += 1;
+        }
+        let envp = slice::from_raw_parts(environment.cast(), variables);
         let manifest = &*(&raw const MANIFEST).read_volatile();
         run(manifest, Invocation { argv, envp, grants: &manifest.grants })
     }
 }
 
-#[used]
-#[unsafe(no_mangle)]
-static mut EXCEPTIONS: Exceptions = Exceptions::zeroed();
-
 /// # Safety
-/// `manifest` is this executable's, and this is the only call.
+/// `manifest` must be this executable's, and this the only call.
 #[inline(never)]
 unsafe fn run(manifest: &'static Manifest, invocation: Invocation) -> ! {
+    // As statics, they cost only the pages that are used.
     static mut DESCRIPTORS: Descriptors = Descriptors::new();
-    let descriptors = &raw mut DESCRIPTORS;
-
-    // As a static it costs only the pages that are used.
     static mut VALUES: [Slot; MAX_VALUES] = [0; _];
-    // SAFETY: this is the only use.
-    let values = unsafe { slice::from_raw_parts_mut((&raw mut VALUES).cast(), MAX_VALUES) };
+    let (descriptors, values) = (&raw mut DESCRIPTORS, &raw mut VALUES);
+    // SAFETY: only this function names them, and it runs once.
+    let (descriptors, values) = unsafe { (&mut *descriptors, &mut *values) };
+
     if cfg!(feature = "values") {
         invoke::read_arguments(&invocation, &manifest.params, values);
     }
-
-    // SAFETY: nothing else has the descriptors yet.
-    open_descriptors(unsafe { &mut *descriptors }, &invocation);
+    open_descriptors(descriptors, &invocation);
     for plan in manifest.memories.iter() {
         // SAFETY: each is loaded once.
-        if let Err(error) = unsafe { load::memory(plan) } {
-            fail(&invocation, format_args!("cannot reserve 8 GiB of address space: {}", describe(error)));
+        if let Err(error) = unsafe { setup::load_memory(plan) } {
+            fail(&invocation, format_args!("{error}"));
         }
     }
-    let stack = Stack::new(manifest.stack_size as usize)
-        .unwrap_or_else(|error| fail(&invocation, format_args!("cannot map the stack: {}", describe(error))));
+    let stack = match Stack::new(manifest.stack_size as usize) {
+        Ok(stack) => stack,
+        Err(error) => fail(&invocation, format_args!("cannot map the stack: {}", describe(error))),
+    };
 
+    let descriptors = RefCell::new(descriptors);
     let process = Process { manifest, invocation, stack, descriptors, refusal: Cell::new(None) };
-    // SAFETY: this function does not return.
+    // SAFETY: this function does not return, and nothing in the stub starts a thread.
     unsafe { process.install() };
-    kernel::catch(&SIGNALS, trap::on_signal);
+    kernel::use_signal_stack();
+    kernel::handle(&TRAP_SIGNALS, trap::on_signal);
+    survey::start_timer();
+
     let images =
         [Unwindable { map: manifest.code_map(), handlers: &manifest.handlers, roots: &manifest.roots }];
     let exceptions = &raw mut EXCEPTIONS;
-    // SAFETY: no generated code is running yet, and this function does not return.
-    unsafe { (*exceptions).prepare(&images, process.stack.frames()) };
+    // SAFETY: only generated code shares the static, and none is running yet.
+    unsafe { (*exceptions).prepare(&images, process.stack.usable()) };
 
-    for &Call { entry, code } in manifest.initializers.iter().chain([&manifest.main]) {
-        // SAFETY: the compiler made the entry for this code, and only `main` uses the values. The signal
-        // handler intercepts no fault, so a call that returns has succeeded.
-        let _ = unsafe {
+    for &EntryPoint { entry, code } in manifest.initializers.iter().chain(iter::once(&manifest.main)) {
+        // SAFETY: the compiler made the entry for this code, only `main` uses the values, and `images`
+        // outlives the call.
+        unsafe {
             let entry = mem::transmute::<*const u8, Entry>(entry as *const u8);
-            process.stack.call(entry, values.as_mut_ptr(), code as *const u8)
-        };
+            process.stack.call(entry, values.as_mut_ptr(), code as *const u8);
+        }
     }
     if cfg!(feature = "values") {
-        invoke::print_results(&invocation, &manifest.results, values);
+        invoke::print_results(&process.invocation, &manifest.results, values);
     }
     kernel::exit(0)
 }
 
 fn open_descriptors(descriptors: &mut Descriptors, invocation: &Invocation) {
+    if let Err(error) = setup::occupy_closed_streams() {
+        fail(invocation, format_args!("cannot stand in for a closed stream: {}", describe(error)));
+    }
     descriptors.grant_streams();
     for (host, guest) in invocation.directories() {
-        if let Err(error) = load::directory(descriptors, host, guest) {
+        if let Err(error) = setup::grant_directory(descriptors, host, guest) {
             fail(invocation, format_args!("cannot open `{}`: {}", lossy(host), describe(error)));
         }
     }
@@ -119,5 +129,5 @@ fn open_descriptors(descriptors: &mut Descriptors, invocation: &Invocation) {
 #[panic_handler]
 fn panic(_: &PanicInfo) -> ! {
     console::report(format_args!("internal error in the wasmelt runtime"));
-    kernel::exit(101)
+    kernel::exit(PANIC_STATUS)
 }

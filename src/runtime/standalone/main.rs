@@ -5,7 +5,7 @@
 #![no_main]
 
 // Public because the compiler has uses for parts that the stub has none for.
-#[path = "../runtime/mod.rs"]
+#[path = "../mod.rs"]
 pub mod runtime;
 
 /// Has Cargo link again when the script changes.

@@ -1,4 +1,4 @@
-//! Copying and filling bytes: [`Helper::Copy`](super::abi::Helper::Copy) and its sibling `Fill`.
+//! Copying and filling bytes: the code of `Helper::Copy` and `Helper::Fill`.
 //!
 //! They are written in assembly because they promise to use no stack and few registers, which makes a
 //! call to them cheap. Both return `to`, so they also serve as `memmove` and `memset`. They need AVX2.
@@ -234,14 +234,16 @@ mod tests {
         let pattern = pattern();
         let distances = [0, 1, 7, 31, 32, 33, 64, 127, 129, 300, MAX_LEN];
         for len in 0..=MAX_LEN {
-            for (low, distance) in (0..32).flat_map(|low| distances.map(|distance| (low, distance))) {
-                for (to, from) in [(low, low + distance), (low + distance, low)] {
-                    let (mut expected, mut actual) = (pattern.clone(), pattern.clone());
-                    expected.copy_within(from..from + len, to);
-                    let base = actual.as_mut_ptr();
-                    // SAFETY: `copy_within` has just accepted the same ranges.
-                    unsafe { assert_eq!(copy(base.add(to), base.add(from), len), base.add(to)) };
-                    assert!(actual == expected, "{len} bytes from {from} to {to}");
+            for low in 0..32 {
+                for distance in distances {
+                    for (to, from) in [(low, low + distance), (low + distance, low)] {
+                        let (mut expected, mut actual) = (pattern.clone(), pattern.clone());
+                        expected.copy_within(from..from + len, to);
+                        let base = actual.as_mut_ptr();
+                        // SAFETY: `copy_within` has just accepted the same ranges.
+                        unsafe { assert_eq!(copy(base.add(to), base.add(from), len), base.add(to)) };
+                        assert!(actual == expected, "{len} bytes from {from} to {to}");
+                    }
                 }
             }
         }
@@ -250,13 +252,15 @@ mod tests {
     #[test]
     fn fills_agree_with_the_library_at_every_length_and_alignment() {
         let pattern = pattern();
-        for (to, len) in (0..32).flat_map(|to| (0..=MAX_LEN).map(move |len| (to, len))) {
-            let (mut expected, mut actual) = (pattern.clone(), pattern.clone());
-            expected[to..to + len].fill(0xfe);
-            let start = actual[to..to + len].as_mut_ptr();
-            // SAFETY: the range was just sliced from `actual`.
-            unsafe { assert_eq!(fill(start, 0x1234_56fe, len), start) };
-            assert!(actual == expected, "{len} bytes at {to}");
+        for to in 0..32 {
+            for len in 0..=MAX_LEN {
+                let (mut expected, mut actual) = (pattern.clone(), pattern.clone());
+                expected[to..to + len].fill(0xfe);
+                let start = actual[to..to + len].as_mut_ptr();
+                // SAFETY: the range was just sliced from `actual`.
+                unsafe { assert_eq!(fill(start, 0x1234_56fe, len), start) };
+                assert!(actual == expected, "{len} bytes at {to}");
+            }
         }
     }
 }

@@ -1,0 +1,47 @@
+//! How generated code raises a trap, and what a signal handler sees of the code that it interrupted.
+
+/// The first three bytes of `ud1 eax, [rax + trap]`, which is how generated code raises a trap. It traps in
+/// two other ways only: by a fault in a memory's reservation, and by one in the stack guard.
+pub const TRAP_OPCODE: [u8; 3] = [0x0f, 0xb9, 0x40];
+
+/// The number of the trap that the instruction at the start of `code` raises, if it raises one.
+pub fn raised_trap(code: &[u8]) -> Option<u8> {
+    code.strip_prefix(&TRAP_OPCODE)?.first().copied()
+}
+
+/// The start of the kernel's `ucontext`, which `linux-raw-sys` lacks. The thread resumes with these
+/// registers.
+#[repr(C)]
+pub struct SignalContext {
+    _flags: usize,
+    _next: usize,
+    _stack: linux_raw_sys::general::stack_t,
+    _other_registers: [usize; 15],
+    pub sp: usize,
+    pub pc: usize,
+}
+
+/// What a signal handler returns to, where no C library provides it.
+///
+/// # Safety
+/// Only the kernel may use it, as the `sa_restorer` of an action.
+#[cfg(stub)]
+#[unsafe(naked)]
+pub unsafe extern "C" fn restorer() {
+    use linux_raw_sys::general::__NR_rt_sigreturn;
+    core::arch::naked_asm!("mov eax, {number}", "syscall", number = const __NR_rt_sigreturn)
+}
+
+#[cfg(test)]
+mod tests {
+    use core::mem::offset_of;
+
+    use super::*;
+
+    #[test]
+    fn the_context_is_laid_out_as_the_c_library_has_it() {
+        let register = |number| offset_of!(libc::ucontext_t, uc_mcontext.gregs) + number as usize * 8;
+        assert_eq!(offset_of!(SignalContext, sp), register(libc::REG_RSP));
+        assert_eq!(offset_of!(SignalContext, pc), register(libc::REG_RIP));
+    }
+}
