@@ -87,8 +87,9 @@ impl Compiler {
     /// Fails if the module is invalid, unsupported or too large, if it imports what WASI lacks or does not
     /// export the function to call, or if an option is out of range.
     pub fn compile(&self, module: impl AsRef<[u8]>) -> Result<Executable, Error> {
-        let build = |module| native::build(&binary(module)?, &self.options, &self.settings);
-        build(module.as_ref()).map(|bytes| Executable { bytes }).map_err(Error::new)
+        let binary = binary(module.as_ref()).map_err(Error::new)?;
+        let bytes = native::build(&binary, &self.options, &self.settings).map_err(Error::new)?;
+        Ok(Executable { bytes })
     }
 }
 

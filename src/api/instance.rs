@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::{error, fmt};
 
-use anyhow::Context;
+use anyhow::bail;
 
 use super::error::HostError;
 use super::value::{self, Value, ValueType};
@@ -44,7 +44,13 @@ type Body = dyn Fn(&mut Caller, &[Value]) -> Outcome;
 pub struct Linker {
     settings: Settings,
     /// By module and name.
-    functions: BTreeMap<(String, String), (Signature, Rc<Body>)>,
+    functions: BTreeMap<(String, String), HostFunction>,
+}
+
+#[derive(Clone)]
+struct HostFunction {
+    signature: Signature,
+    body: Rc<Body>,
 }
 
 impl Linker {
@@ -75,7 +81,7 @@ impl Linker {
         body: impl Fn(&mut Caller, &[Value]) -> Outcome + 'static,
     ) -> &mut Linker {
         let signature = Signature { params: value::to_types(params), results: value::to_types(results) };
-        self.functions.insert((module.into(), name.into()), (signature, Rc::new(body)));
+        self.functions.insert((module.into(), name.into()), HostFunction { signature, body: Rc::new(body) });
         self
     }
 
@@ -85,21 +91,23 @@ impl Linker {
     /// Fails if the module is invalid, unsupported or too large, if an import is missing or has another type,
     /// if the processor lacks x86-64-v3, or if the module traps as it starts.
     pub fn instantiate(&self, module: impl AsRef<[u8]>) -> Result<Instance, Error> {
-        self.link(module.as_ref()).map_err(Error::new)
+        self.try_instantiate(module.as_ref()).map_err(Error::new)
     }
 
-    fn link(&self, module: &[u8]) -> anyhow::Result<Instance> {
+    fn try_instantiate(&self, module: &[u8]) -> anyhow::Result<Instance> {
         let program = decode::program(&binary(module)?, World::Open, &self.settings)?;
         let mut store = Store::new(self.settings.clone())?;
-        let imports = program.module.imports.iter().map(|import| self.resolve(import, &mut store));
-        let imports = imports.collect::<Result<Vec<_>, _>>()?;
+        let mut imports = vec![];
+        for import in &program.module.imports {
+            imports.push(self.resolve(import, &mut store)?);
+        }
         let id = store.instantiate(program, &imports, Addressing::Fixed)?;
         Ok(Instance { store, id })
     }
 
     fn resolve(&self, import: &Import, store: &mut Store) -> Result<Extern, Unlinkable> {
         let found = self.functions.get(&(import.module.clone(), import.name.clone()));
-        let (signature, body) = found.cloned().ok_or_else(|| Unlinkable::unknown(import))?;
+        let HostFunction { signature, body } = found.cloned().ok_or_else(|| Unlinkable::unknown(import))?;
         Ok(store.host_function(signature, move |caller, args| {
             let results = body(&mut Caller(caller), &value::from_store(args)?).map_err(HostError)?;
             Ok(value::to_store(&results))
@@ -141,12 +149,14 @@ impl Instance {
     /// Fails if there is no such function, if `args` do not suit it, if it traps, if a host function fails,
     /// or if it returns a reference. The instance stays usable, and keeps what the call had written.
     pub fn call(&mut self, export: &str, args: &[Value]) -> Result<Vec<Value>, Error> {
-        let mut call = || {
-            let func = self.store.export(self.id, export);
-            let func = func.with_context(|| format!("there is no export `{}`", export.escape_debug()))?;
-            value::from_store(&self.store.call(func, &value::to_store(args))?)
+        self.try_call(export, args).map_err(Error::new)
+    }
+
+    fn try_call(&mut self, export: &str, args: &[Value]) -> anyhow::Result<Vec<Value>> {
+        let Some(func) = self.store.export(self.id, export) else {
+            bail!("there is no export `{}`", export.escape_debug());
         };
-        call().map_err(Error::new)
+        value::from_store(&self.store.call(func, &value::to_store(args))?)
     }
 
     /// The contents of the memory that is exported under this name, if one is.

@@ -51,7 +51,9 @@ impl Optimizer {
     pub fn strip_debug(&mut self, strip: bool) -> &mut Optimizer {
         const DEBUG: [Subject; 3] = [Subject::Names, Subject::Dwarf, Subject::SourceMap];
         self.options.stripped.retain(|subject| !DEBUG.contains(subject));
-        self.options.stripped.extend(DEBUG.into_iter().filter(|_| strip));
+        if strip {
+            self.options.stripped.extend(DEBUG);
+        }
         self
     }
 
@@ -61,8 +63,8 @@ impl Optimizer {
     /// Fails if the module is invalid, unsupported or too large, if it is an object file that has yet to be
     /// linked, or if it was to be a [command](Self::command) and is none.
     pub fn optimize(&self, module: impl AsRef<[u8]>) -> Result<Optimized, Error> {
-        let optimize = |module| rewrite::optimize(&binary(module)?, &self.options);
-        optimize(module.as_ref()).map(Optimized).map_err(Error::new)
+        let binary = binary(module.as_ref()).map_err(Error::new)?;
+        rewrite::optimize(&binary, &self.options).map(Optimized).map_err(Error::new)
     }
 }
 
