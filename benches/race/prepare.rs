@@ -31,7 +31,6 @@ const WASM_FLAGS: &[&str] = &[
 
 /// Prepares each program's module and inputs.
 pub fn modules(programs: &[Program]) -> Result<()> {
-    let _lock = cache::lock()?;
     for program in programs {
         refresh(program, "module", || {
             make_module(program)?;
@@ -43,7 +42,6 @@ pub fn modules(programs: &[Program]) -> Result<()> {
 
 /// Builds for the host each program that is built from C.
 pub fn natives(programs: &[Program]) -> Result<()> {
-    let _lock = cache::lock()?;
     for program in programs {
         if let Module::C(build) = &program.module {
             refresh(program, "native", || build_native(program, build))?;
@@ -56,7 +54,13 @@ pub fn natives(programs: &[Program]) -> Result<()> {
 fn refresh(program: &Program, part: &str, make: impl FnOnce() -> Result<()>) -> Result<()> {
     let stamp = program.home().join(format!(".{part}.stamp"));
     let recipe = recipe_digest(program)?;
-    if fs::read_to_string(&stamp).is_ok_and(|stamped| stamped == recipe) {
+    let is_fresh = || fs::read_to_string(&stamp).is_ok_and(|stamped| stamped == recipe);
+    if is_fresh() {
+        return Ok(());
+    }
+    let _lock = cache::lock()?;
+    // Whoever held the lock may have done the work.
+    if is_fresh() {
         return Ok(());
     }
     eprintln!("preparing {} ({part})", program.name);
