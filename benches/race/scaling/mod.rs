@@ -1,6 +1,8 @@
 //! `--scaling`: ten times the input must cost at most twenty times the CPU time, the memory and the report.
 //!
-//! That goes for each stage too, since a stage that is small here would dominate at the next factor of ten.
+//! In the last step that goes for each stage too, since a stage that is small there would dominate at the
+//! next factor of ten. In earlier steps a stage may be steeper, until it reaches its budget.
+//!
 //! A module may instead be refused, at once and by a stated limit, at any size but the smallest.
 //!
 //! [`shapes`] lists the modules, and [`job`] measures one command on one of them. This file judges.
@@ -44,6 +46,8 @@ struct Step {
     size: u32,
     small: Cost,
     large: Cost,
+    /// The bound holds for each stage, as well as for the totals.
+    bounds_stages: bool,
 }
 
 /// How far a job got through a shape's sizes.
@@ -141,7 +145,8 @@ impl Trial<'_> {
                     return Ok(Climb { last_step, verdict: Verdict::Refused { size, message } });
                 }
             };
-            let mut step = Step { size, small, large };
+            let bounds_stages = !self.quick && sizes.last() == Some(&size);
+            let mut step = Step { size, small, large, bounds_stages };
             if !self.confirm_within_bound(shape, job, &mut step)? {
                 return Ok(Climb { last_step: Some(step), verdict: Verdict::TooSteep });
             }
@@ -155,21 +160,13 @@ impl Trial<'_> {
     /// cost at each size counts.
     fn confirm_within_bound(&self, shape: &Shape, job: Job, step: &mut Step) -> Result<bool> {
         for _ in 1..self.attempts.get() {
-            if self.is_within_bound(step) {
+            if step.is_within_bound() {
                 break;
             }
             step.small.keep_least(&self.cost(shape, job, step.size / 10)?);
             step.large.keep_least(&self.cost(shape, job, step.size)?);
         }
-        Ok(self.is_within_bound(step))
-    }
-
-    fn is_within_bound(&self, step: &Step) -> bool {
-        let totals = [step.time_growth(), step.memory_growth(), step.output_growth()];
-        if totals.iter().any(|&growth| growth > MAX_GROWTH) {
-            return false;
-        }
-        self.quick || step.worst_stage().is_none_or(|(_, growth)| growth <= MAX_GROWTH)
+        Ok(step.is_within_bound())
     }
 
     fn measure(&self, shape: &Shape, job: Job, size: u32) -> Result<Outcome> {
@@ -186,6 +183,16 @@ impl Trial<'_> {
 }
 
 impl Step {
+    fn is_within_bound(&self) -> bool {
+        let mut growths = vec![self.time_growth(), self.memory_growth(), self.output_growth()];
+        if self.bounds_stages
+            && let Some((_, growth)) = self.worst_stage()
+        {
+            growths.push(growth);
+        }
+        growths.iter().all(|&growth| growth <= MAX_GROWTH)
+    }
+
     fn time_growth(&self) -> f64 {
         self.large.seconds / self.small.seconds.max(LEAST_SECONDS)
     }
