@@ -81,18 +81,6 @@ impl fmt::Display for Job {
     }
 }
 
-impl Cost {
-    /// Lowers each time to that of another measurement of the same work, where that is less.
-    pub fn keep_least(&mut self, other: &Cost) {
-        self.seconds = self.seconds.min(other.seconds);
-        for (name, seconds) in &mut self.stages {
-            if let Some(&theirs) = other.stages.get(name) {
-                *seconds = seconds.min(theirs);
-            }
-        }
-    }
-}
-
 /// A command of wasmelt's that logs its stages.
 fn logged(wasmelt: &Path, args: &[&str]) -> Command {
     let mut command = Command::new(wasmelt);

@@ -156,15 +156,16 @@ impl Trial<'_> {
         Ok(Climb { last_step, verdict: Verdict::Within })
     }
 
-    /// A busy machine only ever adds time. So a step that seems too steep is measured again, and the least
-    /// cost at each size counts.
+    /// A busy machine can double one time, which takes linear growth to the bound and leaves quadratic growth
+    /// far above it. So a step that seems too steep is measured again. Both sizes are taken afresh: the least
+    /// of several times would favour the short run, which more easily fits in a quiet moment.
     fn confirm_within_bound(&self, shape: &Shape, job: Job, step: &mut Step) -> Result<bool> {
         for _ in 1..self.attempts.get() {
             if step.is_within_bound() {
                 break;
             }
-            step.small.keep_least(&self.cost(shape, job, step.size / 10)?);
-            step.large.keep_least(&self.cost(shape, job, step.size)?);
+            step.small = self.cost(shape, job, step.size / 10)?;
+            step.large = self.cost(shape, job, step.size)?;
         }
         Ok(step.is_within_bound())
     }
