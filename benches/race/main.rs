@@ -74,7 +74,7 @@ struct Options {
     rounds: NonZeroU32,
 
     /// Let the engines take turns, each with all the cores, and show wall times too; this is far noisier
-    #[arg(long)]
+    #[arg(long, conflicts_with = "reuse")]
     apart: bool,
 
     /// Reuse what the same build of a compiler made earlier with the same flags, and its cost

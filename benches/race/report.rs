@@ -76,9 +76,8 @@ fn print_figure(figure: Figure, comparison: &Comparison, engines: &[Engine]) {
 }
 
 fn figure_line(figure: Figure, row: &Row, rivals: &[usize]) -> Vec<String> {
-    let baseline = &row.entries[BASELINE];
-    let value = table::number(figure.of(baseline), figure.style().places);
-    let mut line = vec![label(row.program), cell(figure, baseline, value)];
+    let value = table::number(figure.of(&row.entries[BASELINE]), figure.style().places);
+    let mut line = vec![label(row.program), cell(figure, row, BASELINE, value)];
     line.extend(rivals.iter().map(|&column| ratio_cell(figure, row, column)));
     line
 }
@@ -122,14 +121,17 @@ fn ratio_cell(figure: Figure, row: &Row, column: usize) -> String {
     if figure == Figure::CodeSize && figure::has_same_code(row, column) == Some(true) {
         return SAME_CODE.into();
     }
-    cell(figure, &row.entries[column], table::ratio(figure.ratio(row, column)))
+    cell(figure, row, column, table::ratio(figure.ratio(row, column)))
 }
 
-fn cell(figure: Figure, entry: &Entry, value: String) -> String {
-    match entry {
-        Entry::Failed => "FAILED".into(),
-        _ if figure.is_reused(entry) => format!("{REUSED}{value}"),
-        _ => value,
+fn cell(figure: Figure, row: &Row, column: usize, value: String) -> String {
+    let entry = &row.entries[column];
+    if matches!(entry, Entry::Failed) {
+        "FAILED".into()
+    } else if figure.is_reused(entry) || figure.is_reused(&row.entries[BASELINE]) {
+        format!("{REUSED}{value}")
+    } else {
+        value
     }
 }
 
