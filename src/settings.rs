@@ -42,8 +42,10 @@ pub struct Settings {
     pub verify: bool,
     /// Log each stage to standard error.
     pub verbose: bool,
-    /// The names of the passes to leave out.
+    /// The passes to leave out: every run of one, as in `prune`, or one run, as in `prune.2`.
     pub skipped_passes: Vec<String>,
+    /// The passes after which to print the IR to standard error, named in the same way, or `decode`.
+    pub dump_after: Vec<String>,
     pub progress: Progress,
 }
 
@@ -57,6 +59,7 @@ impl Default for Settings {
             verify: cfg!(debug_assertions),
             verbose: false,
             skipped_passes: vec![],
+            dump_after: vec![],
             progress: Progress::default(),
         }
     }
@@ -78,7 +81,7 @@ impl Settings {
             let milliseconds = start.elapsed().as_secs_f64() * 1e3;
             let used = clock_gettime(ClockId::ProcessCPUTime);
             let seconds = used.tv_sec as f64 + used.tv_nsec as f64 / 1e9;
-            let line = format!("{name:<16}{milliseconds:>10.1} ms{seconds:>10.4} s  {}", outcome());
+            let line = format!("{name:<18}{milliseconds:>10.1} ms{seconds:>10.4} s  {}", outcome());
             eprintln!("{}", line.trim_end());
         }
     }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
 use super::machine::asm::{Cc, Class, Mem, Opcode, Reg, RegSet, Size};
+use crate::analysis::EdgeId;
 use crate::analysis::{Cfg, Frequencies, Loops};
 use crate::ir::{Block, Function};
 use crate::runtime::abi::Trap;
@@ -209,8 +210,8 @@ impl Mir {
         &self.operands[self.operand_positions(inst)]
     }
 
-    pub fn transfers(&self, edge: usize) -> &[Transfer] {
-        let Range { start, end } = self.edge_transfers[edge];
+    pub fn transfers(&self, edge: EdgeId) -> &[Transfer] {
+        let Range { start, end } = self.edge_transfers[edge.index()];
         &self.transfers[start as usize..end as usize]
     }
 

@@ -20,7 +20,7 @@ use wasmparser::Parser;
 pub use features::SUPPORTED;
 pub use features::Unsupported;
 
-use crate::ir::{Program, World};
+use crate::ir::{Inlinings, Program, World};
 use crate::settings::Settings;
 
 /// The most bytes that a module may have, in either format. wasmparser sets the limits on its parts.
@@ -57,5 +57,6 @@ fn decode(bytes: &[u8], world: World, settings: &Settings) -> Result<Program> {
     // Collected in order, so that the error is that of the first bad function, whichever thread met it.
     let defined = decoded.into_iter().map(|body| body.map(Some));
     let bodies = (0..imported).map(|_| Ok(None)).chain(defined).collect::<Result<_>>()?;
-    Ok(Program { module: context.module, bodies, world, promises: settings.promises.clone() })
+    let promises = settings.promises.clone();
+    Ok(Program { module: context.module, bodies, inlinings: Inlinings::default(), world, promises })
 }

@@ -112,13 +112,14 @@ fn sign_extension_is_spelled_with_shifts_where_the_input_lacked_it() {
 fn random_graph(random: &mut fastrand::Rng) -> Function {
     const PARAMS: [Type; 5] = [Type::I32; 5];
     let mut function = Function::default();
+    function.current_position = Position::at_offset(0);
     let entry = function.add_block(&PARAMS[..1]);
     let blocks: Vec<Block> = (0..random.usize(2..14)).map(|_| function.add_block(&PARAMS)).collect();
     let seed = function.params(entry)[0];
     let constants = [0, 1, 2, 5, 31, 40].map(|value| function.add_const(Const::int(Type::I32, value)));
     let [_, one, _, five, prime, steps] = constants;
     let args = function.add_list([steps, seed, seed, one, five]);
-    function.set_exit(entry, Exit::Jump, &[], &[Edge { target: blocks[0], args, unlikely: false }]);
+    function.set_exit(entry, Exit::Jump, &[], &[Edge { target: blocks[0], args, weight: None }]);
 
     for &block in &blocks {
         let params = function.params(block).to_vec();
@@ -131,7 +132,7 @@ fn random_graph(random: &mut fastrand::Rng) -> Function {
             hash = apply(Prim::I32Add, hash, param);
         }
         let choice = apply(Prim::I32RemU, hash, constants[random.usize(2..4)]);
-        let edges = [rest, last].map(|target| Edge { target, args: List::default(), unlikely: false });
+        let edges = [rest, last].map(|target| Edge { target, args: List::default(), weight: None });
         function.set_exit(block, Exit::Branch, &[left], &edges);
         function.set_exit(last, Exit::Return, &[hash], &[]);
 
@@ -140,11 +141,7 @@ fn random_graph(random: &mut fastrand::Rng) -> Function {
         let mut edge = |_| {
             let target = blocks[random.usize(..blocks.len())];
             let shuffled = (2..PARAMS.len()).map(|_| values[random.usize(..values.len())]);
-            Edge {
-                target,
-                args: function.add_list([left, hash].into_iter().chain(shuffled)),
-                unlikely: false,
-            }
+            Edge { target, args: function.add_list([left, hash].into_iter().chain(shuffled)), weight: None }
         };
         let edges: Vec<Edge> = (0..count).map(&mut edge).collect();
         match count {

@@ -1,6 +1,10 @@
 //! Adding code to a function, a few instructions or an exit at a time.
 
-use super::{Block, Const, Edge, Exit, Family, Function, List, Op, Prim, Shape, Signature, Type, Value};
+use smallvec::SmallVec;
+
+use super::{
+    Block, Const, Edge, Exit, Family, Function, List, Op, Prim, Shape, Signature, Type, Value, Weight,
+};
 
 impl Function {
     pub fn add_int(&mut self, ty: Type, value: i64) -> Value {
@@ -58,10 +62,18 @@ impl Function {
         next.target
     }
 
+    /// Gives the two edges of the branch that ends `block` their weights.
+    pub fn weigh_branch(&mut self, block: Block, if_true: Option<Weight>, if_false: Option<Weight>) {
+        self.blocks[block].edges[0].weight = if_true;
+        self.blocks[block].edges[1].weight = if_false;
+    }
+
     /// Makes `block` jump along the edge at `position`, and drops its other edges.
     pub fn take_edge(&mut self, block: Block, position: usize) {
-        let edge = self.blocks[block].edges[position];
-        self.set_exit(block, Exit::Jump, &[], &[edge]);
+        let data = &mut self.blocks[block];
+        data.exit = Exit::Jump;
+        data.operands = List::default();
+        data.edges = SmallVec::from_slice(&[data.edges[position]]);
     }
 }
 

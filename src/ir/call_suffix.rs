@@ -6,7 +6,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Block, BlockData, Const, Edge, Exit, Function, Op, Substitution, TagId, Type, Value};
+use super::{Block, Const, Edge, Exit, Function, Op, Substitution, TagId, Type, Value};
 
 /// One way of catching an exception.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,10 +43,14 @@ impl Op {
 impl Function {
     /// The suffix of a call or a throw in a compact function, if it has one.
     pub fn suffix(&self, call: Value) -> Option<Op> {
-        let later = (call.index() + 1..self.value_count()).map(|index| self.op(Value::new(index)));
-        later
-            .take_while(|op| matches!(op, Op::Const(_) | Op::Result(_)) || op.is_call_suffix())
-            .find(|op| op.is_call_suffix())
+        for later in (call.index() + 1..self.value_count()).map(Value::new) {
+            match self.op(later) {
+                op if op.is_call_suffix() => return Some(op),
+                Op::Const(_) | Op::Result(_) => {}
+                _ => break,
+            }
+        }
+        None
     }
 
     /// The clauses of an [`Op::Caught`], in order.
@@ -80,6 +84,7 @@ impl Function {
             let mut block = first;
             for (position, &inst) in insts.iter().enumerate() {
                 self.blocks[block].insts.push(inst);
+                self.current_position = self.position(inst);
                 match self.op(inst) {
                     Op::Tail => {
                         self.set_exit(block, Exit::Return, &[], &[]);
@@ -116,10 +121,8 @@ impl Function {
     /// Ends `block` with a switch on `caught`, whose every case leads to a new block with the old exit.
     fn switch_to_rest(&mut self, block: Block, caught: Value, substitution: &mut Substitution) -> Block {
         let rest = self.add_block(&[Type::I32]);
-        let old = &mut self.blocks[block];
-        let (exit, operands, edges) =
-            (std::mem::take(&mut old.exit), old.operands, std::mem::take(&mut old.edges));
-        self.blocks[rest] = BlockData { exit, operands, edges, ..self.blocks[rest].clone() };
+        let [old, new] = self.blocks.get_disjoint_mut([block, rest]).expect("the block is new");
+        new.take_exit_of(old);
         substitution.replace(caught, self.params(rest)[0]);
 
         let args = self.args(caught).to_vec();

@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut, Range};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::{Const, ConstBits, Family, Op, Type};
+use super::{Const, ConstBits, Family, Op, Position, Type, Weight};
 
 /// An instruction, a block parameter or a constant, and the value that it yields if it has a type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,10 +36,6 @@ impl List {
         self.len as usize
     }
 
-    pub fn is_empty(self) -> bool {
-        self.len == 0
-    }
-
     fn range(self) -> Range<usize> {
         self.start as usize..(self.start + self.len) as usize
     }
@@ -50,13 +46,14 @@ impl List {
 pub struct Edge {
     pub target: Block,
     pub args: List,
-    /// Whether the module hints that it is rarely taken.
-    pub unlikely: bool,
+    /// How often it is taken, beside the other edges of its exit. Unless they all have a weight,
+    /// `analysis::Frequencies` makes its own guess.
+    pub weight: Option<Weight>,
 }
 
 impl Edge {
     pub fn new(target: Block, args: List) -> Edge {
-        Edge { target, args, unlikely: false }
+        Edge { target, args, weight: None }
     }
 }
 
@@ -94,6 +91,22 @@ pub struct BlockData {
     /// The operands of `exit`.
     pub operands: List,
     pub edges: SmallVec<[Edge; 2]>,
+    pub exit_position: Position,
+}
+
+impl BlockData {
+    /// The number of instructions, with the exit as one, as a measure of the code that they become.
+    pub fn size(&self) -> usize {
+        self.insts.len() + 1
+    }
+
+    /// Takes over the exit of `other`, which is left to trap.
+    pub fn take_exit_of(&mut self, other: &mut BlockData) {
+        self.exit = std::mem::take(&mut other.exit);
+        self.operands = std::mem::take(&mut other.operands);
+        self.edges = std::mem::take(&mut other.edges);
+        self.exit_position = other.exit_position;
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -107,22 +120,44 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub(super) insts: PrimaryMap<Value, Inst>,
     pub(super) types: Vec<Option<Type>>,
+    pub(super) positions: Vec<Position>,
     /// The contents of every [`List`].
     pub(super) lists: Vec<Value>,
     /// The bits of the vector constants.
     vectors: Vec<u128>,
     /// A bit for each pass that has seen the function since it last changed, and so has nothing to do.
     pub seen_by: u8,
+    /// The position that new instructions and exits get. A pass sets it to that of what they stand for.
+    pub current_position: Position,
+    /// Where its body starts in the input.
+    pub entry_position: Position,
+    /// How often it is entered in a run of the program. The inliner estimates this where it is not known.
+    pub entry_count: Option<Weight>,
 }
 
 impl Function {
+    /// A function with no blocks yet, which is to take the place of `original`. It is entered as often, and
+    /// its code has the position of the original's entry.
+    pub fn standing_for(original: &Function) -> Function {
+        Function {
+            current_position: original.entry_position,
+            entry_position: original.entry_position,
+            entry_count: original.entry_count,
+            ..Function::default()
+        }
+    }
+
     pub fn value_count(&self) -> usize {
         self.insts.len()
     }
 
-    /// The number of instructions and exits, as a measure of the code that they become.
+    /// The sum of its blocks' sizes.
     pub fn size(&self) -> usize {
-        self.blocks.values().map(|block| block.insts.len() + 1).sum()
+        self.blocks.values().map(BlockData::size).sum()
+    }
+
+    pub fn makes_call(&self, block: Block) -> bool {
+        self.blocks[block].insts.iter().any(|&inst| self.op(inst).is_call())
     }
 
     /// Whether a compact function has an edge that goes back.
@@ -168,6 +203,14 @@ impl Function {
     /// The type of what `inst` yields, if it yields anything.
     pub fn result_type(&self, inst: Value) -> Option<Type> {
         self.types[inst.index()]
+    }
+
+    pub fn position(&self, inst: Value) -> Position {
+        self.positions[inst.index()]
+    }
+
+    pub fn set_position(&mut self, inst: Value, position: Position) {
+        self.positions[inst.index()] = position;
     }
 
     /// The type of an operand.
@@ -241,6 +284,7 @@ impl Function {
     pub fn add_inst(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Value {
         let args = self.add_list(args.iter().copied());
         self.types.push(ty.map(Type::top));
+        self.positions.push(self.current_position);
         self.insts.push(Inst { op, args })
     }
 
@@ -279,6 +323,7 @@ impl Function {
             constant.unsigned()
         };
         self.types.push(Some(constant.ty()));
+        self.positions.push(Position::UNKNOWN);
         self.insts.push(Inst { op: Op::Const(ConstBits(bits)), args: List::default() })
     }
 
@@ -294,10 +339,16 @@ impl Function {
         self.blocks.push(BlockData { params, ..BlockData::default() })
     }
 
+    /// Replaces the block's exit. Unless there is a current position, it keeps the old exit's.
     pub fn set_exit(&mut self, block: Block, exit: Exit, operands: &[Value], edges: &[Edge]) {
         let operands = self.add_list(operands.iter().copied());
         let data = &mut self.blocks[block];
-        (data.exit, data.operands, data.edges) = (exit, operands, SmallVec::from_slice(edges));
+        data.exit = exit;
+        data.operands = operands;
+        data.edges = SmallVec::from_slice(edges);
+        if self.current_position.is_known() {
+            data.exit_position = self.current_position;
+        }
     }
 }
 

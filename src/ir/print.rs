@@ -2,52 +2,104 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Access, Block, Edge, Exit, FuncId, Function, Module, Op, Program, Value};
+use super::{Access, Block, Edge, Exit, FuncId, Function, Inlinings, Module, Op, Position, Program, Value};
 use crate::support::escape::printable;
+
+/// The column at which a note starts.
+const NOTE_COLUMN: usize = 64;
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        self.functions().try_for_each(|(id, function)| writeln!(f, "{}", function.display(&self.module, id)))
+        for (id, function) in self.functions() {
+            writeln!(f, "{}", function.display(&self.module, id))?;
+        }
+        Ok(())
     }
+}
+
+/// What it takes to print each line's position, and how often each block runs, beside the code.
+#[derive(Clone, Copy)]
+pub struct Notes<'a> {
+    pub inlinings: &'a Inlinings,
+    pub frequency: &'a dyn Fn(Block) -> f32,
 }
 
 impl Function {
     pub fn display_inst(&self, module: &Module, inst: Value) -> String {
-        Printer { module, function: self }.inst(inst)
+        Printer { module, function: self, notes: None }.inst(inst)
     }
 
     pub fn display<'a>(&'a self, module: &'a Module, id: FuncId) -> impl Display + 'a {
-        fmt::from_fn(move |f| {
-            writeln!(f, "function {}{}", printable(&module.name(id)), module.signature(id))?;
-            self.blocks.keys().try_for_each(|block| Printer { module, function: self }.block(f, block))
-        })
+        fmt::from_fn(move |f| Printer { module, function: self, notes: None }.function(f, id))
+    }
+
+    pub fn display_with_notes<'a>(
+        &'a self,
+        module: &'a Module,
+        id: FuncId,
+        notes: Notes<'a>,
+    ) -> impl Display {
+        fmt::from_fn(move |f| Printer { module, function: self, notes: Some(notes) }.function(f, id))
+    }
+}
+
+impl Inlinings {
+    /// Such as `@0x4f in @0x72`, for an instruction at offset 0x4f that was inlined by the call at 0x72.
+    pub fn describe(&self, position: Position) -> String {
+        let offsets: Vec<String> =
+            self.offsets(position).iter().map(|offset| format!("@{offset:#x}")).collect();
+        offsets.join(" in ")
     }
 }
 
 struct Printer<'a> {
     module: &'a Module,
     function: &'a Function,
+    notes: Option<Notes<'a>>,
 }
 
 impl Printer<'_> {
+    fn function(&self, f: &mut Formatter, id: FuncId) -> fmt::Result {
+        let heading = format!("function {}{}", printable(&self.module.name(id)), self.module.signature(id));
+        self.line(f, &heading, |notes| {
+            let position = notes.inlinings.describe(self.function.entry_position);
+            match self.function.entry_count {
+                Some(count) => format!("{position}, entries: {count}"),
+                None => position,
+            }
+        })?;
+        for block in self.function.blocks.keys() {
+            self.block(f, block)?;
+        }
+        Ok(())
+    }
+
     fn block(&self, f: &mut Formatter, block: Block) -> fmt::Result {
         let function = self.function;
         let data = &function.blocks[block];
         let params = function.params(block).iter().map(|&param| format!("{param}: {}", function.ty(param)));
-        writeln!(f, "  {block}{}:", parenthesized(commas(params)))?;
+        let label = format!("  {block}{}:", parenthesized(commas(params)));
+        self.line(f, &label, |notes| format!("frequency {:.4}", (notes.frequency)(block)))?;
         for &inst in &data.insts {
-            writeln!(f, "    {}", self.inst(inst))?;
+            let text = format!("    {}", self.inst(inst));
+            self.line(f, &text, |notes| notes.inlinings.describe(function.position(inst)))?;
         }
         let operands = self.values(function.operands(block));
-        let edges = commas(data.edges.iter().map(|edge| self.edge(edge)));
+        let edges = commas(data.edges.iter().map(|edge| self.edge(edge, &data.exit)));
         let exit = match &data.exit {
-            Exit::Jump => format!("jump {edges}"),
-            Exit::Branch => format!("branch {operands}, {edges}"),
-            Exit::Switch(cases) => format!("switch {operands}, {cases:?}, {edges}"),
-            Exit::Return => format!("return {operands}"),
-            Exit::Unreachable => "unreachable".to_string(),
+            Exit::Jump => format!("    jump {edges}"),
+            Exit::Branch => format!("    branch {operands}, {edges}"),
+            Exit::Switch(cases) => format!("    switch {operands}, {cases:?}, {edges}"),
+            Exit::Return => format!("    return {operands}"),
+            Exit::Unreachable => "    unreachable".to_string(),
         };
-        writeln!(f, "    {}", exit.trim_end())
+        self.line(f, exit.trim_end(), |notes| notes.inlinings.describe(data.exit_position))
+    }
+
+    /// Writes `text`, and after it the note, if notes are wanted and it has one.
+    fn line(&self, f: &mut Formatter, text: &str, note: impl FnOnce(Notes) -> String) -> fmt::Result {
+        let note = self.notes.map(note).unwrap_or_default();
+        if note.is_empty() { writeln!(f, "{text}") } else { writeln!(f, "{text:NOTE_COLUMN$} ; {note}") }
     }
 
     fn inst(&self, inst: Value) -> String {
@@ -67,13 +119,19 @@ impl Printer<'_> {
             .is_some_and(|signature| signature.results.len() > 1)
     }
 
-    fn edge(&self, edge: &Edge) -> String {
-        let hint = if edge.unlikely { " unlikely" } else { "" };
-        format!("{}{}{hint}", edge.target, parenthesized(self.values(&self.function[edge.args])))
+    fn edge(&self, edge: &Edge, exit: &Exit) -> String {
+        let text = format!("{}{}", edge.target, parenthesized(self.values(&self.function[edge.args])));
+        match edge.weight {
+            Some(weight) if *exit != Exit::Jump => format!("{text} [{weight}]"),
+            _ => text,
+        }
     }
 
     fn values(&self, values: &[Value]) -> String {
-        commas(values.iter().map(|&v| self.function.constant(v).map_or(v.to_string(), |c| c.to_string())))
+        commas(values.iter().map(|&value| match self.function.constant(value) {
+            Some(constant) => constant.to_string(),
+            None => value.to_string(),
+        }))
     }
 
     fn op(&self, op: Op) -> String {

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rayon::prelude::*;
 
-use super::{Entity, Export, FuncId, Function, Module};
+use super::{Entity, Export, FuncId, Function, Inlinings, Module};
 
 /// What the outside can do to a module. Every whole-program fact derives from this.
 #[derive(Clone, Debug)]
@@ -30,6 +30,7 @@ pub struct Program {
     pub module: Module,
     /// Empty for an import.
     pub bodies: PrimaryMap<FuncId, Option<Function>>,
+    pub inlinings: Inlinings,
     pub world: World,
     pub promises: Promises,
 }

@@ -5,7 +5,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
 use super::function::Inst;
-use super::{Block, BlockData, Const, Function, List, Value};
+use super::{Block, Const, Function, List, Value};
 use crate::support::UnionFind;
 
 /// Values that stand for other values.
@@ -49,6 +49,7 @@ impl Function {
         };
         copier.new.insts.reserve(self.value_count());
         copier.new.types.reserve(self.value_count());
+        copier.new.positions.reserve(self.value_count());
         copier.new.lists.reserve(self.lists.len());
         for (number, &block) in order.iter().enumerate() {
             block_numbers[block.index()] = Block::new(number);
@@ -57,29 +58,36 @@ impl Function {
         // A definition dominates its uses, so in this order it has its number before they need it.
         let mut blocks = PrimaryMap::with_capacity(order.len());
         for block in order {
-            let BlockData { params, mut insts, exit, operands, mut edges } =
-                std::mem::take(&mut self.blocks[block]);
+            let mut data = std::mem::take(&mut self.blocks[block]);
             let first = copier.new.value_count();
-            self[params].iter().for_each(|&param| _ = copier.define(self, param));
-            let params = copier.new.add_list((first..first + params.len()).map(Value::new));
-            insts.iter_mut().for_each(|inst| *inst = copier.define(self, *inst));
-            let operands = copier.list(self, operands);
-            for edge in &mut edges {
-                (edge.target, edge.args) = (block_numbers[edge.target.index()], copier.list(self, edge.args));
+            for &param in &self[data.params] {
+                copier.define(self, param);
             }
-            blocks.push(BlockData { params, insts, exit, operands, edges });
+            data.params = copier.new.add_list((first..first + data.params.len()).map(Value::new));
+            for inst in &mut data.insts {
+                *inst = copier.define(self, *inst);
+            }
+            data.operands = copier.list(self, data.operands);
+            for edge in &mut data.edges {
+                edge.target = block_numbers[edge.target.index()];
+                edge.args = copier.list(self, edge.args);
+            }
+            blocks.push(data);
         }
 
+        copier.new.blocks = blocks;
+        copier.new.entry_position = self.entry_position;
+        copier.new.entry_count = self.entry_count;
         *self = copier.new;
-        self.blocks = blocks;
+        self.positions.shrink_to_fit();
         self.insts.shrink_to_fit();
         self.types.shrink_to_fit();
         self.lists.shrink_to_fit();
     }
 }
 
-/// The blocks, of `count` in all, that the entry reaches, in reverse postorder. Where there is a choice, the one
-/// of lower `rank` comes first.
+/// The blocks, of `count` in all, that the entry reaches, in reverse postorder. Where there is a choice, the
+/// one of lower `rank` comes first.
 pub fn reverse_postorder<Successors: Iterator<Item = Block>, Rank: Ord>(
     count: usize,
     successors: impl Fn(Block) -> Successors,
@@ -114,6 +122,7 @@ impl Copier {
         let Inst { op, args } = old.insts[value];
         let args = self.list(old, args);
         self.new.types.push(old.result_type(value));
+        self.new.positions.push(old.position(value));
         let number = self.new.insts.push(Inst { op, args });
         // One that has been replaced stays only for its effects.
         if !self.substitution.is_replaced(value) {
@@ -135,10 +144,15 @@ impl Copier {
     /// Numbers a constant, or a value that stands for another.
     fn first_use(&mut self, old: &Function, value: Value) -> Value {
         let original = self.substitution.resolve(value);
-        let number = *self.numbers[original.index()].get_or_insert_with(|| {
-            let constant = old.constant(original).expect("a value is defined before it is used");
-            *self.constants.entry(constant).or_insert_with(|| self.new.add_const(constant))
-        });
-        *self.numbers[value.index()].insert(number)
+        let number = match self.numbers[original.index()] {
+            Some(number) => number,
+            None => {
+                let constant = old.constant(original).expect("a value is defined before it is used");
+                *self.constants.entry(constant).or_insert_with(|| self.new.add_const(constant))
+            }
+        };
+        self.numbers[original.index()] = Some(number);
+        self.numbers[value.index()] = Some(number);
+        number
     }
 }

@@ -1,6 +1,6 @@
 //! Where values are defined and used.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::{Block, Function, Value};
 
@@ -20,7 +20,11 @@ impl Function {
     /// For each value's index, how many operands and arguments it is.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.value_count()];
-        self.blocks.keys().flat_map(|block| self.uses_in(block)).for_each(|value| counts[value.index()] += 1);
+        for block in self.blocks.keys() {
+            for value in self.uses_in(block) {
+                counts[value.index()] += 1;
+            }
+        }
         counts
     }
 
@@ -29,11 +33,14 @@ impl Function {
         self.params(block).iter().chain(&self.blocks[block].insts).copied()
     }
 
-    /// For each value's index, the block that defines it. For a constant that is the entry.
-    pub fn homes(&self) -> Vec<Block> {
-        let mut homes = vec![Block::ENTRY; self.value_count()];
+    /// The block that defines each value. For a constant that is the entry.
+    pub fn homes(&self) -> SecondaryMap<Value, Block> {
+        let mut homes = SecondaryMap::with_default(Block::ENTRY);
+        homes.resize(self.value_count());
         for block in self.blocks.keys() {
-            self.defined_in(block).for_each(|value| homes[value.index()] = block);
+            for value in self.defined_in(block) {
+                homes[value] = block;
+            }
         }
         homes
     }

@@ -42,7 +42,10 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
         }
         let mut last_call = None;
         for &inst in &data.insts {
-            function.args(inst).iter().try_for_each(|&arg| self.available(arg, block))?;
+            for &arg in function.args(inst) {
+                self.available(arg, block)?;
+            }
+            ensure!(function.position(inst).is_known(), "{inst} has no position");
             match function.op(inst) {
                 Op::Result(position) => {
                     let call = last_call.filter(|&call| function.args(inst) == [call]);
@@ -80,7 +83,10 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
             self.define(inst, block)?;
         }
 
-        function.exit_uses(block).try_for_each(|value| self.available(value, block))?;
+        for value in function.exit_uses(block) {
+            self.available(value, block)?;
+        }
+        ensure!(data.exit != Exit::Unreachable || data.exit_position.is_known(), "the trap has no position");
         let (operands, edges) = match &data.exit {
             Exit::Jump => (&[][..], 1),
             Exit::Branch => (&[Type::I32][..], 2),

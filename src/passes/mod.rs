@@ -13,72 +13,103 @@ mod size;
 #[cfg(test)]
 mod tests;
 
+use std::io::{self, BufWriter, Write};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
-use crate::analysis::{Cfg, Dominators};
-use crate::ir::{self, Entity, Program};
+use crate::analysis::{Cfg, Dominators, Frequencies, Loops};
+use crate::ir::{self, Entity, Notes, Program};
 use crate::settings::Settings;
 use crate::support::escape::printable;
 use context::Context;
 pub use context::{Noted, Remark};
-use pipeline::{Pass, Run};
+#[cfg(feature = "fuzz")]
+pub use pipeline::names;
+use pipeline::{Run, Selection, Step};
+
+/// What `--dump-after` calls the stage before the first pass.
+const DECODE: &str = "decode";
 
 /// Optimizes `program` as hard as `settings` say.
 pub fn run(program: &mut Program, settings: &Settings) -> Result<()> {
-    let passes = chosen(program, settings)?;
-    run_passes(program, settings, &Context::new(settings, false), &passes)
+    run_steps(program, settings, &Context::new(settings, false), &pipeline::at(settings.level))
 }
 
 /// Optimizes `program`, and says what the passes proved and did.
 pub fn explain(program: &mut Program, settings: &Settings) -> Result<Vec<Noted>> {
-    let (context, passes) = (Context::new(settings, true), chosen(program, settings)?);
-    run_passes(program, settings, &context, &passes)?;
+    let context = Context::new(settings, true);
+    run_steps(program, settings, &context, &pipeline::at(settings.level))?;
     Ok(context.into_remarks())
 }
 
-/// The passes to run, provided that each name in `settings` stands for something.
-fn chosen(program: &Program, settings: &Settings) -> Result<Vec<&'static Pass>> {
-    for name in &settings.skipped_passes {
-        pipeline::named(name)?;
+fn run_steps(program: &mut Program, settings: &Settings, context: &Context, steps: &[Step]) -> Result<()> {
+    let skipped = parse_selections(settings.skipped_passes.iter(), steps)?;
+    let dumped = parse_selections(settings.dump_after.iter().filter(|name| *name != DECODE), steps)?;
+    check_promises(program)?;
+    if settings.dump_after.iter().any(|name| name == DECODE) {
+        dump(program, DECODE);
     }
+    verify(program, settings, DECODE)?;
+
+    settings.progress.begin("optimizing", steps.len());
+    for &step in steps {
+        let label = step.to_string();
+        if !skipped.iter().any(|selection| selection.includes(step)) {
+            let start = Instant::now();
+            run_step(program, context, step);
+            settings.log(&label, start, || program.size());
+            verify(program, settings, &label)?;
+        }
+        if dumped.iter().any(|selection| selection.includes(step)) {
+            dump(program, &label);
+        }
+        settings.progress.step();
+    }
+    Ok(())
+}
+
+fn run_step(program: &mut Program, context: &Context, step: Step) {
+    match step.pass.run {
+        Run::Function(bit, run) => program.transform_functions(|module, _, function| {
+            if function.seen_by & bit == 0 {
+                run(module, function);
+                function.seen_by |= bit;
+            }
+        }),
+        Run::Program(run) => run(program, context),
+    }
+}
+
+fn parse_selections<'a>(names: impl Iterator<Item = &'a String>, steps: &[Step]) -> Result<Vec<Selection>> {
+    names.map(|name| Selection::parse(name, steps)).collect()
+}
+
+/// A promise about an import that the module lacks is most likely misspelled.
+fn check_promises(program: &Program) -> Result<()> {
     for name in &program.promises.readonly_imports {
         let mut functions =
             program.module.imports.iter().filter(|import| matches!(import.entity, Entity::Func(_)));
         ensure!(functions.any(|import| import.is_named(name)), "the module imports no function `{name}`");
     }
-    let wanted = |pass: &&Pass| !settings.skipped_passes.iter().any(|name| name == pass.name);
-    Ok(pipeline::at(settings.level).filter(wanted).collect())
-}
-
-/// The passes that run at `level`, each named once, in the order in which they first run.
-#[cfg(feature = "fuzz")]
-pub fn names(level: crate::settings::OptLevel) -> impl Iterator<Item = &'static str> {
-    let mut seen = rustc_hash::FxHashSet::default();
-    pipeline::at(level).map(|pass| pass.name).filter(move |&name| seen.insert(name))
-}
-
-fn run_passes(program: &mut Program, settings: &Settings, context: &Context, passes: &[&Pass]) -> Result<()> {
-    verify(program, settings, "decode")?;
-    settings.progress.begin("optimizing", passes.len());
-    for pass in passes {
-        let start = Instant::now();
-        match pass.run {
-            Run::Function(bit, run) => program.transform_functions(|module, _, function| {
-                if function.seen_by & bit == 0 {
-                    run(module, function);
-                    function.seen_by |= bit;
-                }
-            }),
-            Run::Program(run) => run(program, context),
-        }
-        settings.log(pass.name, start, || program.size());
-        settings.progress.step();
-        verify(program, settings, pass.name)?;
-    }
     Ok(())
+}
+
+/// Prints the IR to standard error. Like the log, it is not worth failing for.
+fn dump(program: &Program, stage: &str) {
+    _ = write_dump(&mut BufWriter::new(io::stderr().lock()), program, stage);
+}
+
+fn write_dump(out: &mut impl Write, program: &Program, stage: &str) -> io::Result<()> {
+    writeln!(out, "; after {stage}")?;
+    for (id, function) in program.functions() {
+        let cfg = Cfg::new(function);
+        let frequencies = Frequencies::new(function, &cfg, &Loops::new(&cfg));
+        let notes = Notes { inlinings: &program.inlinings, frequency: &|block| frequencies.block(block) };
+        writeln!(out, "{}", function.display_with_notes(&program.module, id, notes))?;
+    }
+    out.flush()
 }
 
 fn verify(program: &Program, settings: &Settings, stage: &str) -> Result<()> {

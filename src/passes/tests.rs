@@ -15,7 +15,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 use wast::parser::{self, ParseBuffer};
 use wast::{Wast, WastDirective};
 
-use super::{Context, pipeline, run_passes};
+use super::pipeline::{self, Selection, Step};
+use super::{Context, run_steps};
 use crate::codegen::Addressing;
 use crate::decode;
 use crate::ir::{Program, World};
@@ -78,11 +79,13 @@ fn check_all(pattern: &str, check: impl Fn(&Path, Case) -> Result<()>) {
 #[test]
 fn passes_match_their_snapshots() {
     check_all("tests/passes/*.wast", |path, case| {
-        let passes: Vec<_> =
-            header(&case.script, "passes").into_iter().map(pipeline::named).collect::<Result<_>>()?;
+        let mut passes = vec![];
+        for name in header(&case.script, "passes") {
+            passes.push(Step { pass: Selection::parse(name, &[])?.pass, number: 1, is_only_run: true });
+        }
         let mut found = String::new();
         for mut program in case.programs()? {
-            run_passes(&mut program, &case.settings, &Context::new(&case.settings, false), &passes)?;
+            run_steps(&mut program, &case.settings, &Context::new(&case.settings, false), &passes)?;
             write!(found, "{program}")?;
         }
         let (snapshot, found) = (path.with_extension("ir"), format!("{}\n", found.trim_end()));
@@ -98,7 +101,7 @@ fn passes_match_their_snapshots() {
 fn passes_keep_their_scripts_true() {
     check_all("tests/passes/*.wast", |_, case| {
         let named = header(&case.script, "passes");
-        let others = pipeline::at(OptLevel::O2).map(|pass| pass.name).filter(|name| !named.contains(name));
+        let others = pipeline::names(OptLevel::O2).filter(|name| !named.contains(name));
         for skipped_passes in [others.map(String::from).collect(), vec![]] {
             let (settings, mut setbacks) =
                 (Settings { skipped_passes, ..case.settings.clone() }, String::new());

@@ -19,28 +19,28 @@ passers_by_make_room:
      6  push r14
      8  push r15
      a  sub rsp, 8
-     e  mov ecx, [rdi+0x10000]
-    14  mov edx, [rdi+0x10004]
-    1a  mov esi, [rdi+0x10008]
-    20  mov r8d, [rdi+0x1000c]
-    27  mov r9d, [rdi+0x10010]
-    2e  mov r10d, [rdi+0x10014]
-    35  mov r11d, [rdi+0x10018]
-    3c  mov ebx, [rdi+0x1001c]
-    42  mov eax, [rdi+0x10020]
+     e  mov eax, [rdi+0x10000]
+    14  mov ecx, [rdi+0x10004]
+    1a  mov edx, [rdi+0x10008]
+    20  mov esi, [rdi+0x1000c]
+    26  mov r8d, [rdi+0x10010]
+    2d  mov r9d, [rdi+0x10014]
+    34  mov r10d, [rdi+0x10018]
+    3b  mov r11d, [rdi+0x1001c]
+    42  mov ebx, [rdi+0x10020]
     48  mov ebp, [rdi+0x10024]
     4e  mov r12d, [rdi+0x10028]
     55  mov r13d, [rdi+0x1002c]
     5c  mov r14d, [rdi+0x10030]
-    63  mov [rdi+0x10000], ecx
-    69  mov [rdi+0x10004], edx
-    6f  mov [rdi+0x10008], esi
-    75  mov [rdi+0x1000c], r8d
-    7c  mov [rdi+0x10010], r9d
-    83  mov [rdi+0x10014], r10d
-    8a  mov [rdi+0x10018], r11d
-    91  mov [rdi+0x1001c], ebx
-    97  mov [rdi+0x10020], eax
+    63  mov [rdi+0x10000], eax
+    69  mov [rdi+0x10004], ecx
+    6f  mov [rdi+0x10008], edx
+    75  mov [rdi+0x1000c], esi
+    7b  mov [rdi+0x10010], r8d
+    82  mov [rdi+0x10014], r9d
+    89  mov [rdi+0x10018], r10d
+    90  mov [rdi+0x1001c], r11d
+    97  mov [rdi+0x10020], ebx
     9d  mov [rdi+0x10024], ebp
     a3  mov [rdi+0x10028], r12d
     aa  mov [rdi+0x1002c], r13d

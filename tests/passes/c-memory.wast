@@ -1,4 +1,4 @@
-;; passes: frames forward simplify dead-code tidy
+;; passes: shadow-stack forward simplify dead-code tidy
 ;; flags: --assume=c-memory
 (module
   (memory (export "memory") 1)

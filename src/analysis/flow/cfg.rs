@@ -1,13 +1,16 @@
 //! The edges of a function, numbered densely and listed from both ends.
 
-use std::ops::Range;
+use cranelift_entity::{EntityRef, entity_impl};
 
-use cranelift_entity::EntityRef;
-
-use crate::ir::{Block, Function, Value};
+use crate::ir::{Block, Edge, Function, Value};
 use crate::support::Grouped;
 
-/// An edge, seen from its target.
+/// An edge's number in its [`Cfg`]. Those of one block are consecutive.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct EdgeId(u32);
+entity_impl!(EdgeId, "edge");
+
+/// An edge, named by the block that it leaves.
 #[derive(Clone, Copy, Debug)]
 pub struct Pred {
     pub block: Block,
@@ -16,9 +19,18 @@ pub struct Pred {
 }
 
 impl Pred {
+    pub fn edge(self, function: &Function) -> Edge {
+        function.blocks[self.block].edges[self.position]
+    }
+
     /// The arguments that the edge carries.
     pub fn args(self, function: &Function) -> &[Value] {
-        &function[function.blocks[self.block].edges[self.position].args]
+        &function[self.edge(function).args]
+    }
+
+    /// Makes the edge lead to `target`, with the same arguments and weight.
+    pub fn redirect(self, function: &mut Function, target: Block) {
+        function.blocks[self.block].edges[self.position].target = target;
     }
 }
 
@@ -60,18 +72,23 @@ impl Cfg {
         self.targets.items().len()
     }
 
-    /// The numbers of the edges that leave `block`, in order.
-    pub fn edges(&self, block: Block) -> Range<usize> {
-        self.targets.range(block)
+    /// The edges that leave `block`, in order.
+    pub fn edges(&self, block: Block) -> impl DoubleEndedIterator<Item = EdgeId> + ExactSizeIterator + use<> {
+        self.targets.range(block).map(EdgeId::new)
     }
 
     /// The number of the edge that `pred` stands for.
-    pub fn edge(&self, pred: Pred) -> usize {
-        self.edges(pred.block).start + pred.position
+    pub fn edge(&self, pred: Pred) -> EdgeId {
+        EdgeId::new(self.targets.range(pred.block).start + pred.position)
     }
 
-    pub fn target(&self, edge: usize) -> Block {
-        self.targets.items()[edge]
+    pub fn target(&self, edge: EdgeId) -> Block {
+        self.targets.items()[edge.index()]
+    }
+
+    /// Whether an edge goes back to `block`, which makes it the header of a loop.
+    pub fn has_back_edge_to(&self, block: Block) -> bool {
+        self.preds(block).last().is_some_and(|pred| pred.block >= block)
     }
 
     pub fn succs(&self, block: Block) -> &[Block] {

@@ -1,5 +1,8 @@
 //! The dominator tree, by the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck). Near linear.
 
+use std::cell::OnceCell;
+use std::ops::Range;
+
 use cranelift_entity::EntityRef;
 
 use crate::analysis::Cfg;
@@ -7,9 +10,25 @@ use crate::ir::Block;
 
 pub struct Dominators {
     parents: Vec<Block>,
-    /// Each block's subtree, as a range of positions in `preorder`.
-    subtrees: Vec<(u32, u32)>,
+    /// Each block's subtree, as positions in `preorder`.
+    subtrees: Vec<Range<u32>>,
     preorder: Vec<Block>,
+}
+
+/// A dominator tree that is built when it is first asked something.
+pub struct LazyDominators<'a> {
+    cfg: &'a Cfg,
+    tree: OnceCell<Dominators>,
+}
+
+impl<'a> LazyDominators<'a> {
+    pub fn new(cfg: &'a Cfg) -> Self {
+        LazyDominators { cfg, tree: OnceCell::new() }
+    }
+
+    pub fn dominates(&self, a: Block, b: Block) -> bool {
+        self.tree.get_or_init(|| Dominators::new(self.cfg)).dominates(a, b)
+    }
 }
 
 impl Dominators {
@@ -17,13 +36,16 @@ impl Dominators {
         let parents = immediate_dominators(cfg);
         // A block's number is greater than its dominator's, so plain loops go up and down the tree.
         let mut sizes = vec![1; parents.len()];
-        (1..parents.len()).rev().for_each(|block| sizes[parents[block].index()] += sizes[block]);
-        let mut subtrees = vec![(0, 1); parents.len()];
+        for block in (1..parents.len()).rev() {
+            sizes[parents[block].index()] += sizes[block];
+        }
+        // Each subtree starts as its root alone, and grows by each child's in turn.
+        let mut subtrees = vec![0..1; parents.len()];
         let mut preorder = vec![Block::ENTRY; parents.len()];
         for block in 1..parents.len() {
-            let start = subtrees[parents[block].index()].1;
-            subtrees[parents[block].index()].1 += sizes[block];
-            subtrees[block] = (start, start + 1);
+            let start = subtrees[parents[block].index()].end;
+            subtrees[parents[block].index()].end += sizes[block];
+            subtrees[block] = start..start + 1;
             preorder[start as usize] = Block::new(block);
         }
         Dominators { parents, subtrees, preorder }
@@ -31,13 +53,12 @@ impl Dominators {
 
     /// The immediate dominator, which the entry lacks.
     pub fn parent(&self, block: Block) -> Option<Block> {
-        (block != Block::ENTRY).then(|| self.parents[block.index()])
+        if block == Block::ENTRY { None } else { Some(self.parents[block.index()]) }
     }
 
     /// Whether every path to `b` goes through `a`. A block dominates itself.
     pub fn dominates(&self, a: Block, b: Block) -> bool {
-        let (start, end) = self.subtrees[a.index()];
-        (start..end).contains(&self.subtrees[b.index()].0)
+        self.subtrees[a.index()].contains(&self.subtrees[b.index()].start)
     }
 
     /// The blocks in a depth-first order of the tree, with siblings in reverse postorder.

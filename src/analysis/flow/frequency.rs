@@ -1,17 +1,16 @@
 //! How often each block runs per call of its function: an estimate, which steers but proves nothing.
 //!
-//! Branch hints, or else heuristics in the manner of Ball and Larus, weigh each block's edges. Frequencies then follow as in
-//! Wu and Larus: the chance of going round each loop again, inner loops first, gives its trip count.
+//! An exit whose edges all have weights divides its runs by them. For any other, heuristics in the manner of
+//! Ball and Larus guess the weights. Frequencies then follow as in Wu and Larus: the chance of going round
+//! each loop again, inner loops first, gives its trip count.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::analysis::{Cfg, Loops};
+use crate::analysis::{Cfg, EdgeId, Loop, LoopShape, Loops, Pred};
 use crate::ir::{Block, Exit, Family, Function, Op};
 
 /// The weight of an edge from which every path traps, against 1 for an ordinary edge.
 const DOOMED: f32 = 1.0 / 4096.0;
-/// The weight of an edge that the module hints is rarely taken.
-const UNLIKELY: f32 = 1.0 / 256.0;
 /// The weight of an edge that leaves its loop.
 const LEAVES_LOOP: f32 = 1.0 / 12.0;
 /// The weight of the edge that is taken when two values are equal, or one is negative.
@@ -25,124 +24,187 @@ const MAX_TRIPS: f32 = 256.0;
 const MIN_FREQUENCY: f32 = 1e-9;
 
 pub struct Frequencies {
-    blocks: Vec<f32>,
-    edges: Vec<f32>,
-    doomed: Vec<bool>,
+    blocks: SecondaryMap<Block, f32>,
+    edges: SecondaryMap<EdgeId, f32>,
+    doomed: EntitySet<Block>,
 }
 
 impl Frequencies {
     pub fn new(function: &Function, cfg: &Cfg, loops: &Loops) -> Frequencies {
         let doomed = doomed_blocks(function, cfg);
-        let chances = edge_chances(function, cfg, loops, &doomed);
-        let mut blocks = vec![0.0; cfg.block_count()];
-        let mut trips = vec![1.0; loops.bound()];
-        // What flows forward into `block`, times the trips of the loop that it heads.
-        let inflow = |block: Block, blocks: &[f32], trips: &[f32]| {
-            let forward = cfg.preds(block).iter().filter(|pred| pred.block < block);
-            let sum: f32 = forward.map(|&pred| blocks[pred.block.index()] * chances[cfg.edge(pred)]).sum();
-            sum.max(MIN_FREQUENCY) * loops.headed_by(block).map_or(1.0, |id| trips[id.index()])
-        };
-
-        let members = loops.members();
-        for id in loops.iter() {
-            let (header, members) = (loops.header(id), &members[id.index()]);
-            blocks[header.index()] = 1.0;
-            members[1..].iter().for_each(|&block| blocks[block.index()] = inflow(block, &blocks, &trips));
-            let latches = cfg.preds(header).iter().filter(|pred| pred.block >= header);
-            let again: f32 = latches.map(|&pred| blocks[pred.block.index()] * chances[cfg.edge(pred)]).sum();
-            trips[id.index()] = 1.0 / (1.0 - again).max(1.0 / MAX_TRIPS);
-            members.iter().for_each(|block| blocks[block.index()] = 0.0);
+        let chances = Heuristics { function, cfg, loops, doomed: &doomed }.edge_chances();
+        let mut blocks = SecondaryMap::new();
+        blocks.resize(cfg.block_count());
+        let mut solver = Solver { cfg, loops, chances, blocks, trips: SecondaryMap::with_default(1.0) };
+        for shape in loops.shapes(cfg) {
+            solver.count_trips(&shape);
         }
-        blocks[0] = 1.0;
-        cfg.blocks().skip(1).for_each(|block| blocks[block.index()] = inflow(block, &blocks, &trips));
+        solver.blocks[Block::ENTRY] = 1.0;
+        for block in cfg.blocks().skip(1) {
+            solver.propagate_to(block);
+        }
 
-        let mut edges = chances;
+        let Solver { chances: mut edges, blocks, .. } = solver;
         for block in cfg.blocks() {
-            edges[cfg.edges(block)].iter_mut().for_each(|edge| *edge *= blocks[block.index()]);
+            for edge in cfg.edges(block) {
+                edges[edge] *= blocks[block];
+            }
         }
         Frequencies { blocks, edges, doomed }
     }
 
     pub fn block(&self, block: Block) -> f32 {
-        self.blocks[block.index()]
+        self.blocks[block]
     }
 
     /// Whether every path from `block` soon traps.
     pub fn is_doomed(&self, block: Block) -> bool {
-        self.doomed[block.index()]
+        self.doomed.contains(block)
     }
 
-    /// The frequency of the edge with this number in the [`Cfg`].
-    pub fn edge(&self, edge: usize) -> f32 {
+    pub fn edge(&self, edge: EdgeId) -> f32 {
         self.edges[edge]
     }
 }
 
-fn doomed_blocks(function: &Function, cfg: &Cfg) -> Vec<bool> {
-    let mut doomed = vec![false; cfg.block_count()];
+struct Solver<'a> {
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    /// For each edge, the chance that its block leaves by it.
+    chances: SecondaryMap<EdgeId, f32>,
+    blocks: SecondaryMap<Block, f32>,
+    /// How many trips each loop makes each time that it is entered.
+    trips: SecondaryMap<Loop, f32>,
+}
+
+impl Solver<'_> {
+    /// Follows one run of the header through the loop. If a share `p` of it comes back, the loop makes
+    /// `1 / (1 - p)` trips.
+    fn count_trips(&mut self, shape: &LoopShape) {
+        self.blocks[shape.header] = 1.0;
+        for &block in &shape.blocks[1..] {
+            self.propagate_to(block);
+        }
+        let comes_back: f32 = shape.latches.iter().map(|&latch| self.flow_along(latch)).sum();
+        self.trips[shape.id] = 1.0 / (1.0 - comes_back).max(1.0 / MAX_TRIPS);
+        for &block in &shape.blocks {
+            self.blocks[block] = 0.0;
+        }
+    }
+
+    /// A block runs as often as control flows forward into it, times the trips of the loop that it heads.
+    fn propagate_to(&mut self, block: Block) {
+        let forward = self.cfg.preds(block).iter().filter(|pred| pred.block < block);
+        let inflow: f32 = forward.map(|&pred| self.flow_along(pred)).sum();
+        self.blocks[block] = inflow.max(MIN_FREQUENCY);
+        if let Some(id) = self.loops.headed_by(block) {
+            self.blocks[block] *= self.trips[id];
+        }
+    }
+
+    fn flow_along(&self, edge: Pred) -> f32 {
+        self.blocks[edge.block] * self.chances[self.cfg.edge(edge)]
+    }
+}
+
+fn doomed_blocks(function: &Function, cfg: &Cfg) -> EntitySet<Block> {
+    let mut doomed = EntitySet::new();
     for (block, data) in function.blocks.iter().rev() {
-        doomed[block.index()] =
-            data.exit != Exit::Return && cfg.succs(block).iter().all(|succ| doomed[succ.index()]);
+        if data.exit != Exit::Return && cfg.succs(block).iter().all(|&succ| doomed.contains(succ)) {
+            doomed.insert(block);
+        }
     }
     doomed
 }
 
-/// For each edge, the chance that its block leaves by it.
-fn edge_chances(function: &Function, cfg: &Cfg, loops: &Loops, doomed: &[bool]) -> Vec<f32> {
-    let calls = |block: Block| function.blocks[block].insts.iter().any(|&inst| function.op(inst).is_call());
+struct Heuristics<'a> {
+    function: &'a Function,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    doomed: &'a EntitySet<Block>,
+}
 
-    let mut chances = vec![1.0; cfg.edge_count()];
-    for (block, data) in function.blocks.iter().filter(|(_, data)| data.edges.len() > 1) {
-        let is_hinted = data.edges.iter().any(|edge| edge.unlikely);
-        let weights = &mut chances[cfg.edges(block)];
-        let is_guarded = |position: usize| {
-            let (succ, other) = (cfg.succs(block)[position], cfg.succs(block)[1 - position]);
-            cfg.succs(succ) == [other] && cfg.preds(succ).len() == 1 && calls(succ)
-        };
-        if data.exit == Exit::Branch
-            && let Some(position) = (0..2).find(|&position| is_guarded(position))
-        {
-            (weights[position], weights[1 - position]) =
-                (GUARDED_CALL / (1.0 + GUARDED_CALL), 1.0 / (1.0 + GUARDED_CALL));
-            continue;
-        }
-        for (position, (weight, &succ)) in weights.iter_mut().zip(cfg.succs(block)).enumerate() {
-            if doomed[succ.index()] || is_exceptional(function, block, position) {
-                *weight = DOOMED;
-            } else if is_hinted {
-                *weight = if data.edges[position].unlikely { UNLIKELY } else { 1.0 };
-            } else if loops.innermost(block).is_some_and(|id| !loops.contains(id, succ)) {
-                *weight = LEAVES_LOOP;
-            } else if cfg.preds(succ).len() == 1 && calls(succ) {
-                *weight = CALLS;
+impl Heuristics<'_> {
+    fn edge_chances(&self) -> SecondaryMap<EdgeId, f32> {
+        let mut chances = SecondaryMap::with_default(1.0);
+        chances.resize(self.cfg.edge_count());
+        for (block, data) in self.function.blocks.iter() {
+            if data.edges.len() < 2 {
+                continue;
             }
-            if data.exit == Exit::Branch && special_edge(function, block) == Some(position) {
-                *weight *= SPECIAL_VALUE;
+            let is_weighted = data.edges.iter().all(|edge| edge.weight.is_some());
+            let mut total = 0.0;
+            for (position, edge) in self.cfg.edges(block).enumerate() {
+                chances[edge] = match data.edges[position].weight {
+                    Some(weight) if is_weighted => weight.count.max(MIN_FREQUENCY),
+                    _ => self.guess(block, position),
+                };
+                total += chances[edge];
+            }
+            for edge in self.cfg.edges(block) {
+                chances[edge] /= total;
             }
         }
-        let total: f32 = weights.iter().sum();
-        weights.iter_mut().for_each(|weight| *weight /= total);
+        chances
     }
-    chances
-}
 
-/// Whether only an exception takes the block's edge at `position`.
-fn is_exceptional(function: &Function, block: Block, position: usize) -> bool {
-    let normal = match &function.blocks[block].exit {
-        Exit::Switch(cases) => cases[0] as usize,
-        _ => 1,
-    };
-    position != normal && function.op(function.operands(block)[0]) == Op::Caught
-}
+    /// The weight of the edge of `block` at `position`.
+    fn guess(&self, block: Block, position: usize) -> f32 {
+        let succ = self.cfg.succs(block)[position];
+        let is_branch = self.function.blocks[block].exit == Exit::Branch;
+        if is_branch && !self.catches(block) {
+            if self.is_guarded_call(block, position) {
+                return GUARDED_CALL;
+            }
+            if self.is_guarded_call(block, 1 - position) {
+                return 1.0;
+            }
+        }
+        let weight = if self.doomed.contains(succ) || self.is_exceptional(block, position) {
+            DOOMED
+        } else if self.loops.left_between(block, succ).next().is_some() {
+            LEAVES_LOOP
+        } else if self.is_sole_way_to_call(succ) {
+            CALLS
+        } else {
+            1.0
+        };
+        if is_branch && self.special_edge(block) == Some(position) { weight * SPECIAL_VALUE } else { weight }
+    }
 
-/// The edge of a branch that is taken on a null, an error code or some other one value out of many.
-fn special_edge(function: &Function, block: Block) -> Option<usize> {
-    let condition = function.operands(block)[0];
-    let Op::Prim(prim) = function.op(condition) else { return Some(1) };
-    let bound = function.args(condition).last().and_then(|&bound| function.int(bound));
-    match (prim.family(), bound) {
-        (Family::Eq | Family::FEq, _) | (Family::LtS | Family::LeS, Some(-1..=1)) => Some(0),
-        (Family::Ne | Family::FNe, _) | (Family::GtS | Family::GeS, Some(-1..=1)) => Some(1),
-        _ => None,
+    /// Whether the branch's edge at `position` is the true edge of `if (c) call();`.
+    fn is_guarded_call(&self, block: Block, position: usize) -> bool {
+        let succs = self.cfg.succs(block);
+        self.cfg.succs(succs[position]) == [succs[1 - position]] && self.is_sole_way_to_call(succs[position])
+    }
+
+    /// Whether `block` makes a call and has only one edge into it.
+    fn is_sole_way_to_call(&self, block: Block) -> bool {
+        self.cfg.preds(block).len() == 1 && self.function.makes_call(block)
+    }
+
+    /// Whether the exit of `block` tests what a call threw.
+    fn catches(&self, block: Block) -> bool {
+        self.function.op(self.function.operands(block)[0]) == Op::Caught
+    }
+
+    /// Whether only an exception takes the block's edge at `position`.
+    fn is_exceptional(&self, block: Block, position: usize) -> bool {
+        let normal = match &self.function.blocks[block].exit {
+            Exit::Switch(cases) => cases[0] as usize,
+            _ => 1,
+        };
+        position != normal && self.catches(block)
+    }
+
+    /// The edge of a branch that is taken on a null, an error code or some other one value out of many.
+    fn special_edge(&self, block: Block) -> Option<usize> {
+        let condition = self.function.operands(block)[0];
+        let Some((family, args)) = self.function.as_prim(condition) else { return Some(1) };
+        match (family, self.function.int(args[args.len() - 1])) {
+            (Family::Eq | Family::FEq, _) | (Family::LtS | Family::LeS, Some(-1..=1)) => Some(0),
+            (Family::Ne | Family::FNe, _) | (Family::GtS | Family::GeS, Some(-1..=1)) => Some(1),
+            _ => None,
+        }
     }
 }

@@ -1,13 +1,15 @@
-//! The loop forest.
+//! The loop forest, and the shape of each loop.
 //!
 //! A header is the target of an edge that goes back in reverse postorder, and its loop is the later
 //! blocks that reach such an edge. For a reducible graph these are the natural loops. An irreducible
 //! loop has other entries besides its header, which then does not dominate it. Near linear.
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::SmallVec;
 
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, Pred};
 use crate::ir::Block;
+use crate::support::UnionFind;
 
 /// A loop. Each comes after the loops that it contains.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,7 +24,7 @@ struct LoopData {
 
 pub struct Loops {
     loops: PrimaryMap<Loop, LoopData>,
-    innermost: Vec<Option<Loop>>,
+    innermost: SecondaryMap<Block, Option<Loop>>,
 }
 
 impl Loops {
@@ -31,45 +33,47 @@ impl Loops {
     pub const MAX_DEPTH: u32 = 10;
 
     pub fn new(cfg: &Cfg) -> Loops {
-        let mut loops: PrimaryMap<Loop, LoopData> = PrimaryMap::new();
-        let mut innermost = vec![None; cfg.block_count()];
-        // Leads, in steps, from a block to the header of the outermost loop found around it so far.
-        let mut outer: Vec<Block> = cfg.blocks().collect();
+        let mut forest = Loops { loops: PrimaryMap::new(), innermost: SecondaryMap::new() };
+        // A block's leader is the header of the outermost loop that has been found around it so far.
+        let mut collapsed = UnionFind::default();
         let mut stack = vec![];
         for header in cfg.blocks().rev() {
             stack.extend(cfg.preds(header).iter().map(|pred| pred.block).filter(|&pred| pred >= header));
             if stack.is_empty() {
                 continue;
             }
-            let id = loops.push(LoopData { header, parent: None, depth: 1 });
-            innermost[header.index()] = Some(id);
-            while let Some(mut block) = stack.pop() {
-                while outer[block.index()] != block {
-                    outer[block.index()] = outer[outer[block.index()].index()];
-                    block = outer[block.index()];
+            let id = forest.loops.push(LoopData { header, parent: None, depth: 1 });
+            forest.innermost[header] = Some(id);
+            while let Some(block) = stack.pop() {
+                let block = collapsed.find(block);
+                if block <= header {
+                    continue;
                 }
-                if block > header {
-                    outer[block.index()] = header;
-                    match innermost[block.index()] {
-                        Some(inner) => loops[inner].parent = Some(id),
-                        None => innermost[block.index()] = Some(id),
-                    }
-                    stack.extend(cfg.preds(block).iter().map(|pred| pred.block));
+                collapsed.merge_into(block, header);
+                match forest.innermost[block] {
+                    Some(inner) => forest.loops[inner].parent = Some(id),
+                    None => forest.innermost[block] = Some(id),
                 }
+                stack.extend(cfg.preds(block).iter().map(|pred| pred.block));
             }
         }
+        forest.limit_depth();
+        forest
+    }
 
-        let mut kept: Vec<Loop> = loops.keys().collect();
-        for id in loops.keys().rev() {
-            if let Some(parent) = loops[id].parent {
-                loops[id].depth = loops[parent].depth + 1;
-                if loops[id].depth > Loops::MAX_DEPTH {
-                    kept[id.index()] = kept[parent.index()];
-                }
+    /// Finds each loop's depth, and gives the blocks of those that are too deep to a loop around them.
+    fn limit_depth(&mut self) {
+        let mut counts_as: PrimaryMap<Loop, Loop> = self.loops.keys().collect();
+        for id in self.loops.keys().rev() {
+            let Some(parent) = self.loops[id].parent else { continue };
+            self.loops[id].depth = self.loops[parent].depth + 1;
+            if self.loops[id].depth > Loops::MAX_DEPTH {
+                counts_as[id] = counts_as[parent];
             }
         }
-        innermost.iter_mut().flatten().for_each(|id| *id = kept[id.index()]);
-        Loops { loops, innermost }
+        for id in self.innermost.values_mut().flatten() {
+            *id = counts_as[*id];
+        }
     }
 
     /// Every loop, inner ones first.
@@ -87,7 +91,7 @@ impl Loops {
     }
 
     pub fn innermost(&self, block: Block) -> Option<Loop> {
-        self.innermost[block.index()]
+        self.innermost[block]
     }
 
     /// The loop that `block` is the header of.
@@ -109,12 +113,117 @@ impl Loops {
         self.around(block).any(|around| around == id)
     }
 
-    /// For each loop's index, its blocks in order, with those of inner loops.
-    pub fn members(&self) -> Vec<Vec<Block>> {
-        let mut members = vec![vec![]; self.bound()];
-        for block in (0..self.innermost.len()).map(Block::new) {
-            self.around(block).for_each(|id| members[id.index()].push(block));
+    /// The loops that an edge from `source` to `target` leaves, from the inside out.
+    pub fn left_between(&self, source: Block, target: Block) -> impl Iterator<Item = Loop> {
+        self.around(source).take_while(move |&id| !self.contains(id, target))
+    }
+
+    /// The shape of every loop, inner ones first.
+    pub fn shapes(&self, cfg: &Cfg) -> Vec<LoopShape> {
+        let empty_shape = |(id, data): (Loop, &LoopData)| LoopShape::empty(id, data.header);
+        let mut shapes: Vec<LoopShape> = self.loops.iter().map(empty_shape).collect();
+        for target in cfg.blocks() {
+            for id in self.around(target) {
+                shapes[id.index()].blocks.push(target);
+            }
+            for &edge in cfg.preds(target) {
+                if edge.block >= target {
+                    for id in self.around(target) {
+                        shapes[id.index()].add_back_edge(edge, target);
+                    }
+                }
+                if self.innermost(edge.block) == self.innermost(target) {
+                    continue;
+                }
+                for id in self.left_between(edge.block, target) {
+                    shapes[id.index()].exits.push(edge);
+                }
+                for id in self.left_between(target, edge.block) {
+                    shapes[id.index()].add_entry(edge, target);
+                }
+            }
         }
-        members
+        shapes.retain(|shape| self.loops[shape.id].depth <= Loops::MAX_DEPTH);
+        shapes
+    }
+}
+
+/// The blocks of a loop, and the edges into it, round it and out of it.
+///
+/// ```text
+///        | entry
+///        v
+///     header <--+
+///        |      | latch
+///       ...-----+
+///        | exit
+///        v
+/// ```
+pub struct LoopShape {
+    pub id: Loop,
+    pub header: Block,
+    /// In order, so the header comes first. Those of inner loops are included.
+    pub blocks: SmallVec<[Block; 4]>,
+    /// The edges into it from outside.
+    pub entries: SmallVec<[Pred; 1]>,
+    /// The edges back to its header.
+    pub latches: SmallVec<[Pred; 1]>,
+    /// The edges that leave it.
+    pub exits: SmallVec<[Pred; 2]>,
+    /// Whether every entry leads to the header, which then dominates the loop.
+    pub is_natural: bool,
+    /// Whether the latches are its only edges that go back.
+    pub is_innermost: bool,
+}
+
+impl LoopShape {
+    fn empty(id: Loop, header: Block) -> LoopShape {
+        LoopShape {
+            id,
+            header,
+            blocks: SmallVec::new(),
+            entries: SmallVec::new(),
+            latches: SmallVec::new(),
+            exits: SmallVec::new(),
+            is_natural: true,
+            is_innermost: true,
+        }
+    }
+
+    fn add_back_edge(&mut self, edge: Pred, target: Block) {
+        if target == self.header {
+            self.latches.push(edge);
+        } else {
+            self.is_innermost = false;
+        }
+    }
+
+    fn add_entry(&mut self, edge: Pred, target: Block) {
+        self.entries.push(edge);
+        self.is_natural &= target == self.header;
+    }
+
+    pub fn contains(&self, block: Block) -> bool {
+        self.blocks.binary_search(&block).is_ok()
+    }
+
+    /// The way in, if there is only one. A preheader goes on this edge.
+    pub fn only_entry(&self) -> Option<Pred> {
+        only(&self.entries)
+    }
+
+    pub fn only_latch(&self) -> Option<Pred> {
+        only(&self.latches)
+    }
+
+    pub fn only_exit(&self) -> Option<Pred> {
+        only(&self.exits)
+    }
+}
+
+fn only(edges: &[Pred]) -> Option<Pred> {
+    match *edges {
+        [edge] => Some(edge),
+        _ => None,
     }
 }

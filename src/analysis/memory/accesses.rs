@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{Addresses, Cfg, Footprint, Globals, ModRef, Place, Region, Within};
@@ -50,7 +50,7 @@ pub struct Accesses<'a> {
     pub function: &'a Function,
     pub mod_ref: &'a ModRef,
     pub addresses: Addresses<'a>,
-    homes: Vec<Block>,
+    homes: SecondaryMap<Value, Block>,
 }
 
 impl<'a> Accesses<'a> {
@@ -76,7 +76,7 @@ impl<'a> Accesses<'a> {
 
     /// The block that defines `value`.
     pub fn home(&self, value: Value) -> Block {
-        self.homes[value.index()]
+        self.homes[value]
     }
 
     /// The function's accesses, by location and type.

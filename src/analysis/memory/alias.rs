@@ -11,12 +11,9 @@
 //! A base stands for its latest value, so regions compare only between points with no new definition
 //! of that base between them. One pass, linear.
 
-use std::cell::OnceCell;
-
 use cranelift_entity::EntityRef;
 
-use crate::analysis::values::trips;
-use crate::analysis::{Cfg, Dominators, Range};
+use crate::analysis::{Cfg, Range, Ranges};
 use crate::ir::{Access, Block, Const, Family, Function, Op, Prim, Type, Value};
 
 /// How many selects and joins a comparison may take apart, one within another, and how many ways into each.
@@ -87,7 +84,7 @@ pub struct Addresses<'a> {
     cfg: &'a Cfg,
     /// The block of each parameter of a join that is not a loop's header, in order.
     joins: Vec<(Value, Block)>,
-    ranges: Vec<Range>,
+    ranges: Ranges,
     zeros: Vec<u8>,
     near: Vec<(Value, u64)>,
     far: Vec<(Value, Range)>,
@@ -95,13 +92,11 @@ pub struct Addresses<'a> {
 
 impl<'a> Addresses<'a> {
     pub fn new(function: &'a Function, cfg: &'a Cfg) -> Self {
-        let dominators = OnceCell::new();
-        let dominators = || dominators.get_or_init(|| Dominators::new(cfg));
         let mut addresses = Addresses {
             function,
             cfg,
             joins: vec![],
-            ranges: Range::of_constants(function),
+            ranges: Ranges::new(function, cfg),
             zeros: function
                 .values()
                 .map(|value| function.int(value).map_or(0, |int| int.trailing_zeros() as u8))
@@ -110,19 +105,15 @@ impl<'a> Addresses<'a> {
             far: function.values().map(|value| (value, offsets(0, 1))).collect(),
         };
         for (block, data) in function.blocks.iter() {
-            let is_header = cfg.preds(block).iter().any(|pred| pred.block >= block);
-            for (position, &param) in
-                function.params(block).iter().enumerate().filter(|_| block != Block::ENTRY)
-            {
-                if !is_header {
+            if block != Block::ENTRY && !cfg.has_back_edge_to(block) {
+                for (position, &param) in function.params(block).iter().enumerate() {
                     addresses.joins.push((param, block));
                     addresses.join(param, cfg.preds(block).iter().map(|pred| pred.args(function)[position]));
-                } else if let Some(range) = trips::counter_range(function, (cfg, dominators), block, position)
-                {
-                    addresses.ranges[param.index()] = range;
                 }
             }
-            data.insts.iter().for_each(|&inst| addresses.inst(inst));
+            for &inst in &data.insts {
+                addresses.inst(inst);
+            }
         }
         addresses
     }
@@ -130,18 +121,16 @@ impl<'a> Addresses<'a> {
     fn inst(&mut self, inst: Value) {
         let Some(ty) = self.function.result_type(inst) else { return };
         let (op, args) = (self.function.op(inst), self.function.args(inst));
-        self.ranges[inst.index()] = Range::of_operation(op, args, ty, |arg| self.ranges[arg.index()]);
         self.zeros[inst.index()] = self.low_zeros(inst).unwrap_or(0);
         match op {
             Op::Select => self.join(inst, args[..2].iter().copied()),
             Op::Prim(prim @ (Prim::I32Add | Prim::I32Sub | Prim::I64Add | Prim::I64Sub)) => {
                 let (mut base, mut index) = (args[0], args[1]);
                 let adds = prim.family() == Family::Add;
-                if adds && self.ranges[base.index()].span() < self.ranges[index.index()].span() {
+                if adds && self.ranges[base].span() < self.ranges[index].span() {
                     std::mem::swap(&mut base, &mut index);
                 }
-                let index =
-                    if adds { self.ranges[index.index()] } else { self.ranges[index.index()].negated() };
+                let index = if adds { self.ranges[index] } else { self.ranges[index].negated() };
                 if let Some(constant) = index.single() {
                     let (root, addend) = self.near[base.index()];
                     self.near[inst.index()] = (root, wrapped(ty, addend.wrapping_add(constant)));
@@ -173,15 +162,15 @@ impl<'a> Addresses<'a> {
     }
 
     fn join(&mut self, value: Value, mut sources: impl Iterator<Item = Value>) {
-        let first = sources.next().expect("a join has a source").index();
-        let (mut range, mut far) = (self.ranges[first], Some(self.far[first]));
+        let (base, mut offsets) = self.far[sources.next().expect("a join has a source").index()];
         for source in sources {
-            let (base, offsets) = self.far[source.index()];
-            range = range.union(self.ranges[source.index()]);
-            far = far.filter(|far| far.0 == base).map(|far| (base, far.1.union(offsets)));
+            let (other_base, other_offsets) = self.far[source.index()];
+            if other_base != base {
+                return;
+            }
+            offsets = offsets.union(other_offsets);
         }
-        self.ranges[value.index()] = range;
-        self.far[value.index()] = far.unwrap_or(self.far[value.index()]);
+        self.far[value.index()] = (base, offsets);
     }
 
     /// `value` as another value plus a constant.
@@ -196,7 +185,7 @@ impl<'a> Addresses<'a> {
             near: (near, offsets.plus(self::offsets(addend, 1))),
             zeros: self.zeros[near.index()],
             far: (far, offsets.plus(range)),
-            absolute: offsets.plus(self.ranges[address.index()].low_half()),
+            absolute: offsets.plus(self.ranges[address].low_half()),
         }
     }
 
@@ -259,14 +248,14 @@ impl<'a> Addresses<'a> {
     }
 
     fn bulk(&self, address: Value, length: Value) -> Region {
-        self.region(address, offsets(0, self.ranges[length.index()].max().max(1)))
+        self.region(address, offsets(0, self.ranges[length].max().max(1)))
     }
 
     /// The place of a load or store.
     pub fn place(&self, inst: Value) -> Option<Place> {
         let (Op::Load(mut access) | Op::Store(mut access)) = self.function.op(inst) else { return None };
         let address = self.function.args(inst)[0];
-        let (base, addend) = match self.ranges[address.index()].single() {
+        let (base, addend) = match self.ranges[address].single() {
             Some(constant) => {
                 access.offset = access.offset.saturating_add(constant);
                 (None, 0)

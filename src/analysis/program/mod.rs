@@ -1,6 +1,7 @@
 //! Facts about the whole program: who calls whom, and the state that it starts in.
 
 pub mod call_graph;
+pub mod entry_counts;
 pub mod import_effects;
 pub mod initial;
 pub mod tables;

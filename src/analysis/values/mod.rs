@@ -1,5 +1,6 @@
 //! What values a function's integers can take.
 
 pub mod constants;
+pub mod induction;
 pub mod range;
-pub mod trips;
+pub mod ranges;

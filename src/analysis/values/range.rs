@@ -3,7 +3,7 @@
 //! One form serves signed and unsigned reasoning, and the values that satisfy any comparison with a
 //! constant, `!=` included, are exactly one such interval.
 
-use crate::ir::{Const, Family, Function, Op, Type, Value};
+use crate::ir::{Const, Family, Op, Type, Value};
 
 /// The integers `start..=start + span`, modulo the size of their type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +70,14 @@ impl Range {
         known.unwrap_or(Range::full(ty))
     }
 
-    /// The range of each constant in `function`, and the full range for every other value.
-    pub fn of_constants(function: &Function) -> Vec<Range> {
-        let unknown = |value| Range::full(function.result_type(value).unwrap_or(Type::I64));
-        let range = |value| function.constant(value).map_or_else(|| unknown(value), Range::of_constant);
-        function.values().map(range).collect()
+    /// The first `count` values of `first`, `first + stride` and so on, unless they go all the way round.
+    pub fn of_progression(ty: Type, first: i64, stride: i64, count: u64) -> Option<Range> {
+        let span = count.checked_sub(1)?.checked_mul(stride.unsigned_abs())?;
+        if span > Range::full(ty).mask {
+            return None;
+        }
+        let lowest = if stride < 0 { (first as u64).wrapping_sub(span) } else { first as u64 };
+        Some(Range::between(ty, lowest, lowest.wrapping_add(span)))
     }
 
     fn of_arithmetic(family: Family, ty: Type, a: Range, b: Range) -> Option<Range> {
@@ -179,17 +182,16 @@ impl Range {
         low(self).overlaps(low(other))
     }
 
-    /// Includes what a counter takes that starts at `first`, and adds `step` for as long as it is a member.
-    pub fn counted_through(self, first: u64, step: i64) -> Option<Range> {
-        if step < 0 {
-            return Some(
-                self.negated().counted_through(first.wrapping_neg(), step.checked_neg()?)?.negated(),
-            );
+    /// How many of `first`, `first + stride` and so on are members before the first that is not. It is not
+    /// known if the stride carries them over the gap and back in.
+    pub fn members_in_a_row(self, first: u64, stride: i64) -> Option<u64> {
+        if !self.contains(first) {
+            return Some(0);
         }
-        let room = self.span.checked_sub(self.distance(first))?;
-        let span = room.checked_div(step as u64)?.checked_add(1)?.checked_mul(step as u64)?;
-        let counted = Range { start: first & self.mask, span: span.min(self.mask), ..self };
-        (!self.contains(counted.last())).then_some(counted)
+        let room = if stride < 0 { self.distance(first) } else { self.span - self.distance(first) };
+        let count = room.checked_div(stride.unsigned_abs())?.checked_add(1)?;
+        let next = first.wrapping_add(count.wrapping_mul(stride as u64));
+        if self.contains(next) { None } else { Some(count) }
     }
 
     /// Every sum of a member of each.
@@ -276,22 +278,32 @@ mod tests {
     }
 
     #[test]
-    fn a_counter_stays_in_its_range() {
-        let byte = |start, span| Range { start, span, mask: 255 };
-        let mut bounded = 0;
-        for goes_on in
-            [0, 7, 128, 250].into_iter().flat_map(|start| [0, 9, 200, 254].map(|span| byte(start, span)))
-        {
-            for (first, step) in (0..256).flat_map(|first| [1, 3, 4, 100, -1, -6].map(|step| (first, step))) {
-                let Some(range) = goes_on.counted_through(first, step) else { continue };
-                let next = |&count: &u64| goes_on.contains(count).then(|| count.wrapping_add_signed(step));
-                assert!(
-                    std::iter::successors(Some(first), next).take(257).all(|count| range.contains(count))
-                );
-                bounded += usize::from(!range.is_full());
+    fn members_in_a_row_agree_with_counting() {
+        let mut counted = 0;
+        for start in [0, 7, 128, 250] {
+            for span in [0, 9, 200, 254] {
+                let range = Range { start, span, mask: 255 };
+                for (first, stride) in (0..256).flat_map(|first| [1, 3, 4, 100, -1, -6].map(|by| (first, by)))
+                {
+                    let Some(count) = range.members_in_a_row(first, stride) else { continue };
+                    let values = (0..=256).map(|trip: i64| first.wrapping_add_signed(trip * stride));
+                    assert_eq!(values.take_while(|&value| range.contains(value)).count() as u64, count);
+                    counted += usize::from(count > 0);
+                }
             }
         }
-        assert!(bounded > 5000, "{bounded}");
+        assert!(counted > 5000, "{counted}");
+    }
+
+    #[test]
+    fn a_progression_holds_its_values_unless_it_goes_round() {
+        let range =
+            |first, stride, count| Range::of_progression(Type::I32, first, stride, count).map(Range::ends);
+        assert_eq!(range(0, 4, 10), Some((0, 36)));
+        assert_eq!(range(3, -2, 3), Some((u32::MAX.into(), 3)));
+        assert_eq!(range(0, 1 << 30, 4), Some((0, 3 << 30)));
+        assert_eq!(range(0, 1 << 30, 5), None);
+        assert_eq!(range(0, i64::MIN, u64::MAX), None);
     }
 
     #[test]

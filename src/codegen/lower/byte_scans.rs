@@ -9,13 +9,14 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, Pred};
+use crate::analysis::{Cfg, Comparison, Induction, LoopShape, Loops, Pred};
 use crate::ir::*;
 use crate::runtime::abi::PAGE_SIZE;
 
 const WIDTH: i64 = 16;
 const MAX_BLOCKS: usize = 3;
-const MAX_INSTS: usize = 16;
+/// The most parameters and instructions that a scan may have.
+const MAX_VALUES: usize = 16;
 
 /// A condition for going round again.
 enum Test {
@@ -23,15 +24,16 @@ enum Test {
     Same(Value, Value),
     /// A load does not give this constant.
     Differs(Value, u8),
-    /// `counter family bound`, where the two come one nearer on each trip: the counter from below if `rises`.
-    Counts { family: Family, counter: Value, bound: Option<Value>, rises: bool },
+    /// A counter has not reached its bound. It comes one nearer on each trip, from below if it `rises`.
+    Counts { comparison: Comparison, rises: bool },
 }
 
 struct Scan {
     header: Block,
     latch: Pred,
-    /// How much each parameter and instruction of the loop changes per trip, if that is constant.
-    strides: FxHashMap<Value, Option<i64>>,
+    /// How much each parameter of the header changes per trip.
+    strides: SmallVec<[i64; 4]>,
+    insts: SmallVec<[Value; MAX_VALUES]>,
     loads: SmallVec<[Value; 2]>,
     tests: SmallVec<[Test; 3]>,
 }
@@ -41,108 +43,95 @@ pub fn widen(function: &mut Function) {
         return;
     }
     let cfg = Cfg::new(function);
-    let scans: Vec<Scan> = cfg.blocks().filter_map(|header| Scan::find(function, &cfg, header)).collect();
-    if !scans.is_empty() {
-        scans.iter().for_each(|scan| scan.add_skipper(function));
-        function.compact(Substitution::default());
+    let shapes = Loops::new(&cfg).shapes(&cfg);
+    let scans: Vec<Scan> = shapes.iter().filter_map(|shape| Scan::find(function, &cfg, shape)).collect();
+    if scans.is_empty() {
+        return;
     }
+    for scan in &scans {
+        scan.add_skipper(function);
+    }
+    function.compact(Substitution::default());
+}
+
+/// The edges of a small loop from its header round to its header, if there is only one such path.
+fn only_path(function: &Function, cfg: &Cfg, shape: &LoopShape) -> Option<SmallVec<[Pred; MAX_BLOCKS]>> {
+    if shape.blocks.len() > MAX_BLOCKS {
+        return None;
+    }
+    let mut path = SmallVec::new();
+    for &block in &shape.blocks[1..] {
+        let (&[edge], []) = (cfg.preds(block), function.params(block)) else { return None };
+        path.push(edge);
+    }
+    path.push(shape.only_latch()?);
+    Some(path)
 }
 
 impl Scan {
-    fn find(function: &Function, cfg: &Cfg, header: Block) -> Option<Scan> {
-        let &[_, latch] = cfg.preds(header) else { return None };
-        // The loop's edges, from the last to the first. Each block but the header has no other way in.
-        let mut path: SmallVec<[Pred; MAX_BLOCKS]> = SmallVec::from_slice(&[latch]);
-        while path[path.len() - 1].block != header {
-            let &[pred] = cfg.preds(path[path.len() - 1].block) else { return None };
-            (path.len() < MAX_BLOCKS && pred.block >= header).then(|| path.push(pred))?;
-        }
-
+    fn find(function: &Function, cfg: &Cfg, shape: &LoopShape) -> Option<Scan> {
+        let path = only_path(function, cfg, shape)?;
+        let induction = Induction::new(function, shape)?;
         let mut scan = Scan {
-            header,
-            latch,
-            strides: FxHashMap::default(),
+            header: shape.header,
+            latch: shape.only_latch()?,
+            strides: SmallVec::new(),
+            insts: SmallVec::new(),
             loads: SmallVec::new(),
             tests: SmallVec::new(),
         };
-        for (&param, &next) in function.params(header).iter().zip(latch.args(function)) {
-            let (Family::Add, &[from, step]) = function.as_prim(next)? else { return None };
-            scan.strides.insert(param, Some(function.int(step).filter(|_| from == param)?));
+        for &param in function.params(shape.header) {
+            scan.strides.push(induction.affine(param)?.stride);
         }
-        for &Pred { block, position } in path.iter().rev() {
-            let data = &function.blocks[block];
-            (scan.strides.len() + data.insts.len() <= MAX_INSTS
-                && (block == header || data.params.is_empty()))
-            .then_some(())?;
-            data.insts.iter().try_for_each(|&inst| scan.add_inst(function, inst))?;
-            match data.exit {
-                Exit::Jump => {}
-                Exit::Branch => {
-                    scan.tests.push(scan.test(function, function.operands(block)[0], position == 0)?)
+        for edge in path {
+            let data = &function.blocks[edge.block];
+            if scan.strides.len() + scan.insts.len() + data.insts.len() > MAX_VALUES {
+                return None;
+            }
+            for &inst in &data.insts {
+                if loads_next_byte(function, &induction, inst) {
+                    scan.loads.push(inst);
+                } else if !matches!(function.op(inst), Op::Prim(prim) if !prim.family().may_trap()) {
+                    // Someone could notice that it was skipped.
+                    return None;
                 }
-                _ => return None,
+                scan.insts.push(inst);
+            }
+            if data.exit != Exit::Jump {
+                let test = scan.test(function, &induction, Comparison::on_edge(function, edge)?)?;
+                scan.tests.push(test);
             }
         }
-        scan.tests.iter().any(|test| !matches!(test, Test::Counts { .. })).then_some(scan)
+        let tests_a_byte = scan.tests.iter().any(|test| !matches!(test, Test::Counts { .. }));
+        if tests_a_byte { Some(scan) } else { None }
     }
 
-    fn stride(&self, value: Value) -> Option<i64> {
-        self.strides.get(&value).copied().unwrap_or(Some(0))
-    }
-
-    /// Fails unless `inst` can be skipped without anyone noticing, provided that its load is in bounds.
-    fn add_inst(&mut self, function: &Function, inst: Value) -> Option<()> {
-        let stride = match (function.op(inst), function.args(inst)) {
-            (Op::Load(Access { bytes: 1, signed: false, .. }), &[address]) => {
-                (self.stride(address)? == 1 && function.ty(address) == Type::I32)
-                    .then(|| self.loads.push(inst))?;
-                None
-            }
-            (Op::Prim(prim), &[a, ref rest @ ..]) if !prim.family().may_trap() => match (prim.family(), rest)
-            {
-                (Family::Add, &[b]) if prim.result().ty().is_integer() => {
-                    self.stride(a).zip(self.stride(b)).map(|(a, b)| a.wrapping_add(b))
-                }
-                (Family::Wrap, _) => self.stride(a),
-                _ => None,
-            },
-            _ => return None,
-        };
-        self.strides.insert(inst, stride);
-        Some(())
-    }
-
-    /// The test that `condition` equals `holds`.
-    fn test(&self, function: &Function, condition: Value, holds: bool) -> Option<Test> {
+    /// `comparison` as a test that can be made for many trips at once.
+    fn test(&self, function: &Function, induction: &Induction, comparison: Comparison) -> Option<Test> {
         use Family::*;
-        let (family, a, b) = match function.as_prim(condition) {
-            Some((family, &[a, b])) if family.is_integer_comparison() => (family, a, Some(b)),
-            _ => (Ne, condition, None),
-        };
-        let family = if holds { family } else { family.negated()? };
-        if self.loads.contains(&a) {
-            return match (family, b) {
-                (Eq, Some(b)) if self.loads.contains(&b) => Some(Test::Same(a, b)),
-                (Ne, _) => Some(Test::Differs(a, b.map_or(Some(0), |b| function.int(b))?.try_into().ok()?)),
+        let Comparison { family, left, right } = comparison;
+        if self.loads.contains(&left) {
+            return match (family, right) {
+                (Eq, Some(right)) if self.loads.contains(&right) => Some(Test::Same(left, right)),
+                (Ne, Some(right)) => Some(Test::Differs(left, function.int(right)?.try_into().ok()?)),
+                (Ne, None) => Some(Test::Differs(left, 0)),
                 _ => None,
             };
         }
-        let (family, counter, bound) = match b {
-            Some(b) if self.stride(a)? == 0 => (family.swapped()?, b, Some(a)),
-            _ => (family, a, b),
-        };
-        (bound.map_or(Some(0), |bound| self.stride(bound))? == 0).then_some(())?;
-        match (family, self.stride(counter)?) {
-            (Ne | LtS | LtU, 1) => Some(Test::Counts { family, counter, bound, rises: true }),
-            (Ne | GtS | GtU, -1) => Some(Test::Counts { family, counter, bound, rises: false }),
+        let test = induction.counter_test(comparison)?;
+        let comparison = test.comparison;
+        match (comparison.family, test.counter.stride) {
+            (Ne | LtS | LtU, 1) => Some(Test::Counts { comparison, rises: true }),
+            (Ne | GtS | GtU, -1) => Some(Test::Counts { comparison, rises: false }),
             _ => None,
         }
     }
 
     fn add_skipper(&self, function: &mut Function) {
+        function.current_position = function.position(self.loads[0]);
         let params = function.params(self.header).to_vec();
         let start = function.add_block(&params.iter().map(|&param| function.ty(param)).collect::<Vec<_>>());
-        function.blocks[self.latch.block].edges[self.latch.position].target = start;
+        self.latch.redirect(function, start);
         let variables = function.params(start).to_vec();
         let mut skipper = Skipper {
             scan: self,
@@ -166,6 +155,13 @@ impl Scan {
         skipper.block = again;
         skipper.advance(&params, width, start);
     }
+}
+
+/// Whether `inst` loads one byte, and on each trip the one after the last.
+fn loads_next_byte(function: &Function, induction: &Induction, inst: Value) -> bool {
+    let Op::Load(Access { bytes: 1, signed: false, .. }) = function.op(inst) else { return false };
+    let address = function.args(inst)[0];
+    function.ty(address) == Type::I32 && induction.affine(address).is_some_and(|affine| affine.stride == 1)
 }
 
 /// The loop that skips trips of a scan.
@@ -203,31 +199,39 @@ impl Skipper<'_> {
             masks.into_iter().reduce(|a, b| self.apply(Family::Or, a, b)).expect("a scan tests its bytes");
         let mut trips = self.prim(Prim::I32Ctz, &[stops]);
         for test in &self.scan.tests {
-            if let Test::Counts { family, counter, bound, rises } = *test {
-                let (ty, counter) = (self.function.ty(counter), self.copy(counter));
-                let zero = self.int(ty, 0);
-                let bound = bound.map_or(zero, |bound| self.copy(bound));
-                let (high, low) = if rises { (bound, counter) } else { (counter, bound) };
-                let mut left = if low == zero { high } else { self.apply(Family::Sub, high, low) };
-                if family != Family::Ne {
-                    let passes = self.apply(family, counter, bound);
-                    left = self.function.append(self.block, Op::Select, &[left, zero, passes], Some(ty));
-                }
-                let so_far = self.resize(trips, ty);
+            if let Test::Counts { comparison, rises } = *test {
+                let left = self.trips_left(comparison, rises);
+                let so_far = self.resize(trips, self.function.ty(left));
                 let is_fewer = self.apply(Family::LtU, left, so_far);
                 let left = self.resize(left, Type::I32);
-                trips =
-                    self.function.append(self.block, Op::Select, &[left, trips, is_fewer], Some(Type::I32));
+                trips = self.select(left, trips, is_fewer);
             }
         }
         trips
     }
 
+    /// How many more trips pass the test of a counter, as an integer of the counter's type.
+    fn trips_left(&mut self, comparison: Comparison, rises: bool) -> Value {
+        let counter = self.copy(comparison.left);
+        let zero = self.int(self.function.ty(counter), 0);
+        let bound = match comparison.right {
+            Some(bound) => self.copy(bound),
+            None => zero,
+        };
+        let (high, low) = if rises { (bound, counter) } else { (counter, bound) };
+        let distance = if low == zero { high } else { self.apply(Family::Sub, high, low) };
+        if comparison.family == Family::Ne {
+            return distance;
+        }
+        let passes = self.apply(comparison.family, counter, bound);
+        self.select(distance, zero, passes)
+    }
+
     /// Jumps to `target` with the scan's parameters as they are after `trips` more trips.
     fn advance(&mut self, params: &[Value], trips: Value, target: Block) {
-        let step = |&param: &Value| {
-            let (ty, stride) =
-                (self.function.ty(param), self.scan.stride(param).expect("each parameter has one"));
+        let mut args = vec![];
+        for (&param, &stride) in params.iter().zip(&self.scan.strides) {
+            let ty = self.function.ty(param);
             let (family, distance) = match (self.function.int(trips), stride) {
                 (Some(trips), _) => (Family::Add, self.int(ty, trips.wrapping_mul(stride))),
                 (None, 1) => (Family::Add, self.resize(trips, ty)),
@@ -237,9 +241,8 @@ impl Skipper<'_> {
                     (Family::Add, self.apply(Family::Mul, trips, stride))
                 }
             };
-            self.apply(family, self.copies[&param], distance)
-        };
-        let args: Vec<Value> = params.iter().map(step).collect();
+            args.push(self.apply(family, self.copies[&param], distance));
+        }
         self.function.jump(self.block, target, &args);
     }
 
@@ -270,22 +273,27 @@ impl Skipper<'_> {
         (access, self.copy(self.function.args(load)[0]))
     }
 
+    /// Computes what `value` would be on the next trip. The size of a scan bounds the recursion.
     fn copy(&mut self, value: Value) -> Value {
-        if !self.scan.strides.contains_key(&value) {
+        if let Some(&copy) = self.copies.get(&value) {
+            return copy;
+        }
+        if !self.scan.insts.contains(&value) {
             return value;
         }
-        self.copies.get(&value).copied().unwrap_or_else(|| {
-            let args: SmallVec<[Value; 2]> = SmallVec::from_slice(self.function.args(value));
-            let args: SmallVec<[Value; 2]> = args.into_iter().map(|arg| self.copy(arg)).collect();
-            let copy = self.function.append(
-                self.block,
-                self.function.op(value),
-                &args,
-                self.function.result_type(value),
-            );
-            self.copies.insert(value, copy);
-            copy
-        })
+        let mut args: SmallVec<[Value; 2]> = SmallVec::from_slice(self.function.args(value));
+        for arg in &mut args {
+            *arg = self.copy(*arg);
+        }
+        let (op, ty) = (self.function.op(value), self.function.result_type(value));
+        let copy = self.function.append(self.block, op, &args, ty);
+        self.copies.insert(value, copy);
+        copy
+    }
+
+    fn select(&mut self, if_true: Value, if_false: Value, condition: Value) -> Value {
+        let ty = self.function.ty(if_true);
+        self.function.append(self.block, Op::Select, &[if_true, if_false, condition], Some(ty))
     }
 
     fn resize(&mut self, value: Value, ty: Type) -> Value {

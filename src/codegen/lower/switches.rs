@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Edge, Exit, Family, Function, Prim, Substitution, Type, Value};
+use crate::ir::{Block, Edge, Exit, Family, Function, Prim, Substitution, Type, Value, Weight};
 
 /// The most tests that stand in for one jump through a table.
 const MAX_TESTS: usize = 3;
@@ -33,13 +33,14 @@ pub fn lower(function: &mut Function) {
         if runs.len() <= MAX_TESTS || fits_masks {
             let (len, index) = (cases.len(), function.operands(block)[0]);
             let edges = std::mem::take(&mut function.blocks[block].edges);
-            let mut chain = Chain { function, block, index, edges };
+            function.current_position = function.blocks[block].exit_position;
+            let mut chain = Chain { function, block, index, edges, tests: vec![] };
             if runs.len() <= MAX_TESTS {
                 chain.compare(&runs)
             } else {
                 chain.test_bits(&runs, len, default)
             }
-            chain.function.set_exit(chain.block, Exit::Jump, &[], &[chain.edges[default as usize]]);
+            chain.finish(default);
             changed = true;
         }
     }
@@ -55,6 +56,8 @@ struct Chain<'a> {
     block: Block,
     index: Value,
     edges: SmallVec<[Edge; 2]>,
+    /// The block of each test so far, with the edge that it leaves by.
+    tests: Vec<(Block, u32)>,
 }
 
 impl Chain<'_> {
@@ -96,7 +99,24 @@ impl Chain<'_> {
     }
 
     fn leave_if(&mut self, condition: Value, edge: u32) {
+        self.tests.push((self.block, edge));
         self.block = self.function.side_exit(self.block, condition, true, self.edges[edge as usize]);
+    }
+
+    /// Takes the edge `default` after the last test, and weighs the tests. The ways out by one edge share its
+    /// weight equally, and going on from a test weighs as much as all the later ways out.
+    fn finish(self, default: u32) {
+        self.function.set_exit(self.block, Exit::Jump, &[], &[self.edges[default as usize]]);
+        let share = |edge: u32| {
+            let tests = self.tests.iter().filter(|&&(_, other)| other == edge).count();
+            let ways_out = tests + usize::from(edge == default);
+            Some(self.edges[edge as usize].weight?.scaled(1.0 / ways_out as f32))
+        };
+        let mut later = share(default);
+        for &(block, edge) in self.tests.iter().rev() {
+            self.function.weigh_branch(block, share(edge), later);
+            later = Weight::sum([share(edge), later]);
+        }
     }
 
     fn with_constant(&mut self, family: Family, value: Value, constant: i64) -> Value {

@@ -131,6 +131,7 @@ fn store_product(function: &mut Function, stores: [Value; 2]) {
         unreachable!("the signature was checked")
     };
     let old = std::mem::take(&mut function.blocks[Block::ENTRY].insts);
+    function.current_position = function.position(stores[0]);
     let (multiply, add) = (Op::Prim(Prim::I64Mul), Op::Prim(Prim::I64Add));
     let mut apply = |op, x, y| function.append(Block::ENTRY, op, &[x, y], Some(Type::I64));
     let (low, carried) = (apply(multiply, a, b), apply(Op::MulHigh { signed: false }, a, b));

@@ -10,7 +10,7 @@ use cranelift_entity::EntityRef;
 use super::occupancy::Owner;
 use super::points::{Point, Points, Span, Spans, read_point, write_point};
 use crate::analysis::live_ranges::{SpanSet, overlaps};
-use crate::analysis::{Live, Liveness};
+use crate::analysis::{EdgeId, Live, Liveness};
 use crate::codegen::machine::asm::{Class, Reg};
 use crate::codegen::mir::{Field, Kind, Location, Role, Transfer, VReg};
 
@@ -256,8 +256,10 @@ struct Merger {
 impl Merger {
     fn merge_transfers(&mut self, points: &Points) {
         let (mir, flow) = (points.mir, points.flow);
-        let mut edges: Vec<usize> =
-            (0..flow.cfg.edge_count()).filter(|&edge| !mir.transfers(edge).is_empty()).collect();
+        let mut edges: Vec<EdgeId> = (0..flow.cfg.edge_count())
+            .map(EdgeId::new)
+            .filter(|&edge| !mir.transfers(edge).is_empty())
+            .collect();
         edges.sort_by(|&a, &b| flow.frequencies.edge(b).total_cmp(&flow.frequencies.edge(a)));
         for transfer in edges.into_iter().flat_map(|edge| mir.transfers(edge)) {
             self.merge(transfer.param, transfer.arg);

@@ -33,8 +33,11 @@ mod tests;
 pub use check::check;
 pub use moves::Move;
 
+use cranelift_entity::EntityRef;
+
 use super::machine::asm::{Class, Reg, RegSet};
 use super::mir::{Flow, Location, Mir};
+use crate::analysis::EdgeId;
 
 pub struct Allocation {
     /// The place of each operand.
@@ -60,8 +63,8 @@ impl Allocation {
             + self.locations.iter().filter(|location| is_slot(location)).count()
     }
 
-    pub fn moves_on_edge(&self, edge: usize) -> &[Move] {
-        self.moves_before(self.inst_count + edge)
+    pub fn moves_on_edge(&self, edge: EdgeId) -> &[Move] {
+        self.moves_before(self.inst_count + edge.index())
     }
 }
 

@@ -13,6 +13,7 @@ use super::bundles::{Bundles, operand_span};
 use super::moves::{self, Move};
 use super::occupancy::{Occupancy, Owner};
 use super::points::{Point, Points, read_point, write_point};
+use crate::analysis::EdgeId;
 use crate::codegen::machine::asm::RegSet;
 use crate::codegen::mir::{Location, Role, VReg};
 use crate::ir::Block;
@@ -244,11 +245,11 @@ impl Resolver<'_> {
         }
     }
 
-    fn edge(&mut self, block: Block, edge: usize) {
+    fn edge(&mut self, block: Block, edge: EdgeId) {
         let (mir, flow, bundles, occupancy) =
             (self.points.mir, self.points.flow, self.bundles, self.occupancy);
         let (last, first) = (self.points.span(block).end - 1, self.points.span(flow.cfg.target(edge)).start);
-        (self.site, self.frequency) = (mir.insts.len() + edge, flow.frequencies.edge(edge));
+        (self.site, self.frequency) = (mir.insts.len() + edge.index(), flow.frequencies.edge(edge));
         // Past every point, so that it can mark a definition on this edge.
         let here = read_point(self.site) as usize;
 

@@ -43,7 +43,11 @@ pub struct Vacater<'a> {
 
 impl<'a> Vacater<'a> {
     pub fn new(points: &'a Points, bundles: &'a Bundles) -> Self {
-        Vacater { points, bundles, members: points.flow.loops.members(), passers: SecondaryMap::new() }
+        let mut members = vec![vec![]; points.flow.loops.bound()];
+        for shape in points.flow.loops.shapes(&points.flow.cfg) {
+            members[shape.id.index()] = shape.blocks.to_vec();
+        }
+        Vacater { points, bundles, members, passers: SecondaryMap::new() }
     }
 
     /// Frees a register in each loop where `leftover` finds none, and gains more than that costs.

@@ -43,16 +43,23 @@ pub fn decode(
     let local_types = local_types.map(|ty| Ok(context.value_type(ty)?.top())).collect::<Result<_>>()?;
 
     let mut builder = Builder::new(context, signature, local_types);
+    builder.function.entry_position = Position::at_offset(body.range().start);
     let mut reader = wp::OperatorsReader::new_with_allocs(reader, std::mem::take(&mut scratch.reader));
     while !reader.eof() {
         let (operator, offset) = reader.read_with_offset()?;
         validator.op(offset, &operator)?;
         let block = builder.current;
+        builder.function.current_position = Position::at_offset(offset);
         builder.operator(&operator)?;
         if let (Operator::BrIf { .. } | Operator::If { .. }, Some(block)) = (operator, block)
             && let Some(&holds) = context.hints.get(&(id.as_u32(), offset - body.range().start))
         {
-            builder.function.blocks[block].edges[usize::from(holds)].unlikely = true;
+            let (likely, unlikely) = (Some(Weight::HINTED_LIKELY), Some(Weight::HINTED_UNLIKELY));
+            if holds {
+                builder.function.weigh_branch(block, likely, unlikely);
+            } else {
+                builder.function.weigh_branch(block, unlikely, likely);
+            }
         }
     }
     reader.finish()?;

@@ -80,7 +80,7 @@ impl Graph {
             code.extend(copies(&webs.before_exit[block]));
             let mut targets = SmallVec::new();
             for (edge, number) in data.edges.iter().zip(cfg.edges(block)) {
-                let on_edge = copies(&webs.on_edge[number]);
+                let on_edge = copies(&webs.on_edge[number.index()]);
                 targets.push(if data.exit == Exit::Jump {
                     code.extend(on_edge);
                     edge.target

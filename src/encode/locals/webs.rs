@@ -10,7 +10,7 @@
 
 use std::cmp::Reverse;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ranges::{Positions, live_ranges};
@@ -177,7 +177,7 @@ impl Placer<'_> {
                 })
                 || is_conditional && self.hold(step, &[block], Some(block));
             if !placed {
-                self.webs.on_edge[self.cfg.edge(pred)].push(step);
+                self.webs.on_edge[self.cfg.edge(pred).index()].push(step);
             }
         }
         self.webs.ranges[step.to].absorb(std::mem::take(&mut self.held));

@@ -6,7 +6,7 @@ pub mod ssa_repair;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, Progress, Solution};
+use crate::analysis::{Cfg, Pred, Progress, Solution};
 use crate::ir::*;
 use crate::support::reachable;
 
@@ -58,7 +58,47 @@ pub fn set_switch(function: &mut Function, block: Block, mut cases: Vec<u32>) {
             edges.len() as u32 - 1
         });
     }
-    (data.exit, data.edges) = (Exit::Switch(cases.into()), edges);
+    data.exit = Exit::Switch(cases.into());
+    data.edges = edges;
+}
+
+/// Puts a new, empty block on `edge`, and returns it. On the only edge into a loop, that is a preheader.
+pub fn split_edge(function: &mut Function, edge: Pred) -> Block {
+    let old = edge.edge(function);
+    let block = function.add_block(&[]);
+    function.set_exit(block, Exit::Jump, &[], &[old]);
+    function.blocks[edge.block].edges[edge.position] = Edge { target: block, args: List::default(), ..old };
+    block
+}
+
+/// Joins each block whose only way in is a jump to its predecessor, and says whether there was one.
+pub fn merge_straight_lines(function: &mut Function, substitution: &mut Substitution) -> bool {
+    // Only edges from blocks that are still reachable count.
+    let mut ways_in = vec![0u32; function.blocks.len()];
+    let reached = reachable([Block::ENTRY], |block, successors| {
+        for edge in &function.blocks[block].edges {
+            ways_in[edge.target.index()] += 1;
+            successors.push(edge.target);
+        }
+    });
+
+    let mut changed = false;
+    for block in function.blocks.keys().filter(|&block| reached.contains(block)) {
+        while function.blocks[block].exit == Exit::Jump {
+            let Edge { target, args, .. } = function.blocks[block].edges[0];
+            if ways_in[target.index()] > 1 {
+                break;
+            }
+            let mut next = std::mem::take(&mut function.blocks[target]);
+            for (&param, &arg) in function[next.params].iter().zip(&function[args]) {
+                substitution.replace(param, arg);
+            }
+            function.blocks[block].insts.append(&mut next.insts);
+            function.blocks[block].take_exit_of(&mut next);
+            changed = true;
+        }
+    }
+    changed
 }
 
 /// A parameter to add to a block, with an argument for each edge into it.
@@ -103,7 +143,9 @@ pub fn apply_solution(function: &mut Function, solution: &Solution, substitution
                 if data.exit != Exit::Unreachable || last as usize + 1 < data.insts.len() =>
             {
                 data.insts.truncate(last as usize + 1);
+                let stops_control = data.insts[last as usize];
                 function.set_exit(block, Exit::Unreachable, &[], &[]);
+                function.blocks[block].exit_position = function.position(stops_control);
             }
             _ => continue,
         }
@@ -122,17 +164,17 @@ pub fn clear_unreachable(function: &mut Function) {
     }
 }
 
-/// The body of a function that is never called.
-pub fn trapping_body(signature: &Signature) -> Function {
-    let mut function = Function::default();
-    function.add_block(&signature.params);
-    function
+/// Makes `function` trap at once, since it is never called.
+pub fn replace_by_trap(function: &mut Function, signature: &Signature) {
+    *function = Function::standing_for(function);
+    let entry = function.add_block(&signature.params);
+    function.set_exit(entry, Exit::Unreachable, &[], &[]);
 }
 
 /// Replaces each call that `is_replaced` accepts by control flow of its own.
 ///
 /// `expand` gets the call, the block that now ends where the call was, and the block that goes on after it,
-/// whose parameters are the results. It must lead from the one to the other.
+/// whose parameters are the results. It must lead from the one to the other. What it adds has the call's position.
 pub fn expand_calls(
     module: &Module,
     function: &mut Function,
@@ -144,10 +186,10 @@ pub fn expand_calls(
         if !function.blocks[first].insts.iter().any(|&inst| is_replaced(inst)) {
             continue;
         }
-        let old = std::mem::take(&mut function.blocks[first]);
+        let mut old = std::mem::take(&mut function.blocks[first]);
         function.blocks[first].params = old.params;
         let mut block = first;
-        for inst in old.insts {
+        for inst in std::mem::take(&mut old.insts) {
             match function.op(inst) {
                 Op::Result(position) if is_replaced(function.args(inst)[0]) => {
                     substitution.replace(inst, function.params(block)[position as usize]);
@@ -158,14 +200,14 @@ pub fn expand_calls(
                     if let &[result] = function.params(next) {
                         substitution.replace(inst, result);
                     }
+                    function.current_position = function.position(inst);
                     expand(function, inst, block, next);
                     block = next;
                 }
                 _ => function.blocks[block].insts.push(inst),
             }
         }
-        let last = &mut function.blocks[block];
-        (last.exit, last.operands, last.edges) = (old.exit, old.operands, old.edges);
+        function.blocks[block].take_exit_of(&mut old);
     }
 }
 

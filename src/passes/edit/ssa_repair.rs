@@ -23,8 +23,12 @@ impl WorkBudget {
     }
 
     /// Whether there is room for this many variables. If so, they take it.
-    pub fn affords(&mut self, variables: usize) -> bool {
-        self.0.checked_sub(variables).map(|rest| self.0 = rest).is_some()
+    pub fn try_spend(&mut self, variables: usize) -> bool {
+        if variables > self.0 {
+            return false;
+        }
+        self.0 -= variables;
+        true
     }
 }
 
@@ -40,7 +44,7 @@ pub fn repair(function: &mut Function, copies: Copies) {
         let lists = data.insts.iter().map(|&inst| function.arg_list(inst));
         for list in lists.chain([data.operands]).chain(data.edges.iter().map(|edge| edge.args)) {
             for (position, &value) in function[list].iter().enumerate() {
-                if homes[value.index()] != block && copies.contains_key(&value) {
+                if homes[value] != block && copies.contains_key(&value) {
                     uses.push((value, block, list, position));
                 }
             }
@@ -50,8 +54,7 @@ pub fn repair(function: &mut Function, copies: Copies) {
     let mut variables = Variables::new(&cfg);
     for uses in uses.chunk_by(|a, b| a.0 == b.0) {
         let value = uses[0].0;
-        variables
-            .begin(function.ty(value), copies[&value].iter().copied().chain([(homes[value.index()], value)]));
+        variables.begin(function.ty(value), copies[&value].iter().copied().chain([(homes[value], value)]));
         for &(_, block, list, position) in uses {
             function[list][position] = variables.at_start(function, block);
         }

@@ -80,9 +80,7 @@ fn choose(function: &Function, structured: bool) -> Vec<Test> {
     let homes = function.homes();
     let mut used_elsewhere = vec![false; function.value_count()];
     for block in function.blocks.keys() {
-        function
-            .uses_in(block)
-            .for_each(|value| used_elsewhere[value.index()] |= homes[value.index()] != block);
+        function.uses_in(block).for_each(|value| used_elsewhere[value.index()] |= homes[value] != block);
     }
     let mut budget = WorkBudget::new(function);
     tests.retain_mut(|test| {
@@ -90,7 +88,7 @@ fn choose(function: &Function, structured: bool) -> Vec<Test> {
         let is_passed = |inst: &Value| data.edges.iter().any(|edge| function[edge.args].contains(inst));
         test.variables = (0..params.len()).filter(|&i| used_elsewhere[params[i].index()]).collect();
         !data.insts.iter().any(|inst| used_elsewhere[inst.index()] || is_passed(inst))
-            && budget.affords(test.variables.len())
+            && budget.try_spend(test.variables.len())
     });
     tests
 }

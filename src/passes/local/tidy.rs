@@ -23,7 +23,7 @@ pub fn run(_: &Module, function: &mut Function) {
     let mut substitution = Substitution::default();
     let mut changed = remove_trivial_params(function, &cfg, &mut substitution);
     changed |= bypass_empty_blocks(function, &cfg, &mut substitution);
-    changed |= merge_blocks(function, &mut substitution);
+    changed |= edit::merge_straight_lines(function, &mut substitution);
     if changed {
         function.compact(substitution);
     }
@@ -138,38 +138,4 @@ fn merge_edges(function: &mut Function, block: Block) -> bool {
         _ => return false,
     }
     true
-}
-
-fn merge_blocks(function: &mut Function, substitution: &mut Substitution) -> bool {
-    // Only edges from blocks that are still reachable count.
-    let mut entries = vec![0u32; function.blocks.len()];
-    let mut stack = vec![Block::ENTRY];
-    entries[0] = 1;
-    while let Some(block) = stack.pop() {
-        for edge in &function.blocks[block].edges {
-            entries[edge.target.index()] += 1;
-            if entries[edge.target.index()] == 1 {
-                stack.push(edge.target);
-            }
-        }
-    }
-
-    let mut changed = false;
-    for block in function.blocks.keys().filter(|block| entries[block.index()] > 0) {
-        while function.blocks[block].exit == Exit::Jump {
-            let Edge { target, args, .. } = function.blocks[block].edges[0];
-            if entries[target.index()] > 1 {
-                break;
-            }
-            let next = std::mem::take(&mut function.blocks[target]);
-            for (&param, &arg) in function[next.params].iter().zip(&function[args]) {
-                substitution.replace(param, arg);
-            }
-            let data = &mut function.blocks[block];
-            data.insts.extend(next.insts);
-            (data.exit, data.operands, data.edges) = (next.exit, next.operands, next.edges);
-            changed = true;
-        }
-    }
-    changed
 }

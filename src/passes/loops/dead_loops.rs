@@ -1,10 +1,10 @@
 //! Removes a loop that has no effect, computes nothing that is used after it, has one way out, and provably
 //! ends. A loop that may run forever stays. Linear, since loops nest only so deep.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::EntitySet;
 
-use crate::analysis::{self, Cfg, Dominators, Loop, Loops, Pred};
-use crate::ir::{Block, Function, Module, Substitution, Value};
+use crate::analysis::{Cfg, Induction, LazyDominators, Loop, LoopShape, Loops};
+use crate::ir::{Block, Function, Module, Substitution};
 
 pub fn run(module: &Module, function: &mut Function) {
     if !function.has_loop() {
@@ -12,64 +12,71 @@ pub fn run(module: &Module, function: &mut Function) {
     }
     let cfg = Cfg::new(function);
     let loops = Loops::new(&cfg);
-    let mut idle = vec![true; loops.bound()];
-    for (block, data) in function.blocks.iter().filter(|&(block, _)| loops.innermost(block).is_some()) {
-        if !data.insts.iter().all(|&inst| function.effects(module, inst).is_removable()) {
-            loops.around(block).for_each(|id| idle[id.index()] = false);
-        }
-    }
-    if !loops.iter().any(|id| idle[id.index()]) {
+    let has_effect = loops_with_effects(module, function, &loops);
+    if loops.iter().all(|id| has_effect.contains(id)) {
         return;
     }
 
-    let (dominators, homes) = (Dominators::new(&cfg), function.homes());
-    let mut used_after = vec![false; loops.bound()];
-    let mut note_use = |value: Value, block: Block| {
-        let left = loops.around(homes[value.index()]).take_while(|&id| !loops.contains(id, block));
-        left.for_each(|id| used_after[id.index()] = true);
-    };
-    for (block, data) in function.blocks.iter() {
-        function.uses_in(block).for_each(|value| note_use(value, block));
-        for edge in &data.edges {
-            let leaving = function[edge.args]
-                .iter()
-                .filter(|_| !loops.innermost(block).is_some_and(|id| loops.contains(id, edge.target)));
-            leaving.for_each(|&arg| note_use(arg, edge.target));
-        }
-    }
-
-    let members = loops.members();
-    let mut finite = vec![false; cfg.block_count()];
+    let has_result = loops_with_results(function, &loops);
+    let dominators = LazyDominators::new(&cfg);
+    let mut finite_headers = EntitySet::new();
     let mut dead = vec![];
-    for id in loops.iter().filter(|id| idle[id.index()]) {
-        let (header, members, inside) =
-            (loops.header(id), &members[id.index()], |block| loops.contains(id, block));
-        let Some(exit) = only_exit(&cfg, &loops, id, members) else { continue };
-        let is_tame = |&block: &Block| {
-            let mut repeated =
-                cfg.succs(block).iter().filter(|&&succ| succ <= block && succ != header && inside(succ));
-            dominators.dominates(header, block) && repeated.all(|succ| finite[succ.index()])
-        };
-        finite[header.index()] = members.iter().all(is_tame)
-            && analysis::ends(function, (&cfg, &dominators, &homes), inside, header, exit.block);
-        if finite[header.index()] && !used_after[id.index()] {
-            dead.push((header, function.blocks[exit.block].edges[exit.position]));
+    for shape in loops.shapes(&cfg) {
+        if has_effect.contains(shape.id) || !inner_loops_end(&cfg, &shape, &finite_headers) {
+            continue;
+        }
+        if !Induction::new(function, &shape).is_some_and(|induction| induction.is_finite(&dominators)) {
+            continue;
+        }
+        finite_headers.insert(shape.header);
+        if let Some(exit) = shape.only_exit()
+            && !has_result.contains(shape.id)
+        {
+            dead.push((shape.header, exit.edge(function)));
         }
     }
-    for &(header, exit) in &dead {
+    if dead.is_empty() {
+        return;
+    }
+    for (header, exit) in dead {
         let args = function[exit.args].to_vec();
         function.blocks[header].insts.clear();
         function.jump(header, exit.target, &args);
     }
-    if !dead.is_empty() {
-        function.compact(Substitution::default());
-    }
+    function.compact(Substitution::default());
 }
 
-fn only_exit(cfg: &Cfg, loops: &Loops, id: Loop, members: &[Block]) -> Option<Pred> {
-    let mut exits = members.iter().flat_map(|&block| {
-        let leaving = cfg.succs(block).iter().enumerate().filter(|&(_, &succ)| !loops.contains(id, succ));
-        leaving.map(move |(position, _)| Pred { block, position })
-    });
-    exits.next().filter(|_| exits.next().is_none())
+/// The loops that write something or may trap.
+fn loops_with_effects(module: &Module, function: &Function, loops: &Loops) -> EntitySet<Loop> {
+    let mut found = EntitySet::new();
+    for (block, data) in function.blocks.iter() {
+        if loops.innermost(block).is_some()
+            && !data.insts.iter().all(|&inst| function.effects(module, inst).is_removable())
+        {
+            found.extend(loops.around(block));
+        }
+    }
+    found
+}
+
+/// The loops that define a value that is used outside them, or passed along an edge that leaves them.
+fn loops_with_results(function: &Function, loops: &Loops) -> EntitySet<Loop> {
+    let homes = function.homes();
+    let mut found = EntitySet::new();
+    for (block, data) in function.blocks.iter() {
+        for value in function.uses_in(block) {
+            found.extend(loops.left_between(homes[value], block));
+        }
+        for edge in &data.edges {
+            for &arg in &function[edge.args] {
+                found.extend(loops.left_between(homes[arg], edge.target));
+            }
+        }
+    }
+    found
+}
+
+/// Whether every other cycle within the loop goes through the header of a loop that is known to end.
+fn inner_loops_end(cfg: &Cfg, shape: &LoopShape, finite_headers: &EntitySet<Block>) -> bool {
+    shape.blocks[1..].iter().all(|&block| !cfg.has_back_edge_to(block) || finite_headers.contains(block))
 }

@@ -4,19 +4,22 @@
 //! load that may trap moves only from the start of the header, where it would have been the first thing
 //! to happen anyway. What an instruction can fold into an address or a branch stays, unless its user moves.
 //! Linear, since loops nest only so deep.
+//!
+//! The counts of registers and what folds are x86-64's. They serve `opt` too, whose output mostly runs there.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{Accesses, Cfg, Frequencies, Loop, Loops, ModRef, Pred};
+use crate::analysis::{Accesses, Cfg, Frequencies, Loop, LoopShape, Loops, ModRef, Pred};
 use crate::ir::*;
 use crate::passes::{Context, edit};
 
-/// How many integers, and how many other values, may live through a whole loop. The remaining registers are
-/// for the values of one trip.
-const REGISTERS: [usize; 2] = [9, 11];
+/// How many values may live through a whole loop. The remaining registers are for the values of one trip.
+const REGISTERS: Registers = Registers { integer: 9, vector: 11 };
 /// The same, for a loop that often makes a call.
-const REGISTERS_ACROSS_CALLS: [usize; 2] = [4, 0];
+const REGISTERS_ACROSS_CALLS: Registers = Registers { integer: 4, vector: 0 };
+/// A loop often makes a call if it makes more than this many per trip.
+const OFTEN_CALLS: f32 = 1.0 / 8.0;
 /// A loop with more writes than this is taken to change everything.
 const MAX_WRITES: usize = 32;
 /// How many times as often as the loop is entered an instruction must run.
@@ -28,31 +31,53 @@ pub fn run(program: &mut Program, context: &Context) {
     }
     let mod_ref = ModRef::new(program);
     program.transform_functions(|module, _, function| {
-        if function.has_loop() {
-            let cfg = Cfg::new(function);
-            let moves = Planner::new(&Accesses::new(module, &mod_ref, function, &cfg), &cfg).plan();
-            if !moves.is_empty() {
-                carry_out(function, moves);
-            }
+        if !function.has_loop() {
+            return;
+        }
+        let cfg = Cfg::new(function);
+        let preheaders = Planner::new(&Accesses::new(module, &mod_ref, function, &cfg), &cfg).plan();
+        if !preheaders.is_empty() {
+            carry_out(function, preheaders);
         }
     });
 }
 
 /// The instructions to put on the one edge into a loop.
-type Move = (Pred, Vec<Value>);
+struct Preheader {
+    entry: Pred,
+    insts: Vec<Value>,
+}
 
-fn carry_out(function: &mut Function, moves: Vec<Move>) {
-    let mut moved = vec![false; function.value_count()];
-    moves.iter().flat_map(|(_, insts)| insts).for_each(|inst| moved[inst.index()] = true);
-    edit::retain_insts(function, |_, inst| !moved[inst.index()]);
-    for (entry, insts) in moves {
-        let (edge, preheader) = (function.blocks[entry.block].edges[entry.position], function.add_block(&[]));
-        function.blocks[preheader].insts = insts;
-        function.set_exit(preheader, Exit::Jump, &[], &[edge]);
-        function.blocks[entry.block].edges[entry.position] =
-            Edge { target: preheader, args: List::default(), ..edge };
+fn carry_out(function: &mut Function, preheaders: Vec<Preheader>) {
+    let moved: FxHashSet<Value> = preheaders.iter().flat_map(|preheader| &preheader.insts).copied().collect();
+    edit::retain_insts(function, |_, inst| !moved.contains(&inst));
+    for Preheader { entry, insts } in preheaders {
+        let block = edit::split_edge(function, entry);
+        function.blocks[block].insts = insts;
     }
     function.compact(Substitution::default());
+}
+
+/// A count of registers of each class. Floats are in the vector registers.
+#[derive(Clone, Copy)]
+struct Registers {
+    integer: usize,
+    vector: usize,
+}
+
+impl Registers {
+    /// Takes a register for a value of type `ty`, and says whether one was left.
+    fn take(&mut self, ty: Type) -> bool {
+        let left = match ty {
+            Type::F32 | Type::F64 | Type::V128 => &mut self.vector,
+            _ => &mut self.integer,
+        };
+        if *left == 0 {
+            return false;
+        }
+        *left -= 1;
+        true
+    }
 }
 
 struct Planner<'a> {
@@ -60,131 +85,150 @@ struct Planner<'a> {
     cfg: &'a Cfg,
     loops: Loops,
     frequencies: Frequencies,
-    /// For each value's index, the outermost loop that it has left.
-    left: Vec<Option<Loop>>,
+    /// The outermost loop that each instruction has been hoisted out of.
+    hoisted_from: SecondaryMap<Value, Option<Loop>>,
 }
 
 impl<'a> Planner<'a> {
     fn new(accesses: &'a Accesses, cfg: &'a Cfg) -> Self {
         let loops = Loops::new(cfg);
         let frequencies = Frequencies::new(accesses.function, cfg, &loops);
-        Planner { accesses, cfg, loops, frequencies, left: vec![None; accesses.function.value_count()] }
+        Planner { accesses, cfg, loops, frequencies, hoisted_from: SecondaryMap::new() }
     }
 
-    fn plan(mut self) -> Vec<Move> {
-        let (members, mut entries) = (self.loops.members(), vec![None; self.loops.bound()]);
-        for id in self.loops.iter().collect::<Vec<_>>() {
-            let outside = |pred: &&Pred| !self.loops.contains(id, pred.block);
-            let mut ways_in =
-                members[id.index()].iter().flat_map(|&block| self.cfg.preds(block)).filter(outside);
-            if let (Some(&entry), None) = (ways_in.next(), ways_in.next()) {
-                entries[id.index()] = Some(entry);
-                self.plan_loop(id, &members[id.index()], self.frequencies.edge(self.cfg.edge(entry)));
+    fn plan(mut self) -> Vec<Preheader> {
+        let shapes = self.loops.shapes(self.cfg);
+        for shape in &shapes {
+            if let Some(entry) = shape.only_entry() {
+                self.plan_loop(shape, self.frequencies.edge(self.cfg.edge(entry)));
             }
         }
         // Values are numbered after their operands, so this order is right.
-        let mut lists = vec![vec![]; entries.len()];
-        for (value, left) in self.accesses.function.values().zip(self.left) {
-            left.into_iter().for_each(|id| lists[id.index()].push(value));
+        let mut hoisted: SecondaryMap<Loop, Vec<Value>> = SecondaryMap::new();
+        for (inst, &from) in self.hoisted_from.iter() {
+            if let Some(id) = from {
+                hoisted[id].push(inst);
+            }
         }
-        entries
-            .into_iter()
-            .zip(lists)
-            .filter_map(|(entry, list)| Some((entry.filter(|_| !list.is_empty())?, list)))
-            .collect()
+        let mut preheaders = vec![];
+        for shape in &shapes {
+            let insts = std::mem::take(&mut hoisted[shape.id]);
+            if !insts.is_empty() {
+                preheaders.push(Preheader { entry: shape.entries[0], insts });
+            }
+        }
+        preheaders
     }
 
-    fn plan_loop(&mut self, id: Loop, members: &[Block], entered: f32) {
+    fn plan_loop(&mut self, shape: &LoopShape, times_entered: f32) {
         let Accesses { module, function, .. } = *self.accesses;
-        let insts = || {
-            members
-                .iter()
-                .flat_map(|&block| function.blocks[block].insts.iter().map(move |&inst| (block, inst)))
-        };
-        let writes = insts()
-            .map(|(_, inst)| inst)
-            .filter(|&inst| function.op(inst).effects().writes != State::Nothing);
-        let writes: Vec<_> = writes.take(MAX_WRITES + 1).collect();
-        let mut free = self.free_registers(id, members);
+        let writes = self.writes(shape);
+        let mut free = self.free_registers(shape);
         // The invariant instructions that are not worth moving for their own sake.
         let mut foldable = FxHashSet::default();
-        let mut at_start = true;
-        for (block, inst) in insts() {
-            let (op, effects) = (function.op(inst), function.effects(module, inst));
-            at_start &= block == members[0]
-                && effects.writes == State::Nothing
-                && (!effects.may_trap || matches!(op, Op::Load(_)));
-            let is_invariant = |arg: &Value| self.is_outside(id, *arg) || foldable.contains(arg);
-            let is_unchanged = || match self.accesses.location(inst) {
-                Some(location) if self.accesses.is_constant(&location) => true,
-                Some(location) => {
-                    writes.len() <= MAX_WRITES
-                        && !writes.iter().any(|&write| self.accesses.may_write(write, &location))
+        for &block in &shape.blocks {
+            let runs_often = self.frequencies.block(block) >= times_entered * MIN_GAIN;
+            // Whether nothing that can be seen has happened yet on this trip. All loads trap alike.
+            let mut is_at_start = block == shape.header;
+            for &inst in &function.blocks[block].insts {
+                let effects = function.effects(module, inst);
+                if effects.writes != State::Nothing {
+                    is_at_start = false;
+                    continue;
                 }
-                None => false,
-            };
-            let can_move = effects.writes == State::Nothing
-                && (at_start || !effects.may_trap)
-                && function.args(inst).iter().all(is_invariant)
-                && (effects.reads == State::Nothing || is_unchanged());
-            if !can_move {
-                continue;
+                is_at_start &= !effects.may_trap || matches!(function.op(inst), Op::Load(_));
+                if effects.may_trap && !is_at_start {
+                    continue;
+                }
+                let is_invariant = |arg: &Value| self.is_outside(shape.id, *arg) || foldable.contains(arg);
+                if !function.args(inst).iter().all(is_invariant) {
+                    continue;
+                }
+                if effects.reads != State::Nothing && !self.reads_the_same(inst, writes.as_deref()) {
+                    continue;
+                }
+                if folds(function, inst) {
+                    foldable.insert(inst);
+                } else if runs_often && free.take(function.ty(inst)) {
+                    self.hoist(shape.id, inst, &mut foldable);
+                }
             }
-            let free = &mut free[class(function.ty(inst))];
-            if folds(function, inst) {
-                foldable.insert(inst);
-            } else if *free > 0 && self.frequencies.block(block) >= entered * MIN_GAIN {
-                *free -= 1;
-                let mut stack = vec![inst];
-                while let Some(value) = stack.pop() {
-                    self.left[value.index()] = Some(id);
-                    stack.extend(function.args(value).iter().filter(|arg| foldable.remove(arg)));
+        }
+    }
+
+    /// The loop's instructions that write something, unless there are too many to compare with.
+    fn writes(&self, shape: &LoopShape) -> Option<Vec<Value>> {
+        let function = self.accesses.function;
+        let insts = shape.blocks.iter().flat_map(|&block| &function.blocks[block].insts).copied();
+        let writes = insts.filter(|&inst| function.op(inst).effects().writes != State::Nothing);
+        let writes: Vec<Value> = writes.take(MAX_WRITES + 1).collect();
+        if writes.len() <= MAX_WRITES { Some(writes) } else { None }
+    }
+
+    /// Whether what `inst` reads stays the same throughout a loop that has these writes.
+    fn reads_the_same(&self, inst: Value, writes: Option<&[Value]>) -> bool {
+        let Some(location) = self.accesses.location(inst) else { return false };
+        if self.accesses.is_constant(&location) {
+            return true;
+        }
+        let Some(writes) = writes else { return false };
+        !writes.iter().any(|&write| self.accesses.may_write(write, &location))
+    }
+
+    /// Hoists `inst`, with the instructions that were left to fold into it.
+    fn hoist(&mut self, from: Loop, inst: Value, foldable: &mut FxHashSet<Value>) {
+        let mut stack = vec![inst];
+        while let Some(inst) = stack.pop() {
+            self.hoisted_from[inst] = Some(from);
+            for arg in self.accesses.function.args(inst) {
+                if foldable.remove(arg) {
+                    stack.push(*arg);
                 }
             }
         }
     }
 
     fn is_outside(&self, id: Loop, value: Value) -> bool {
-        self.left[value.index()] == Some(id) || !self.loops.contains(id, self.accesses.home(value))
+        self.hoisted_from[value] == Some(id) || !self.loops.contains(id, self.accesses.home(value))
     }
 
-    /// For each class, the registers that the loop's own variables and invariants leave.
-    fn free_registers(&self, id: Loop, members: &[Block]) -> [usize; 2] {
+    /// The registers that the loop's own variables and invariants leave.
+    fn free_registers(&self, shape: &LoopShape) -> Registers {
         let function = self.accesses.function;
-        let mut held: FxHashSet<Value> = function.params(members[0]).iter().copied().collect();
+        let mut held: FxHashSet<Value> = function.params(shape.header).iter().copied().collect();
         let mut calls = 0.0;
-        for &block in members {
-            let insts = &function.blocks[block].insts;
-            let uses = function.uses_in(block);
-            held.extend(
-                uses.filter(|&value| function.constant(value).is_none() && self.is_outside(id, value)),
-            );
-            held.extend(insts.iter().filter(|inst| self.left[inst.index()].is_some()));
-            if insts.iter().any(|&inst| function.op(inst).is_call()) {
+        for &block in &shape.blocks {
+            for value in function.uses_in(block) {
+                if function.constant(value).is_none() && self.is_outside(shape.id, value) {
+                    held.insert(value);
+                }
+            }
+            let insts = function.blocks[block].insts.iter();
+            held.extend(insts.filter(|&&inst| self.hoisted_from[inst].is_some()));
+            if function.makes_call(block) {
                 calls += self.frequencies.block(block);
             }
         }
-        let mut free =
-            if calls * 8.0 > self.frequencies.block(members[0]) { REGISTERS_ACROSS_CALLS } else { REGISTERS };
-        for class in held.into_iter().filter_map(|value| function.result_type(value)).map(class) {
-            free[class] = free[class].saturating_sub(1);
+        let calls_often = calls > self.frequencies.block(shape.header) * OFTEN_CALLS;
+        let mut free = if calls_often { REGISTERS_ACROSS_CALLS } else { REGISTERS };
+        for ty in held.into_iter().filter_map(|value| function.result_type(value)) {
+            free.take(ty);
         }
         free
     }
 }
 
-fn class(ty: Type) -> usize {
-    usize::from(matches!(ty, Type::F32 | Type::F64 | Type::V128))
-}
-
 /// Whether `inst` usually costs nothing where it is used.
 fn folds(function: &Function, inst: Value) -> bool {
     let Op::Prim(prim) = function.op(inst) else { return false };
+    if prim.shape().ty() == Type::V128 {
+        return false;
+    }
     let constant = function.args(inst).get(1).and_then(|&arg| function.int(arg));
-    prim.shape().ty() != Type::V128
-        && (prim.family().is_comparison()
-            || matches!(
-                (prim.family(), constant),
-                (Family::Add, Some(_)) | (Family::Shl, Some(1..=3)) | (Family::Wrap | Family::ExtendU, _)
-            ))
+    match prim.family() {
+        Family::Add => constant.is_some(),
+        Family::Shl => matches!(constant, Some(1..=3)),
+        Family::Wrap | Family::ExtendU => true,
+        family => family.is_comparison(),
+    }
 }

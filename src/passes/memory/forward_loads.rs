@@ -194,6 +194,7 @@ impl Values {
                     unreachable!("a global is whole")
                 };
                 let whole = function.accessed_value(site.inst);
+                function.current_position = function.position(load);
                 extract_bits::extract(function, whole, shift, access, ty, |inst| {
                     self.extractions.push((site, inst))
                 })

@@ -26,7 +26,7 @@ pub fn run(program: &mut Program, context: &Context) {
         let mut slots = overlapping(&mut uses);
         let count = slots.len();
         let mut budget = WorkBudget::new(function);
-        slots.retain(|slot| slot_type(function, slot).is_some() && budget.affords(1));
+        slots.retain(|slot| slot_type(function, slot).is_some() && budget.try_spend(1));
         if !slots.is_empty() {
             context.note(module, id, || Remark::Promoted { slots: slots.len() });
             // A handler of exceptions sets the pointer to undo what its callees did.
@@ -140,6 +140,7 @@ fn promote(function: &mut Function, cfg: &Cfg, slots: Vec<&mut [Use]>) {
                 let mut value = *held.get_or_insert_with(|| variables.at_start(function, block));
                 let loaded = function.ty(inst);
                 if loaded != ty || u32::from(access.bytes) * 8 != ty.bits() {
+                    function.current_position = function.position(inst);
                     value = extract_bits::extract(
                         function,
                         value,

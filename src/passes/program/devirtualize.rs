@@ -116,4 +116,5 @@ fn compare(
     }
     args.push(index);
     function.append(block, function.op(call), &args, function.result_type(call));
+    function.set_exit(block, Exit::Unreachable, &[], &[]);
 }

@@ -5,13 +5,13 @@
 //! for growth allows. Bodies are then copied in waves, in parallel, each after its own callees.
 //!
 //! A function is never inlined into itself, so recursion still exhausts the stack. The budgets bound all
-//! copying by a multiple of the program's size.
+//! copying by a multiple of the program's size. That needs a copy to be no larger than the plan counted, so
+//! the blocks that a call splits are joined again at once.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rayon::prelude::*;
-use smallvec::SmallVec;
 
-use crate::analysis::{CallGraph, Callee, Cfg, Frequencies, Loops};
+use crate::analysis::{CallGraph, Callee, DirectCall, direct_calls, entry_counts};
 use crate::ir::*;
 use crate::passes::{Context, Remark, edit};
 
@@ -28,6 +28,7 @@ const CONSTANT_BONUS: usize = 8;
 const LARGE: usize = 600;
 /// Past this size a caller only takes what makes it no bigger, for the sake of register allocation.
 const MAX_CALLER: usize = 6000;
+/// The frequencies, per call of its function, that divide calls into cold, rare, usual and in a loop.
 const COLD: f32 = 0.02;
 const USUAL: f32 = 0.4;
 const IN_LOOP: f32 = 3.0;
@@ -36,30 +37,29 @@ const GROWTH_DIVISOR: usize = 8;
 const FREE_GROWTH: usize = 2000;
 
 pub fn run(program: &mut Program, context: &Context) {
-    let mut plans = Planner::new(program, context.for_size).plan();
+    let (mut plans, counts) = Planner::new(program, context.for_size).plan();
+    for (func, body) in program.bodies.iter_mut() {
+        if let Some(function) = body {
+            function.entry_count = Some(counts[func]);
+        }
+    }
     plans.sort_by_key(|plan| plan.wave);
     for wave in plans.chunk_by(|a, b| a.wave == b.wave) {
-        let mut callers: Vec<_> = wave.iter().map(|plan| program.bodies[plan.caller].take()).collect();
-        callers.par_iter_mut().zip(wave).for_each(|(caller, plan)| {
-            inline_calls(program, caller.as_mut().expect("a caller has a body"), plan, context);
-        });
-        wave.iter().zip(callers).for_each(|(plan, caller)| program.bodies[plan.caller] = caller);
+        // Positions are numbered by one thread, so that they are the same on every run.
+        let mut jobs: Vec<Job> = wave.iter().map(|plan| Job::take_from(program, plan)).collect();
+        jobs.par_iter_mut().for_each(|job| job.inline_calls(program, context));
+        for job in jobs {
+            program.bodies[job.plan.caller] = Some(job.function);
+        }
     }
 }
 
 struct Plan {
     caller: FuncId,
-    /// Sorted.
-    calls: Vec<Value>,
+    /// In the order of their instructions.
+    calls: Vec<DirectCall>,
     /// Greater than the wave of every callee.
     wave: u32,
-}
-
-#[derive(Clone, Copy)]
-struct Call {
-    inst: Value,
-    callee: FuncId,
-    frequency: f32,
 }
 
 #[derive(Clone, Default)]
@@ -73,161 +73,201 @@ struct Candidate {
     wave: Option<u32>,
 }
 
+/// What pays for a copy.
+#[derive(Clone, Copy)]
+enum Budget {
+    /// The callee stays, so the program grows.
+    Growth,
+    /// The callee moves into its only caller, which costs time but no size.
+    Moves,
+}
+
 struct Planner<'a> {
     program: &'a Program,
     for_size: bool,
     graph: CallGraph,
     /// The function that sees the module's initial state, and so can decide what it takes in.
-    first: Option<FuncId>,
-    /// For each function's index, its direct calls, hottest first.
-    calls: Vec<Vec<Call>>,
-    candidates: Vec<Candidate>,
-    /// How much more the program may grow, and how much more may be moved into only callers.
+    first_to_run: Option<FuncId>,
+    /// Each function's direct calls, hottest first.
+    calls: PrimaryMap<FuncId, Vec<DirectCall>>,
+    candidates: PrimaryMap<FuncId, Candidate>,
+    /// How many instructions are left in each [`Budget`].
     growth: usize,
     moves: usize,
 }
 
 impl<'a> Planner<'a> {
     fn new(program: &'a Program, for_size: bool) -> Self {
-        let bodies = program.bodies.values().as_slice();
-        let survey = |body: &Function| {
-            let (size, has_tail_call) = (body.size(), body.has_tail_call());
-            (direct_calls(body), Candidate { size, has_tail_call, ..Candidate::default() })
-        };
-        let (calls, mut candidates): (Vec<_>, Vec<_>) =
-            bodies.par_iter().map(|body| body.as_ref().map(survey).unwrap_or_default()).unzip();
-        calls.iter().flatten().for_each(|call| candidates[call.callee.index()].callers += 1);
-        let total: usize = candidates.iter().map(|candidate| candidate.size).sum();
-        let (growth, moves) = (total / GROWTH_DIVISOR + FREE_GROWTH, total * 2 + FREE_GROWTH);
+        let (calls, candidates): (Vec<_>, Vec<_>) =
+            program.bodies.values().as_slice().par_iter().map(survey).unzip();
+        let calls = PrimaryMap::from(calls);
+        let mut candidates = PrimaryMap::from(candidates);
+        for call in calls.values().flatten() {
+            candidates[call.callee].callers += 1;
+        }
+        let total: usize = candidates.values().map(|candidate| candidate.size).sum();
         let graph = CallGraph::new(program);
-        Planner { program, for_size, first: graph.first_to_run(), graph, calls, candidates, growth, moves }
+        Planner {
+            program,
+            for_size,
+            first_to_run: graph.first_to_run(),
+            graph,
+            calls,
+            candidates,
+            growth: total / GROWTH_DIVISOR + FREE_GROWTH,
+            moves: total * 2 + FREE_GROWTH,
+        }
     }
 
-    fn plan(mut self) -> Vec<Plan> {
-        let mut order = vec![];
+    /// Returns the plans, and how often each function will still be entered once they are carried out.
+    fn plan(mut self) -> (Vec<Plan>, SecondaryMap<FuncId, Weight>) {
+        let mut callees_first = vec![];
         self.graph.bottom_up(|component| {
-            order.extend(component.iter().rev().map(|&node| self.graph.nodes()[node]))
+            for &node in component.iter().rev() {
+                if let Callee::Func(func) = self.graph.nodes()[node] {
+                    callees_first.push(func);
+                }
+            }
         });
-        let plan = |node| if let Callee::Func(caller) = node { self.plan_caller(caller) } else { None };
-        order.into_iter().filter_map(plan).collect()
+        let counts =
+            entry_counts(self.program, &callees_first, &self.calls, |func| self.graph.is_exposed(func));
+        let plans: Vec<Plan> = callees_first.into_iter().filter_map(|func| self.plan_caller(func)).collect();
+
+        let mut remaining = counts.clone();
+        for plan in &plans {
+            for call in &plan.calls {
+                let inlined = counts[plan.caller].count * call.frequency;
+                remaining[call.callee].count = (remaining[call.callee].count - inlined).max(0.0);
+            }
+        }
+        (plans, remaining)
     }
 
     fn plan_caller(&mut self, caller: FuncId) -> Option<Plan> {
         let function = self.program.bodies[caller].as_ref()?;
-        let (mut plan, mut recursive) = (Plan { caller, calls: vec![], wave: 0 }, false);
-        for call in std::mem::take(&mut self.calls[caller.index()]) {
-            recursive |= call.callee == caller;
-            let Candidate { size, wave: Some(wave), .. } = self.candidates[call.callee.index()] else {
-                continue;
-            };
-            if function.suffix(call.inst).is_none() && self.pays(caller, function, call) {
-                self.candidates[caller.index()].size += size.saturating_sub(CALL_SIZE);
-                plan.calls.push(call.inst);
+        let mut plan = Plan { caller, calls: vec![], wave: 0 };
+        let mut is_recursive = false;
+        for call in std::mem::take(&mut self.calls[caller]) {
+            is_recursive |= call.callee == caller;
+            let Candidate { size, wave: Some(wave), .. } = self.candidates[call.callee] else { continue };
+            if function.suffix(call.inst).is_none() && self.choose(caller, function, call) {
+                self.candidates[caller].size += size.saturating_sub(CALL_SIZE);
+                plan.calls.push(call);
                 plan.wave = plan.wave.max(wave + 1);
             }
         }
-        let candidate = &mut self.candidates[caller.index()];
-        candidate.wave = (!recursive && !candidate.has_tail_call).then_some(plan.wave);
-        plan.calls.sort_unstable();
-        (!plan.calls.is_empty()).then_some(plan)
+        if !is_recursive && !self.candidates[caller].has_tail_call {
+            self.candidates[caller].wave = Some(plan.wave);
+        }
+        if plan.calls.is_empty() {
+            return None;
+        }
+        plan.calls.sort_unstable_by_key(|call| call.inst);
+        Some(plan)
     }
 
-    /// Whether to inline `call`. If so, its cost comes out of the budget.
-    fn pays(&mut self, caller: FuncId, function: &Function, call: Call) -> bool {
-        let Candidate { size, callers, .. } = self.candidates[call.callee.index()];
+    /// Decides whether to inline `call`. If so, its cost comes out of a budget.
+    fn choose(&mut self, caller: FuncId, function: &Function, call: DirectCall) -> bool {
+        let size = self.candidates[call.callee].size;
         let args = function.args(call.inst);
-        let constants = args.iter().filter(|&&arg| function.constant(arg).is_some()).count();
-        let only_call = callers == 1 && !self.graph.is_exposed(call.callee);
-        let (limit, budget) = match call.frequency {
-            _ if size <= CALL_SIZE + args.len().min(TINY) / 2 => return true,
-            _ if self.candidates[caller.index()].size + size > MAX_CALLER => return false,
-            _ if self.for_size && only_call => (LARGE, &mut self.moves),
-            // In a module this small, what inlining lets other passes prove outweighs its own cost.
-            _ if self.for_size && self.moves < 2 * FREE_GROWTH => (TINY, &mut self.growth),
-            _ if self.for_size => return false,
-            ..COLD if only_call => (SMALL, &mut self.moves),
-            ..COLD => return false,
-            _ if only_call => (LARGE, &mut self.moves),
-            _ if self.first == Some(caller) => (LARGE, &mut self.growth),
-            IN_LOOP.. => (SMALL_IN_LOOP + constants * CONSTANT_BONUS, &mut self.growth),
-            USUAL.. => (SMALL + constants * CONSTANT_BONUS, &mut self.growth),
-            _ => (TINY, &mut self.growth),
+        if size <= CALL_SIZE + args.len().min(TINY) / 2 {
+            return true;
+        }
+        if self.candidates[caller].size + size > MAX_CALLER {
+            return false;
+        }
+        let constant_args = args.iter().filter(|&&arg| function.constant(arg).is_some()).count();
+        let Some((max_size, budget)) = self.allowance(caller, call, constant_args) else { return false };
+        let left = match budget {
+            Budget::Growth => &mut self.growth,
+            Budget::Moves => &mut self.moves,
         };
-        let pays = size <= limit.min(*budget);
-        *budget -= if pays { size } else { 0 };
-        pays
+        if size > max_size || size > *left {
+            return false;
+        }
+        *left -= size;
+        true
+    }
+
+    /// The largest callee that is worth inlining at `call`, and the budget that would pay for it.
+    fn allowance(&self, caller: FuncId, call: DirectCall, constant_args: usize) -> Option<(usize, Budget)> {
+        let is_only_call = self.candidates[call.callee].callers == 1 && !self.graph.is_exposed(call.callee);
+        if is_only_call {
+            let max_size = if call.frequency < COLD && !self.for_size { SMALL } else { LARGE };
+            return Some((max_size, Budget::Moves));
+        }
+        if self.for_size {
+            // In a module this small, what inlining lets other passes prove outweighs its own cost.
+            let is_small_module = self.moves < 2 * FREE_GROWTH;
+            return if is_small_module { Some((TINY, Budget::Growth)) } else { None };
+        }
+        let max_size = match call.frequency {
+            ..COLD => return None,
+            _ if self.first_to_run == Some(caller) => LARGE,
+            IN_LOOP.. => SMALL_IN_LOOP + constant_args * CONSTANT_BONUS,
+            USUAL.. => SMALL + constant_args * CONSTANT_BONUS,
+            _ => TINY,
+        };
+        Some((max_size, Budget::Growth))
     }
 }
 
-fn direct_calls(function: &Function) -> Vec<Call> {
-    let (mut calls, mut frequencies) = (vec![], None);
-    for (block, data) in function.blocks.iter() {
-        for &inst in &data.insts {
-            let Op::Call(callee) = function.op(inst) else { continue };
-            let frequencies = frequencies.get_or_insert_with(|| {
-                let cfg = Cfg::new(function);
-                Frequencies::new(function, &cfg, &Loops::new(&cfg))
-            });
-            calls.push(Call { inst, callee, frequency: frequencies.block(block) });
-        }
-    }
+/// A function's direct calls, hottest first, and what it is as a callee.
+fn survey(body: &Option<Function>) -> (Vec<DirectCall>, Candidate) {
+    let Some(function) = body else { return (vec![], Candidate::default()) };
+    let mut calls = direct_calls(function);
     calls.sort_by(|a, b| b.frequency.total_cmp(&a.frequency));
-    calls
+    let has_tail_call = function.has_tail_call();
+    (calls, Candidate { size: function.size(), has_tail_call, ..Candidate::default() })
 }
 
-fn inline_calls(program: &Program, function: &mut Function, plan: &Plan, context: &Context) {
-    let (module, mut substitution) = (&program.module, Substitution::default());
-    let is_inlined = |inst| plan.calls.binary_search(&inst).is_ok();
-    edit::expand_calls(module, function, &mut substitution, is_inlined, |function, call, block, next| {
-        let Op::Call(callee) = function.op(call) else { unreachable!("only direct calls are chosen") };
-        context.note(module, plan.caller, || Remark::Inlined { callee: module.name(callee) });
-        copy_body(
-            function,
-            program.bodies[callee].as_ref().expect("the callee is of an earlier wave"),
-            call,
-            block,
-            next,
-        );
-    });
-    function.compact(substitution);
+/// A caller that is out of the program while its plan is carried out.
+struct Job<'a> {
+    plan: &'a Plan,
+    function: Function,
+    /// For each call of the plan, the positions of the callee's copy.
+    positions: Vec<InlinedPositions>,
 }
 
-/// Copies `callee`, with its entry at the end of `block` and its returns as jumps to `next`.
-fn copy_body(function: &mut Function, callee: &Function, call: Value, block: Block, next: Block) {
-    // In a compact function the parameters come first, and every value comes after its operands.
-    let mut values = function.args(call).to_vec();
-    let copies = |values: &[Value], old: &[Value]| -> SmallVec<[Value; 8]> {
-        old.iter().map(|old| values[old.index()]).collect()
-    };
-    for old in callee.values().skip(values.len()) {
-        values.push(match callee.constant(old) {
-            Some(constant) => function.add_const(constant),
-            None => {
-                function.add_inst(callee.op(old), &copies(&values, callee.args(old)), callee.result_type(old))
-            }
-        });
+impl<'a> Job<'a> {
+    fn take_from(program: &mut Program, plan: &'a Plan) -> Self {
+        let function = program.bodies[plan.caller].take().expect("a caller has a body");
+        let mut positions = vec![];
+        for call in &plan.calls {
+            let callee = program.bodies[call.callee].as_ref().expect("the callee is of an earlier wave");
+            positions.push(program.inlinings.add(callee, function.position(call.inst)));
+        }
+        Job { plan, function, positions }
     }
 
-    let first = function.blocks.len();
-    let copy_of = |old: Block| if old == Block::ENTRY { block } else { Block::new(first + old.index() - 1) };
-    for (old, data) in callee.blocks.iter() {
-        let new = copy_of(old);
-        if old != Block::ENTRY {
-            let params = function.add_list(copies(&values, callee.params(old)));
-            function.blocks.push(BlockData { params, ..BlockData::default() });
-        }
-        function.blocks[new].insts.extend(data.insts.iter().map(|inst| values[inst.index()]));
-        let operands = copies(&values, callee.operands(old));
+    fn inline_calls(&mut self, program: &Program, context: &Context) {
+        let Job { plan, function, positions } = self;
+        let module = &program.module;
+        let find = |inst: Value| plan.calls.binary_search_by_key(&inst, |call| call.inst);
+        let mut substitution = Substitution::default();
+        let is_inlined = |inst| find(inst).is_ok();
+        edit::expand_calls(module, function, &mut substitution, is_inlined, |function, call, block, next| {
+            let index = find(call).expect("only the plan's calls are expanded");
+            let callee = plan.calls[index].callee;
+            context.note(module, plan.caller, || Remark::Inlined { callee: module.name(callee) });
+            let body = program.bodies[callee].as_ref().expect("the callee is of an earlier wave");
+            let entry = function.clone_callee(body, positions[index]);
+            let args = function.args(call).to_vec();
+            function.jump(block, entry, &args);
+            redirect_returns(function, entry, next);
+        });
+        edit::merge_straight_lines(function, &mut substitution);
+        function.compact(substitution);
+    }
+}
+
+/// Makes each return in the blocks from `first` on a jump to `next`, with the results as its arguments.
+fn redirect_returns(function: &mut Function, first: Block, next: Block) {
+    for data in function.blocks.values_mut().skip(first.as_u32() as usize) {
         if data.exit == Exit::Return {
-            function.jump(new, next, &operands);
-        } else {
-            let edge = |edge: &Edge| Edge {
-                target: copy_of(edge.target),
-                args: function.add_list(copies(&values, &callee[edge.args])),
-                ..*edge
-            };
-            let edges: SmallVec<[Edge; 2]> = data.edges.iter().map(edge).collect();
-            function.set_exit(new, data.exit.clone(), &operands, &edges);
+            let results = std::mem::take(&mut data.operands);
+            data.exit = Exit::Jump;
+            data.edges.push(Edge::new(next, results));
         }
     }
 }

@@ -25,7 +25,7 @@ pub fn run(program: &mut Program, context: &Context) {
                 function.compact(substitution);
             }
         }
-        None => *function = edit::trapping_body(module.signature(id)),
+        None => edit::replace_by_trap(function, module.signature(id)),
     });
 }
 

@@ -75,10 +75,13 @@ fn remove_functions(program: &mut Program, context: &Context) -> Numbering<FuncI
     for elem in module.elems.values_mut() {
         elem.items.retain(|item| item.func().is_none_or(|func| kept[func.index()]));
     }
-    for (id, body) in program.bodies.iter_mut().filter(|(id, body)| body.is_some() && !reachable[id.index()])
-    {
-        context.note(module, id, || Remark::Removed);
-        *body = Some(edit::trapping_body(module.signature(id)));
+    for (id, body) in program.bodies.iter_mut() {
+        if let Some(function) = body
+            && !reachable[id.index()]
+        {
+            context.note(module, id, || Remark::Removed);
+            edit::replace_by_trap(function, module.signature(id));
+        }
     }
     Numbering::retain(&mut program.bodies, &kept);
     Numbering::retain(&mut module.funcs, &kept)

@@ -115,6 +115,7 @@ fn started_at(original: &Function, (_, constant): Start) -> Function {
 
 /// Begins `function` with `if (selector == constant) return clone(...)`.
 fn send_on(function: &mut Function, (position, constant): Start, clone: FuncId, signature: &Signature) {
+    function.current_position = function.entry_position;
     let old = std::mem::take(&mut function.blocks[Block::ENTRY]);
     function.blocks[Block::ENTRY].params = old.params;
     let mut args = function[old.params].to_vec();

@@ -41,8 +41,10 @@ pub fn identical(program: &mut Program, context: &Context) {
             for &duplicate in &class[1..] {
                 replacements[duplicate] = Some(class[0]);
                 if pays {
-                    program.bodies[duplicate] =
-                        Some(thunk(program.module.signature(duplicate), class[0], &[]));
+                    let signature = program.module.signature(duplicate);
+                    let body =
+                        program.bodies[duplicate].as_mut().expect("only functions with bodies are merged");
+                    replace_by_thunk(body, signature, class[0], &[]);
                 }
             }
         }
@@ -91,7 +93,8 @@ pub fn similar(program: &mut Program, context: &Context) {
             let types: Vec<Type> = arguments[0].iter().map(|constant| constant.ty()).collect();
             let shared = add_shared(program, class[0], &types, &params, context);
             for (&func, arguments) in class.iter().zip(&arguments) {
-                program.bodies[func] = Some(thunk(&signature, shared, arguments));
+                let body = program.bodies[func].as_mut().expect("only functions with bodies are merged");
+                replace_by_thunk(body, &signature, shared, arguments);
             }
         }
     }
@@ -128,16 +131,15 @@ fn saving(program: &Program, class: &[FuncId], new_params: usize) -> usize {
     ((class.len() - 1) * body.size() * INST_BYTES).saturating_sub(thunks * thunk)
 }
 
-/// A body that passes its parameters to `callee`, with `constants` after them.
-fn thunk(signature: &Signature, callee: FuncId, constants: &[Const]) -> Function {
-    let mut function = Function::default();
+/// Makes `function` pass its parameters to `callee`, with `constants` after them.
+fn replace_by_thunk(function: &mut Function, signature: &Signature, callee: FuncId, constants: &[Const]) {
+    *function = Function::standing_for(function);
     let entry = function.add_block(&signature.params);
     let mut args = function.params(entry).to_vec();
     args.extend(constants.iter().map(|&constant| function.add_const(constant)));
     let results = function.append_call(entry, Op::Call(callee), &args, signature);
     function.set_exit(entry, Exit::Return, &results, &[]);
     function.compact(Substitution::default());
-    function
 }
 
 /// Adds a copy of `model` with more parameters. `params` has the one, if any, for each of its places.
@@ -148,7 +150,7 @@ fn add_shared(
     params: &[Option<usize>],
     context: &Context,
 ) -> FuncId {
-    let mut body = program.bodies[model].take().expect("only functions with bodies have outlines");
+    let mut body = program.bodies[model].clone().expect("only functions with bodies have outlines");
     let new: Vec<Value> = types.iter().map(|&ty| body.add_param(ty)).collect();
     let places = Outline::new(program.module.funcs[model].ty, &body).places;
     for ((list, position), param) in places.into_iter().zip(params) {

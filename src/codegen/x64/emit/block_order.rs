@@ -9,6 +9,7 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
 use super::frame::Frame;
+use crate::analysis::EdgeId;
 use crate::codegen::mir::{Flow, Kind, Mir};
 use crate::codegen::regalloc::Allocation;
 use crate::ir::Block;
@@ -27,7 +28,7 @@ pub enum Work {
     Block(Block),
     /// The edge's moves, after setting up the frame if it `sets_up`.
     Edge {
-        edge: usize,
+        edge: EdgeId,
         sets_up: bool,
     },
 }

@@ -8,6 +8,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::analysis::Cfg;
+use crate::analysis::EdgeId;
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Assembler, Mem, Reg, RegSet, Rm};
 use crate::codegen::machine::convention::CALLEE_SAVED;
@@ -109,7 +110,7 @@ impl Frame {
     fn pays_to_defer(&self, mir: &Mir, cfg: &Cfg, allocation: &Allocation) -> bool {
         let bare_edges =
             || cfg.blocks().filter(|&block| !self.is_present(block)).flat_map(|block| cfg.edges(block));
-        let sets_up = |&edge: &usize| self.is_present_after(mir, cfg, allocation, edge);
+        let sets_up = |&edge: &EdgeId| self.is_present_after(mir, cfg, allocation, edge);
         let returns = |edge| !sets_up(&edge) && mir.returns(cfg.target(edge));
         bare_edges().any(returns) && bare_edges().filter(sets_up).count() <= MAX_PROLOGUES
     }
@@ -121,7 +122,7 @@ impl Frame {
 
     /// Whether an edge from a block without the frame sets it up. One to a short block that only returns
     /// need not: it can have a copy of its own.
-    pub fn is_present_after(&self, mir: &Mir, cfg: &Cfg, allocation: &Allocation, edge: usize) -> bool {
+    pub fn is_present_after(&self, mir: &Mir, cfg: &Cfg, allocation: &Allocation, edge: EdgeId) -> bool {
         let target = cfg.target(edge);
         let is_needed =
             self.needed[target.index()] || move_locations(allocation.moves_on_edge(edge)).any(is_in_frame);

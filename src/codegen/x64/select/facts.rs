@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::analysis::Range;
+use crate::analysis::{Cfg, Ranges};
 use crate::ir::{Block, Function, Op, State, Value};
 
 #[derive(Clone, Copy, Default)]
@@ -17,35 +17,36 @@ struct Fact {
 /// move freely within theirs, since they all trap alike.
 pub struct Facts {
     values: Vec<Fact>,
-    ranges: Vec<Range>,
+    ranges: Ranges,
     /// Each block's first epoch, and then one past the last block's last.
     first_epochs: Vec<u32>,
 }
 
 impl Facts {
-    pub fn of(function: &Function) -> Facts {
+    pub fn of(function: &Function, cfg: &Cfg) -> Facts {
         let values = vec![Fact::default(); function.value_count()];
-        let mut facts = Facts { values, ranges: Range::of_constants(function), first_epochs: vec![1] };
+        let mut facts = Facts { values, ranges: Ranges::new(function, cfg), first_epochs: vec![1] };
         let mut epoch = 1;
         for (block, data) in function.blocks.iter() {
             for &inst in &data.insts {
                 let (op, args) = (function.op(inst), function.args(inst));
-                args.iter().for_each(|arg| facts.values[arg.index()].uses += 1);
+                for arg in args {
+                    facts.values[arg.index()].uses += 1;
+                }
                 if let Op::Load(access) | Op::Store(access) = op {
                     let takes_sum = facts.adds_without_carry(args[0], access.offset);
                     facts.values[args[0].index()].address_uses += u32::from(takes_sum);
                 }
-                if let Some(ty) = function.result_type(inst) {
-                    facts.ranges[inst.index()] =
-                        Range::of_operation(op, args, ty, |arg| facts.ranges[arg.index()]);
-                }
                 facts.values[inst.index()].epoch = epoch;
                 let effects = op.effects();
-                epoch += u32::from(
-                    effects.writes != State::Nothing || effects.may_trap && !matches!(op, Op::Load(_)),
-                );
+                let traps_otherwise = effects.may_trap && !matches!(op, Op::Load(_));
+                if effects.writes != State::Nothing || traps_otherwise {
+                    epoch += 1;
+                }
             }
-            function.exit_uses(block).for_each(|value| facts.values[value.index()].uses += 1);
+            for value in function.exit_uses(block) {
+                facts.values[value.index()].uses += 1;
+            }
             epoch += 1;
             facts.first_epochs.push(epoch);
         }
@@ -54,7 +55,7 @@ impl Facts {
 
     /// The greatest that an integer can be, read as unsigned.
     pub fn bound(&self, value: Value) -> u64 {
-        self.ranges[value.index()].max()
+        self.ranges[value].max()
     }
 
     /// Whether `address + offset` is sure to stay below 2^32.

@@ -73,7 +73,7 @@ pub fn select(module: &Module, layout: &Layout, func: FuncId, function: &Functio
         module,
         layout,
         function,
-        facts: Facts::of(function),
+        facts: Facts::of(function, cfg),
         mir: Mir {
             insts: Vec::with_capacity(count + 2 * cfg.block_count()),
             operands: Vec::with_capacity(count * 3),
@@ -113,7 +113,7 @@ impl<'a> Selector<'a> {
                 let transfer = Transfer { param: self.demand(param), arg: self.moved(arg) };
                 self.mir.transfers.push(transfer);
             }
-            self.mir.edge_transfers[number] = start..self.mir.transfers.len() as u32;
+            self.mir.edge_transfers[number.index()] = start..self.mir.transfers.len() as u32;
         }
 
         self.prepend(Selector::exit);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{arithmetic, comparisons, conversions};
-use crate::analysis::{Dominators, Range};
+use crate::analysis::{Dominators, Range, Ranges};
 use crate::ir::{Block, Const, Family, Function, Op, Prim, Type, Value, fold};
 
 /// How deeply rules may build on rules, and assumptions follow from assumptions.
@@ -22,7 +22,7 @@ pub struct Builder<'a> {
     /// The value of each operation, with the block that has it.
     numbered: FxHashMap<Key, (Value, Block)>,
     /// What each value can be in the present block.
-    ranges: Vec<Range>,
+    ranges: Ranges,
     /// The ranges to restore on leaving the blocks that a block dominates.
     narrowed: Vec<(Block, Value, Range)>,
     /// For a value and an integer, the last block below which they were found to be equal.
@@ -42,7 +42,7 @@ impl<'a> Builder<'a> {
                 .filter_map(|value| Some((function.constant(value)?, value)))
                 .collect(),
             numbered: FxHashMap::with_capacity_and_hasher(function.value_count() / 3, Default::default()),
-            ranges: Range::of_constants(function),
+            ranges: Ranges::of_constants(function),
             narrowed: vec![],
             pinned: FxHashMap::default(),
             uses: function.use_counts(),
@@ -58,28 +58,28 @@ impl<'a> Builder<'a> {
         while let Some((_, value, range)) =
             self.narrowed.pop_if(|(home, ..)| !dominators.dominates(*home, block))
         {
-            self.ranges[value.index()] = range;
+            self.ranges[value] = range;
         }
     }
 
     /// Returns a simpler value that equals `inst`, or else appends `inst` to the block and returns that.
     pub fn place(&mut self, inst: Value) -> Value {
-        let (op, ty) = (self.function.op(inst), self.function.result_type(inst));
-        let numbered = op.effects().is_repeatable() && !self.function.args(inst).is_empty();
-        if let Some(ty) = ty {
-            let args: SmallVec<[Value; 3]> = self.function.args(inst).iter().copied().take(3).collect();
-            let range = Range::of_operation(op, &args, ty, |arg| self.range(arg));
-            if numbered && let Some(value) = self.simpler(inst, &args, range) {
+        self.function.current_position = self.function.position(inst);
+        self.ranges.define(self.function, inst);
+        let args = self.function.args(inst);
+        let is_computed = !args.is_empty() && self.function.op(inst).effects().is_repeatable();
+        if is_computed && self.function.result_type(inst).is_some() {
+            let args: SmallVec<[Value; 3]> = SmallVec::from_slice(args);
+            if let Some(value) = self.simpler(inst, &args) {
                 self.inherit_uses(inst, value);
                 return value;
             }
-            self.ranges[inst.index()] = range;
         }
         self.function.blocks[self.block].insts.push(inst);
         inst
     }
 
-    fn simpler(&mut self, inst: Value, args: &[Value], range: Range) -> Option<Value> {
+    fn simpler(&mut self, inst: Value, args: &[Value]) -> Option<Value> {
         let (op, ty) = (self.function.op(inst), self.function.ty(inst));
         if args.iter().all(|&arg| matches!(self.function.op(arg), Op::Const(_))) {
             let constants: SmallVec<[Const; 3]> =
@@ -88,7 +88,9 @@ impl<'a> Builder<'a> {
                 return Some(self.constant(constant));
             }
         }
-        if let Some(only) = range.single().filter(|_| !op.effects().may_trap) {
+        if let Some(only) = self.ranges[inst].single()
+            && !op.effects().may_trap
+        {
             return Some(self.int(ty, only as i64));
         }
         if self.depth < MAX_DEPTH {
@@ -142,7 +144,7 @@ impl<'a> Builder<'a> {
 
     pub fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         let inst = self.function.add_inst(op, args, Some(ty));
-        self.ranges.push(Range::full(ty));
+        self.ranges.add_new_values(self.function);
         self.uses.push(0);
         self.place(inst)
     }
@@ -161,9 +163,10 @@ impl<'a> Builder<'a> {
 
     fn constant(&mut self, constant: Const) -> Value {
         *self.constants.entry(constant).or_insert_with(|| {
-            self.ranges.push(Range::of_constant(constant));
+            let value = self.function.add_const(constant);
+            self.ranges.add_new_values(self.function);
             self.uses.push(0);
-            self.function.add_const(constant)
+            value
         })
     }
 
@@ -194,7 +197,14 @@ impl<'a> Builder<'a> {
     }
 
     pub fn range(&self, value: Value) -> Range {
-        self.ranges[value.index()]
+        self.ranges[value]
+    }
+
+    /// Notes that the present block's parameter `param` is one of `args`.
+    pub fn join(&mut self, param: Value, args: impl Iterator<Item = Value>) {
+        if let Some(range) = self.ranges.union_of(args) {
+            self.narrow(param, range);
+        }
     }
 
     /// The constant that `value` is here, or else `value`.
@@ -218,7 +228,7 @@ impl<'a> Builder<'a> {
         let old = self.range(value);
         if old.overlaps(range) && !range.includes(old) {
             self.narrowed.push((self.block, value, old));
-            self.ranges[value.index()] = old.intersection(range);
+            self.ranges[value] = old.intersection(range);
             self.pinned.extend(self.range(value).single().map(|only| ((value, only), self.block)));
         }
     }

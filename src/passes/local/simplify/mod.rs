@@ -142,10 +142,8 @@ impl Walk<'_> {
                 self.substitution.replace(param, only);
                 self.builder.inherit_uses(param, only);
                 self.trivial[param.index()] = true;
-            } else if complete
-                && let Some(range) = args.iter().map(|&(_, arg)| self.builder.range(arg)).reduce(Range::union)
-            {
-                self.builder.narrow(param, range);
+            } else if complete {
+                self.builder.join(param, args.iter().map(|&(_, arg)| arg));
             }
         }
     }

@@ -1,4 +1,4 @@
-;; passes: simplify tidy thread dead-code tidy entries tidy
+;; passes: simplify tidy jump-threading dead-code tidy resumable tidy
 ;; No entry is the usual one.
 (module
   (func $resumable (param $pc i32) (param $n i32) (result i32) (local $sum i32)

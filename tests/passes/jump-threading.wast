@@ -1,4 +1,4 @@
-;; passes: simplify tidy thread dead-code tidy
+;; passes: simplify tidy jump-threading dead-code tidy
 (module
   (func $dispatch_loop (export "dispatch_loop") (param $n i32) (result i32) (local $pc i32) (local $sum i32)
     (loop $dispatch

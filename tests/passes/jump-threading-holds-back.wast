@@ -1,4 +1,4 @@
-;; passes: thread
+;; passes: jump-threading
 (module
   (func $test_may_trap (export "test_may_trap") (param $x i32) (result i32)
     (if (i32.div_u (i32.const 1) (if (result i32) (local.get $x) (then (local.get $x)) (else (i32.const 0))))
