@@ -1,10 +1,13 @@
 //! What WASI's calls do, above all where its specification is loose.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::time::SystemTime;
 
 use crate::guest::{Argument, BUFFER, Guest, OUT, ROOT, call, iovecs};
+use crate::scratch::Scratch;
 use crate::wasi::errno::*;
-use crate::wasi::{APPEND, CREAT, DIRECTORY, EXCL, FOLLOW, TRUNC};
+use crate::wasi::{APPEND, CREAT, DIRECTORY, EXCL, FOLLOW, RIGHT_READ, RIGHT_WRITE, SYNC, TRUNC, file_type};
 
 #[test]
 fn reads_and_writes_move_the_position_unless_they_name_one() {
@@ -40,14 +43,64 @@ fn opening_obeys_its_flags() {
 }
 
 #[test]
+fn a_file_is_created_with_the_access_and_flags_that_were_asked_for() {
+    let (mut guest, scratch) = Guest::with_root();
+    call!(guest.path_open(ROOT, 0, "file", CREAT, RIGHT_READ, 0, 0, OUT)).unwrap();
+    assert_eq!(guest.write(guest.number(OUT, 4), "text"), Err(BADF));
+
+    call!(guest.path_open(ROOT, 0, "file", 0, RIGHT_WRITE, 0, SYNC, OUT)).unwrap();
+    let fd = guest.number(OUT, 4);
+    call!(guest.fd_fdstat_set_flags(fd, APPEND)).unwrap();
+    assert_eq!(guest.flags(fd), SYNC | APPEND);
+    call!(guest.fd_allocate(fd, 2, 3)).unwrap();
+    assert_eq!(scratch.read("root/file"), [0; 5]);
+}
+
+#[test]
+fn an_opened_directory_passes_on_the_right_to_write_and_can_be_synced() {
+    let (mut guest, scratch) = Guest::with_root();
+    scratch.write("root/box/note", "");
+    let directory = guest.open(ROOT, "box", DIRECTORY).unwrap();
+    // A C library asks for no more than this.
+    call!(guest.fd_fdstat_get(directory, OUT)).unwrap();
+    let rights = guest.number(OUT + 16, 8) & (RIGHT_READ | RIGHT_WRITE);
+    assert_eq!(call!(guest.path_open(directory, 0, ".", 0, rights, 0, 0, OUT)), Err(ISDIR));
+    call!(guest.path_open(directory, 0, "note", 0, rights, 0, 0, OUT)).unwrap();
+    guest.write(guest.number(OUT, 4), "hi").unwrap();
+    assert_eq!(scratch.read("root/box/note"), b"hi");
+
+    for fd in [ROOT, directory] {
+        assert_eq!([call!(guest.fd_sync(fd)), call!(guest.fd_datasync(fd))], [Ok(()); 2]);
+        assert_eq!(guest.read(fd), Err(ISDIR));
+    }
+}
+
+#[test]
+fn a_new_descriptor_has_the_lowest_free_number() {
+    let (mut guest, _scratch) = Guest::with_root();
+    let fds = [(); 4].map(|()| guest.open(ROOT, ".", 0).unwrap());
+    assert_eq!(fds, [4, 5, 6, 7]);
+    for fd in [5, 2, 6] {
+        call!(guest.fd_close(fd)).unwrap();
+    }
+    assert_eq!([(); 4].map(|()| guest.open(ROOT, ".", 0).unwrap()), [2, 5, 6, 8]);
+}
+
+#[test]
+fn a_name_need_not_be_utf8() {
+    let (mut guest, scratch) = Guest::with_root();
+    call!(guest.path_create_directory(ROOT, Argument::Bytes(b"caf\xe9"))).unwrap();
+    assert!(scratch.path("root").join(OsStr::from_bytes(b"caf\xe9")).is_dir());
+}
+
+#[test]
 fn append_can_be_turned_on_and_off() {
     let (mut guest, scratch) = Guest::with_root();
     scratch.write("root/file", "old");
     let fd = guest.open(ROOT, "file", CREAT).unwrap();
     for (flags, text, expected) in [(APPEND, "er", "older"), (0, "e", "elder")] {
         call!(guest.fd_fdstat_set_flags(fd, flags)).unwrap();
-        call!(guest.fd_fdstat_get(fd, OUT)).unwrap();
-        assert_eq!(guest.number(OUT + 2, 2), flags);
+        assert_eq!(guest.flags(fd), flags);
         call!(guest.fd_seek(fd, 0, 0, OUT)).unwrap();
         guest.write(fd, text).unwrap();
         assert_eq!(scratch.read("root/file"), expected.as_bytes());
@@ -78,9 +131,13 @@ fn size_and_times_can_be_set_and_read() {
 
     call!(guest.path_filestat_get(ROOT, FOLLOW, "link", OUT)).unwrap();
     let fields = [16, 24, 32, 40, 48].map(|offset| guest.number(OUT + offset, 8));
-    assert_eq!(fields, [4, 1, 1234, 5_000_000_000, 7_000_000_000], "type, links, size and two times");
+    assert_eq!(
+        fields,
+        [file_type::REGULAR, 1, 1234, 5_000_000_000, 7_000_000_000],
+        "type, links, size and two times"
+    );
     call!(guest.path_filestat_get(ROOT, 0, "link", OUT)).unwrap();
-    assert_eq!(guest.number(OUT + 16, 1), 7);
+    assert_eq!(guest.number(OUT + 16, 1), file_type::SYMLINK);
     call!(guest.path_readlink(ROOT, "link", BUFFER, 3, OUT)).unwrap();
     assert_eq!(guest.returned_text(), "fil");
 }
@@ -96,60 +153,80 @@ fn a_trailing_slash_means_a_directory() {
     assert_eq!(call!(guest.path_unlink_file(ROOT, "two/")), Err(ISDIR));
     assert_eq!(call!(guest.path_remove_directory(ROOT, "two")), Err(NOTEMPTY));
     call!(guest.path_unlink_file(ROOT, "two/file")).unwrap();
-    assert_eq!(call!(guest.path_remove_directory(ROOT, "two/")), Err(INVAL));
-    call!(guest.path_remove_directory(ROOT, "two")).unwrap();
+    assert_eq!(call!(guest.path_remove_directory(ROOT, "two/.")), Err(INVAL));
+    call!(guest.path_remove_directory(ROOT, "two/")).unwrap();
     assert!(scratch.list("root").is_empty());
 }
 
-/// The first entry from `cookie` on, and the cookie after it. The buffer cuts the next entry short.
-fn entry_at(guest: &mut Guest, cookie: u64) -> Option<(String, u64)> {
-    call!(guest.fd_readdir(ROOT, BUFFER, 40, cookie, OUT)).unwrap();
-    let entry = || (guest.text(BUFFER + 24, guest.number(BUFFER + 16, 4)), guest.number(BUFFER, 8));
-    (guest.number(OUT, 4) > 0).then(entry)
+#[derive(Clone, Debug, PartialEq)]
+struct Listed {
+    name: String,
+    /// The cookie after it.
+    next: u64,
+}
+
+/// The first entry of `directory` from `cookie` on. The buffer cuts the next entry short.
+fn entry_at(guest: &mut Guest, directory: u64, cookie: u64) -> Option<Listed> {
+    call!(guest.fd_readdir(directory, BUFFER, 40, cookie, OUT)).unwrap();
+    if guest.number(OUT, 4) == 0 {
+        return None;
+    }
+    Some(Listed {
+        name: guest.text(BUFFER + 24, guest.number(BUFFER + 16, 4)),
+        next: guest.number(BUFFER, 8),
+    })
+}
+
+fn list_root(guest: &mut Guest) -> Vec<Listed> {
+    let first = entry_at(guest, ROOT, 0);
+    std::iter::successors(first, |entry| entry_at(guest, ROOT, entry.next)).collect()
+}
+
+fn with_many_files() -> (Guest, Scratch) {
+    let (guest, scratch) = Guest::with_root();
+    for number in 0..300 {
+        scratch.write(&format!("root/{number}"), "");
+    }
+    (guest, scratch)
 }
 
 #[test]
 fn a_listing_resumes_from_any_cookie_and_survives_removals() {
-    let (mut guest, scratch) = Guest::with_root();
-    (0..300).for_each(|number| scratch.write(&format!("root/{number}"), ""));
-    let first = entry_at(&mut guest, 0);
-    let entries: Vec<_> = std::iter::successors(first, |&(_, next)| entry_at(&mut guest, next)).collect();
-    let mut names: Vec<_> = entries.iter().map(|(name, _)| name.clone()).collect();
+    let (mut guest, scratch) = with_many_files();
+    let entries = list_root(&mut guest);
+    let mut names: Vec<_> = entries.iter().map(|entry| entry.name.clone()).collect();
     names[2..].sort();
     assert_eq!(names, [vec![".".into(), "..".into()], scratch.list("root")].concat());
-    assert_eq!(entry_at(&mut guest, entries[200].1).as_ref(), Some(&entries[201]));
+    let another = guest.open(ROOT, ".", DIRECTORY).unwrap();
+    for directory in [ROOT, another] {
+        assert_eq!(entry_at(&mut guest, directory, entries[200].next).as_ref(), Some(&entries[201]));
+    }
 
-    let mut cookie = entries[1].1;
-    while let Some((name, next)) = entry_at(&mut guest, cookie) {
-        call!(guest.path_unlink_file(ROOT, &*name)).unwrap();
-        cookie = next;
+    let mut cookie = entries[1].next;
+    while let Some(entry) = entry_at(&mut guest, ROOT, cookie) {
+        call!(guest.path_unlink_file(ROOT, &*entry.name)).unwrap();
+        cookie = entry.next;
     }
     assert!(scratch.list("root").is_empty());
 }
 
-/// Waits for subscriptions given as (kind, clock or descriptor, timeout), and says which of them fired.
-fn poll(guest: &mut Guest, subscriptions: &[(u64, u64, Duration)]) -> Vec<u64> {
-    let words = (0..).zip(subscriptions).flat_map(|(position, &(kind, subject, timeout))| {
-        [position, kind, subject, timeout.as_nanos() as u64, 0, 0]
-    });
-    let bytes: Vec<_> = words.flat_map(u64::to_le_bytes).collect();
-    call!(guest.poll_oneoff(Argument::Record(&bytes), BUFFER, subscriptions.len() as u64, OUT)).unwrap();
-    (0..guest.number(OUT, 4)).map(|event| guest.number(BUFFER + 32 * event, 8)).collect()
-}
-
+/// A listing that found a cookie by counting from the start would fail this, and take quadratic time.
 #[test]
-fn polling_waits_for_the_first_event() {
-    let (mut guest, _scratch) = Guest::with_root();
-    let (short, long) = (Duration::from_millis(30), Duration::from_secs(3600));
-    let (clock, readable, writable) = (0, 1, 2);
-    let start = Instant::now();
-    assert_eq!(poll(&mut guest, &[(clock, 1, long), (readable, 0, long), (clock, 0, short)]), [2]);
-    assert!(start.elapsed() >= short);
+fn a_cookie_keeps_its_place_while_the_directory_changes() {
+    let (mut guest, _scratch) = with_many_files();
+    let entries = list_root(&mut guest);
+    for entry in entries[2..].iter().step_by(2) {
+        call!(guest.path_unlink_file(ROOT, &*entry.name)).unwrap();
+    }
+    let second_pass = list_root(&mut guest);
+    assert_eq!(second_pass.len(), 2 + 150);
+    assert_eq!(list_root(&mut guest), second_pass);
+    assert!(second_pass.iter().all(|entry| entry.next <= 2 + 300), "known places got new cookies");
 
-    let fd = guest.open(ROOT, "file", CREAT).unwrap();
-    assert_eq!(poll(&mut guest, &[(clock, 1, long), (writable, 1, long)]), [1]);
-    assert_eq!(poll(&mut guest, &[(readable, fd, long), (clock, 1, long)]), [0]);
-    assert_eq!(call!(guest.poll_oneoff(OUT, BUFFER, 0, OUT)), Err(INVAL));
+    let (pairs, _) = entries[2..].as_chunks();
+    for [removed, kept] in pairs.iter().rev() {
+        assert_eq!(entry_at(&mut guest, ROOT, removed.next).unwrap().name, kept.name);
+    }
 }
 
 #[test]
@@ -159,6 +236,13 @@ fn there_are_clocks_and_random_bytes_but_no_sockets() {
     let before = now();
     call!(guest.clock_time_get(0, 0, OUT)).unwrap();
     assert!((before..=now()).contains(&guest.number(OUT, 8).into()));
+
+    let processor_time = 2;
+    let [earlier, later] = [(); 2].map(|()| {
+        call!(guest.clock_time_get(processor_time, 0, BUFFER)).unwrap();
+        guest.number(BUFFER, 8)
+    });
+    assert!(0 < earlier && earlier < later);
 
     call!(guest.random_get(OUT, 16)).unwrap();
     assert_ne!(guest.number(OUT, 8), guest.number(OUT + 8, 8));

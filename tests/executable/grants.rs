@@ -6,7 +6,8 @@ use crate::scratch::{Outcome, WASMELT};
 /// The strings that `args_get` or `environ_get` hands over.
 fn strings(guest: &mut Guest, kind: &str) -> Vec<String> {
     guest.call(&format!("{kind}_sizes_get"), &[OUT.into(), (OUT + 4).into()]).unwrap();
-    let (count, end) = (guest.number(OUT, 4), BUFFER + guest.number(OUT + 4, 4));
+    let count = guest.number(OUT, 4);
+    let end = BUFFER + guest.number(OUT + 4, 4);
     guest.call(&format!("{kind}_get"), &[OUT.into(), BUFFER.into()]).unwrap();
     let starts = (0..count).map(|position| guest.number(OUT + 4 * position, 4));
     starts.map(|start| guest.text(start, end - start).split_once('\0').unwrap().0.into()).collect()
@@ -14,13 +15,15 @@ fn strings(guest: &mut Guest, kind: &str) -> Vec<String> {
 
 /// The module's names for its directories.
 fn directories(guest: &mut Guest) -> Vec<String> {
-    let name = |fd| {
-        call!(guest.fd_prestat_get(fd, OUT)).ok()?;
+    let mut names = vec![];
+    let mut fd = ROOT;
+    while call!(guest.fd_prestat_get(fd, OUT)).is_ok() {
         let len = guest.number(OUT + 4, 4);
         call!(guest.fd_prestat_dir_name(fd, BUFFER, len)).unwrap();
-        Some(guest.text(BUFFER, len))
-    };
-    (ROOT..).map_while(name).collect()
+        names.push(guest.text(BUFFER, len));
+        fd += 1;
+    }
+    names
 }
 
 #[test]

@@ -15,18 +15,9 @@ fn call_with(
     bad: &[Argument],
 ) -> Outcome {
     let mut guest = Guest::start(&mut scratch.command("app"));
-    let (file, list) = (guest.open(ROOT, "file", CREAT).unwrap(), iovecs(&[(BUFFER, 8)]));
-    let valid = |param: &Param| match param {
-        Param::Int => vec![1.into()],
-        Param::Long => vec![0.into()],
-        Param::File | Param::Socket => vec![file.into()],
-        Param::Dir => vec![ROOT.into()],
-        Param::Pointer => vec![OUT.into()],
-        Param::Buffer => vec![BUFFER.into(), 100.into()],
-        Param::Path => vec!["link".into()],
-        Param::Iovecs => vec![Argument::Record(&list), 1.into()],
-    };
-    let mut arguments: Vec<_> = params.iter().map(valid).collect();
+    let file = guest.open(ROOT, "file", CREAT).unwrap();
+    let list = iovecs(&[(BUFFER, 8)]);
+    let mut arguments: Vec<_> = params.iter().map(|param| param.valid_arguments(file, &list)).collect();
     arguments[position] = bad.into();
     guest.last_call(function, &arguments.concat())
 }
@@ -65,7 +56,8 @@ fn a_pointer_out_of_bounds_traps_in_every_call() {
 
 #[test]
 fn a_record_must_be_aligned_and_may_end_where_memory_does() {
-    let (scratch, params) = (compile(), [Param::Int, Param::Pointer]);
+    let scratch = compile();
+    let params = [Param::Int, Param::Pointer];
     let at = |address: u64| call_with(&scratch, "clock_res_get", &params, 1, &[address.into()]);
     at(MEMORY_SIZE - 8).prints("");
     at(OUT + 4).traps("clock_res_get: a pointer is misaligned");

@@ -37,6 +37,10 @@ impl Scratch {
         fs::read(self.path(name)).unwrap()
     }
 
+    pub fn make_fifo(&self, name: &str) {
+        rustix::fs::mkfifoat(rustix::fs::CWD, self.path(name), 0o600.into()).unwrap();
+    }
+
     /// The names in a folder, sorted.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();
@@ -101,8 +105,8 @@ impl Outcome {
     #[track_caller]
     pub fn traps(&self, message: &str) -> Vec<&str> {
         let mut lines = self.stderr.lines();
-        let found = lines.next().and_then(|line| line.split_once(": wasm trap: ")).map(|(_, found)| found);
-        assert_eq!((self.status, found), (Some(134), Some(message)), "{self:?}");
+        let (_name, found) = lines.next().unwrap_or_default().split_once(": wasm trap: ").unwrap_or_default();
+        assert_eq!((self.status, found), (Some(134), message), "{self:?}");
         lines.map(str::trim).collect()
     }
 }

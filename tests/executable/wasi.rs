@@ -1,11 +1,19 @@
-//! WASI preview 1 as its specification gives it, apart from the runtime's own table.
+//! WASI preview 1 as its specification gives it, apart from the runtime's own table, and the tests of
+//! its effects, streams and waits.
+
+mod effects;
+pub mod openat2;
+mod streams;
+mod waiting;
 
 use Param::*;
 
+use crate::guest::{Argument, BUFFER, OUT, ROOT};
+
 pub mod errno {
+    pub const AGAIN: u16 = 6;
     pub const BADF: u16 = 8;
     pub const EXIST: u16 = 20;
-    pub const ILSEQ: u16 = 25;
     pub const INVAL: u16 = 28;
     pub const ISDIR: u16 = 31;
     pub const LOOP: u16 = 32;
@@ -14,8 +22,15 @@ pub mod errno {
     pub const NOTDIR: u16 = 54;
     pub const NOTEMPTY: u16 = 55;
     pub const NOTSOCK: u16 = 57;
+    pub const NXIO: u16 = 60;
     pub const PERM: u16 = 63;
     pub const SPIPE: u16 = 70;
+}
+
+pub mod file_type {
+    pub const CHARACTER_DEVICE: u64 = 2;
+    pub const REGULAR: u64 = 4;
+    pub const SYMLINK: u64 = 7;
 }
 
 pub const FOLLOW: u64 = 1;
@@ -26,9 +41,12 @@ pub const EXCL: u64 = 4;
 pub const TRUNC: u64 = 8;
 
 pub const RIGHT_READ: u64 = 1 << 1;
+pub const RIGHT_SEEK: u64 = 1 << 2;
 pub const RIGHT_WRITE: u64 = 1 << 6;
 
 pub const APPEND: u64 = 1;
+pub const NONBLOCK: u64 = 4;
+pub const SYNC: u64 = 16;
 
 /// What a parameter is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,6 +115,20 @@ pub const FUNCTIONS: &[(&str, &[Param])] = &[
 ];
 
 impl Param {
+    /// Something valid to pass, given an open `file`, a `list` of one buffer and a symbolic link `link`.
+    pub fn valid_arguments(self, file: u64, list: &[u8]) -> Vec<Argument<'_>> {
+        match self {
+            Int => vec![1.into()],
+            Long => vec![0.into()],
+            File | Socket => vec![file.into()],
+            Dir => vec![ROOT.into()],
+            Pointer => vec![OUT.into()],
+            Buffer => vec![BUFFER.into(), 100.into()],
+            Path => vec!["link".into()],
+            Iovecs => vec![Argument::Record(list), 1.into()],
+        }
+    }
+
     pub fn types(self) -> &'static [&'static str] {
         match self {
             Long => &["i64"],

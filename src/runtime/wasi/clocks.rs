@@ -6,7 +6,7 @@ use rustix::time::{self, ClockId, Timespec};
 use super::arguments::Argument;
 use super::context::Context;
 use super::error::Result;
-use super::guest::Ptr;
+use super::guest::Out;
 
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
@@ -15,18 +15,18 @@ impl Argument<u32> for ClockId {
         match raw {
             0 => Ok(ClockId::Realtime),
             1 => Ok(ClockId::Monotonic),
-            // The clocks of processor time are not offered.
-            2 | 3 => Err(Errno::BADF.into()),
+            2 => Ok(ClockId::ProcessCPUTime),
+            3 => Ok(ClockId::ThreadCPUTime),
             _ => Err(Errno::INVAL.into()),
         }
     }
 }
 
-pub fn clock_res_get(cx: &mut Context, clock: ClockId, out: Ptr<u64>) -> Result {
+pub fn clock_res_get(cx: &mut Context, clock: ClockId, out: Out<u64>) -> Result {
     cx.memory.write(out, nanoseconds(time::clock_getres(clock)))
 }
 
-pub fn clock_time_get(cx: &mut Context, clock: ClockId, _precision: u64, out: Ptr<u64>) -> Result {
+pub fn clock_time_get(cx: &mut Context, clock: ClockId, _precision: u64, out: Out<u64>) -> Result {
     cx.memory.write(out, now(clock))
 }
 

@@ -1,13 +1,16 @@
 //! The calls that ask about a descriptor itself, or change it.
 
-use rustix::fs::{self, FileType, OFlags};
+use rustix::fd::{AsFd, BorrowedFd};
+use rustix::fs::{self, FileType};
 use rustix::io::Errno;
+use rustix::termios;
 
 use super::context::Context;
-use super::descriptors::{Descriptor, Direction, Directory, Fd};
+use super::descriptors::{Descriptor, Fd};
 use super::error::Result;
-use super::guest::{Array, Plain, Ptr};
-use super::types::{FdFlags, Rights, file_type_number};
+use super::guest::{Out, Output, Plain};
+use super::streams::Direction;
+use super::types::{FdFlags, Rights, file_type, file_type_number};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -23,8 +26,40 @@ pub struct FdStat {
 // SAFETY: integers, with the padding spelled out.
 unsafe impl Plain for FdStat {}
 
+impl FdStat {
+    fn new(file_type: FileType, flags: FdFlags, rights: Rights, inherited_rights: Rights) -> FdStat {
+        FdStat {
+            file_type: file_type_number(file_type).into(),
+            flags: flags.bits() as u16,
+            padding: 0,
+            rights: rights.bits(),
+            inherited_rights: inherited_rights.bits(),
+        }
+    }
+
+    /// C libraries ask for no more rights than a directory passes on, so every one passes on all.
+    fn of_directory(flags: FdFlags) -> FdStat {
+        let inherited = Rights::OF_DIRECTORIES | Rights::OF_FILES | Rights::FD_READ | Rights::FD_WRITE;
+        FdStat::new(FileType::Directory, flags, Rights::OF_DIRECTORIES, inherited)
+    }
+
+    /// C libraries take a character device without the rights to seek and tell for a terminal.
+    fn of_file(fd: BorrowedFd, flags: FdFlags, access: Rights) -> Result<FdStat> {
+        let file_type = file_type(&fs::fstat(fd)?);
+        let can_seek = match file_type {
+            FileType::Fifo | FileType::Socket => false,
+            FileType::CharacterDevice => !termios::isatty(fd),
+            _ => true,
+        };
+        let mut rights = Rights::OF_FILES | access;
+        rights.set(Rights::FD_SEEK | Rights::FD_TELL, can_seek);
+        Ok(FdStat::new(file_type, flags, rights, Rights::empty()))
+    }
+}
+
 pub fn fd_close(cx: &mut Context, fd: Fd) -> Result {
-    cx.descriptors.remove(fd).map(drop)
+    cx.descriptors.remove(fd)?;
+    Ok(())
 }
 
 pub fn fd_renumber(cx: &mut Context, from: Fd, to: Fd) -> Result {
@@ -36,84 +71,65 @@ pub fn fd_renumber(cx: &mut Context, from: Fd, to: Fd) -> Result {
     Ok(())
 }
 
-pub fn fd_fdstat_get(cx: &mut Context, fd: Fd, out: Ptr<FdStat>) -> Result {
-    let descriptor = cx.descriptors.get(fd)?;
-    let (file_type, flags) = match descriptor {
-        Descriptor::Stream(stream) => (stream.file_type(), FdFlags::empty()),
-        Descriptor::File(file) => (file.file_type, file.flags),
-        _ => (FileType::Directory, FdFlags::empty()),
-    };
-    let (rights, inherited_rights) = rights(descriptor);
-    let stat = FdStat {
-        file_type: file_type_number(file_type).into(),
-        flags: flags.bits() as u16,
-        padding: 0,
-        rights: rights.bits(),
-        inherited_rights: inherited_rights.bits(),
+pub fn fd_fdstat_get(cx: &mut Context, fd: Fd, out: Out<FdStat>) -> Result {
+    let stat = match cx.descriptors.get(fd)? {
+        Descriptor::Stream(open) => {
+            let access = match open.stream.direction() {
+                Direction::Read => Rights::FD_READ,
+                Direction::Write => Rights::FD_WRITE,
+            };
+            FdStat::of_file(open.stream.fd(), open.flags()?, access)?
+        }
+        Descriptor::File(file) => FdStat::of_file(file.fd.as_fd(), file.flags, file.access)?,
+        Descriptor::Directory(directory) => FdStat::of_directory(directory.flags),
     };
     cx.memory.write(out, stat)
 }
 
-/// The rights to report for a descriptor, and for what is opened through it. C libraries work out a
-/// file's access mode from these.
-fn rights(descriptor: &Descriptor) -> (Rights, Rights) {
-    let rights = match descriptor {
-        Descriptor::Stream(stream) if stream.direction() == Direction::Read => Rights::FD_READ,
-        Descriptor::Stream(_) => Rights::FD_WRITE,
-        Descriptor::File(file) => file.rights,
-        Descriptor::Directory(Directory { granted_as: Some(_), .. }) => {
-            let inherited = !(Rights::PATH_FILESTAT_SET_SIZE | Rights::SOCK_SHUTDOWN | Rights::SOCK_ACCEPT);
-            let of_files = Rights::FD_DATASYNC
-                | Rights::FD_READ
-                | Rights::FD_SEEK
-                | Rights::FD_FDSTAT_SET_FLAGS
-                | Rights::FD_SYNC
-                | Rights::FD_TELL
-                | Rights::FD_WRITE
-                | Rights::FD_ADVISE
-                | Rights::FD_ALLOCATE
-                | Rights::FD_FILESTAT_SET_SIZE
-                | Rights::POLL_FD_READWRITE;
-            return (inherited - of_files, inherited);
-        }
-        _ => {
-            !(Rights::FD_SEEK
-                | Rights::FD_WRITE
-                | Rights::FD_FILESTAT_SET_SIZE
-                | Rights::PATH_FILESTAT_SET_SIZE)
-        }
-    };
-    (rights, rights)
-}
-
-/// `NONBLOCK` is only remembered: every transfer blocks.
+/// As on Linux, the flags for synchronized I/O stay as they were when the file was opened.
 pub fn fd_fdstat_set_flags(cx: &mut Context, fd: Fd, flags: FdFlags) -> Result {
-    let Descriptor::File(file) = cx.descriptors.get_mut(fd)? else { return Err(Errno::BADF.into()) };
-    if flags.intersects(FdFlags::SYNCHRONIZED) {
-        return Err(Errno::INVAL.into());
-    }
-    fs::fcntl_setfl(
-        &file.fd,
-        if flags.contains(FdFlags::APPEND) { OFlags::APPEND } else { OFlags::empty() },
-    )?;
-    file.flags = flags;
+    let changeable = flags - FdFlags::SYNCHRONIZED;
+    let current = match cx.descriptors.get_mut(fd)? {
+        Descriptor::Stream(open) => return Ok(open.set_flags(changeable)?),
+        Descriptor::File(file) => {
+            fs::fcntl_setfl(&file.fd, changeable.open_flags())?;
+            &mut file.flags
+        }
+        Descriptor::Directory(directory) => &mut directory.flags,
+    };
+    *current = (*current & FdFlags::SYNCHRONIZED) | changeable;
     Ok(())
 }
 
 pub fn fd_fdstat_set_rights(cx: &mut Context, fd: Fd, _rights: Rights, _inherited: Rights) -> Result {
-    cx.descriptors.file_or_directory(fd)?;
+    cx.descriptors.get(fd)?;
     Err(Errno::NOTSUP.into())
 }
 
-/// The record is a tag, which is zero for a directory, and the length of the name.
-pub fn fd_prestat_get(cx: &mut Context, fd: Fd, out: Ptr<[u32; 2]>) -> Result {
-    let name = granted_name(cx.descriptors.get(fd)?).ok_or(Errno::BADF)?;
-    cx.memory.write(out, [0, name.len() as u32])
+/// What the module is told of a grant.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Prestat {
+    /// A byte, and three of padding.
+    kind: u32,
+    name_len: u32,
 }
 
-pub fn fd_prestat_dir_name(cx: &mut Context, fd: Fd, buffer: Array<u8>) -> Result {
+// SAFETY: integers of one size.
+unsafe impl Plain for Prestat {}
+
+/// The only kind of grant that WASI has.
+const DIRECTORY: u32 = 0;
+
+pub fn fd_prestat_get(cx: &mut Context, fd: Fd, out: Out<Prestat>) -> Result {
+    let name = granted_name(cx.descriptors.get(fd)?).ok_or(Errno::BADF)?;
+    cx.memory.write(out, Prestat { kind: DIRECTORY, name_len: name.len() as u32 })
+}
+
+pub fn fd_prestat_dir_name(cx: &mut Context, fd: Fd, buffer: Output) -> Result {
     let name = granted_name(cx.descriptors.get(fd)?).ok_or(Errno::NOTDIR)?;
-    cx.memory.slice_mut(buffer)?.get_mut(..name.len()).ok_or(Errno::NAMETOOLONG)?.copy_from_slice(name);
+    let room = cx.memory.slice_mut(buffer)?.get_mut(..name.len()).ok_or(Errno::NAMETOOLONG)?;
+    room.copy_from_slice(name);
     Ok(())
 }
 

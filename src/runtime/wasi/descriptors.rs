@@ -2,13 +2,11 @@
 
 use core::mem;
 
-use rustix::event::PollFlags;
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
-use rustix::fs::FileType;
-use rustix::io::Errno;
-use rustix::{stdio, termios};
+use rustix::io::{Errno, Result};
 
-use super::error::Result;
+use super::cookies::Cookies;
+use super::streams::{OpenStream, Stream};
 use super::types::{FdFlags, Rights};
 
 /// The module's number for a descriptor.
@@ -17,152 +15,119 @@ pub type Fd = u32;
 /// The most descriptors that can be open at once.
 const CAPACITY: usize = 1 << 14;
 
-/// Its zero value is `Closed`, so the unused part of the table costs neither file space nor memory.
-#[repr(u8)]
 pub enum Descriptor {
-    Closed,
-    Stream(Stream),
+    /// Even if it is a directory, no path starts from it.
+    Stream(OpenStream),
     File(File),
     Directory(Directory),
-}
-
-/// A standard stream. Closing it leaves the process's own open, so that a trap can still be reported.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stream {
-    Input,
-    Output,
-    Error,
-}
-
-impl Stream {
-    pub const ALL: [Stream; 3] = [Stream::Input, Stream::Output, Stream::Error];
-
-    pub fn fd(self) -> BorrowedFd<'static> {
-        // SAFETY: the runtime never closes a standard stream.
-        unsafe {
-            match self {
-                Stream::Input => stdio::stdin(),
-                Stream::Output => stdio::stdout(),
-                Stream::Error => stdio::stderr(),
-            }
-        }
-    }
-
-    pub fn direction(self) -> Direction {
-        if self == Stream::Input { Direction::Read } else { Direction::Write }
-    }
-
-    /// All that the module learns of what is behind the stream: whether it is a terminal.
-    pub fn file_type(self) -> FileType {
-        if termios::isatty(self.fd()) { FileType::CharacterDevice } else { FileType::Unknown }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Read,
-    Write,
-}
-
-impl Direction {
-    /// What to poll for, to learn that a transfer in this direction would not block.
-    pub fn readiness(self) -> PollFlags {
-        if self == Direction::Read { PollFlags::IN } else { PollFlags::OUT }
-    }
 }
 
 /// Anything opened by path that is not a directory. The kernel keeps its position.
 pub struct File {
     pub fd: OwnedFd,
-    pub file_type: FileType,
-    pub rights: Rights,
+    /// `FD_READ`, `FD_WRITE` or both.
+    pub access: Rights,
     pub flags: FdFlags,
 }
 
 pub struct Directory {
     pub fd: OwnedFd,
+    pub flags: FdFlags,
     /// The module's name for it, if it was granted at start-up.
     pub granted_as: Option<&'static [u8]>,
-    /// Where the last listing stopped.
-    pub cursor: Cursor,
-}
-
-/// A place in a directory, in the module's terms and in the kernel's.
-#[derive(Clone, Copy, Default)]
-pub struct Cursor {
-    pub cookie: u64,
-    pub offset: u64,
+    pub cookies: Cookies,
 }
 
 impl Descriptor {
-    pub fn directory(fd: OwnedFd, granted_as: Option<&'static [u8]>) -> Descriptor {
-        Descriptor::Directory(Directory { fd, granted_as, cursor: Cursor::default() })
+    pub fn directory(fd: OwnedFd, flags: FdFlags, granted_as: Option<&'static [u8]>) -> Descriptor {
+        Descriptor::Directory(Directory { fd, flags, granted_as, cookies: Cookies::new() })
     }
+
+    /// The kernel's descriptor, for a call that neither moves bytes nor changes the file.
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Descriptor::Stream(open) => open.stream.fd(),
+            Descriptor::File(file) => file.fd.as_fd(),
+            Descriptor::Directory(directory) => directory.fd.as_fd(),
+        }
+    }
+
+    /// The kernel's descriptor, for a call that sets the file's size or times.
+    pub fn fd_to_alter(&self) -> Result<BorrowedFd<'_>> {
+        match self {
+            Descriptor::Stream(open) if !open.may_overwrite()? => Err(Errno::PERM),
+            _ => Ok(self.fd()),
+        }
+    }
+}
+
+/// Its zero value is `Closed`, so the unused part of the table costs neither file space nor memory.
+#[repr(u8)]
+enum Slot {
+    Closed,
+    Open(Descriptor),
 }
 
 #[repr(C)]
 pub struct Descriptors {
-    /// How many slots have ever been used.
-    len: usize,
-    slots: [Descriptor; CAPACITY],
+    /// Every slot before this one is open.
+    search_from: usize,
+    slots: [Slot; CAPACITY],
 }
 
 impl Descriptors {
     pub const fn new() -> Descriptors {
-        Descriptors { len: 0, slots: [const { Descriptor::Closed }; CAPACITY] }
+        Descriptors { search_from: 0, slots: [const { Slot::Closed }; CAPACITY] }
     }
 
     /// Opens the three standard streams under their usual numbers. This comes before any other grant.
     pub fn grant_streams(&mut self) {
-        Stream::ALL.into_iter().for_each(|stream| self.slots[stream as usize] = Descriptor::Stream(stream));
-        self.len = Stream::ALL.len();
+        for stream in Stream::ALL {
+            self.slots[stream as usize] = Slot::Open(Descriptor::Stream(OpenStream { stream, blocks: true }));
+        }
     }
 
     /// Hands the module a directory, which it knows by `name`.
-    pub fn grant_directory(&mut self, fd: OwnedFd, name: &'static [u8]) -> Result<(), Errno> {
-        self.insert(Descriptor::directory(fd, Some(name))).map(drop)
+    pub fn grant_directory(&mut self, fd: OwnedFd, name: &'static [u8]) -> Result<()> {
+        self.insert(Descriptor::directory(fd, FdFlags::empty(), Some(name)))?;
+        Ok(())
     }
 
-    /// Gives `descriptor` the highest number that has been closed, or else a new one.
-    pub(super) fn insert(&mut self, descriptor: Descriptor) -> Result<Fd, Errno> {
-        let closed = self.slots[..self.len].iter().rposition(|slot| matches!(slot, Descriptor::Closed));
-        let position = closed.unwrap_or(self.len);
-        *self.slots.get_mut(position).ok_or(Errno::MFILE)? = descriptor;
-        self.len = self.len.max(position + 1);
+    /// Gives `descriptor` the lowest number that is free, as POSIX does.
+    pub(super) fn insert(&mut self, descriptor: Descriptor) -> Result<Fd> {
+        let is_free = |&position: &usize| matches!(self.slots[position], Slot::Closed);
+        let position = (self.search_from..CAPACITY).find(is_free).ok_or(Errno::MFILE)?;
+        self.slots[position] = Slot::Open(descriptor);
+        self.search_from = position + 1;
         Ok(position as Fd)
     }
 
     pub(super) fn remove(&mut self, fd: Fd) -> Result<Descriptor> {
-        Ok(mem::replace(self.get_mut(fd)?, Descriptor::Closed))
+        let slot = self.slots.get_mut(fd as usize).ok_or(Errno::BADF)?;
+        let Slot::Open(descriptor) = mem::replace(slot, Slot::Closed) else { return Err(Errno::BADF) };
+        self.search_from = self.search_from.min(fd as usize);
+        Ok(descriptor)
     }
 
     pub(super) fn get(&self, fd: Fd) -> Result<&Descriptor> {
         match self.slots.get(fd as usize) {
-            None | Some(Descriptor::Closed) => Err(Errno::BADF.into()),
-            Some(descriptor) => Ok(descriptor),
+            Some(Slot::Open(descriptor)) => Ok(descriptor),
+            _ => Err(Errno::BADF),
         }
     }
 
     pub(super) fn get_mut(&mut self, fd: Fd) -> Result<&mut Descriptor> {
-        self.get(fd)?;
-        Ok(&mut self.slots[fd as usize])
-    }
-
-    pub(super) fn file(&self, fd: Fd) -> Result<BorrowedFd<'_>> {
-        match self.get(fd)? {
-            Descriptor::File(file) => Ok(file.fd.as_fd()),
-            _ => Err(Errno::BADF.into()),
+        match self.slots.get_mut(fd as usize) {
+            Some(Slot::Open(descriptor)) => Ok(descriptor),
+            _ => Err(Errno::BADF),
         }
     }
 
+    /// The directory that a path starts from.
     pub(super) fn directory(&self, fd: Fd) -> Result<BorrowedFd<'_>> {
         match self.get(fd)? {
             Descriptor::Directory(directory) => Ok(directory.fd.as_fd()),
-            _ => Err(Errno::BADF.into()),
+            _ => Err(Errno::NOTDIR),
         }
-    }
-
-    pub(super) fn file_or_directory(&self, fd: Fd) -> Result<BorrowedFd<'_>> {
-        self.file(fd).or_else(|_| self.directory(fd))
     }
 }

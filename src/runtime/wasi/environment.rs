@@ -2,54 +2,63 @@
 
 use super::context::Context;
 use super::error::Result;
-use super::guest::{Guest, Ptr};
+use super::guest::{Guest, Out, OutputFrom};
 
-pub fn args_sizes_get(cx: &mut Context, count: Ptr<u32>, size: Ptr<u32>) -> Result {
-    write_sizes(&mut cx.memory, cx.invocation.arguments(), count, size)
+pub fn args_sizes_get(cx: &mut Context, count: Out<u32>, size: Out<u32>) -> Result {
+    Sizes::of(cx.invocation.arguments()).write(&mut cx.memory, count, size)
 }
 
-pub fn args_get(cx: &mut Context, pointers: Ptr<u32>, buffer: Ptr<u8>) -> Result {
+pub fn args_get(cx: &mut Context, pointers: OutputFrom<u32>, buffer: OutputFrom<u8>) -> Result {
     write_strings(&mut cx.memory, cx.invocation.arguments(), pointers, buffer)
 }
 
-pub fn environ_sizes_get(cx: &mut Context, count: Ptr<u32>, size: Ptr<u32>) -> Result {
-    write_sizes(&mut cx.memory, cx.invocation.variables(), count, size)
+pub fn environ_sizes_get(cx: &mut Context, count: Out<u32>, size: Out<u32>) -> Result {
+    Sizes::of(cx.invocation.variables()).write(&mut cx.memory, count, size)
 }
 
-pub fn environ_get(cx: &mut Context, pointers: Ptr<u32>, buffer: Ptr<u8>) -> Result {
+pub fn environ_get(cx: &mut Context, pointers: OutputFrom<u32>, buffer: OutputFrom<u8>) -> Result {
     write_strings(&mut cx.memory, cx.invocation.variables(), pointers, buffer)
 }
 
-/// How many strings there are, and their size with a NUL after each.
-fn sizes(strings: impl Iterator<Item = &'static [u8]>) -> (u32, u32) {
-    strings.fold((0, 0), |(count, size), string| (count + 1, size + string.len() as u32 + 1))
+struct Sizes {
+    strings: u32,
+    /// With a NUL after each string.
+    bytes: u32,
 }
 
-fn write_sizes(
-    memory: &mut Guest,
-    strings: impl Iterator<Item = &'static [u8]>,
-    count_out: Ptr<u32>,
-    size_out: Ptr<u32>,
-) -> Result {
-    let (count, size) = sizes(strings);
-    memory.write(count_out, count)?;
-    memory.write(size_out, size)
+impl Sizes {
+    fn of(strings: impl Iterator<Item = &'static [u8]>) -> Sizes {
+        let mut sizes = Sizes { strings: 0, bytes: 0 };
+        for string in strings {
+            sizes.strings += 1;
+            sizes.bytes += string.len() as u32 + 1;
+        }
+        sizes
+    }
+
+    fn write(self, memory: &mut Guest, strings_out: Out<u32>, bytes_out: Out<u32>) -> Result {
+        memory.write(strings_out, self.strings)?;
+        memory.write(bytes_out, self.bytes)
+    }
 }
 
 fn write_strings(
     memory: &mut Guest,
     strings: impl Iterator<Item = &'static [u8]> + Clone,
-    pointers: Ptr<u32>,
-    buffer: Ptr<u8>,
+    pointers: OutputFrom<u32>,
+    buffer: OutputFrom<u8>,
 ) -> Result {
-    let (count, size) = sizes(strings.clone());
-    let mut offset = 0;
+    let sizes = Sizes::of(strings.clone());
+    let pointers = pointers.with_len(sizes.strings);
+    let buffer = buffer.with_len(sizes.bytes);
+    let mut start = 0;
     for (position, string) in strings.enumerate() {
-        let terminated = &mut memory.slice_mut(buffer.array(size))?[offset..=offset + string.len()];
-        terminated[..string.len()].copy_from_slice(string);
-        terminated[string.len()] = 0;
-        memory.slice_mut(pointers.array(count))?[position] = buffer.address() + offset as u32;
-        offset += string.len() + 1;
+        let end = start + string.len();
+        let bytes = memory.slice_mut(buffer)?;
+        bytes[start..end].copy_from_slice(string);
+        bytes[end] = 0;
+        memory.slice_mut(pointers)?[position] = buffer.address() + start as u32;
+        start = end + 1;
     }
     Ok(())
 }

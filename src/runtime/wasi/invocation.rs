@@ -2,7 +2,7 @@
 
 use core::ffi::{CStr, c_char};
 
-use super::super::manifest::{Grants, split_directory};
+use crate::runtime::manifest::{Grants, split_directory};
 
 /// The variables through which whoever starts an executable adds to its grants. Each holds what `--dir`
 /// or `--env` takes, any number of times, with commas between.
@@ -43,10 +43,16 @@ impl Invocation {
 
     /// The module's variables, each as `NAME=VALUE`. One that is added replaces one that was compiled in.
     pub fn variables(&self) -> impl Iterator<Item = Bytes> + Clone {
-        let added = self.added(MORE_VARIABLES).filter_map(|grant| self.definition(grant));
         let compiled = self.grants.variables.iter().filter_map(|grant| self.definition(grant));
-        let replacements = added.clone();
-        compiled.filter(move |old| !replacements.clone().any(|new| name(new) == name(old))).chain(added)
+        compiled.filter(|definition| !self.is_replaced(definition)).chain(self.added_variables())
+    }
+
+    fn added_variables(&self) -> impl Iterator<Item = Bytes> + Clone {
+        self.added(MORE_VARIABLES).filter_map(|grant| self.definition(grant))
+    }
+
+    fn is_replaced(&self, compiled: Bytes) -> bool {
+        self.added_variables().any(|added| name(added) == name(compiled))
     }
 
     /// The path of each granted directory, and the module's name for it.
@@ -57,8 +63,11 @@ impl Invocation {
 
     /// The grants that are listed in `variable`.
     fn added(&self, variable: Bytes) -> impl Iterator<Item = Bytes> + Clone {
-        let definition = self.definition(variable).filter(|_| self.grants.sealed == 0);
-        let list = definition.and_then(|text| text.get(variable.len() + 1..)).unwrap_or_default();
+        let is_sealed = self.grants.sealed != 0;
+        let list = match self.definition(variable) {
+            Some(definition) if !is_sealed => value(definition),
+            _ => &[],
+        };
         list.split(|&byte| byte == b',').filter(|grant| !grant.is_empty())
     }
 
@@ -74,4 +83,8 @@ impl Invocation {
 
 fn name(definition: &[u8]) -> &[u8] {
     definition.split(|&byte| byte == b'=').next().unwrap_or(definition)
+}
+
+fn value(definition: &[u8]) -> &[u8] {
+    definition.get(name(definition).len() + 1..).unwrap_or_default()
 }

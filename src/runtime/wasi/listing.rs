@@ -1,25 +1,30 @@
 //! Listing a directory.
 //!
-//! A cookie is the number of entries before it, with `.` and `..` first. The kernel's own offsets would
-//! not survive a C library that keeps them in 32 bits. A call that resumes where the last one stopped
-//! seeks straight there, so a listing takes linear time and skips nothing when entries are removed on
-//! the way.
+//! `.` and `..` come first, at cookies 0 and 1. Every later cookie stands for a [`Place`].
 
 use core::mem::{self, MaybeUninit};
 
-use rustix::fs::{self, FileType, RawDir, SeekFrom};
+use rustix::fs::{self, AtFlags, FileType, RawDir, SeekFrom};
 use rustix::io::Errno;
 
 use super::context::Context;
-use super::descriptors::{Cursor, Descriptor, Directory, Fd};
+use super::cookies::{Cookies, Place};
+use super::descriptors::{Descriptor, Directory, Fd};
 use super::error::Result;
-use super::guest::{Array, Plain, Ptr, bytes_of};
+use super::guest::{Out, Output, Plain, bytes_of};
 use super::types::file_type_number;
 
-const DOTS: [&[u8]; 2] = [b".", b".."];
+const DOT: u64 = 0;
+const DOT_DOT: u64 = 1;
+/// The cookie of place 0.
+const FIRST_PLACE: u64 = 2;
 
-/// Where the kernel's entries begin.
-const FIRST: Cursor = Cursor { cookie: DOTS.len() as u64, offset: 0 };
+/// With more places than this, a listing from the start forgets them all, as POSIX allows after `rewinddir`.
+/// That bounds the memory of a program that watches a busy directory.
+const MAX_KEPT_PLACES: Place = 1 << 20;
+
+/// How many bytes of entries to take from the kernel at a time.
+const BATCH_SIZE: usize = 4096;
 
 /// What comes before each name.
 #[derive(Clone, Copy)]
@@ -36,58 +41,81 @@ struct Header {
 unsafe impl Plain for Header {}
 
 /// The last entry is cut short if it does not fit, so only the end of the directory leaves room over.
-pub fn fd_readdir(cx: &mut Context, fd: Fd, buffer: Array<u8>, cookie: u64, len_out: Ptr<u32>) -> Result {
+pub fn fd_readdir(cx: &mut Context, fd: Fd, buffer: Output, cookie: u64, len_out: Out<u32>) -> Result {
     let Descriptor::Directory(directory) = cx.descriptors.get_mut(fd)? else {
-        return Err(Errno::BADF.into());
+        return Err(Errno::NOTDIR.into());
     };
+    if cookie == DOT && directory.cookies.last() > MAX_KEPT_PLACES {
+        directory.cookies = Cookies::new();
+    }
     let buffer = cx.memory.slice_mut(buffer)?;
     let capacity = buffer.len();
     let mut room = Room(buffer);
-    list(directory, cookie, &mut room)?;
+    if cookie < FIRST_PLACE {
+        list_dots(directory, cookie, &mut room)?;
+    }
+    list_from(directory, cookie.saturating_sub(FIRST_PLACE) as Place, &mut room)?;
     let len = capacity - room.0.len();
     cx.memory.write(len_out, len as u32)
 }
 
-fn list(directory: &mut Directory, cookie: u64, room: &mut Room) -> Result {
-    for (position, name) in (0..).zip(DOTS).filter(|&(position, _)| position >= cookie) {
-        // The parent may lie outside the sandbox, so `..` shows this directory's inode.
-        room.put(position, fs::fstat(&directory.fd)?.st_ino, FileType::Directory, name);
+fn list_dots(directory: &Directory, cookie: u64, room: &mut Room) -> Result {
+    let own = fs::fstat(&directory.fd)?;
+    let is_removed = own.st_nlink == 0;
+    if is_removed {
+        return Ok(());
     }
+    if cookie == DOT {
+        room.put_entry(DOT_DOT, own.st_ino, FileType::Directory, b".");
+    }
+    // This fails for a directory that can be read but not searched.
+    let parent = fs::statat(&directory.fd, c"..", AtFlags::empty()).unwrap_or(own);
+    room.put_entry(FIRST_PLACE, parent.st_ino, FileType::Directory, b"..");
+    Ok(())
+}
 
-    if !(FIRST.cookie..=cookie).contains(&directory.cursor.cookie) {
-        directory.cursor = FIRST;
-    }
-    let cursor = &mut directory.cursor;
-    fs::seek(&directory.fd, SeekFrom::Start(cursor.offset))?;
-    let mut space = [MaybeUninit::uninit(); 4096];
+fn list_from(directory: &mut Directory, wanted: Place, room: &mut Room) -> Result {
+    // A place that is not known yet is from another descriptor's first pass, so it can be counted off.
+    let mut place = wanted.min(directory.cookies.last());
+    let mut to_skip = wanted - place;
+    fs::seek(&directory.fd, SeekFrom::Start(directory.cookies.offset(place)))?;
+
+    let mut space = [MaybeUninit::uninit(); BATCH_SIZE];
     let mut entries = RawDir::new(&directory.fd, &mut space);
-    while let Some(entry) = entries.next().transpose()? {
+    while !room.0.is_empty() {
+        let entry = match entries.next() {
+            // The error means that the directory has been removed.
+            None | Some(Err(Errno::NOENT)) => break,
+            Some(entry) => entry?,
+        };
         let name = entry.file_name().to_bytes();
-        if DOTS.contains(&name) {
+        if name == b"." || name == b".." {
             continue;
         }
-        if cursor.cookie >= cookie && !room.put(cursor.cookie, entry.ino(), entry.file_type(), name) {
-            break;
+        place = directory.cookies.place_after(place, entry.next_entry_cookie())?;
+        if to_skip > 0 {
+            to_skip -= 1;
+        } else {
+            room.put_entry(FIRST_PLACE + place as u64, entry.ino(), entry.file_type(), name);
         }
-        *cursor = Cursor { cookie: cursor.cookie + 1, offset: entry.next_entry_cookie() };
     }
     Ok(())
 }
 
-/// The part of the module's buffer that is still free.
+/// The part of the module's buffer that is still free. It takes as much as fits of what is put in it.
 struct Room<'a>(&'a mut [u8]);
 
 impl Room<'_> {
-    /// Adds as much of an entry as fits, and returns whether that was all of it.
-    fn put(&mut self, cookie: u64, inode: u64, file_type: FileType, name: &[u8]) -> bool {
+    fn put_entry(&mut self, next: u64, inode: u64, file_type: FileType, name: &[u8]) {
         let file_type = file_type_number(file_type).into();
-        let header = Header { next: cookie + 1, inode, name_len: name.len() as u32, file_type };
-        [bytes_of(&header), name].into_iter().all(|bytes| {
-            let len = bytes.len().min(self.0.len());
-            let (filled, rest) = mem::take(&mut self.0).split_at_mut(len);
-            filled.copy_from_slice(&bytes[..len]);
-            self.0 = rest;
-            len == bytes.len()
-        })
+        self.put(bytes_of(&Header { next, inode, name_len: name.len() as u32, file_type }));
+        self.put(name);
+    }
+
+    fn put(&mut self, bytes: &[u8]) {
+        let len = bytes.len().min(self.0.len());
+        let (filled, rest) = mem::take(&mut self.0).split_at_mut(len);
+        filled.copy_from_slice(&bytes[..len]);
+        self.0 = rest;
     }
 }

@@ -1,18 +1,17 @@
 //! The calls that read a file's attributes and set its times.
 
-use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
-use rustix::fs::{self, AtFlags, FileType, OFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
+use rustix::fs::{self, AtFlags, Stat, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;
 
 use super::beneath::Path;
 use super::clocks::{nanoseconds, timespec};
 use super::context::Context;
-use super::descriptors::{Descriptor, Fd};
+use super::descriptors::Fd;
 use super::error::Result;
-use super::guest::{Array, Plain, Ptr};
-use super::types::{LookupFlags, TimeFlags, file_type_number};
+use super::guest::{Input, Out, Plain};
+use super::types::{LookupFlags, TimeFlags, file_type, file_type_number};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FileStat {
     device: u64,
@@ -30,41 +29,36 @@ pub struct FileStat {
 unsafe impl Plain for FileStat {}
 
 impl FileStat {
-    fn of(fd: BorrowedFd) -> Result<FileStat> {
-        let stat = fs::fstat(fd)?;
+    fn new(stat: &Stat) -> FileStat {
         let time = |tv_sec, tv_nsec: u64| nanoseconds(Timespec { tv_sec, tv_nsec: tv_nsec.cast_signed() });
-        Ok(FileStat {
+        FileStat {
             device: stat.st_dev,
             inode: stat.st_ino,
-            file_type: file_type_number(FileType::from_raw_mode(stat.st_mode)).into(),
+            file_type: file_type_number(file_type(stat)).into(),
             links: stat.st_nlink,
             size: stat.st_size.cast_unsigned(),
             accessed: time(stat.st_atime, stat.st_atime_nsec),
             modified: time(stat.st_mtime, stat.st_mtime_nsec),
             changed: time(stat.st_ctime, stat.st_ctime_nsec),
-        })
+        }
     }
 }
 
-pub fn fd_filestat_get(cx: &mut Context, fd: Fd, out: Ptr<FileStat>) -> Result {
-    let stat = match cx.descriptors.get(fd)? {
-        Descriptor::Stream(stream) => {
-            FileStat { file_type: file_type_number(stream.file_type()).into(), ..FileStat::default() }
-        }
-        _ => FileStat::of(cx.descriptors.file_or_directory(fd)?)?,
-    };
-    cx.memory.write(out, stat)
+pub fn fd_filestat_get(cx: &mut Context, fd: Fd, out: Out<FileStat>) -> Result {
+    let stat = fs::fstat(cx.descriptors.get(fd)?.fd())?;
+    cx.memory.write(out, FileStat::new(&stat))
 }
 
 pub fn path_filestat_get(
     cx: &mut Context,
     start: Fd,
     lookup: LookupFlags,
-    path: Array<u8>,
-    out: Ptr<FileStat>,
+    path: Input,
+    out: Out<FileStat>,
 ) -> Result {
-    let file = locate(cx, start, lookup, path)?;
-    cx.memory.write(out, FileStat::of(file.as_fd())?)
+    let start = cx.descriptors.directory(start)?;
+    let stat = Path::read(&cx.memory, path)?.stat(start, lookup)?;
+    cx.memory.write(out, FileStat::new(&stat))
 }
 
 pub fn fd_filestat_set_times(
@@ -75,26 +69,22 @@ pub fn fd_filestat_set_times(
     flags: TimeFlags,
 ) -> Result {
     let times = timestamps(accessed, modified, flags)?;
-    Ok(fs::futimens(cx.descriptors.file_or_directory(fd)?, &times)?)
+    Ok(fs::futimens(cx.descriptors.get(fd)?.fd_to_alter()?, &times)?)
 }
 
 pub fn path_filestat_set_times(
     cx: &mut Context,
     start: Fd,
     lookup: LookupFlags,
-    path: Array<u8>,
+    path: Input,
     accessed: u64,
     modified: u64,
     flags: TimeFlags,
 ) -> Result {
     let times = timestamps(accessed, modified, flags)?;
-    Ok(fs::utimensat(locate(cx, start, lookup, path)?, c"", &times, AtFlags::EMPTY_PATH)?)
-}
-
-/// A handle on what `path` names, which takes no permission to read it.
-fn locate(cx: &Context, start: Fd, lookup: LookupFlags, path: Array<u8>) -> Result<OwnedFd> {
     let start = cx.descriptors.directory(start)?;
-    Path::read(&cx.memory, path)?.open(start, lookup, OFlags::PATH)
+    let target = Path::read(&cx.memory, path)?.target(start, lookup)?;
+    Ok(fs::utimensat(target.directory(), target.name(), &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
 fn timestamps(accessed: u64, modified: u64, flags: TimeFlags) -> Result<Timestamps> {

@@ -1,6 +1,6 @@
-//! WASI preview 1 on Linux system calls. Where the specification is loose, it does as wasmtime does.
+//! WASI preview 1 on Linux system calls. Where the specification is loose, a call does as Linux does.
 //!
-//! Two files carry the sandbox. Only `guest` turns an address from the module into a reference, and
+//! Two modules carry the sandbox. Only `guest` turns an address from the module into a reference, and
 //! only `beneath` turns a path from the module into something that the kernel sees.
 
 mod arguments;
@@ -8,30 +8,36 @@ mod beneath;
 mod clocks;
 mod context;
 mod control;
+mod cookies;
 mod descriptors;
 mod environment;
 mod error;
 mod files;
 mod guest;
 mod invocation;
+mod list;
 mod listing;
 mod metadata;
 mod paths;
 mod poll;
 mod process;
 mod sockets;
+mod streams;
+mod transfer;
 mod types;
+mod wait;
 
-use arguments::{Argument, Arguments};
-pub use descriptors::{Descriptors, Stream};
-pub use error::Stop;
-pub use invocation::{Invocation, Text};
+pub use self::descriptors::Descriptors;
+pub use self::error::Stop;
+pub use self::invocation::{Invocation, Text};
+pub use self::streams::Stream;
 
+use self::arguments::{Argument, Arguments, raw};
 use self::context::Context;
 use self::error::{Error, Result};
 use self::guest::Guest;
-use super::abi::Slot;
-use super::imports::{FUNCTIONS, with_functions};
+use crate::runtime::abi::Slot;
+use crate::runtime::imports::{FUNCTIONS, with_functions};
 
 /// Decodes a function's arguments and calls it.
 type Body = fn(&mut Context, &mut Arguments) -> Result;
@@ -41,7 +47,7 @@ macro_rules! bodies {
         [$({
             // Not a closure, so that a profile shows the name.
             fn $name(cx: &mut Context, _arguments: &mut Arguments) -> Result {
-                $file::$name(cx, $(Argument::decode(_arguments.take::<arguments::$role $(<$size>)?>())?),*)
+                $file::$name(cx, $(Argument::decode(_arguments.take::<raw::$role $(<$size>)?>())?),*)
             }
             $name
         }),*]
@@ -62,7 +68,8 @@ pub unsafe fn call(
 ) -> Result<u16, Stop> {
     let mut cx = Context { memory: Guest::new(memory), descriptors, invocation };
     // SAFETY: the body takes the parameters of its row of the table, and the caller vouches for those.
-    match BODIES[number](&mut cx, &mut unsafe { Arguments::new(arguments) }) {
+    let mut arguments = unsafe { Arguments::new(arguments) };
+    match BODIES[number](&mut cx, &mut arguments) {
         Ok(()) => Ok(0),
         Err(Error::Errno(errno)) => Ok(error::number(errno)),
         Err(Error::Stop(stop)) => Err(stop),

@@ -1,22 +1,22 @@
-//! Waiting for clocks and descriptors.
-//!
-//! Files are always ready, so however many subscriptions there are, the kernel is asked about the three
-//! standard streams at most. One pass over the subscriptions finds what to wait for, and a second
-//! reports those that are ready.
+//! `poll_oneoff`. One pass over the subscriptions finds what to wait for, and a second reports those that
+//! are ready.
 
-use rustix::event::{self, PollFd};
+use rustix::event::{PollFd, PollFlags};
 use rustix::fd::BorrowedFd;
 use rustix::fs;
-use rustix::io::Errno;
+use rustix::io::{self, Errno};
 use rustix::time::ClockId;
 
 use super::arguments::Argument;
-use super::clocks::{now, timespec};
+use super::clocks::now;
 use super::context::Context;
-use super::descriptors::{Descriptor, Descriptors, Direction, Stream};
-use super::error::Result;
-use super::guest::{Plain, Ptr};
-use super::types::ClockFlags;
+use super::descriptors::{Descriptors, Fd};
+use super::error::{self, Result};
+use super::guest::{InputFrom, Out, OutputFrom, Plain};
+use super::list::List;
+use super::streams::Direction;
+use super::types::{ClockFlags, file_type};
+use super::wait::{Requests, Times, wait};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -52,114 +52,155 @@ pub struct Event {
 // SAFETY: integers, with the padding spelled out.
 unsafe impl Plain for Event {}
 
+/// The kinds of subscription and event.
 const CLOCK: u8 = 0;
 const FD_READ: u8 = 1;
 const FD_WRITE: u8 = 2;
 
-/// The flag of an event that says that the input has ended.
+/// The flag of an event that says that the other end has closed.
 const HANGUP: u64 = 1;
 
 /// What a subscription waits for.
-enum Wait<'a> {
-    /// This many nanoseconds from the start of the call.
-    Time(u64),
-    Stream(Stream),
-    File(BorrowedFd<'a>, Direction),
+enum Condition {
+    Deadline(Times),
+    Ready(Fd, Direction),
 }
 
-/// The clocks at the start of the call.
-struct Start {
-    realtime: u64,
-    monotonic: u64,
-}
+/// Flags for each descriptor, by the module's number. However many subscriptions name a descriptor, the
+/// kernel is asked about it once.
+type FlagsByFd = List<PollFlags, 64>;
 
 pub fn poll_oneoff(
     cx: &mut Context,
-    subscriptions: Ptr<Subscription>,
-    events: Ptr<Event>,
+    subscriptions: InputFrom<Subscription>,
+    events: OutputFrom<Event>,
     count: u32,
-    count_out: Ptr<u32>,
+    count_out: Out<u32>,
 ) -> Result {
     if count == 0 {
         return Err(Errno::INVAL.into());
     }
-    let (subscriptions, events) = (subscriptions.array(count), events.array(count));
-    let start = Start { realtime: now(ClockId::Realtime), monotonic: now(ClockId::Monotonic) };
+    let subscriptions = subscriptions.with_len(count);
+    let events = events.with_len(count);
+    let start = now(ClockId::Monotonic);
 
-    let (mut timeout, mut watched) = (u64::MAX, [false; Stream::ALL.len()]);
+    let mut deadline = Times::NEVER;
+    let mut wanted = FlagsByFd::new();
     for subscription in cx.memory.slice(subscriptions)? {
-        match subscription.wait(cx.descriptors, &start)? {
-            Wait::Time(time) => timeout = timeout.min(time),
-            Wait::Stream(stream) => watched[stream as usize] = true,
-            Wait::File(..) => timeout = 0,
+        match subscription.condition(start)? {
+            Condition::Deadline(time) => deadline = deadline.earliest(time),
+            // A bad descriptor is an event, so there is no need to wait.
+            Condition::Ready(fd, _) if cx.descriptors.get(fd).is_err() => deadline = Times::PAST,
+            Condition::Ready(fd, direction) => {
+                wanted.pad(fd as usize + 1, PollFlags::empty())?;
+                wanted[fd as usize] |= direction.readiness();
+            }
         }
     }
-    let ready = wait_for(watched, timeout)?;
-    let elapsed = now(ClockId::Monotonic) - start.monotonic;
+    let outcome = Outcome::wait_for(cx.descriptors, wanted, deadline)?;
 
     let mut reported = 0;
     for position in 0..count as usize {
         let subscription = cx.memory.slice(subscriptions)?[position];
-        let event = Event { user_data: subscription.user_data, kind: subscription.kind, ..Event::default() };
-        let event = match subscription.wait(cx.descriptors, &start)? {
-            Wait::Time(time) if time > elapsed => continue,
-            Wait::Stream(stream) if !ready[stream as usize] => continue,
-            Wait::Time(_) => event,
-            Wait::File(fd, Direction::Read) if is_at_end(fd) => {
-                Event { available: 1, flags: HANGUP, ..event }
-            }
-            Wait::Stream(_) | Wait::File(..) => Event { available: 1, ..event },
-        };
-        cx.memory.slice_mut(events)?[reported] = event;
-        reported += 1;
+        if let Some(event) = outcome.event(cx.descriptors, subscription.condition(start)?) {
+            let event = Event { user_data: subscription.user_data, kind: subscription.kind, ..event };
+            cx.memory.slice_mut(events)?[reported] = event;
+            reported += 1;
+        }
     }
     cx.memory.write(count_out, reported as u32)
 }
 
 impl Subscription {
-    fn wait<'a>(&self, descriptors: &'a Descriptors, start: &Start) -> Result<Wait<'a>> {
-        let direction = match self.kind {
-            CLOCK => return self.duration(start).map(Wait::Time),
-            FD_READ => Direction::Read,
-            FD_WRITE => Direction::Write,
-            _ => return Err(Errno::INVAL.into()),
+    /// `start` is the monotonic time at which the call was made.
+    fn condition(&self, start: u64) -> Result<Condition> {
+        match self.kind {
+            CLOCK => Ok(Condition::Deadline(self.deadline(start)?)),
+            FD_READ => Ok(Condition::Ready(self.subject, Direction::Read)),
+            FD_WRITE => Ok(Condition::Ready(self.subject, Direction::Write)),
+            _ => Err(Errno::INVAL.into()),
+        }
+    }
+
+    fn deadline(&self, start: u64) -> Result<Times> {
+        let is_absolute = ClockFlags::decode(self.flags.into())?.contains(ClockFlags::ABSTIME);
+        match ClockId::decode(self.subject)? {
+            ClockId::Realtime if is_absolute => Ok(Times { realtime: self.timeout, ..Times::NEVER }),
+            ClockId::Monotonic if is_absolute => Ok(Times { monotonic: self.timeout, ..Times::NEVER }),
+            // Setting the real-time clock does not change a duration.
+            ClockId::Realtime | ClockId::Monotonic => {
+                Ok(Times { monotonic: start.saturating_add(self.timeout), ..Times::NEVER })
+            }
+            // Processor time stands still while the only thread waits.
+            _ => Err(Errno::INVAL.into()),
+        }
+    }
+}
+
+/// How things stood when the wait ended.
+struct Outcome {
+    time: Times,
+    found: FlagsByFd,
+}
+
+impl Outcome {
+    fn wait_for(descriptors: &Descriptors, mut flags: FlagsByFd, deadline: Times) -> Result<Outcome> {
+        let mut requests = Requests::new();
+        for (fd, &wanted) in (0..).zip(flags.iter()) {
+            if !wanted.is_empty() {
+                requests.push(PollFd::from_borrowed_fd(descriptors.get(fd)?.fd(), wanted))?;
+            }
+        }
+        let time = wait(&mut requests, deadline)?;
+
+        // What was found takes the place of what was wanted.
+        let watched = flags.iter_mut().filter(|wanted| !wanted.is_empty());
+        for (flags, request) in watched.zip(requests.iter()) {
+            *flags = request.revents();
+        }
+        Ok(Outcome { time, found: flags })
+    }
+
+    /// The event for `condition`, if that has been met.
+    fn event(&self, descriptors: &Descriptors, condition: Condition) -> Option<Event> {
+        match condition {
+            Condition::Deadline(deadline) if self.time.until(deadline) == 0 => Some(Event::default()),
+            Condition::Deadline(_) => None,
+            Condition::Ready(fd, direction) => match descriptors.get(fd) {
+                Ok(descriptor) => {
+                    Event::of_descriptor(descriptor.fd(), direction, *self.found.get(fd as usize)?)
+                }
+                Err(errno) => Some(Event::of_error(errno)),
+            },
+        }
+    }
+}
+
+impl Event {
+    fn of_error(errno: Errno) -> Event {
+        Event { error: error::number(errno), ..Event::default() }
+    }
+
+    fn of_descriptor(fd: BorrowedFd, direction: Direction, found: PollFlags) -> Option<Event> {
+        if !found.intersects(direction.readiness() | PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL) {
+            return None;
+        }
+        let available = match direction {
+            Direction::Read => readable_bytes(fd).unwrap_or(1),
+            // Such as a pipe with no reader. C libraries turn this error back into `POLLERR`.
+            Direction::Write if found.contains(PollFlags::ERR) => return Some(Event::of_error(Errno::IO)),
+            Direction::Write => 1,
         };
-        match descriptors.get(self.subject)? {
-            Descriptor::Stream(stream) if stream.direction() == direction => Ok(Wait::Stream(*stream)),
-            _ => Ok(Wait::File(descriptors.file(self.subject)?, direction)),
-        }
-    }
-
-    fn duration(&self, start: &Start) -> Result<u64> {
-        let clock = ClockId::decode(self.subject).map_err(|_| Errno::INVAL)?;
-        if !ClockFlags::decode(self.flags.into())?.contains(ClockFlags::ABSTIME) {
-            return Ok(self.timeout);
-        }
-        Ok(self.timeout.saturating_sub(if clock == ClockId::Realtime {
-            start.realtime
-        } else {
-            start.monotonic
-        }))
+        let flags = if found.contains(PollFlags::HUP) { HANGUP } else { 0 };
+        Some(Event { available, flags, ..Event::default() })
     }
 }
 
-/// Waits until a watched stream is ready or `timeout` has passed, and says which streams are ready.
-fn wait_for(watched: [bool; 3], timeout: u64) -> Result<[bool; 3]> {
-    // The kernel reports a hang-up on any descriptor that it is shown, so it sees only the watched ones.
-    let streams = Stream::ALL.into_iter().filter(|&stream| watched[stream as usize]);
-    let request = |stream: Stream| PollFd::from_borrowed_fd(stream.fd(), stream.direction().readiness());
-    let mut requests = Stream::ALL.map(request);
-    requests.iter_mut().zip(streams.clone()).for_each(|(slot, stream)| *slot = request(stream));
-    event::poll(&mut requests[..streams.clone().count()], Some(&timespec(timeout)))?;
-
-    let mut ready = [false; 3];
-    for (stream, request) in streams.zip(requests) {
-        ready[stream as usize] = !request.revents().is_empty();
+fn readable_bytes(fd: BorrowedFd) -> io::Result<u64> {
+    let stat = fs::fstat(fd)?;
+    // `FIONREAD` has only 32 bits.
+    if file_type(&stat).is_file() {
+        return Ok(stat.st_size.cast_unsigned().saturating_sub(fs::tell(fd)?));
     }
-    Ok(ready)
-}
-
-fn is_at_end(fd: BorrowedFd) -> bool {
-    let (Ok(position), Ok(stat)) = (fs::tell(fd), fs::fstat(fd)) else { return false };
-    position >= stat.st_size.cast_unsigned()
+    io::ioctl_fionread(fd)
 }

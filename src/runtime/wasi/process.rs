@@ -1,11 +1,11 @@
 //! The calls on the process as a whole.
 
-use rustix::io::Errno;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::context::Context;
 use super::error::{Result, Stop};
-use super::guest::Array;
+use super::guest::Output;
 
 pub fn proc_exit(_: &mut Context, code: u32) -> Result {
     Err(Stop::Exit(code).into())
@@ -20,10 +20,10 @@ pub fn sched_yield(_: &mut Context) -> Result {
     Ok(())
 }
 
-pub fn random_get(cx: &mut Context, buffer: Array<u8>) -> Result {
+pub fn random_get(cx: &mut Context, buffer: Output) -> Result {
     let mut rest = cx.memory.slice_mut(buffer)?;
     while !rest.is_empty() {
-        let filled = getrandom(&mut *rest, GetRandomFlags::empty())?;
+        let filled = retry_on_intr(|| getrandom(&mut *rest, GetRandomFlags::empty()))?;
         rest = &mut rest[filled..];
     }
     Ok(())

@@ -5,24 +5,24 @@ use rustix::io::Errno;
 use super::context::Context;
 use super::descriptors::Fd;
 use super::error::Result;
-use super::guest::{Buffers, Ptr};
+use super::guest::{Gather, Out, Scatter};
 
-pub fn sock_accept(cx: &mut Context, fd: Fd, _flags: u32, _fd_out: Ptr<Fd>) -> Result {
+pub fn sock_accept(cx: &mut Context, fd: Fd, _flags: u32, _fd_out: Out<Fd>) -> Result {
     refuse(cx, fd)
 }
 
 pub fn sock_recv(
     cx: &mut Context,
     fd: Fd,
-    _: Buffers,
+    _: Scatter,
     _flags: u32,
-    _count_out: Ptr<u32>,
-    _flags_out: Ptr<u16>,
+    _count_out: Out<u32>,
+    _flags_out: Out<u16>,
 ) -> Result {
     refuse(cx, fd)
 }
 
-pub fn sock_send(cx: &mut Context, fd: Fd, _: Buffers, _flags: u32, _count_out: Ptr<u32>) -> Result {
+pub fn sock_send(cx: &mut Context, fd: Fd, _: Gather, _flags: u32, _count_out: Out<u32>) -> Result {
     refuse(cx, fd)
 }
 

@@ -1,7 +1,7 @@
 //! WASI's flags and file types. As an argument, a set of flags refuses unknown bits.
 
 use bitflags::bitflags;
-use rustix::fs::FileType;
+use rustix::fs::{FileType, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::arguments::Argument;
@@ -45,11 +45,75 @@ flags! {
 }
 
 impl FdFlags {
-    /// The flags that ask for synchronized I/O, which is not offered.
+    /// The flags that ask for synchronized I/O.
     pub const SYNCHRONIZED: FdFlags = FdFlags::DSYNC.union(FdFlags::RSYNC).union(FdFlags::SYNC);
+
+    pub fn open_flags(self) -> OFlags {
+        // rustix defines its own `DSYNC` as the slower `O_SYNC`.
+        const DSYNC: OFlags = OFlags::from_bits_retain(linux_raw_sys::general::O_DSYNC);
+        let mut flags = OFlags::empty();
+        flags.set(OFlags::APPEND, self.contains(FdFlags::APPEND));
+        flags.set(OFlags::NONBLOCK, self.contains(FdFlags::NONBLOCK));
+        if self.intersects(FdFlags::RSYNC | FdFlags::SYNC) {
+            flags |= OFlags::SYNC;
+        } else if self.contains(FdFlags::DSYNC) {
+            flags |= DSYNC;
+        }
+        flags
+    }
 }
 
-/// WASI's number for a type of file.
+impl LookupFlags {
+    pub fn open_flags(self) -> OFlags {
+        if self.contains(LookupFlags::SYMLINK_FOLLOW) { OFlags::empty() } else { OFlags::NOFOLLOW }
+    }
+}
+
+impl OpenFlags {
+    pub fn open_flags(self) -> OFlags {
+        let mut flags = OFlags::empty();
+        flags.set(OFlags::CREATE, self.contains(OpenFlags::CREAT));
+        flags.set(OFlags::EXCL, self.contains(OpenFlags::CREAT | OpenFlags::EXCL));
+        flags.set(OFlags::TRUNC, self.contains(OpenFlags::TRUNC));
+        flags.set(OFlags::DIRECTORY, self.contains(OpenFlags::DIRECTORY));
+        flags
+    }
+}
+
+/// The union of some rights, as a constant.
+macro_rules! rights {
+    ($($right:ident)*) => { Rights::from_bits_retain(0 $(| Rights::$right.bits())*) };
+}
+
+impl Rights {
+    /// What every file has, whether it was opened to read or to write.
+    pub const OF_FILES: Rights = rights! {
+        FD_DATASYNC FD_SEEK FD_FDSTAT_SET_FLAGS FD_SYNC FD_TELL FD_ADVISE FD_ALLOCATE FD_FILESTAT_GET
+        FD_FILESTAT_SET_SIZE FD_FILESTAT_SET_TIMES POLL_FD_READWRITE
+    };
+
+    /// `PATH_FILESTAT_SET_SIZE` is left out: whoever reports it is expected to be able to drop it.
+    pub const OF_DIRECTORIES: Rights = rights! {
+        FD_DATASYNC FD_FDSTAT_SET_FLAGS FD_SYNC FD_READDIR FD_FILESTAT_GET FD_FILESTAT_SET_TIMES
+        PATH_CREATE_DIRECTORY PATH_CREATE_FILE PATH_LINK_SOURCE PATH_LINK_TARGET PATH_OPEN PATH_READLINK
+        PATH_RENAME_SOURCE PATH_RENAME_TARGET PATH_FILESTAT_GET PATH_FILESTAT_SET_TIMES PATH_SYMLINK
+        PATH_REMOVE_DIRECTORY PATH_UNLINK_FILE
+    };
+
+    pub fn open_flags(self) -> OFlags {
+        match (self.contains(Rights::FD_READ), self.contains(Rights::FD_WRITE)) {
+            (true, true) => OFlags::RDWR,
+            (false, true) => OFlags::WRONLY,
+            (_, false) => OFlags::RDONLY,
+        }
+    }
+}
+
+pub fn file_type(stat: &Stat) -> FileType {
+    FileType::from_raw_mode(stat.st_mode)
+}
+
+/// WASI's number for a type of file. It has none for a FIFO, and a socket is taken for a stream socket.
 pub fn file_type_number(file_type: FileType) -> u8 {
     match file_type {
         FileType::Unknown | FileType::Fifo => 0,

@@ -1,0 +1,127 @@
+//! A growable list, for a runtime that has no allocator.
+
+use core::ffi::c_void;
+use core::mem::{MaybeUninit, needs_drop};
+use core::ops::{Deref, DerefMut};
+use core::ptr::{self, NonNull};
+use core::slice;
+
+use rustix::io::Result;
+use rustix::mm::{self, MapFlags, ProtFlags};
+
+/// Up to `INLINE` elements lie in the list itself. With more, they all move to a mapping.
+pub struct List<T, const INLINE: usize> {
+    len: usize,
+    mapping: Option<Mapping>,
+    inline: [MaybeUninit<T>; INLINE],
+}
+
+impl<T, const INLINE: usize> List<T, INLINE> {
+    pub const fn new() -> Self {
+        const { assert!(!needs_drop::<T>(), "elements are never dropped") };
+        List { len: 0, mapping: None, inline: [const { MaybeUninit::uninit() }; INLINE] }
+    }
+
+    pub fn push(&mut self, element: T) -> Result<()> {
+        if self.len == self.capacity() {
+            self.grow()?;
+        }
+        // SAFETY: there is room for one more.
+        unsafe { self.start_mut().add(self.len).write(element) };
+        self.len += 1;
+        Ok(())
+    }
+
+    pub fn extend(&mut self, elements: &[T]) -> Result<()>
+    where
+        T: Clone,
+    {
+        for element in elements {
+            self.push(element.clone())?;
+        }
+        Ok(())
+    }
+
+    /// Adds copies of `filler` until there are at least `len` elements.
+    pub fn pad(&mut self, len: usize, filler: T) -> Result<()>
+    where
+        T: Copy,
+    {
+        while self.len < len {
+            self.push(filler)?;
+        }
+        Ok(())
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    fn capacity(&self) -> usize {
+        match &self.mapping {
+            Some(mapping) => mapping.size / size_of::<T>(),
+            None => INLINE,
+        }
+    }
+
+    fn start_mut(&mut self) -> *mut T {
+        match &self.mapping {
+            Some(mapping) => mapping.start.as_ptr().cast(),
+            None => self.inline.as_mut_ptr().cast(),
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<()> {
+        let larger = Mapping::new(2 * (self.len + 1) * size_of::<T>())?;
+        // SAFETY: the mapping is new, has room for the elements, and is aligned to a page.
+        unsafe { ptr::copy_nonoverlapping(self.start_mut(), larger.start.as_ptr().cast(), self.len) };
+        self.mapping = Some(larger);
+        Ok(())
+    }
+}
+
+impl<T, const INLINE: usize> Deref for List<T, INLINE> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        let start = match &self.mapping {
+            Some(mapping) => mapping.start.as_ptr().cast(),
+            None => self.inline.as_ptr().cast(),
+        };
+        // SAFETY: the first `len` elements have been written.
+        unsafe { slice::from_raw_parts(start, self.len) }
+    }
+}
+
+impl<T, const INLINE: usize> DerefMut for List<T, INLINE> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: the first `len` elements have been written.
+        unsafe { slice::from_raw_parts_mut(self.start_mut(), self.len) }
+    }
+}
+
+struct Mapping {
+    start: NonNull<c_void>,
+    size: usize,
+}
+
+impl Mapping {
+    /// Anything smaller would cost as much.
+    const MIN_SIZE: usize = 16 << 10;
+
+    fn new(size: usize) -> Result<Mapping> {
+        let size = size.max(Mapping::MIN_SIZE);
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel chooses addresses that are free.
+        let start = unsafe { mm::mmap_anonymous(ptr::null_mut(), size, access, MapFlags::PRIVATE)? };
+        Ok(Mapping { start: NonNull::new(start).expect("the kernel never chooses address 0"), size })
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this value's own, and whatever borrowed it is gone.
+        let _ = unsafe { mm::munmap(self.start.as_ptr(), self.size) };
+    }
+}
