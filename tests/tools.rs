@@ -1,4 +1,6 @@
-//! Executables under other programs: gdb, qemu-user, strace, strip and unshare.
+//! Executables under other programs: gdb, qemu-user, strace, strip and unshare. `posix` needs clang.
+
+mod posix;
 
 use std::process::Command;
 
@@ -7,7 +9,8 @@ use tempfile::TempDir;
 /// Runs `script` in a folder that holds nothing but `app`, which calls WASI from a few frames down.
 /// Returns all that it printed.
 fn with_app(script: &str) -> String {
-    let (params, arguments) = ("i64 ".repeat(20), "(i64.const 1)".repeat(20));
+    let params = "i64 ".repeat(20);
+    let arguments = "(i64.const 1)".repeat(20);
     let source = format!(
         r#"(import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
         (memory (export "memory") 1)
@@ -46,9 +49,8 @@ fn an_old_processor_is_explained() {
 }
 
 #[test]
-fn an_old_kernel_is_explained() {
-    let expected = "app: cannot open `.`: the kernel is too old: this needs Linux 5.8 or later\n1\n";
-    assert_eq!(with_app("strace -o /dev/null -e inject=openat2:error=ENOSYS ./app; echo $?"), expected);
+fn it_needs_no_openat2() {
+    assert_eq!(with_app("strace -o /dev/null -e inject=openat2:error=ENOSYS ./app"), USUAL_OUTPUT);
 }
 
 #[test]
