@@ -53,7 +53,8 @@ impl Program {
                 (i32.store8 (local.get $at) (i32.const 1))
                 (local.set $at
                   (i32.add (local.get $at)
-                    (select (i32.const 4096) (i32.const {MIB}) (i32.lt_u (local.get $at) (i32.const {dense})))))
+                    (select (i32.const 4096) (i32.const {MIB})
+                      (i32.lt_u (local.get $at) (i32.const {dense})))))
                 (br_if $next (i32.lt_u (local.get $at) (i32.const {len}))))
               (local.set $at (i32.const 0))
               (loop $next

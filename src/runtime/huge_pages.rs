@@ -29,8 +29,10 @@ use linux_raw_sys::general::{__NR_madvise, MADV_COLLAPSE, MADV_HUGEPAGE, MADV_NO
 use super::abi::MAX_MEMORY_LEN;
 use super::arch::x64::{HUGE_PAGE, SMALL_PAGE, syscall};
 
-/// How long a program runs between surveys.
-pub const SURVEY_PERIOD: Duration = Duration::from_millis(4);
+/// How long a program runs before its first survey, and after one that found a dense chunk.
+pub const SHORTEST_PERIOD: Duration = Duration::from_millis(4);
+/// With this period, surveys that find nothing take about a thousandth of the time.
+const LONGEST_PERIOD: Duration = Duration::from_millis(64);
 
 /// How many of a chunk's small pages are sampled, and how many of those may be unused in a dense chunk.
 const SAMPLES: usize = 16;
@@ -39,8 +41,8 @@ const MAX_UNUSED_SAMPLES: usize = 4;
 /// not fall on every sample.
 const SAMPLE_STRIDE: usize = HUGE_PAGE / SMALL_PAGE / SAMPLES + 1;
 
-/// A survey stops after this many sparse chunks, which keeps it to a few microseconds.
-const MAX_SPARSE_CHUNKS: usize = 8;
+/// A survey stops after this many sparse chunks, which keeps it to some tens of microseconds.
+const MAX_SPARSE_CHUNKS: usize = 16;
 /// The most chunks that get huge pages ahead of their use.
 const MAX_CHUNKS_AHEAD: usize = 32;
 /// Sampling an untouched chunk costs a page table. So past this many, only a chunk that follows a dense one
@@ -58,9 +60,10 @@ pub struct Surveys {
 
 impl Surveys {
     /// Surveys the chunks that lie wholly within `memory`, going on from where the last survey stopped.
+    /// Returns whether it found a chunk that has become dense.
     ///
     /// `memory` starts at the same address each time, and its reservation extends well past its end.
-    pub fn survey(&mut self, memory: &[u64]) {
+    pub fn survey(&mut self, memory: &[u64]) -> bool {
         let skipped = memory.as_ptr().align_offset(HUGE_PAGE).min(memory.len());
         let (chunks, _) = memory[skipped..].as_chunks::<{ HUGE_PAGE / size_of::<u64>() }>();
         if self.next >= chunks.len() {
@@ -91,11 +94,17 @@ impl Surveys {
             let ahead = chunks.as_ptr().addr() + (self.next + 1) * HUGE_PAGE;
             advise(ahead, newly_dense.min(MAX_CHUNKS_AHEAD) * HUGE_PAGE, MADV_HUGEPAGE);
         }
+        newly_dense > 0
     }
 
     fn is_candidate(&self, chunk: usize) -> bool {
         !self.dense[chunk] && (chunk < MAX_SEARCHED_CHUNKS || self.dense[chunk - 1])
     }
+}
+
+/// How long to let the program run after a survey. The period doubles while surveys find nothing.
+pub fn next_period(period: Duration, found_dense: bool) -> Duration {
+    if found_dense { SHORTEST_PERIOD } else { LONGEST_PERIOD.min(period.saturating_mul(2)) }
 }
 
 /// Keeps huge pages out of a new reservation, on a system that would give them unasked.
@@ -120,4 +129,26 @@ fn is_dense(chunk: &[u64]) -> bool {
 fn advise(address: usize, len: usize, advice: u32) {
     // SAFETY: none of this file's three kinds of advice changes a byte or a permission.
     unsafe { syscall(__NR_madvise, [address, len, advice as usize, 0]) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chunk_is_dense_only_if_most_of_its_pages_are_used() {
+        let words_per_page = SMALL_PAGE / size_of::<u64>();
+        let is_dense_with = |pages: &mut dyn Iterator<Item = usize>| {
+            let mut chunk = vec![0; HUGE_PAGE / size_of::<u64>()];
+            for page in pages {
+                chunk[(page + 1) * words_per_page - 1] = 1;
+            }
+            is_dense(&chunk)
+        };
+        assert!(is_dense_with(&mut (0..512)) && is_dense_with(&mut (0..400)));
+        assert!(!is_dense_with(&mut (0..0)) && !is_dense_with(&mut (0..256)));
+        for stride in [2, 4, 8, 16, 32, 64] {
+            assert!(!is_dense_with(&mut (0..512).step_by(stride)), "one page in {stride}");
+        }
+    }
 }

@@ -150,23 +150,23 @@ impl Memory {
         Some(old_len / PAGE_SIZE)
     }
 
-    /// Looks for parts that have come to deserve huge pages. See [`huge_pages`].
+    /// Looks for parts that have come to deserve [`huge_pages`], and returns whether it found any.
     ///
     /// # Safety
     /// The memory must be reserved, and nothing else may be using it.
-    pub unsafe fn survey(&self) {
+    pub unsafe fn survey(&self) -> bool {
         // SAFETY: the caller vouches for the memory.
         unsafe { self.survey_prefix(self.len) }
     }
 
     /// # Safety
     /// As for [`Memory::survey`], and `len` must be within the memory.
-    unsafe fn survey_prefix(&self, len: u64) {
+    unsafe fn survey_prefix(&self, len: u64) -> bool {
         // SAFETY: both the prefix and the notes are accessible and aligned to a page, and nothing else is
         // using them. The notes started as zeros, which are valid.
         unsafe {
             let words = slice::from_raw_parts(self.base.cast(), len as usize / size_of::<u64>());
-            (*self.surveys()).survey(words);
+            (*self.surveys()).survey(words)
         }
     }
 

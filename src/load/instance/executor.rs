@@ -1,7 +1,7 @@
 //! Running generated code, and turning its traps into errors.
 
 use std::cell::{Cell, UnsafeCell};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +14,7 @@ use crate::runtime::arch::x64::processor;
 use crate::runtime::arch::x64::signal::SignalContext;
 use crate::runtime::exceptions::Exceptions;
 use crate::runtime::fault::Fault;
-use crate::runtime::huge_pages::SURVEY_PERIOD;
+use crate::runtime::huge_pages;
 use crate::runtime::stack::Stack;
 use crate::runtime::unwind::Frame;
 use crate::support::escape::printable;
@@ -49,6 +49,7 @@ pub struct Executor {
     exceptions: Box<UnsafeCell<Exceptions>>,
     /// A library has no timer, so memories are surveyed for huge pages between calls.
     last_survey: Cell<Instant>,
+    survey_period: Cell<Duration>,
 }
 
 impl Executor {
@@ -59,6 +60,7 @@ impl Executor {
             stack: Stack::new(STACK_SIZE).context("cannot map a stack")?,
             exceptions: Box::default(),
             last_survey: Cell::new(Instant::now()),
+            survey_period: Cell::new(huge_pages::SHORTEST_PERIOD),
         })
     }
 
@@ -78,9 +80,10 @@ impl Executor {
         slots: &mut [Slot],
         images: &[&Loaded],
     ) -> Result<()> {
-        if self.last_survey.get().elapsed() >= SURVEY_PERIOD {
+        if self.last_survey.get().elapsed() >= self.survey_period.get() {
             // SAFETY: the caller vouches that no code is running and that no memory is borrowed.
-            unsafe { image.survey_memories() };
+            let found_dense = unsafe { image.survey_memories() };
+            self.survey_period.update(|period| huge_pages::next_period(period, found_dense));
             self.last_survey.set(Instant::now());
         }
         let unwindable: Vec<_> = images.iter().map(|image| image.unwindable()).collect();

@@ -155,15 +155,17 @@ impl Loaded {
         self.memories.iter().any(|memory| memory.space.0.covers(address))
     }
 
-    /// Gives huge pages to the parts of its memories that have become dense.
+    /// Gives huge pages to the parts of its memories that have become dense, and returns whether any had.
     ///
     /// # Safety
     /// Nothing else may be using the memories.
-    pub unsafe fn survey_memories(&self) {
+    pub unsafe fn survey_memories(&self) -> bool {
+        let mut found_dense = false;
         for memory in &self.memories {
             // SAFETY: the record is that of a reserved memory, and the caller vouches for the rest.
-            unsafe { (*memory.record).survey() };
+            found_dense |= unsafe { (*memory.record).survey() };
         }
+        found_dense
     }
 }
 

@@ -195,7 +195,8 @@ impl Store {
             instance.note_exchange(arg);
             *slot = arg.to_slot();
         }
-        // SAFETY: the call is this instance's, and the slots suit its signature. The store is borrowed mutably.
+        // SAFETY: the call is this instance's, and the slots suit its signature. The store is borrowed
+        // mutably.
         unsafe { self.run(id, *call, &mut slots)? };
         // SAFETY: the call has left its results in the slots.
         let results = unsafe { value::from_slots(&signature.results, &slots, self.id) };

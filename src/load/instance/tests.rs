@@ -65,7 +65,8 @@ fn the_failures_of_a_host_function_reach_the_caller() {
 fn a_trap_names_its_functions_across_instances_and_keeps_earlier_writes() {
     let mut store = store();
     let text = r#"(memory (export "memory") 1)
-        (func $inner (export "f") (i32.store8 (i32.const 1) (i32.const 9)) (drop (i32.load (i32.const -1))))"#;
+        (func $inner (export "f")
+          (i32.store8 (i32.const 1) (i32.const 9)) (drop (i32.load (i32.const -1))))"#;
     let first = instantiate(&mut store, text, &[]).unwrap();
     let imports = [store.export(first, "f").unwrap()];
     let text = r#"(import "" "" (func)) (func $outer (export "f") (call 0))"#;

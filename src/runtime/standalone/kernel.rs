@@ -57,27 +57,41 @@ pub fn handle(signals: &[u32], handler: SignalHandler) {
     }
 }
 
-/// Has the kernel send `signal` after each `period` that this thread spends in user mode, if it will.
+/// A timer on the time that this thread spends in user mode.
 ///
-/// Time in the kernel is not counted, so the signal interrupts no system call. The clock is the thread's
+/// Time in the kernel is not counted, so its signal interrupts no system call. The clock is the thread's
 /// because a timer on the process's would coarsen the CPU time that the module reads.
-pub fn start_timer(signal: u32, period: Duration) {
-    /// The kernel's `MAKE_THREAD_CPUCLOCK(0, CPUCLOCK_VIRT)`.
-    const THREAD_USER_TIME: isize = -3;
+pub struct Timer(__kernel_timer_t);
 
-    // SAFETY: the record holds only numbers and raw pointers.
-    let mut event: sigevent = unsafe { mem::zeroed() };
-    event.sigev_notify = SIGEV_SIGNAL.cast_signed();
-    event.sigev_signo = signal.cast_signed();
-    let period = __kernel_timespec { tv_sec: period.as_secs() as i64, tv_nsec: period.subsec_nanos().into() };
-    let setting = __kernel_itimerspec { it_interval: period, it_value: period };
-    let mut timer: __kernel_timer_t = 0;
-    let timer_address = (&raw mut timer).expose_provenance();
-    // SAFETY: each address is that of a record of the type that the call expects, and only `timer` is written.
-    unsafe {
-        if syscall(__NR_timer_create, [THREAD_USER_TIME as usize, address(&event), timer_address, 0]) == 0 {
-            syscall(__NR_timer_settime, [timer as usize, 0, address(&setting), 0]);
-        }
+impl Timer {
+    /// A timer that will send `signal`, unless the system refuses one.
+    pub fn new(signal: u32) -> Option<Timer> {
+        /// The kernel's `MAKE_THREAD_CPUCLOCK(0, CPUCLOCK_VIRT)`.
+        const THREAD_USER_TIME: usize = (-3isize).cast_unsigned();
+
+        // SAFETY: the record holds only numbers and raw pointers.
+        let mut event: sigevent = unsafe { mem::zeroed() };
+        event.sigev_notify = SIGEV_SIGNAL.cast_signed();
+        event.sigev_signo = signal.cast_signed();
+        let mut id = 0;
+        let id_address = (&raw mut id).expose_provenance();
+        // SAFETY: the call reads `event` and writes `id`, which have the types that it expects.
+        let result =
+            unsafe { syscall(__NR_timer_create, [THREAD_USER_TIME, address(&event), id_address, 0]) };
+        if result == 0 { Some(Timer(id)) } else { None }
+    }
+
+    /// Has the signal sent once, after `delay`.
+    pub fn set(&self, delay: Duration) {
+        let setting = __kernel_itimerspec {
+            it_interval: __kernel_timespec { tv_sec: 0, tv_nsec: 0 },
+            it_value: __kernel_timespec {
+                tv_sec: delay.as_secs() as i64,
+                tv_nsec: delay.subsec_nanos().into(),
+            },
+        };
+        // SAFETY: the call only reads `setting`, which has the type that it expects.
+        unsafe { syscall(__NR_timer_settime, [self.0 as usize, 0, address(&setting), 0]) };
     }
 }
 

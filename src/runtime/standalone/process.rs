@@ -3,7 +3,9 @@
 use core::cell::{Cell, RefCell};
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering};
+use core::time::Duration;
 
+use super::kernel::Timer;
 use crate::runtime::manifest::Manifest;
 use crate::runtime::stack::Stack;
 use crate::runtime::wasi::{Descriptors, Invocation};
@@ -15,6 +17,9 @@ pub struct Process {
     /// Borrowed for the whole of a WASI call, so that a nested call is caught.
     pub descriptors: RefCell<&'static mut Descriptors>,
     pub refusal: Cell<Option<Refusal>>,
+    /// When to survey the memories for huge pages. Without a timer, that happens only as they grow.
+    pub survey_timer: Option<Timer>,
+    pub survey_period: Cell<Duration>,
 }
 
 /// A trap that a WASI function has raised.
@@ -30,7 +35,7 @@ impl Process {
     /// Makes this the current process.
     ///
     /// # Safety
-    /// It must stay where it is until the process exits. It is not `Sync`, so no second thread may ever start.
+    /// It must stay where it is until the process exits. It is not `Sync`, so no second thread may start.
     pub unsafe fn install(&self) {
         CURRENT.store(ptr::from_ref(self).cast_mut(), Ordering::Release);
     }

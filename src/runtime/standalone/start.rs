@@ -13,6 +13,7 @@ use crate::runtime::abi::{Entry, Slot};
 use crate::runtime::arch::x64::processor;
 use crate::runtime::exceptions::{Exceptions, Unwindable};
 use crate::runtime::fault::TRAP_SIGNALS;
+use crate::runtime::huge_pages;
 use crate::runtime::manifest::{EntryPoint, Manifest};
 use crate::runtime::stack::Stack;
 use crate::runtime::wasi::{Descriptors, Invocation, Stream, Text};
@@ -85,13 +86,20 @@ unsafe fn run(manifest: &'static Manifest, invocation: Invocation) -> ! {
         Err(error) => fail(&invocation, format_args!("cannot map the stack: {}", describe(error))),
     };
 
-    let descriptors = RefCell::new(descriptors);
-    let process = Process { manifest, invocation, stack, descriptors, refusal: Cell::new(None) };
+    let process = Process {
+        manifest,
+        invocation,
+        stack,
+        descriptors: RefCell::new(descriptors),
+        refusal: Cell::new(None),
+        survey_timer: kernel::Timer::new(survey::SIGNAL),
+        survey_period: Cell::new(huge_pages::SHORTEST_PERIOD),
+    };
     // SAFETY: this function does not return, and nothing in the stub starts a thread.
     unsafe { process.install() };
     kernel::use_signal_stack();
     kernel::handle(&TRAP_SIGNALS, trap::on_signal);
-    survey::start_timer();
+    survey::start(&process);
 
     let images =
         [Unwindable { map: manifest.code_map(), handlers: &manifest.handlers, roots: &manifest.roots }];

@@ -7,24 +7,32 @@ use linux_raw_sys::general::{SIGURG, siginfo};
 use super::kernel;
 use super::process::Process;
 use crate::runtime::arch::x64::signal::SignalContext;
-use crate::runtime::huge_pages::SURVEY_PERIOD;
+use crate::runtime::huge_pages;
 
 /// Processes ignore it by default, and debuggers pass it on without stopping.
-const SIGNAL: u32 = SIGURG;
+pub const SIGNAL: u32 = SIGURG;
 
-pub fn start_timer() {
+pub fn start(process: &Process) {
     kernel::handle(&[SIGNAL], on_timer);
-    kernel::start_timer(SIGNAL, SURVEY_PERIOD);
+    schedule(process);
+}
+
+fn schedule(process: &Process) {
+    if let Some(timer) = &process.survey_timer {
+        timer.set(process.survey_period.get());
+    }
 }
 
 extern "C" fn on_timer(_signal: c_int, _info: &siginfo, context: &SignalContext) {
-    let manifest = Process::current().manifest;
-    // The runtime itself may be in the middle of growing a memory, or hold a borrow of its bytes.
-    if !manifest.code_map().contains(context.pc) {
-        return;
+    let process = Process::current();
+    // Outside generated code, the runtime may be growing a memory or hold a borrow of its bytes.
+    if process.manifest.code_map().contains(context.pc) {
+        let mut found_dense = false;
+        for plan in process.manifest.memories.iter() {
+            // SAFETY: every memory is reserved before generated code runs, and that code is suspended.
+            found_dense |= unsafe { (*plan.record()).survey() };
+        }
+        process.survey_period.update(|period| huge_pages::next_period(period, found_dense));
     }
-    for plan in manifest.memories.iter() {
-        // SAFETY: every memory is reserved before generated code runs, and that code is suspended.
-        unsafe { (*plan.record()).survey() };
-    }
+    schedule(process);
 }
