@@ -6,6 +6,7 @@ use std::time::Instant;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::ir::Promises;
+use crate::support::output;
 use crate::support::progress::Progress;
 
 /// How hard to optimize. It displays as its number.
@@ -18,10 +19,6 @@ pub enum OptLevel {
     O1,
     /// Optimize the whole program. This is the default.
     O2,
-}
-
-impl OptLevel {
-    pub(crate) const ALL: [OptLevel; 3] = [OptLevel::O0, OptLevel::O1, OptLevel::O2];
 }
 
 impl fmt::Display for OptLevel {
@@ -82,7 +79,7 @@ impl Settings {
             let used = clock_gettime(ClockId::ProcessCPUTime);
             let seconds = used.tv_sec as f64 + used.tv_nsec as f64 / 1e9;
             let line = format!("{name:<18}{milliseconds:>10.1} ms{seconds:>10.4} s  {}", outcome());
-            eprintln!("{}", line.trim_end());
+            output::log(line.trim_end());
         }
     }
 }

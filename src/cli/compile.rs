@@ -1,21 +1,20 @@
 //! `wasmelt compile`: from a module to an executable, or to a listing of a stage on the way.
 
-use std::fs;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 
 use super::executable::ExecutableFlags;
+use super::files;
 use super::input::with_module;
 use super::settings::SettingsFlags;
 use crate::api::Compiler;
 use crate::codegen;
 use crate::driver::native;
-use crate::support::output::{self, Kind};
+use crate::support::output::Kind;
 
 /// Compile a WASI module to a static executable
 #[derive(Args)]
@@ -25,10 +24,11 @@ Examples:
   wasmelt compile math.wat --invoke gcd && ./math 12 18
   wasmelt compile app.wasm --emit asm | less")]
 pub struct Compile {
-    /// The module, as .wasm or .wat
+    /// The module, as .wasm or .wat, or - for standard input
     module: PathBuf,
 
-    /// Where to write [default: the module's name without its extension; for a listing, standard output]
+    /// Where to write, or - for standard output [default: the module's name without its extension; for a
+    /// listing, standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -53,23 +53,33 @@ enum Stage {
 
 impl Compile {
     pub fn run(self) -> Result<ExitCode> {
-        let compiler = self.executable.compiler(self.settings.into());
-        let default = || self.module.file_stem().filter(|_| self.emit.is_none()).map(PathBuf::from);
-        let path = self.output.or_else(default);
-        if let Some(path) = path.as_ref().filter(|path| is_same_file(path, &self.module)) {
-            bail!("{} is the input: name another output with `-o`", path.display());
+        let output = self.output_path()?;
+        if files::is_same_file(&self.module, &output) {
+            bail!("{} is the input: name another output with `-o`", output.display());
         }
-
+        let compiler = self.executable.compiler(self.settings.into());
+        let settings = &compiler.settings;
         if let Some(stage) = self.emit {
-            let text =
-                with_module(&self.module, &compiler.settings, |module| listing(stage, module, &compiler))?;
-            path.map_or_else(|| output::print(&text), |path| output::write(&path, &text, Kind::Data))?;
+            let text = with_module(&self.module, settings, |module| listing(stage, module, &compiler))?;
+            files::write(&output, &text, Kind::Data)?;
         } else {
-            let program =
-                with_module(&self.module, &compiler.settings, |module| Ok(compiler.compile(module)?))?;
-            program.write(path.context("name the output with `-o`")?)?;
+            let program = with_module(&self.module, settings, |module| Ok(compiler.compile(module)?))?;
+            files::write(&output, program.bytes(), Kind::Executable)?;
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn output_path(&self) -> Result<PathBuf> {
+        if let Some(output) = &self.output {
+            return Ok(output.clone());
+        }
+        if self.emit.is_some() {
+            return Ok(files::STANDARD_STREAM.into());
+        }
+        match self.module.file_stem() {
+            Some(stem) if stem != files::STANDARD_STREAM => Ok(stem.into()),
+            _ => bail!("name the output with `-o`"),
+        }
     }
 }
 
@@ -80,9 +90,4 @@ fn listing(stage: Stage, module: &[u8], Compiler { options, settings }: &Compile
         Stage::Asm => codegen::disassemble(&native::image(module, options, settings)?, &mut text)?,
     }
     Ok(text)
-}
-
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    identity(one).is_some_and(|one| Some(one) == identity(other))
 }

@@ -73,7 +73,8 @@ fn directory(text: OsString) -> Result<Directory, &'static str> {
 }
 
 fn variable(text: OsString) -> anyhow::Result<OsString> {
-    native::check_variable(&text).map(|()| text)
+    native::check_variable(&text)?;
+    Ok(text)
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
@@ -83,5 +84,6 @@ fn size(text: &str) -> Result<u64, &'static str> {
 
 fn stack_size(text: &str) -> anyhow::Result<u64> {
     let size = size(text).map_err(anyhow::Error::msg)?;
-    native::check_stack_size(size).map(|()| size)
+    native::check_stack_size(size)?;
+    Ok(size)
 }

@@ -23,10 +23,11 @@ Examples:
   wasmelt explain lib.wasm --json --readonly-import env.log
   wasmelt explain app.wasm --emit callgraph | dot -Tsvg > calls.svg")]
 pub struct Explain {
-    /// The module, as .wasm or .wat. It may have any imports
+    /// The module, as .wasm or .wat, or - for standard input. It may have any imports
     module: PathBuf,
 
-    /// Only this function and its clones, with their optimized bodies: a name, an export, or `func` and an index
+    /// Only this function and its clones, with their optimized bodies: a name, an export, or `func` and an
+    /// index
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
 
@@ -62,11 +63,14 @@ impl Explain {
             let starts = matches!(program.module.export(START), Some(Entity::Func(_)));
             ensure!(starts || !self.command, "it is not a command: it exports no function `{START}`");
             let only = self.function.as_deref().map(|name| find(&program.module, name)).transpose()?;
-            Ok(match self.emit {
-                Some(Listing::Callgraph) => explain::call_graph(&program, only, &mut output),
-                None if self.json => explain::json(&explain::reports(program, only, &settings)?, &mut output),
-                None => explain::text(&explain::reports(program, only, &settings)?, &mut output),
-            }?)
+            match self.emit {
+                Some(Listing::Callgraph) => explain::call_graph(&program, only, &mut output)?,
+                None if self.json => {
+                    explain::json(&explain::reports(program, only, &settings)?, &mut output)?
+                }
+                None => explain::text(&explain::reports(program, only, &settings)?, &mut output)?,
+            }
+            Ok(())
         })?;
         output::print(&output)?;
         Ok(ExitCode::SUCCESS)
@@ -75,7 +79,7 @@ impl Explain {
 
 fn find(module: &Module, name: &str) -> Result<FuncId> {
     let named = module.funcs.keys().find(|&func| module.name(func) == name);
-    let exported = || if let Some(Entity::Func(func)) = module.export(name) { Some(func) } else { None };
+    let exported = || module.export(name).and_then(Entity::func);
     let numbered = || module.funcs.keys().find(|func| func.to_string() == name);
     named.or_else(exported).or_else(numbered).with_context(|| format!("it has no function `{name}`"))
 }

@@ -1,31 +1,31 @@
 //! Reading the module that a command works on.
 
-use std::fs::File;
+use std::fs;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::meter;
+use super::{files, meter};
 use crate::decode::{self, MAX_MODULE_LEN};
 use crate::settings::Settings;
 
 /// Hands `work` the binary form of the module at `path`, and shows its progress. Any error names the file.
 pub fn with_module<T>(path: &Path, settings: &Settings, work: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    let name = files::input_name(path);
     meter::during(settings, |_| {
         settings.progress.begin("reading", 1);
-        let bytes = read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes = read(path).with_context(|| format!("cannot read {name}"))?;
         let module = decode::text::to_binary(path, bytes);
-        module.and_then(|module| work(&module)).with_context(|| path.display().to_string())
+        module.and_then(|module| work(&module)).context(name)
     })
 }
 
 /// Stops just past the limit, since a pipe or a device may never end.
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let len = file.metadata()?.len();
-    decode::check_len(len)?;
-    let mut bytes = Vec::with_capacity(len as usize);
-    file.take(MAX_MODULE_LEN + 1).read_to_end(&mut bytes)?;
+    let known_len = if files::is_standard_stream(path) { 0 } else { fs::metadata(path)?.len() };
+    decode::check_len(known_len)?;
+    let mut bytes = Vec::with_capacity(known_len as usize);
+    files::open(path)?.take(MAX_MODULE_LEN + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

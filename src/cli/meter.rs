@@ -22,7 +22,8 @@ pub fn during<T>(settings: &Settings, work: impl FnOnce(&ProgressBar) -> T) -> T
     }
     thread::scope(|scope| {
         let (_working, finished) = mpsc::channel();
-        scope.spawn(move || draw(bar, &settings.progress, &finished));
+        // Where no thread can be made, the work is done without a bar.
+        let _ = thread::Builder::new().spawn_scoped(scope, move || draw(bar, &settings.progress, &finished));
         work(bar)
     })
 }

@@ -3,8 +3,10 @@
 mod compile;
 mod completions;
 mod diff;
+mod exec;
 mod executable;
 mod explain;
+mod files;
 mod fuzz;
 mod input;
 mod meter;
@@ -15,11 +17,14 @@ mod wasm_opt;
 mod wast;
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::support::escape::printable;
+use crate::support::{output, threads};
 
 #[derive(Parser)]
 #[command(
@@ -50,7 +55,7 @@ enum Command {
 }
 
 impl Command {
-    fn run(self) -> anyhow::Result<ExitCode> {
+    fn run(self) -> Result<ExitCode> {
         match self {
             Command::Compile(command) => command.run(),
             Command::Run(command) => command.run(),
@@ -66,20 +71,57 @@ impl Command {
 
 /// Runs the command that the process's arguments name, and returns its exit code.
 pub fn main() -> ExitCode {
-    run(std::env::args_os().collect()).unwrap_or_else(|error| {
-        // A message may quote the module. It keeps its line breaks, which a source excerpt needs.
-        format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", printable(line)));
-        ExitCode::FAILURE
-    })
+    match run(std::env::args_os().collect()) {
+        Ok(code) => code,
+        Err(error) => {
+            // A message may quote the module. It keeps its line breaks, which a source excerpt needs.
+            for line in format!("error: {error:#}").lines() {
+                output::log(printable(line));
+            }
+            ExitCode::FAILURE
+        }
+    }
 }
 
-fn run(args: Vec<OsString>) -> anyhow::Result<ExitCode> {
+fn run(args: Vec<OsString>) -> Result<ExitCode> {
     if wasm_opt::asks_for_version(&args) {
-        println!("{}", wasm_opt::VERSION);
+        output::print_line(wasm_opt::VERSION)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let cli = Cli::parse_from(wasm_opt::respell(args)?);
+    let cli = match parse(wasm_opt::respell(args)?) {
+        Ok(cli) => cli,
+        Err(message) => return show(&message),
+    };
     // A thread outside the pool would sleep and be woken for each of a hundred parallel steps.
-    rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
+    threads::join_new_pool();
     cli.command.run()
+}
+
+/// `-O` takes the next argument as its level, as in `-O 2`. Where that makes no sense, it stands for `-Os`.
+fn parse(mut args: Vec<OsString>) -> Result<Cli, clap::Error> {
+    let outcome = Cli::try_parse_from(&args);
+    if let Err(error) = &outcome
+        && error.kind() == clap::error::ErrorKind::InvalidValue
+        && let Some(bare) = args.iter_mut().find(|arg| *arg == "-O")
+    {
+        *bare = "-Os".into();
+        return Cli::try_parse_from(args).or(outcome);
+    }
+    outcome
+}
+
+/// Prints the help, the version or what is wrong with the flags.
+fn show(message: &clap::Error) -> Result<ExitCode> {
+    let text = message.render().to_string();
+    let is_for_terminal =
+        if message.use_stderr() { io::stderr().is_terminal() } else { io::stdout().is_terminal() };
+    if is_for_terminal {
+        // In colour.
+        message.print()?;
+    } else if message.use_stderr() {
+        output::log(text.trim_end());
+    } else {
+        output::print(text.as_bytes())?;
+    }
+    Ok(ExitCode::from(message.exit_code() as u8))
 }

@@ -4,30 +4,27 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
+use super::files;
 use super::input::with_module;
-use super::settings::PassFlags;
+use super::settings::SettingsFlags;
 use super::wasm_opt::FeatureSwitch;
 use crate::api::Optimizer;
 use crate::driver::rewrite::{Options, Subject};
-use crate::settings::{OptLevel, Settings};
 use crate::support::output::{self, Kind};
 
 /// Optimize a module into another module
 #[derive(Args)]
 #[command(args_override_self = true, after_help = AFTER_HELP)]
 pub struct Opt {
-    /// The module, in the binary or the text format
+    /// The module, in the binary or the text format, or - for standard input
     input: PathBuf,
 
-    /// Where to write the result, as text if the name ends in .wat; it may be the input
+    /// Where to write the result, as text if the name ends in .wat; it may be the input, or - for standard
+    /// output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-
-    /// 1 to 4 aim at speed, s and z at size; a bare -O is -Os
-    #[arg(short = 'O', value_name = "LEVEL", default_value = "2")]
-    level: Level,
 
     /// Take the module for a WASI command, whose `_start` runs once; other exports but the memory go
     #[arg(long)]
@@ -62,7 +59,7 @@ pub struct Opt {
     features: Vec<FeatureSwitch>,
 
     #[command(flatten)]
-    passes: PassFlags,
+    settings: SettingsFlags,
 }
 
 const AFTER_HELP: &str = "\
@@ -75,68 +72,47 @@ Examples:
   wasmelt opt lib.wasm -o lib.opt.wasm
   wasmelt opt -Oz --strip-debug --command app.wasm -o app.wasm";
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Level {
-    #[value(name = "0")]
-    O0,
-    #[value(name = "1")]
-    O1,
-    #[value(name = "2")]
-    O2,
-    #[value(name = "3")]
-    O3,
-    #[value(name = "4")]
-    O4,
-    S,
-    Z,
-}
-
 impl Opt {
     pub fn run(self) -> Result<ExitCode> {
-        let (input, output, quiet) = (self.input.clone(), self.output.clone(), self.quiet);
-        let optimizer = Optimizer { options: self.options() };
+        let options = Options {
+            stripped: self.stripped(),
+            disabled: FeatureSwitch::disabled(&self.features),
+            command: self.command,
+            converge: self.converge,
+            settings: self.settings.into(),
+        };
+        let optimizer = Optimizer { options };
         let optimize = |module: &[u8]| Ok((module.len(), optimizer.optimize(module)?));
-        let (before, optimized) = with_module(&input, &optimizer.options.settings, optimize)?;
+        let (before, optimized) = with_module(&self.input, &optimizer.options.settings, optimize)?;
         let bytes = optimized.bytes();
-        if output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
-            output::write(&output, wasmprinter::print_bytes(bytes)?.as_bytes(), Kind::Data)?;
+        if self.output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
+            files::write(&self.output, wasmprinter::print_bytes(bytes)?.as_bytes(), Kind::Data)?;
         } else {
-            output::write(&output, bytes, Kind::Data)?;
+            files::write(&self.output, bytes, Kind::Data)?;
         }
 
-        if !quiet {
-            optimized.notes().for_each(|note| eprintln!("note: {note}"));
+        if !self.quiet {
+            for note in optimized.notes() {
+                output::log(format_args!("note: {note}"));
+            }
             let after = bytes.len();
             let change = (after as f64 / before as f64 - 1.0) * 100.0;
-            eprintln!("{}: {before} -> {after} bytes ({change:+.1}%)", output.display());
+            output::log(format_args!("{}: {before} -> {after} bytes ({change:+.1}%)", self.output.display()));
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn options(self) -> Options {
-        let (level, for_size) = match self.level {
-            Level::O0 => (OptLevel::O0, false),
-            Level::O1 => (OptLevel::O1, false),
-            Level::O2 | Level::O3 | Level::O4 => (OptLevel::O2, false),
-            Level::S | Level::Z => (OptLevel::O2, true),
-        };
-        let strips = [
-            (Subject::Names, self.strip_debug),
-            (Subject::SourceMap, self.strip_debug),
-            (Subject::Dwarf, self.strip_debug || self.strip_dwarf),
-            (Subject::Producers, self.strip_producers),
-        ];
-        let mut settings = Settings { for_size, ..self.passes.settings(level) };
-        if let Level::S = self.level {
-            // It turns constants into variables, which costs speed.
-            settings.skipped_passes.push("merge-similar".into());
+    fn stripped(&self) -> Vec<Subject> {
+        let mut subjects = vec![];
+        if self.strip_debug {
+            subjects.extend([Subject::Names, Subject::SourceMap]);
         }
-        Options {
-            settings,
-            command: self.command,
-            converge: self.converge,
-            stripped: strips.into_iter().filter_map(|(subject, strip)| strip.then_some(subject)).collect(),
-            disabled: FeatureSwitch::disabled(&self.features),
+        if self.strip_debug || self.strip_dwarf {
+            subjects.push(Subject::Dwarf);
         }
+        if self.strip_producers {
+            subjects.push(Subject::Producers);
+        }
+        subjects
     }
 }

@@ -1,18 +1,13 @@
-//! `wasmelt run`: compiles to a file in memory and becomes that program, so it behaves as `compile`'s does.
+//! `wasmelt run`: compiles a module and becomes that program, so it behaves as `compile`'s does.
 
-use std::convert::Infallible;
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::process::CommandExt;
+use std::ffi::OsString;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::exec::exec;
 use super::executable::ExecutableFlags;
 use super::input::with_module;
 use super::settings::SettingsFlags;
@@ -30,7 +25,7 @@ pub struct Run {
     #[command(flatten)]
     settings: SettingsFlags,
 
-    /// The module, as .wasm or .wat. All that follows it goes to the program
+    /// The module, as .wasm or .wat, or - for standard input. All that follows it goes to the program
     #[arg(value_names = ["MODULE", "ARGS"], required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
@@ -38,18 +33,10 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let (name, arguments) = self.command.split_first().expect("the module is required");
-        let (path, compiler) = (Path::new(name), self.executable.compiler(self.settings.into()));
+        let path = Path::new(name);
+        let compiler = self.executable.compiler(self.settings.into());
         let program = with_module(path, &compiler.settings, |module| Ok(compiler.compile(module)?))?;
-        match execute(program.bytes(), name, arguments)
-            .with_context(|| format!("cannot start {}", path.display()))? {}
+        let Err(error) = exec(program.bytes(), name, arguments);
+        Err(error).with_context(|| format!("cannot start {}", path.display()))
     }
-}
-
-/// Replaces this process with `program`.
-fn execute(program: &[u8], name: &OsStr, arguments: &[OsString]) -> io::Result<Infallible> {
-    let create = |flags| memfd_create("wasmelt", MemfdFlags::CLOEXEC | flags);
-    // Linux may insist on this flag from 6.3 on, and refuses it before.
-    let mut file = File::from(create(MemfdFlags::EXEC).or_else(|_| create(MemfdFlags::empty()))?);
-    file.write_all(program)?;
-    Err(Command::new(format!("/proc/self/fd/{}", file.as_raw_fd())).arg0(name).args(arguments).exec())
 }

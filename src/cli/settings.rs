@@ -7,17 +7,11 @@ use crate::settings::{OptLevel, Settings};
 
 #[derive(Args)]
 pub struct SettingsFlags {
-    /// How hard to optimize: 0, 1 or 2
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = Settings::default().level, value_parser = level)]
-    level: OptLevel,
+    /// 0 does not optimize, 1 optimizes each function by itself, and 2 to 4 the whole program; s and z aim at
+    /// size, and a bare -O is -Os
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "level")]
+    level: Level,
 
-    #[command(flatten)]
-    passes: PassFlags,
-}
-
-/// All of them but the level.
-#[derive(Args)]
-pub struct PassFlags {
     /// Promise that this imported function changes no state of the module
     #[arg(long = "readonly-import", value_name = "MODULE.NAME")]
     readonly_imports: Vec<String>,
@@ -34,9 +28,30 @@ pub struct PassFlags {
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     verify: Option<bool>,
 
-    /// Leave out the pass with this name
+    /// Leave out the pass with this name, or only one of its runs, as in prune.2
     #[arg(long = "skip-pass", value_name = "NAME")]
     skipped_passes: Vec<String>,
+
+    /// Print the IR to standard error after this pass, one of its runs, or `decode`
+    #[arg(long, value_name = "PASS")]
+    dump_after: Vec<String>,
+}
+
+/// The levels that compilers and Binaryen take, so that a build's flags can be passed on as they are.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Level {
+    #[value(name = "0")]
+    O0,
+    #[value(name = "1")]
+    O1,
+    #[value(name = "2")]
+    O2,
+    #[value(name = "3")]
+    O3,
+    #[value(name = "4")]
+    O4,
+    S,
+    Z,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -47,25 +62,28 @@ enum Assumption {
 
 impl From<SettingsFlags> for Settings {
     fn from(flags: SettingsFlags) -> Settings {
-        flags.passes.settings(flags.level)
-    }
-}
-
-impl PassFlags {
-    pub fn settings(self, level: OptLevel) -> Settings {
-        let PassFlags { readonly_imports, assumptions, verbose, verify, skipped_passes } = self;
+        let mut skipped_passes = flags.skipped_passes;
+        if flags.level == Level::S {
+            // It turns constants into variables, which costs speed.
+            skipped_passes.push("merge-similar".into());
+        }
         let default = Settings::default();
         Settings {
-            level,
-            promises: Promises { readonly_imports, c_memory: assumptions.contains(&Assumption::CMemory) },
-            verbose,
-            verify: verify.unwrap_or(default.verify),
+            level: match flags.level {
+                Level::O0 => OptLevel::O0,
+                Level::O1 => OptLevel::O1,
+                Level::O2 | Level::O3 | Level::O4 | Level::S | Level::Z => OptLevel::O2,
+            },
+            for_size: matches!(flags.level, Level::S | Level::Z),
+            promises: Promises {
+                readonly_imports: flags.readonly_imports,
+                c_memory: flags.assumptions.contains(&Assumption::CMemory),
+            },
+            verbose: flags.verbose,
+            verify: flags.verify.unwrap_or(default.verify),
             skipped_passes,
+            dump_after: flags.dump_after,
             ..default
         }
     }
-}
-
-fn level(text: &str) -> Result<OptLevel, &'static str> {
-    OptLevel::ALL.into_iter().find(|level| level.to_string() == text).ok_or("the levels are 0, 1 and 2")
 }

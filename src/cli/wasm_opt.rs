@@ -5,6 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
+use wasmparser::WasmFeatures;
 
 use crate::driver::rewrite::features;
 
@@ -55,28 +56,36 @@ pub fn respell(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
         return Ok(args);
     }
     for arg in args.iter_mut().skip(2).take_while(|arg| *arg != "--") {
-        let Some(text) = arg.to_str() else { continue };
-        let switch = |value: &str| format!("--{}={value}", FeatureSwitch::FLAG);
-        let long_name = text.strip_prefix("--").and_then(|flag| flag.split(['=', '@']).next());
-        *arg = OsString::from(match text {
-            "-O" => "-Os".into(),
-            "-all" | "--all-features" => switch("+all"),
-            "-mvp" | "--mvp-features" => switch("-all"),
-            _ if let Some(name) = text.strip_prefix("--enable-") => {
-                switch(&format!("+{}", known_feature(name)?))
-            }
-            _ if let Some(name) = text.strip_prefix("--disable-") => {
-                switch(&format!("-{}", known_feature(name)?))
-            }
-            _ if let Some(pass) = long_name.filter(|name| INTERFACE_PASSES.contains(name)) => {
-                bail!(
-                    "--{pass} changes the module's interface, which wasmelt never does; run it with Binaryen"
-                )
-            }
-            _ => continue,
-        });
+        if let Some(flag) = arg.to_str()
+            && let Some(respelled) = respell_flag(flag)?
+        {
+            *arg = respelled.into();
+        }
     }
     Ok(args)
+}
+
+/// Our spelling of a flag of Binaryen's, if that differs.
+fn respell_flag(flag: &str) -> Result<Option<String>> {
+    let switch = |sign: char, name: &str| format!("--{}={sign}{name}", FeatureSwitch::FLAG);
+    if let Some(name) = flag.strip_prefix("--enable-") {
+        return Ok(Some(switch('+', known_feature(name)?)));
+    }
+    if let Some(name) = flag.strip_prefix("--disable-") {
+        return Ok(Some(switch('-', known_feature(name)?)));
+    }
+    if let Some(long) = flag.strip_prefix("--")
+        && let Some(pass) = long.split(['=', '@']).next()
+        && INTERFACE_PASSES.contains(&pass)
+    {
+        bail!("--{pass} changes the module's interface, which wasmelt never does; run it with Binaryen");
+    }
+    Ok(match flag {
+        "-O" => Some("-Os".into()),
+        "-all" | "--all-features" => Some(switch('+', "all")),
+        "-mvp" | "--mvp-features" => Some(switch('-', "all")),
+        _ => None,
+    })
 }
 
 fn known_feature(name: &str) -> Result<&str> {
@@ -97,18 +106,22 @@ pub struct FeatureSwitch {
 impl FeatureSwitch {
     pub const FLAG: &str = "switch-feature";
 
-    /// The features that are off after `switches`. A switch also sets the features that its own includes.
+    /// The features that are off after `switches`, where the last switch that covers a feature decides.
     pub fn disabled(switches: &[FeatureSwitch]) -> Vec<&'static str> {
-        let is_disabled = |&(_, feature): &(&str, _)| {
-            let covers = |switch: &&FeatureSwitch| {
-                let includes = |&(other, bits): &(&str, wasmparser::WasmFeatures)| {
-                    other == switch.name && bits.contains(feature)
-                };
-                switch.name == "all" || features::SUPPORTED.iter().any(includes)
-            };
-            switches.iter().rfind(covers).is_some_and(|switch| !switch.enable)
-        };
-        features::SUPPORTED.into_iter().filter(is_disabled).map(|(name, _)| name).collect()
+        let mut disabled = vec![];
+        for (name, feature) in features::SUPPORTED {
+            let last = switches.iter().rfind(|switch| switch.covers(feature));
+            if last.is_some_and(|switch| !switch.enable) {
+                disabled.push(name);
+            }
+        }
+        disabled
+    }
+
+    /// A switch also sets the features that its own includes.
+    fn covers(&self, feature: WasmFeatures) -> bool {
+        self.name == "all"
+            || features::SUPPORTED.iter().any(|&(name, own)| name == self.name && own.contains(feature))
     }
 }
 

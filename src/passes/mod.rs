@@ -23,6 +23,7 @@ use crate::analysis::{Cfg, Dominators, Frequencies, Loops};
 use crate::ir::{self, Entity, Notes, Program};
 use crate::settings::Settings;
 use crate::support::escape::printable;
+use crate::support::output::Blocking;
 use context::Context;
 pub use context::{Noted, Remark};
 #[cfg(feature = "fuzz")]
@@ -98,7 +99,7 @@ fn check_promises(program: &Program) -> Result<()> {
 
 /// Prints the IR to standard error. Like the log, it is not worth failing for.
 fn dump(program: &Program, stage: &str) {
-    _ = write_dump(&mut BufWriter::new(io::stderr().lock()), program, stage);
+    _ = write_dump(&mut BufWriter::new(Blocking(io::stderr().lock())), program, stage);
 }
 
 fn write_dump(out: &mut impl Write, program: &Program, stage: &str) -> io::Result<()> {

@@ -5,9 +5,14 @@ use std::fmt::{self, Write};
 /// `text` with its control characters escaped, so that a terminal shows them and does not obey them.
 pub fn printable(text: &str) -> impl fmt::Display {
     fmt::from_fn(move |f| {
-        text.chars().try_for_each(|c| {
-            if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) }
-        })
+        for c in text.chars() {
+            if c.is_control() {
+                write!(f, "{}", c.escape_default())?;
+            } else {
+                f.write_char(c)?;
+            }
+        }
+        Ok(())
     })
 }
 

@@ -5,6 +5,7 @@ mod grouped;
 pub mod output;
 pub mod progress;
 mod reach;
+pub mod threads;
 mod union_find;
 
 pub use grouped::Grouped;

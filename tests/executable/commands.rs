@@ -1,10 +1,14 @@
 //! What `wasmelt compile` writes, and where.
 
+mod determinism;
+mod restrictions;
+mod streams;
+
 use object::elf::{PF_W, PF_X, PT_GNU_STACK, PT_LOAD};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{LittleEndian, Object, ObjectSymbol};
 
-use crate::scratch::{HELLO, Outcome, Scratch, WASMELT};
+use crate::scratch::{HELLO, Scratch};
 
 #[test]
 fn an_executable_is_small_and_static_and_has_symbols() {
@@ -19,14 +23,37 @@ fn an_executable_is_small_and_static_and_has_symbols() {
 }
 
 #[test]
-fn the_output_does_not_depend_on_the_number_of_threads() {
-    let scratch = crate::guest::Guest::compile(&[]);
-    for threads in ["1", "7"] {
-        let mut command = scratch.command(WASMELT);
-        Outcome::of(command.args(["compile", "app.wat", "-o", threads]).env("RAYON_NUM_THREADS", threads))
-            .prints("");
-        assert!(scratch.read(threads) == scratch.read("app"));
+fn every_command_takes_every_level() {
+    let scratch = Scratch::with_app(HELLO, &[]);
+    scratch.write("app.wast", "(module)");
+    for level in ["-O0", "-O1", "-O2", "-O3", "-O4", "-Os", "-Oz", "-O"] {
+        scratch.wasmelt(&["run", level, "app.wat", "-O"]).prints("Hello, world!\n");
+        for (command, file) in [("compile", "app.wat"), ("explain", "app.wat"), ("wast", "app.wast")] {
+            for arguments in [[command, level, file], [command, file, level]] {
+                assert_eq!(scratch.wasmelt(&arguments).status, Some(0), "{arguments:?}");
+            }
+        }
     }
+    let listing =
+        |levels: &[&str]| scratch.wasmelt(&[&["compile", "app.wat", "--emit=ir"], levels].concat()).stdout;
+    assert_eq!(listing(&["-O3"]), listing(&["-O2"]));
+    assert_eq!(listing(&["-O3", "-O", "0"]), listing(&["-O0"]));
+    assert_eq!(scratch.wasmelt(&["compile", "app.wat", "-O5"]).status, Some(2));
+}
+
+#[test]
+fn an_output_that_is_a_link_stays_one() {
+    let scratch = Scratch::with_app(HELLO, &[]);
+    scratch.shell("mkdir a b; ln -s ../b/next a/link; ln -s app b/next; ln -s loop loop").prints("");
+    // The links dangle only the first time.
+    for _ in 0..2 {
+        scratch.wasmelt(&["compile", "app.wat", "-o", "a/link"]).prints("");
+        scratch.shell("test -L a/link && test -L b/next && b/app").prints("Hello, world!\n");
+    }
+    scratch.wasmelt(&["compile", "app.wat", "-o", "loop"]).fails(&["cannot write loop", "symbolic links"]);
+    scratch.shell("ln -s missing/app lost").prints("");
+    scratch.wasmelt(&["opt", "app.wat", "-o", "lost"]).fails(&["cannot write lost"]);
+    scratch.shell("test -L loop && test -L lost").prints("");
 }
 
 #[test]
@@ -75,6 +102,18 @@ fn the_log_goes_to_standard_error() {
         matches!(stages[..], ["decode", .., "elf"]) && outcome.stderr.contains("instructions"),
         "{outcome:?}"
     );
+}
+
+#[test]
+fn the_ir_can_be_dumped_after_one_run_of_a_pass() {
+    let scratch = Scratch::with_app(HELLO, &[]);
+    for command in [&["compile"][..], &["run"], &["explain"], &["opt", "-o", "out"]] {
+        let outcome = scratch.wasmelt(&[command, &["--dump-after=prune.2", "app.wat"]].concat());
+        let headings: Vec<_> = outcome.stderr.lines().filter(|line| line.starts_with("; after")).collect();
+        assert_eq!((outcome.status, headings), (Some(0), vec!["; after prune.2"]), "{command:?}");
+        assert!(outcome.stderr.contains("fd_write"), "{outcome:?}");
+    }
+    scratch.wasmelt(&["compile", "app.wat", "--dump-after=nothing"]).fails(&["no pass `nothing`"]);
 }
 
 #[test]

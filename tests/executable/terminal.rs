@@ -6,7 +6,7 @@ use std::os::fd::FromRawFd;
 use std::process::Stdio;
 use std::ptr;
 
-use crate::scratch::{HELLO, Scratch, WASMELT};
+use crate::scratch::{HELLO, Outcome, Scratch, WASMELT};
 
 #[test]
 fn every_command_has_examples_and_completions() {
@@ -27,19 +27,37 @@ fn every_command_has_examples_and_completions() {
     }
 }
 
-/// A new pseudo-terminal: the end that shows its output, and the end that a program writes to.
-fn terminal() -> (File, File) {
-    let (mut screen, mut device) = (0, 0);
-    // SAFETY: the optional pointers are null, and once the call has succeeded the descriptors are ours.
-    unsafe {
-        assert_eq!(libc::openpty(&mut screen, &mut device, ptr::null_mut(), ptr::null(), ptr::null()), 0);
-        (File::from_raw_fd(screen), File::from_raw_fd(device))
+/// A pseudo-terminal.
+pub struct Terminal {
+    /// The end that shows the output.
+    screen: File,
+    /// The end that a program writes to.
+    pub device: File,
+}
+
+impl Terminal {
+    pub fn new() -> Terminal {
+        let (mut screen, mut device) = (0, 0);
+        // SAFETY: the optional pointers are null, and once the call has succeeded the descriptors are ours.
+        unsafe {
+            assert_eq!(libc::openpty(&mut screen, &mut device, ptr::null_mut(), ptr::null(), ptr::null()), 0);
+            Terminal { screen: File::from_raw_fd(screen), device: File::from_raw_fd(device) }
+        }
+    }
+}
+
+#[test]
+fn binary_output_is_not_sent_to_a_terminal() {
+    let (scratch, terminal) = (Scratch::with_app(HELLO, &[]), Terminal::new());
+    for arguments in [["compile", "app.wat", "-o", "-"], ["opt", "app.wat", "-o", "/dev/stdout"]] {
+        let device = terminal.device.try_clone().unwrap();
+        Outcome::of(scratch.command(WASMELT).args(arguments).stdout(device)).fails(&["terminal", "binary"]);
     }
 }
 
 #[test]
 fn long_work_shows_a_bar_on_a_terminal_and_nothing_in_a_pipe() {
-    let (scratch, (mut screen, device)) = (Scratch::new(), terminal());
+    let (scratch, Terminal { mut screen, device }) = (Scratch::new(), Terminal::new());
     // Each waits for its module, which comes only once the later one has drawn its bar.
     let children = [Stdio::piped(), device.into()].map(|stderr| {
         let mut command = scratch.command(WASMELT);

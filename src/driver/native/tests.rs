@@ -56,19 +56,20 @@ fn no_mutation_of_a_module_causes_a_panic() {
         [include_str!("../../../examples/hello.wat"), include_str!("../../../examples/upper.wat"), SECTIONS];
     let binaries = texts.map(|text| decode::text::to_binary(Path::new(""), text.into()).unwrap());
     let originals = [&binaries[..], &[SECTIONS.into()]].concat();
-    originals.iter().for_each(|original| drop(compile(original.clone()).unwrap()));
+    for original in &originals {
+        compile(original.clone()).unwrap();
+    }
+    let valid = (0..MUTATIONS).into_par_iter().filter(|&seed| mutant_compiles(&originals, seed)).count();
+    assert!(valid as u64 > MUTATIONS / 20, "only {valid} mutants got past the decoder");
+}
 
-    let survives = |&seed: &u64| {
-        let mut rng = Rng::with_seed(seed);
-        let file = mutate(rng.choice(&originals).unwrap(), &mut rng);
-        let outcome = panic::catch_unwind(|| compile(file)).unwrap_or_else(|_| panic!("with seed {seed}"));
+fn mutant_compiles(originals: &[Vec<u8>], seed: u64) -> bool {
+    let mut rng = Rng::with_seed(seed);
+    let file = mutate(rng.choice(originals).unwrap(), &mut rng);
+    let Ok(outcome) = panic::catch_unwind(|| compile(file)) else { panic!("with seed {seed}") };
+    if let Err(error) = &outcome {
         // The verifiers report the compiler's own mistakes as errors.
-        outcome
-            .inspect_err(|error| {
-                assert!(!format!("{error:#}").contains("internal"), "seed {seed}: {error:#}")
-            })
-            .is_ok()
-    };
-    let valid = (0..MUTATIONS).into_par_iter().filter(survives).count() as u64;
-    assert!(valid > MUTATIONS / 20, "only {valid} mutants got past the decoder");
+        assert!(!format!("{error:#}").contains("internal"), "seed {seed}: {error:#}");
+    }
+    outcome.is_ok()
 }

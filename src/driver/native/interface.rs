@@ -1,0 +1,85 @@
+//! How a module and the stub call each other.
+
+use anyhow::{Result, bail, ensure};
+
+use super::imports;
+use super::options::Options;
+use crate::codegen::Image;
+use crate::ir::{Entity, Module, Signature, Type};
+use crate::load::elf::Launch;
+
+/// The exports, besides `_start`, to which WASI gives a meaning.
+const INITIALIZE: &str = "_initialize";
+pub const MEMORY: &str = "memory";
+
+pub struct Interface {
+    /// For each import, its position in the runtime's list of functions.
+    imports: Vec<usize>,
+    /// The exports to call, in order. Only the last takes or returns anything.
+    pub entries: Vec<String>,
+    /// The type of the last entry.
+    signature: Signature,
+}
+
+impl Interface {
+    /// Checks that `module` can stand alone, with its export `main` as the program.
+    pub fn of(module: &Module, main: &str) -> Result<Interface> {
+        let imports = imports::resolve_all(module)?;
+        let signature = main_signature(module, main)?.clone();
+        let mut entries = vec![];
+        if main != INITIALIZE
+            && let Some(Entity::Func(func)) = module.export(INITIALIZE)
+        {
+            let (found, expected) = (module.signature(func), Signature::default());
+            ensure!(*found == expected, "`{INITIALIZE}` has type {found}, but must have {expected}");
+            entries.push(INITIALIZE.into());
+        }
+        entries.push(main.into());
+        Ok(Interface { imports, entries, signature })
+    }
+
+    pub fn launch<'a>(self, image: &Image, options: &'a Options) -> Launch<'a> {
+        let export = |name: &str| image.exports.iter().find(|export| export.name == name);
+        let mut calls = vec![image.instantiate];
+        for name in &self.entries {
+            calls.push(export(name).and_then(|entry| entry.call).expect("an entry is callable"));
+        }
+        let wasi_memory = match export(MEMORY) {
+            // In a closed world, what is exported and cannot be called is a memory.
+            Some(memory) if memory.call.is_none() => Some(memory.record),
+            _ => None,
+        };
+        Launch {
+            grants: &options.grants,
+            stack_size: options.stack_size,
+            imports: self.imports,
+            wasi_memory,
+            main: calls.pop().expect("there is an entry"),
+            initializers: calls,
+            signature: self.signature,
+        }
+    }
+}
+
+/// The type of the export `name`, if that is a function which a command line can call.
+fn main_signature<'a>(module: &'a Module, name: &str) -> Result<&'a Signature> {
+    let Some(Entity::Func(func)) = module.export(name) else {
+        bail!("the module exports no function named `{name}`{}", alternatives(module));
+    };
+    let signature = module.signature(func);
+    for ty in &signature.params {
+        let is_number = matches!(ty, Type::I32 | Type::I64 | Type::F32 | Type::F64);
+        ensure!(is_number, "`{name}` has a parameter of type {ty}, which a command line cannot supply");
+    }
+    Ok(signature)
+}
+
+/// The end of a message: the first few functions that `--invoke` could name.
+fn alternatives(module: &Module) -> String {
+    const SHOWN: usize = 8;
+    let functions = module.exports.iter().filter(|export| matches!(export.entity, Entity::Func(_)));
+    let mut names = functions.map(|export| format!("`{}`", export.name.escape_debug()));
+    let shown: Vec<_> = names.by_ref().take(SHOWN).collect();
+    let more = if names.next().is_some() { ", ..." } else { "" };
+    if shown.is_empty() { String::new() } else { format!("; `--invoke` can call {}{more}", shown.join(", ")) }
+}
