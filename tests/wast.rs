@@ -53,6 +53,29 @@ fn every_false_assertion_fails() {
     assert_eq!(code, 1);
     assert!(output.starts_with("0.wast:7: failed: expected (i32 2), got (i32 1)\n"), "{output}");
     assert!(output.ends_with(&format!("\n1 passed, {} failed, 0 skipped\n", lies.len())), "{output}");
+
+    // In a replay, an unexpected trap fails the calls around it too, so each lie gets its own instance.
+    let pairs: Vec<_> = lies.iter().map(|lie| format!("{}\n{lie}", module.replace('\n', " "))).collect();
+    let (code, output) = wast(&["--replay"], &[&pairs.join("\n")]);
+    assert_eq!(code, 1);
+    assert!(output.starts_with("0.wast:2: failed: expected (i32 2), got (i32 1)\n"), "{output}");
+    for (index, lie) in lies.iter().enumerate() {
+        let cannot_be_replayed = lie.contains("assert_unlinkable") || lie.contains("(ref.extern 0)");
+        let verdict = if cannot_be_replayed { "skipped" } else { "failed" };
+        assert!(output.contains(&format!("0.wast:{}: {verdict}: ", 2 * index + 2)), "{lie}\n{output}");
+    }
+}
+
+#[test]
+fn only_a_replay_carries_state_from_one_call_of_an_executable_to_the_next() {
+    let script = r#"(module (global $count (mut i32) (i32.const 0))
+          (func (export "next") (result i32)
+            (global.set $count (i32.add (global.get $count) (i32.const 1))) (global.get $count)))
+        (assert_return (invoke "next") (i32.const 1))
+        (assert_return (invoke "next") (i32.const 2))"#;
+    assert_eq!(wast(&["--replay"], &[script]).0, 0);
+    let (_, output) = wast(&["--executables"], &[script]);
+    assert!(output.starts_with("0.wast:5: failed: expected (i32 2), got (i32 1)\n"), "{output}");
 }
 
 #[test]

@@ -2,19 +2,19 @@
 //!
 //! Each script gets a process, so that a crash costs one script and is reported as its failure.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output, Stdio};
-use std::{env, fs};
+use std::{env, io};
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use super::meter;
 use super::settings::SettingsFlags;
+use super::{files, meter};
 use crate::codegen::Addressing;
 use crate::settings::Settings;
 use crate::support::escape::printable;
+use crate::support::output;
 use crate::testing::wast::{self, Route, Tally};
 
 /// Run scripts in the format of the WebAssembly specification's tests
@@ -22,9 +22,10 @@ use crate::testing::wast::{self, Route, Tally};
 #[command(after_help = "\
 Examples:
   wasmelt wast testsuite/*.wast
-  wasmelt wast --round-trip size -O1 memory.wast")]
+  wasmelt wast --round-trip size -O1 memory.wast
+  wasmelt wast --replay memory.wast")]
 pub struct Wast {
-    /// The .wast files
+    /// The .wast files, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -35,6 +36,10 @@ pub struct Wast {
     /// Make each call by running an executable of its own
     #[arg(long, conflicts_with = "addressing")]
     executables: bool,
+
+    /// Make one executable of each module, which makes the script's calls in order
+    #[arg(long, conflicts_with_all = ["addressing", "executables", "round_trip"])]
+    replay: bool,
 
     /// Run what `wasmelt opt` makes of each module, at the same level
     #[arg(long, value_name = "GOAL", value_enum, conflicts_with_all = ["addressing", "executables"])]
@@ -64,68 +69,75 @@ enum Goal {
 
 impl Wast {
     pub fn run(self) -> Result<ExitCode> {
+        let route = self.route();
+        let settings = self.settings.into();
         let tally = match self.only {
             Some(position) => {
                 let file = self.files.get(position).context("there is no file at that position")?;
-                let addressing = match self.addressing {
-                    Mode::Fixed => Addressing::Fixed,
-                    Mode::Based => Addressing::Based,
-                };
-                let route = match self.round_trip {
-                    Some(goal) => Route::RoundTrip { for_size: goal == Goal::Size },
-                    None if self.executables => Route::Executables,
-                    None => Route::InProcess(addressing),
-                };
-                run_here(file, &self.settings.into(), route)?
+                run_here(file, &settings, route)?
             }
-            None => run_all(&self.files, &self.settings.into())?,
+            None => run_all(&self.files, &settings, route)?,
         };
-        writeln!(io::stdout(), "{tally}")?;
+        output::print_line(tally)?;
         Ok(if tally.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn route(&self) -> Route {
+        match (self.round_trip, self.addressing) {
+            (Some(goal), _) => Route::RoundTrip { for_size: goal == Goal::Size },
+            _ if self.executables => Route::Executables,
+            _ if self.replay => Route::Replay,
+            (None, Mode::Fixed) => Route::InProcess(Addressing::Fixed),
+            (None, Mode::Based) => Route::InProcess(Addressing::Based),
+        }
     }
 }
 
 fn run_here(file: &Path, settings: &Settings, route: Route) -> Result<Tally> {
-    let outcome = fs::read_to_string(file).map_err(Into::into).and_then(|script| {
-        wast::run(&script, settings, route, |line, setback| {
-            say(&format!("{}:{line}: {setback}", file.display()))
-        })
-    });
-    outcome.or_else(|error| fail_script(file, &format!("{error:#}")))
+    run_script(file, settings, route).or_else(|error| fail_script(file, &format!("{error:#}")))
 }
 
-fn run_all(files: &[PathBuf], settings: &Settings) -> Result<Tally> {
+fn run_script(file: &Path, settings: &Settings, route: Route) -> Result<Tally> {
+    let script = io::read_to_string(files::open(file)?)?;
+    wast::run(&script, settings, route, |line, setback| {
+        say(&format!("{}:{line}: {setback}", file.display())).map_err(io::Error::other)
+    })
+}
+
+fn run_all(files: &[PathBuf], settings: &Settings, route: Route) -> Result<Tally> {
     settings.progress.begin("running scripts", files.len());
     meter::during(settings, |bar| {
-        files.iter().enumerate().try_fold(Tally::default(), |sum, (position, file)| {
-            let output = run_apart(position)?;
+        let mut total = Tally::default();
+        for (position, file) in files.iter().enumerate() {
+            total += match run_apart(position) {
+                Ok(output) => bar.suspend(|| relay(file, &output))?,
+                // The limit on processes has been reached.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => run_here(file, settings, route)?,
+                Err(error) => return Err(error).context("cannot start a process for a script"),
+            };
             settings.progress.step();
-            Ok(sum + bar.suspend(|| relay(file, &output))?)
-        })
+        }
+        Ok(total)
     })
 }
 
 /// Repeats this process's command, for one file only.
-fn run_apart(position: usize) -> Result<Output> {
+fn run_apart(position: usize) -> io::Result<Output> {
     let mut args = env::args_os().skip(1);
     let mut command = Command::new(env::current_exe()?);
     command.args(args.next()).arg(format!("--only={position}")).args(args);
-    command
-        .stdin(Stdio::inherit())
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot start a process for a script")
+    command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()
 }
 
 /// Prints what a script's process reported, and returns its tally.
-fn relay(file: &Path, output: &Output) -> Result<Tally> {
-    let text = String::from_utf8_lossy(&output.stdout);
-    let finished = Tally::split_off(&text);
-    io::stdout().write_all(finished.map_or(&*text, |(report, _)| report).as_bytes())?;
-    match finished {
-        Some((_, tally)) => Ok(tally),
-        None => fail_script(file, &format!("its process ended early ({})", output.status)),
-    }
+fn relay(file: &Path, ended: &Output) -> Result<Tally> {
+    let text = String::from_utf8_lossy(&ended.stdout);
+    let Some((report, tally)) = Tally::split_off(&text) else {
+        output::print(text.as_bytes())?;
+        return fail_script(file, &format!("its process ended early ({})", ended.status));
+    };
+    output::print(report.as_bytes())?;
+    Ok(tally)
 }
 
 /// Counts a script that could not be run to its end as one failure.
@@ -134,6 +146,6 @@ fn fail_script(file: &Path, reason: &str) -> Result<Tally> {
     Ok(Tally { failed: 1, ..Tally::default() })
 }
 
-fn say(line: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", printable(line))
+fn say(line: &str) -> Result<()> {
+    output::print_line(printable(line))
 }

@@ -35,6 +35,7 @@ impl Configuration {
             Route::InProcess(Addressing::Fixed) => "--addressing=fixed",
             Route::InProcess(Addressing::Based) => "--addressing=based",
             Route::Executables => "--executables",
+            Route::Replay => "--replay",
             Route::RoundTrip { for_size: false } => "--round-trip=speed",
             Route::RoundTrip { for_size: true } => "--round-trip=size",
         };

@@ -1,97 +1,70 @@
-//! Carrying out directives with real executables, where a module's world is closed.
+//! Carrying out each call with an executable of its own, where the module's world is closed.
 //!
 //! Each call compiles the latest module as `--invoke` does and runs that, so it meets a new instance. An
 //! executable prints its results, so a NaN comes back without its sign and payload.
 
-use std::process::{Command, Output};
+use anyhow::{Context, Result};
+use wast::{WastExecute, WastInvoke};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use tempfile::TempDir;
-use wast::{WastDirective, WastExecute, WastInvoke};
-
-use super::Setback;
-use super::runner::{Attempt, Outcome, expect_results, expect_trap};
-use crate::decode;
-use crate::driver::native::{self, Options};
-use crate::ir::{Entity, Type, World};
-use crate::load::instance::{Trapped, Value};
-use crate::runtime::abi::Trap;
+use super::directive::{Attempt, Directive};
+use super::launcher::{Ending, Launcher, trap_error};
+use super::outcome::{Outcome, skip};
+use super::values::Observed;
+use crate::ir::Type;
+use crate::load::instance::Value;
 use crate::settings::Settings;
-use crate::support::output::{self, Kind};
-
-/// The file name of each executable.
-const NAME: &str = "module";
 
 pub struct Executables<'a> {
     settings: &'a Settings,
-    /// The latest module.
-    binary: Vec<u8>,
-    scratch: TempDir,
+    latest_module: Vec<u8>,
+    launcher: Launcher,
 }
 
 impl<'a> Executables<'a> {
     pub fn new(settings: &'a Settings) -> Result<Executables<'a>> {
-        let scratch = TempDir::with_prefix("wasmelt-").context("cannot make a scratch directory")?;
-        Ok(Executables { settings, binary: vec![], scratch })
+        Ok(Executables { settings, latest_module: vec![], launcher: Launcher::new()? })
     }
 
-    pub fn run(&mut self, directive: WastDirective) -> Outcome {
+    pub fn run(&mut self, directive: Directive) -> Outcome {
         match directive {
-            WastDirective::Module(mut module) => {
-                self.binary = module.encode().map_err(|error| anyhow!(error.message()))?;
+            Directive::Module(mut module) => {
+                self.latest_module = module.encode()?;
                 Ok(())
             }
-            WastDirective::AssertReturn { exec: WastExecute::Invoke(call), results, .. } => {
-                expect_results(&self.invoke(call)??, &results)
+            Directive::Action(WastExecute::Invoke(call), expectation) => {
+                expectation.judge(self.invoke(call)?)
             }
-            WastDirective::AssertTrap { exec: WastExecute::Invoke(call), message, .. }
-            | WastDirective::AssertExhaustion { call, message, .. } => {
-                expect_trap(self.invoke(call)?, message)
-            }
-            WastDirective::AssertException { exec: WastExecute::Invoke(call), .. } => {
-                expect_trap(self.invoke(call)?, Trap::UncaughtException.message())
-            }
-            _ => Err(Setback::Skipped("a directive that an executable cannot carry out".into())),
+            _ => skip("a directive that an executable cannot carry out"),
         }
     }
 
     fn invoke(&self, call: WastInvoke) -> Outcome<Attempt> {
         if call.module.is_some() || !call.args.is_empty() {
-            return Err(Setback::Skipped("a call with arguments, or of a named module".into()));
+            return skip("a call with arguments, or of a named module");
         }
-        let options = Options { invoke: Some(call.name.into()), ..Options::default() };
-        let path = self.scratch.path().join(NAME);
-        output::write(&path, &native::build(&self.binary, &options, self.settings)?, Kind::Executable)?;
-        let output = Command::new(path).output().context("cannot start an executable")?;
-        let module = decode::program(&self.binary, World::Open, self.settings)?.module;
-        let Some(Entity::Func(func)) = module.export(call.name) else { unreachable!("it was just called") };
-        Ok(interpret(output, &module.signature(func).results))
+        let signature = self.launcher.build(&self.latest_module, call.name, self.settings)?;
+        Ok(self.attempt(&signature.results))
+    }
+
+    fn attempt(&self, result_types: &[Type]) -> Attempt {
+        match self.launcher.run(&[], result_types.len())? {
+            Ending::Trapped(trap) => Err(trap_error(trap)),
+            Ending::Returned(lines) => {
+                let results = result_types.iter().zip(&lines);
+                results.map(|(&ty, line)| parse(ty, line).context("a result is unreadable")).collect()
+            }
+        }
     }
 }
 
-/// The results of these `types` that an executable printed, or the trap that it reported.
-fn interpret(output: Output, types: &[Type]) -> Attempt {
-    if let Some((_, trap)) = native::reported_trap(NAME, &output) {
-        return Err(Trapped { trap, backtrace: vec![] }.into());
-    }
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    ensure!(output.status.success(), "the executable ended with {}: {}", output.status, stderr.trim_end());
-    let lines: Vec<_> = stdout.lines().collect();
-    let results = &lines[lines.len().saturating_sub(types.len())..];
-    types.iter().zip(results).map(|(&ty, line)| parse(ty, line).context("a result is unreadable")).collect()
-}
-
-fn parse(ty: Type, text: &str) -> Option<Value> {
-    let is_null = text.starts_with("<null");
-    match ty {
-        Type::I32 => text.parse().ok().map(Value::I32),
-        Type::I64 => text.parse().ok().map(Value::I64),
-        Type::F32 => text.parse().ok().map(f32::to_bits).map(Value::F32),
-        Type::F64 => text.parse().ok().map(f64::to_bits).map(Value::F64),
-        Type::V128 => text.parse().ok().map(Value::V128),
-        Type::FuncRef => is_null.then_some(Value::FuncRef(None)),
-        Type::ExternRef => is_null.then_some(Value::ExternRef(None)),
-        Type::ExnRef => Some(Value::ExnRef { is_null }),
-        Type::Narrow(_) => parse(ty.top(), text),
-    }
+fn parse(ty: Type, text: &str) -> Option<Observed> {
+    Some(Observed::Value(match ty {
+        Type::I32 => Value::I32(text.parse().ok()?),
+        Type::I64 => Value::I64(text.parse().ok()?),
+        Type::F32 => Value::F32(text.parse::<f32>().ok()?.to_bits()),
+        Type::F64 => Value::F64(text.parse::<f64>().ok()?.to_bits()),
+        Type::V128 => Value::V128(text.parse().ok()?),
+        _ if text.starts_with("<null") => return Some(Observed::null(ty)),
+        _ => return Some(Observed::NotNull(ty.top())),
+    }))
 }

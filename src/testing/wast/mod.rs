@@ -1,29 +1,35 @@
 //! Running scripts in the format of the specification's tests.
 //!
-//! Every directive passes, fails, or is skipped because it needs a feature that we lack. The kind of a trap
-//! is checked. The wording of other errors is not, and a module that a script expects to be refused may be
-//! refused as unsupported.
+//! Every directive passes, fails, or is skipped because it needs a feature that we lack or that its [`Route`]
+//! lacks. The kind of a trap is checked. The wording of other errors is not, and a module that a script
+//! expects to be refused may be refused as unsupported.
 
+mod directive;
 mod executables;
-mod runner;
+mod in_process;
+mod launcher;
+mod outcome;
+mod replay;
+mod scope;
 mod spectest;
 mod tally;
 mod values;
 
-use std::{fmt, io};
+use std::io;
 
 use anyhow::{Result, anyhow};
+use wast::Wast;
 use wast::lexer::Lexer;
 use wast::parser::{self, ParseBuffer};
-use wast::token::Span;
-use wast::{Wast, WastDirective};
 
-pub use tally::Tally;
+pub use self::outcome::Setback;
+pub use self::tally::Tally;
 
+use self::directive::Directive;
 use self::executables::Executables;
-use self::runner::Runner;
+use self::in_process::InProcess;
+use self::outcome::Outcome;
 use crate::codegen::Addressing;
-use crate::decode::Unsupported;
 use crate::driver::rewrite;
 use crate::load::instance::MemoryCount;
 use crate::settings::Settings;
@@ -33,33 +39,12 @@ use crate::settings::Settings;
 pub enum Route {
     /// As instances in this process.
     InProcess(Addressing),
-    /// As an executable for each call. Only this route has a closed world.
-    Executables,
     /// As instances in this process of what `opt` makes of each module.
     RoundTrip { for_size: bool },
-}
-
-/// Why a directive did not pass.
-#[derive(Clone, Debug)]
-pub enum Setback {
-    Failed(String),
-    Skipped(String),
-}
-
-impl From<anyhow::Error> for Setback {
-    fn from(error: anyhow::Error) -> Setback {
-        let reason = format!("{error:#}");
-        if error.is::<Unsupported>() { Setback::Skipped(reason) } else { Setback::Failed(reason) }
-    }
-}
-
-impl fmt::Display for Setback {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Setback::Failed(reason) => write!(f, "failed: {reason}"),
-            Setback::Skipped(reason) => write!(f, "skipped: {reason}"),
-        }
-    }
+    /// As an executable for each call, in a closed world.
+    Executables,
+    /// As an executable for each instance, in a closed world, which makes the script's calls in order.
+    Replay,
 }
 
 /// Runs a script, and calls `report` with the line number of each directive that does not pass.
@@ -79,47 +64,79 @@ pub fn run(
     let buffer = ParseBuffer::new_with_lexer(lexer).map_err(locate)?;
     let Wast { directives } = parser::parse(&buffer).map_err(locate)?;
 
-    let mut report = |span: Span, setback: &Setback| report(span.linecol_in(script).0 + 1, setback);
-    let mut in_process = |directives, addressing, round_trip: Option<&rewrite::Options>| {
-        let mut runner = Runner::new(settings, addressing, round_trip)?;
-        let tally = count(directives, |directive| runner.run(directive), &mut report)?;
-        let MemoryCount { fixed, based } = runner.memories_made();
-        Ok(Tally { fixed, based, ..tally })
-    };
-    match route {
-        Route::InProcess(addressing) => in_process(directives, addressing, None),
-        Route::RoundTrip { for_size } => {
-            let settings = Settings { for_size, ..settings.clone() };
-            in_process(
-                directives,
-                Addressing::Based,
-                Some(&rewrite::Options { settings, ..Default::default() }),
-            )
-        }
+    let lines = line_numbers(script, directives.iter().map(|directive| directive.span().offset()));
+    let directives = directives.into_iter().map(Directive::from);
+    let (addressing, round_trip) = match route {
+        Route::Replay => return count(&lines, replay::run(directives, settings)?, &mut report),
         Route::Executables => {
             let mut executables = Executables::new(settings)?;
-            count(directives, |directive| executables.run(directive), report)
+            return count(&lines, directives.map(|directive| executables.run(directive)), &mut report);
         }
-    }
+        Route::InProcess(addressing) => (addressing, None),
+        Route::RoundTrip { for_size } => {
+            let settings = Settings { for_size, ..settings.clone() };
+            (Addressing::Based, Some(rewrite::Options { settings, ..Default::default() }))
+        }
+    };
+    let mut in_process = InProcess::new(settings, addressing, round_trip)?;
+    let tally = count(&lines, directives.map(|directive| in_process.run(directive)), &mut report)?;
+    let MemoryCount { fixed, based } = in_process.memories_made();
+    Ok(Tally { fixed, based, ..tally })
 }
 
-fn count<'a>(
-    directives: Vec<WastDirective<'a>>,
-    mut carry_out: impl FnMut(WastDirective<'a>) -> Result<(), Setback>,
-    mut report: impl FnMut(Span, &Setback) -> io::Result<()>,
+/// The number, from 1, of the line at each of these offsets in `text`.
+fn line_numbers(text: &str, offsets: impl Iterator<Item = usize>) -> Vec<usize> {
+    let breaks: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    offsets.map(|offset| 1 + breaks.partition_point(|&line_break| line_break < offset)).collect()
+}
+
+fn count(
+    lines: &[usize],
+    outcomes: impl IntoIterator<Item = Outcome>,
+    report: &mut impl FnMut(usize, &Setback) -> io::Result<()>,
 ) -> Result<Tally> {
     let mut tally = Tally::default();
-    for directive in directives {
-        let span = directive.span();
-        let outcome = carry_out(directive);
+    for (&line, outcome) in lines.iter().zip(outcomes) {
         match outcome {
             Ok(()) => tally.passed += 1,
             Err(Setback::Failed(_)) => tally.failed += 1,
             Err(Setback::Skipped(_)) => tally.skipped += 1,
         }
         if let Err(setback) = outcome {
-            report(span, &setback)?;
+            report(line, &setback)?;
         }
     }
+    Ok(tally)
+}
+
+/// Runs a script whose every directive must pass.
+#[cfg(test)]
+pub fn verify(script: &str, settings: &Settings, route: Route) -> Result<()> {
+    verify_except(script, settings, route, |_| false).map(drop)
+}
+
+/// Runs a script in this process, where every directive must pass, and then as executables, where none may
+/// fail. Returns the tally of the executables, which counts what could not be replayed.
+#[cfg(test)]
+pub fn verify_in_both_worlds(script: &str, settings: &Settings) -> Result<Tally> {
+    verify(script, settings, Route::InProcess(Addressing::Based))?;
+    verify_except(script, settings, Route::Replay, |setback| matches!(setback, Setback::Skipped(_)))
+}
+
+#[cfg(test)]
+fn verify_except(
+    script: &str,
+    settings: &Settings,
+    route: Route,
+    is_allowed: fn(&Setback) -> bool,
+) -> Result<Tally> {
+    let mut setbacks = String::new();
+    let tally = run(script, settings, route, |line, setback| {
+        if !is_allowed(setback) {
+            setbacks += &format!("\nline {line}: {setback}");
+        }
+        Ok(())
+    })?;
+    anyhow::ensure!(setbacks.is_empty(), "by the route {route:?}:{setbacks}");
     Ok(tally)
 }

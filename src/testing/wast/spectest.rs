@@ -1,17 +1,19 @@
 //! The `spectest` module, which every script may import from.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
 
 use crate::codegen::Addressing;
 use crate::decode;
-use crate::ir::{Entity, World};
+use crate::ir::World;
 use crate::load::instance::{Caller, InstanceId, Store, Value};
 use crate::settings::Settings;
+use crate::support::output;
 
 pub const NAME: &str = "spectest";
+
+pub const MEMORY_COUNT: u64 = 2;
 
 /// Each of its imports is [`print`].
 const MODULE: &str = r#"(module
@@ -31,19 +33,23 @@ const MODULE: &str = r#"(module
   (memory (export "memory") 1 2)
   (memory (export "shared_memory") 1 2 shared))"#;
 
+pub fn binary() -> Result<Vec<u8>> {
+    decode::text::to_binary(Path::new(NAME), MODULE.into())
+}
+
 pub fn instantiate(store: &mut Store, settings: &Settings) -> Result<InstanceId> {
-    let binary = decode::text::to_binary(Path::new(NAME), MODULE.into())?;
-    let program = decode::program(&binary, World::Open, settings)?;
-    let imports = program.module.imports.iter().filter_map(|import| match import.entity {
-        Entity::Func(func) => Some(store.host_function(program.module.signature(func).clone(), print)),
-        _ => None,
-    });
-    let imports: Vec<_> = imports.collect();
+    let program = decode::program(&binary()?, World::Open, settings)?;
+    let mut imports = vec![];
+    for func in program.module.imports.iter().filter_map(|import| import.entity.func()) {
+        imports.push(store.host_function(program.module.signature(func).clone(), print));
+    }
     // The fixed address is left to the script's own modules.
     store.instantiate(program, &imports, Addressing::Based)
 }
 
 fn print(_: Caller, args: &[Value]) -> Result<Vec<Value>> {
-    args.iter().try_for_each(|arg| writeln!(io::stdout(), "{arg}"))?;
+    for arg in args {
+        output::print_line(arg)?;
+    }
     Ok(vec![])
 }

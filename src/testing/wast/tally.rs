@@ -1,7 +1,7 @@
 //! The counts that a run of scripts ends with.
 
 use std::fmt;
-use std::ops::Add;
+use std::ops::AddAssign;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
@@ -33,16 +33,12 @@ impl fmt::Display for Tally {
     }
 }
 
-impl Add for Tally {
-    type Output = Tally;
-
-    fn add(self, other: Tally) -> Tally {
-        Tally {
-            fixed: self.fixed + other.fixed,
-            based: self.based + other.based,
-            passed: self.passed + other.passed,
-            failed: self.failed + other.failed,
-            skipped: self.skipped + other.skipped,
-        }
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Tally) {
+        self.fixed += other.fixed;
+        self.based += other.based;
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.skipped += other.skipped;
     }
 }

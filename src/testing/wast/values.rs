@@ -6,7 +6,7 @@ use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Const, V128Pattern,
 use wast::token::{F32, F64};
 use wast::{WastArg, WastRet};
 
-use super::Setback;
+use super::outcome::{Outcome, Setback};
 use crate::ir::Type;
 use crate::load::instance::Value;
 
@@ -14,7 +14,11 @@ fn unsupported() -> Setback {
     Setback::Skipped("a value of an unsupported type".into())
 }
 
-pub fn argument(arg: &WastArg) -> Result<Value, Setback> {
+pub fn arguments(args: &[WastArg]) -> Outcome<Vec<Value>> {
+    args.iter().map(argument).collect()
+}
+
+fn argument(arg: &WastArg) -> Outcome<Value> {
     let WastArg::Core(arg) = arg else { return Err(unsupported()) };
     Ok(match arg {
         WastArgCore::I32(value) => Value::I32(*value),
@@ -32,7 +36,7 @@ fn vector_value(vector: &V128Const) -> Value {
     Value::V128(u128::from_le_bytes(vector.to_le_bytes()))
 }
 
-fn null(ty: &HeapType) -> Result<Value, Setback> {
+fn null(ty: &HeapType) -> Outcome<Value> {
     match ty {
         HeapType::Abstract { shared: false, ty: AbstractHeapType::Func | AbstractHeapType::NoFunc }
         | HeapType::Concrete(_) => Ok(Value::FuncRef(None)),
@@ -43,6 +47,34 @@ fn null(ty: &HeapType) -> Result<Value, Setback> {
             Ok(Value::ExnRef { is_null: true })
         }
         _ => Err(unsupported()),
+    }
+}
+
+/// A result, as far as the route can see it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Observed {
+    Value(Value),
+    /// A reference of this top type, which stayed inside an executable.
+    NotNull(Type),
+}
+
+impl Observed {
+    /// The null reference of type `ty`.
+    pub fn null(ty: Type) -> Observed {
+        Observed::Value(match ty.top() {
+            Type::FuncRef => Value::FuncRef(None),
+            Type::ExternRef => Value::ExternRef(None),
+            _ => Value::ExnRef { is_null: true },
+        })
+    }
+}
+
+impl fmt::Display for Observed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Observed::Value(value) => value.fmt(f),
+            Observed::NotNull(ty) => ty.fmt(f),
+        }
     }
 }
 
@@ -60,12 +92,12 @@ pub enum Pattern {
 }
 
 impl Pattern {
-    pub fn new(result: &WastRet) -> Result<Pattern, Setback> {
+    pub fn new(result: &WastRet) -> Outcome<Pattern> {
         let WastRet::Core(result) = result else { return Err(unsupported()) };
         Pattern::of_core(result)
     }
 
-    fn of_core(result: &WastRetCore) -> Result<Pattern, Setback> {
+    fn of_core(result: &WastRetCore) -> Outcome<Pattern> {
         use Pattern::{Either, Exactly, NotNull};
         Ok(match result {
             WastRetCore::I32(value) => Exactly(Value::I32(*value)),
@@ -98,22 +130,24 @@ impl Pattern {
         })
     }
 
-    pub fn matches(&self, value: Value) -> bool {
+    pub fn matches(&self, found: Observed) -> bool {
         match *self {
-            Pattern::Exactly(expected) => value == expected,
+            Pattern::Exactly(expected) => found == Observed::Value(expected),
             Pattern::Masked { ty, bits, mask } => {
-                let found = match value {
+                let Observed::Value(value) = found else { return false };
+                let found_bits = match value {
                     Value::F32(bits) => bits.into(),
                     Value::F64(bits) => bits.into(),
                     Value::V128(bits) => bits,
                     _ => return false,
                 };
-                value.ty() == ty && found & mask == bits
+                value.ty() == ty && found_bits & mask == bits
             }
-            Pattern::NotNull(ty) => {
-                value.ty() == ty && matches!(value, Value::FuncRef(Some(_)) | Value::ExternRef(Some(_)))
-            }
-            Pattern::Either(ref choices) => choices.iter().any(|choice| choice.matches(value)),
+            Pattern::NotNull(ty) => match found {
+                Observed::Value(value) => value.ty() == ty && found != Observed::null(ty),
+                Observed::NotNull(found_type) => found_type == ty,
+            },
+            Pattern::Either(ref choices) => choices.iter().any(|choice| choice.matches(found)),
         }
     }
 }
@@ -161,13 +195,16 @@ impl Float for F64 {
 /// The pattern for a value of type `ty` that consists of these `lanes`.
 fn floats<F: Float>(ty: Type, lanes: &[NanPattern<F>]) -> Pattern {
     let whole_lane = (1 << F::WIDTH) - 1;
-    let (bits, mask) = lanes.iter().rev().fold((0, 0), |(bits, mask), lane| {
+    let (mut bits, mut mask) = (0, 0);
+    for (position, lane) in lanes.iter().enumerate() {
         let (lane_bits, lane_mask) = match lane {
             NanPattern::Value(value) => (value.bits(), whole_lane),
+            // It may have either sign.
             NanPattern::CanonicalNan => (F::QUIET_NAN, whole_lane >> 1),
             NanPattern::ArithmeticNan => (F::QUIET_NAN, F::QUIET_NAN),
         };
-        (bits << F::WIDTH | lane_bits, mask << F::WIDTH | lane_mask)
-    });
+        bits |= lane_bits << (position * F::WIDTH);
+        mask |= lane_mask << (position * F::WIDTH);
+    }
     Pattern::Masked { ty, bits, mask }
 }

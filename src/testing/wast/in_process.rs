@@ -1,0 +1,158 @@
+//! Carrying out directives with instances in this process, where every module's world is open.
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use wast::token::Id;
+use wast::{QuoteWat, WastExecute};
+
+use super::directive::{Attempt, Directive, expect_refusal, no_export};
+use super::outcome::{Outcome, fail, skip};
+use super::scope::Scope;
+use super::spectest;
+use super::values::{self, Observed};
+use crate::codegen::Addressing;
+use crate::decode;
+use crate::driver::rewrite;
+use crate::ir::{Import, Program, World};
+use crate::load::instance::{Extern, InstanceId, MemoryCount, Store, Unlinkable};
+use crate::settings::Settings;
+
+pub struct InProcess<'a> {
+    settings: &'a Settings,
+    addressing: Addressing,
+    /// How each module is first rewritten by `opt`, if it is.
+    round_trip: Option<rewrite::Options>,
+    store: Store,
+    definitions: Scope<'a, Program>,
+    instances: Scope<'a, InstanceId>,
+    /// The instances that modules can import from.
+    registered: FxHashMap<&'a str, Outcome<InstanceId>>,
+    /// Whether `spectest` has been instantiated, which waits for the first import from it.
+    has_spectest: bool,
+}
+
+impl<'a> InProcess<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        addressing: Addressing,
+        round_trip: Option<rewrite::Options>,
+    ) -> Result<InProcess<'a>> {
+        Ok(InProcess {
+            settings,
+            addressing,
+            round_trip,
+            store: Store::new(settings.clone())?,
+            definitions: Scope::new(),
+            instances: Scope::new(),
+            registered: FxHashMap::default(),
+            has_spectest: false,
+        })
+    }
+
+    pub fn run(&mut self, directive: Directive<'a>) -> Outcome {
+        match directive {
+            Directive::Module(module) => self.make_latest(module.name(), self.decode(module)),
+            Directive::Definition(module) => self.definitions.bind(module.name(), self.decode(module)),
+            Directive::Instance { name, definition } => {
+                self.make_latest(name, self.definitions.find(definition))
+            }
+            Directive::Register { name, instance } => {
+                let instance = self.instances.find(instance);
+                self.registered.insert(name, instance.clone());
+                instance.map(drop)
+            }
+            Directive::Action(action, expectation) => expectation.judge(self.execute(action)?),
+            Directive::Refusal { module, message } => expect_refusal(self.decode(module), message),
+            Directive::Unlinkable { module, message } => match self.instantiate_unnamed(module)? {
+                Ok(_) => fail(format!("expected \"{message}\", but the module linked")),
+                Err(error) if error.is::<Unlinkable>() => Ok(()),
+                Err(error) => fail(format!("expected \"{message}\", got {error:#}")),
+            },
+            Directive::Unsupported => skip("an unsupported directive"),
+        }
+    }
+
+    /// The memories of the script's own modules.
+    pub fn memories_made(&self) -> MemoryCount {
+        let mut count = self.store.memories_made();
+        if self.has_spectest {
+            count.based -= spectest::MEMORY_COUNT;
+        }
+        count
+    }
+
+    fn decode(&self, mut module: QuoteWat) -> Outcome<Program> {
+        let mut binary = module.encode()?;
+        if let Some(options) = &self.round_trip {
+            binary = rewrite::optimize(&binary, options)?.bytes;
+        }
+        Ok(decode::program(&binary, World::Open, self.settings)?)
+    }
+
+    /// Instantiates `program` as the module that later directives mean when they name none.
+    fn make_latest(&mut self, name: Option<Id<'a>>, program: Outcome<Program>) -> Outcome {
+        // The previous instance goes first, so that the new one can have the fixed address.
+        if let Some(previous) = self.instances.take_latest()
+            && !self.has_a_name(previous)
+        {
+            self.store.release(previous);
+        }
+        let instance = program.and_then(|program| Ok(self.instantiate(program)??));
+        self.instances.bind(name, instance)
+    }
+
+    fn has_a_name(&self, instance: InstanceId) -> bool {
+        self.instances.named().chain(self.registered.values().flatten()).any(|&named| named == instance)
+    }
+
+    fn instantiate(&mut self, program: Program) -> Outcome<Attempt<InstanceId>> {
+        let mut imports = vec![];
+        for import in &program.module.imports {
+            let Some(found) = self.resolve(import)? else {
+                return Ok(Err(Unlinkable::unknown(import).into()));
+            };
+            imports.push(found);
+        }
+        Ok(self.store.instantiate(program, &imports, self.addressing))
+    }
+
+    /// Instantiates a module that no later directive can use.
+    fn instantiate_unnamed(&mut self, module: QuoteWat) -> Outcome<Attempt> {
+        let attempt = self.instantiate(self.decode(module)?)?;
+        if let Ok(instance) = attempt {
+            self.store.release(instance);
+        }
+        Ok(attempt.map(|_| vec![]))
+    }
+
+    fn resolve(&mut self, import: &Import) -> Outcome<Option<Extern>> {
+        if import.module == spectest::NAME && !self.registered.contains_key(spectest::NAME) {
+            let instance = spectest::instantiate(&mut self.store, self.settings)?;
+            self.registered.insert(spectest::NAME, Ok(instance));
+            self.has_spectest = true;
+        }
+        let Some(exporter) = self.registered.get(import.module.as_str()) else { return Ok(None) };
+        Ok(self.store.export(exporter.clone()?, &import.name))
+    }
+
+    fn export(&self, instance: Option<Id<'a>>, name: &str) -> Outcome<Extern> {
+        match self.store.export(self.instances.find(instance)?, name) {
+            Some(export) => Ok(export),
+            None => no_export(name),
+        }
+    }
+
+    fn execute(&mut self, action: WastExecute<'a>) -> Outcome<Attempt> {
+        let results = match action {
+            WastExecute::Wat(module) => return self.instantiate_unnamed(QuoteWat::Wat(module)),
+            WastExecute::Get { module, global, .. } => {
+                self.store.global(self.export(module, global)?).map(|value| vec![value])
+            }
+            WastExecute::Invoke(call) => {
+                let func = self.export(call.module, call.name)?;
+                self.store.call(func, &values::arguments(&call.args)?)
+            }
+        };
+        Ok(results.map(|values| values.into_iter().map(Observed::Value).collect()))
+    }
+}
