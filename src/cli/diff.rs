@@ -37,6 +37,7 @@ impl Diff {
         use anyhow::Context;
 
         use crate::support::escape::printable;
+        use crate::support::output;
         use crate::testing::fuzz::diff::{Invocation, compare};
 
         let path = PathBuf::from(&self.command[0]);
@@ -51,10 +52,12 @@ impl Diff {
             compare(&invocation, &self.grants.into(), &settings)
         })?;
         if differences.is_empty() {
-            println!("no difference");
+            output::print(b"no difference\n")?;
             return Ok(ExitCode::SUCCESS);
         }
-        differences.iter().flat_map(|text| text.lines()).for_each(|line| println!("{}", printable(line)));
+        for line in differences.iter().flat_map(|text| text.lines()) {
+            output::print(format!("{}\n", printable(line)).as_bytes())?;
+        }
         Ok(ExitCode::FAILURE)
     }
 

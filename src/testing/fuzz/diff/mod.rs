@@ -4,11 +4,11 @@ mod reference;
 mod tree;
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
-use std::{env, fmt};
+use std::process::{Command, ExitStatus, Output, Stdio};
+use std::{env, fmt, thread};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -57,8 +57,8 @@ struct Run {
 /// which the runs differ.
 pub fn compare(invocation: &Invocation, grants: &Grants, settings: &Settings) -> Result<Vec<String>> {
     let scratch = TempDir::with_prefix("wasmelt-").context("cannot make a scratch directory")?;
-    let [theirs, ours] = ["wasmtime", "wasmelt"].map(|side| copy_grants(grants, scratch.path(), side));
-    let (theirs, ours) = (theirs?, ours?);
+    let theirs = copy_grants(grants, scratch.path(), "wasmtime")?;
+    let ours = copy_grants(grants, scratch.path(), "wasmelt")?;
 
     let options = Options { grants: ours, ..Options::default() };
     let program = scratch.path().join("program");
@@ -86,31 +86,45 @@ fn copy_grants(grants: &Grants, scratch: &Path, side: &str) -> Result<Grants> {
         tree::copy(host, &copy, scratch).with_context(|| format!("cannot copy {}", host.display()))?;
         directories.push(Directory { host: copy, guest: guest.clone() });
     }
-    let with_value = |variable: &OsString| match variable.as_encoded_bytes().contains(&b'=') {
-        true => Some(variable.clone()),
-        false => env::var_os(variable).map(|value| [variable.clone(), value].join("=".as_ref())),
-    };
-    Ok(Grants {
-        directories,
-        variables: grants.variables.iter().filter_map(with_value).collect(),
-        sealed: true,
-    })
+    let variables = grants.variables.iter().filter_map(with_value).collect();
+    Ok(Grants { directories, variables, sealed: true })
+}
+
+/// `variable` as `NAME=VALUE`. A bare name takes its value from our environment, if it has one there.
+fn with_value(variable: &OsString) -> Option<OsString> {
+    if variable.as_encoded_bytes().contains(&b'=') {
+        return Some(variable.clone());
+    }
+    Some([variable.clone(), env::var_os(variable)?].join("=".as_ref()))
 }
 
 fn execute(program: &Path, invocation: &Invocation) -> Result<Run> {
     let (name, arguments) = invocation.arguments.split_first().expect("a program has a name");
-    let input = program.with_extension("input");
-    fs::write(&input, invocation.input)?;
-    let output = Command::new(program).arg0(name).args(arguments).stdin(File::open(input)?).output();
-    let output = output.context("cannot start the executable")?;
+    let mut command = Command::new(program);
+    command.arg0(name).args(arguments);
+    let output = run_with_input(&mut command, invocation.input).context("cannot run the executable")?;
 
-    let (written, ending) = match native::reported_trap(name, &output) {
-        Some((start, trap)) => (start, Ending::Trap(trap)),
-        None => {
-            (output.stderr.len(), output.status.code().map_or(Ending::Killed(output.status), Ending::Exit))
-        }
+    let mut stderr = output.stderr.clone();
+    let ending = if let Some((report_start, trap)) = native::reported_trap(name, &output) {
+        stderr.truncate(report_start);
+        Ending::Trap(trap)
+    } else if let Some(code) = output.status.code() {
+        Ending::Exit(code)
+    } else {
+        Ending::Killed(output.status)
     };
-    Ok(Run { stdout: output.stdout, stderr: output.stderr[..written].into(), ending })
+    Ok(Run { stdout: output.stdout, stderr, ending })
+}
+
+/// The input goes through a pipe, since that is what wasmtime's looks like. A file would have a size.
+fn run_with_input(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut pipe = child.stdin.take().expect("it was asked for");
+    thread::scope(|scope| {
+        // The write fails only if the program ends without reading everything, which it may.
+        thread::Builder::new().spawn_scoped(scope, move || pipe.write_all(input))?;
+        child.wait_with_output()
+    })
 }
 
 fn contrast(what: &str, expected: impl fmt::Display, found: impl fmt::Display) -> String {
@@ -119,6 +133,9 @@ fn contrast(what: &str, expected: impl fmt::Display, found: impl fmt::Display) -
 
 /// Shows the first place where two texts differ, if they do.
 fn contrast_bytes(what: &str, expected: &[u8], found: &[u8]) -> Option<String> {
+    if expected == found {
+        return None;
+    }
     let common = &expected[..expected.iter().zip(found).take_while(|(a, b)| a == b).count()];
     let line_start = common.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
     let start = line_start.max(common.len().saturating_sub(EXCERPT_BYTES / 2));
@@ -127,8 +144,7 @@ fn contrast_bytes(what: &str, expected: &[u8], found: &[u8]) -> Option<String> {
         format!("\"{}\"", line[..line.len().min(EXCERPT_BYTES)].escape_ascii())
     };
     let line = 1 + common.iter().filter(|&&byte| byte == b'\n').count();
-    (expected != found)
-        .then(|| contrast(&format!("line {line} of {what}"), excerpt(expected), excerpt(found)))
+    Some(contrast(&format!("line {line} of {what}"), excerpt(expected), excerpt(found)))
 }
 
 fn contrast_trees(theirs: &Directory, ours: &Directory) -> Result<Vec<String>> {

@@ -1,7 +1,7 @@
 //! Running a WASI program under wasmtime, as `wasmtime run` would.
 
 use anyhow::{Context, Result};
-use wasmtime::{Engine, Linker, Module, Store};
+use wasmtime::{Config, Engine, Linker, Module, Store};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx};
@@ -14,7 +14,8 @@ use crate::testing::fuzz::oracle;
 
 /// Each variable of `grants` has its value.
 pub fn run(invocation: &Invocation, grants: &Grants) -> Result<Run> {
-    let [stdout, stderr] = [(); 2].map(|()| MemoryOutputPipe::new(usize::MAX));
+    let stdout = MemoryOutputPipe::new(usize::MAX);
+    let stderr = MemoryOutputPipe::new(usize::MAX);
     let mut wasi = WasiCtx::builder();
     wasi.allow_blocking_current_thread(true).args(invocation.arguments);
     wasi.stdin(MemoryInputPipe::new(invocation.input.to_vec())).stdout(stdout.clone()).stderr(stderr.clone());
@@ -27,22 +28,25 @@ pub fn run(invocation: &Invocation, grants: &Grants) -> Result<Run> {
         wasi.preopened_dir(&directory.host, &directory.guest, FsPerms::ReadWrite)?;
     }
 
-    let engine = Engine::new(
-        wasmtime::Config::new()
-            .wasm_wide_arithmetic(true)
-            .shared_memory(true)
-            .cranelift_debug_verifier(false),
-    )?;
-    let module = Module::new(&engine, invocation.module)?;
+    let mut config = Config::new();
+    config.wasm_wide_arithmetic(true).shared_memory(true).cranelift_debug_verifier(false);
+    let module = Module::new(&Engine::new(&config)?, invocation.module)?;
     let ending = match start(&module, wasi.build_p1()) {
         Ok(()) => Ending::Exit(0),
-        Err(error) => match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(&I32Exit(code)), _) => Ending::Exit(code),
-            (_, Some(wasmtime::Trap::StackOverflow)) => Ending::Trap(Trap::StackExhausted),
-            _ => Ending::Trap(oracle::trap(error, invocation.module)?),
-        },
+        Err(error) => ending(error, invocation.module)?,
     };
     Ok(Run { stdout: stdout.contents().into(), stderr: stderr.contents().into(), ending })
+}
+
+/// How a run of the module `binary` ended, given the `error` that stopped it.
+fn ending(error: wasmtime::Error, binary: &[u8]) -> Result<Ending> {
+    if let Some(&I32Exit(code)) = error.downcast_ref() {
+        return Ok(Ending::Exit(code));
+    }
+    if let Some(wasmtime::Trap::StackOverflow) = error.downcast_ref() {
+        return Ok(Ending::Trap(Trap::StackExhausted));
+    }
+    Ok(Ending::Trap(oracle::trap(error, binary)?))
 }
 
 fn start(module: &Module, wasi: WasiP1Ctx) -> wasmtime::Result<()> {

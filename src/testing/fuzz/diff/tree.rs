@@ -16,7 +16,8 @@ pub fn copy(from: &Path, to: &Path, except: &Path) -> Result<()> {
     ensure!(from.is_dir(), "it is not a directory");
     for entry in WalkDir::new(&from).into_iter().filter_entry(|entry| entry.path() != except) {
         let entry = entry?;
-        let (kind, copy) = (entry.file_type(), to.join(entry.path().strip_prefix(&from)?));
+        let kind = entry.file_type();
+        let copy = to.join(entry.path().strip_prefix(&from)?);
         if kind.is_dir() {
             fs::create_dir(copy)?;
         } else if kind.is_symlink() {
@@ -31,11 +32,11 @@ pub fn copy(from: &Path, to: &Path, except: &Path) -> Result<()> {
 
 /// Everything under `root`, relative to it.
 pub fn paths(root: &Path) -> Result<BTreeSet<PathBuf>> {
-    WalkDir::new(root)
-        .min_depth(1)
-        .into_iter()
-        .map(|entry| Ok(entry?.path().strip_prefix(root)?.into()))
-        .collect()
+    let mut paths = BTreeSet::new();
+    for entry in WalkDir::new(root).min_depth(1) {
+        paths.insert(entry?.path().strip_prefix(root)?.into());
+    }
+    Ok(paths)
 }
 
 #[derive(PartialEq, Eq)]
