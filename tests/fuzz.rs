@@ -35,6 +35,17 @@ mod with_wasmtime {
         assert!(!scratch.path().join("findings").exists());
     }
 
+    #[test]
+    fn generated_scripts_pass_by_themselves() {
+        let scratch = tempfile::tempdir().unwrap();
+        let generated = wasmelt(scratch.path(), "fuzz --seed 4 --cases 2 --generate-only -o .", "");
+        assert_eq!(generated, (0, String::new()));
+        let (code, output) = wasmelt(scratch.path(), "wast seed-4.wast seed-5.wast", "");
+        assert!(code == 0 && output.ends_with(" 0 failed, 0 skipped\n"), "{output}");
+        let script = fs_err::read_to_string(scratch.path().join("seed-4.wast")).unwrap();
+        assert!(script.contains("(assert_"), "{script}");
+    }
+
     /// Compares a program that runs `code` in a copy of a directory which holds the file `old`.
     fn diff(code: &str, input: &str) -> (i32, String) {
         let module = format!(

@@ -39,30 +39,50 @@ pub struct Fuzz {
     #[arg(long, value_name = "N")]
     max_findings: Option<NonZero<u64>>,
 
+    /// Save the script of every case, and test nothing
+    #[arg(long, conflicts_with_all = ["seconds", "jobs", "max_findings"])]
+    generate_only: bool,
+
     /// Where to save findings
     #[arg(short, long, value_name = "DIR", default_value = "findings")]
     output: PathBuf,
+
+    /// Test these cases in this process, up to the first that fails
+    #[arg(long, hide = true, value_name = "CASE", num_args = 1..)]
+    screen: Vec<String>,
 }
 
 impl Fuzz {
     #[cfg(feature = "fuzz")]
     pub fn run(self) -> Result<ExitCode> {
+        use std::thread::available_parallelism;
         use std::time::{Duration, Instant};
 
-        use crate::testing::fuzz::{Campaign, Origin};
+        use crate::support::output;
+        use crate::testing::fuzz::{Campaign, Origin, screen_here};
 
+        if !self.screen.is_empty() {
+            screen_here(&self.screen)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let campaign = Campaign {
-            jobs: self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
+            jobs: self.jobs.or(available_parallelism().ok()).map_or(1, NonZero::get),
             deadline: self.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into())),
             max_findings: self.max_findings.map(NonZero::get),
             directory: self.output,
         };
-        let cases = if self.seconds.is_some() { usize::MAX } else { self.cases };
-        let summary = match self.operators {
-            true => campaign.run(Origin::operators())?,
-            false => campaign.run((self.seed..=u64::MAX).take(cases).map(Origin::from_seed))?,
+        let origins: Box<dyn Iterator<Item = Origin> + Send> = if self.operators {
+            Box::new(Origin::operators())
+        } else {
+            let cases = if self.seconds.is_some() { usize::MAX } else { self.cases };
+            Box::new((self.seed..=u64::MAX).take(cases).map(Origin::Seed))
         };
-        println!("{summary}");
+        if self.generate_only {
+            campaign.save_untested(origins)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let summary = campaign.run(origins)?;
+        output::print(format!("{summary}\n").as_bytes())?;
         Ok(if summary.findings == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 

@@ -8,21 +8,23 @@ use std::{fmt, fs, panic, thread};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::case::finished;
-use super::finding::Finding;
-use super::generate::Origin;
+use super::child::Scratch;
+use super::finding::{Conclusion, Finding, Investigator};
+use super::generate::{Generator, Origin};
 use super::oracle::Oracle;
-use super::subject::{Configuration, Subject};
-use crate::codegen::Addressing;
-use crate::settings::OptLevel;
+use super::screen::{Screened, Verdict, screen};
+use super::script::pretty;
+use super::subject::Failure;
 use crate::support::output::{self, Kind};
-use crate::testing::wast::Route;
+
+/// How many cases share the cost of starting a process. More would make a campaign slow to stop.
+const BATCH_LEN: usize = 50;
 
 pub struct Campaign {
     pub jobs: usize,
-    /// No case starts after this.
+    /// No batch starts after this.
     pub deadline: Option<Instant>,
-    /// No case starts once there are this many findings.
+    /// No batch starts once there are this many findings.
     pub max_findings: Option<u64>,
     /// Where findings are saved.
     pub directory: PathBuf,
@@ -34,15 +36,32 @@ pub struct Summary {
     pub findings: u64,
     /// Cases that have no one right behavior.
     discarded: u64,
-    /// Cases from our own generator, and those of them in which nothing trapped.
+    /// Cases that failed in their batch, but passed by themselves.
+    unrepeatable: u64,
+    /// Cases from our own generators that passed, and those of them in which nothing trapped.
     programs: u64,
     finished: u64,
 }
 
+impl Summary {
+    fn add(&mut self, origin: Origin, verdict: Verdict) {
+        self.cases += 1;
+        if verdict == Verdict::Discarded {
+            self.discarded += 1;
+        } else if matches!(origin.generator(), Some(Generator::Program | Generator::Linked)) {
+            self.programs += 1;
+            self.finished += u64::from(verdict == Verdict::Finished);
+        }
+    }
+}
+
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Summary { cases, findings, discarded, programs, finished } = *self;
+        let Summary { cases, findings, discarded, unrepeatable, programs, finished } = *self;
         write!(f, "{cases} cases, {findings} findings, {discarded} discarded")?;
+        if unrepeatable > 0 {
+            write!(f, ", {unrepeatable} unrepeatable")?;
+        }
         if let Some(percent) = (finished * 100).checked_div(programs) {
             write!(f, "; {percent}% of {programs} generated programs finished without a trap")?;
         }
@@ -56,35 +75,58 @@ impl Campaign {
         let style = ProgressStyle::with_template("{elapsed_precise} {wide_msg}")?;
         let shared = Shared {
             campaign: self,
-            oracle: Oracle::new()?,
+            origins: Mutex::new(origins),
             summary: Mutex::default(),
             progress: ProgressBar::no_length().with_style(style),
         };
-        let origins = Mutex::new(origins);
-        let next = || shared.may_start().then(|| origins.lock().expect("no holder panics").next())?;
-        let work = || {
-            let subject = Subject::new()?;
-            std::iter::from_fn(next).try_for_each(|origin| shared.test(origin, &subject))
-        };
         let outcome = thread::scope(|scope| {
-            let jobs: Vec<_> = (0..self.jobs).map(|_| scope.spawn(work)).collect();
-            jobs.into_iter()
-                .try_for_each(|job| job.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+            let mut jobs = vec![];
+            for _ in 0..self.jobs {
+                let job = thread::Builder::new().spawn_scoped(scope, || shared.work());
+                jobs.push(job.context("cannot start a thread")?);
+            }
+            for job in jobs {
+                job.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
+            }
+            Ok(shared.summary())
         });
         shared.progress.finish_and_clear();
-        outcome.map(|()| shared.summary())
+        outcome
+    }
+
+    /// Saves the script of each case from `origins`, so that another engine or version can be given it.
+    pub fn save_untested(&self, origins: impl Iterator<Item = Origin>) -> Result<()> {
+        let oracle = Oracle::careful()?;
+        for origin in origins {
+            if let Some(case) = origin.case()
+                && let Ok(script) = oracle.observe(case)
+            {
+                self.write(origin, &pretty(&script.text()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn path(&self, origin: Origin) -> PathBuf {
+        self.directory.join(format!("{origin}.wast"))
+    }
+
+    fn write(&self, origin: Origin, text: &str) -> Result<()> {
+        let directory = &self.directory;
+        fs::create_dir_all(directory).with_context(|| format!("cannot make {}", directory.display()))?;
+        output::write(&self.path(origin), text.as_bytes(), Kind::Data)
     }
 }
 
 /// What the jobs of a campaign have in common.
-struct Shared<'a> {
+struct Shared<'a, Origins> {
     campaign: &'a Campaign,
-    oracle: Oracle,
+    origins: Mutex<Origins>,
     summary: Mutex<Summary>,
     progress: ProgressBar,
 }
 
-impl Shared<'_> {
+impl<Origins: Iterator<Item = Origin>> Shared<'_, Origins> {
     fn summary(&self) -> Summary {
         *self.summary.lock().expect("no holder panics")
     }
@@ -94,78 +136,67 @@ impl Shared<'_> {
         self.progress.set_message(self.summary().to_string());
     }
 
-    fn may_start(&self) -> bool {
+    fn say(&self, origin: Origin, lines: &[String]) -> Result<()> {
+        self.progress.suspend(|| output::print(format!("{origin}: {}\n", lines.join("\n    ")).as_bytes()))
+    }
+
+    fn may_go_on(&self) -> bool {
         self.campaign.deadline.is_none_or(|deadline| Instant::now() < deadline)
             && self.campaign.max_findings.is_none_or(|most| self.summary().findings < most)
     }
 
-    fn test(&self, origin: Origin, subject: &Subject) -> Result<()> {
-        let case = origin.case();
-        let behavior = case.as_ref().and_then(|case| self.oracle.run(&case.binary()?, &case.calls).ok());
-        self.count(|summary| {
-            summary.cases += 1;
-            summary.discarded += u64::from(behavior.is_none());
-            if let Origin::Program(_) = origin {
-                summary.programs += 1;
-                summary.finished += u64::from(behavior.as_ref().is_some_and(finished));
+    /// One job: it screens a batch after another, and investigates each case in doubt.
+    fn work(&self) -> Result<()> {
+        let scratch = Scratch::new()?;
+        let investigator = Investigator::new(&scratch)?;
+        let mut batch = vec![];
+        while self.may_go_on() {
+            let room = BATCH_LEN - batch.len();
+            batch.extend(self.origins.lock().expect("no holder panics").by_ref().take(room));
+            if batch.is_empty() {
+                break;
             }
-        });
-        let Some((case, behavior)) = case.zip(behavior) else { return Ok(()) };
-        for configuration in configurations(origin) {
-            if let Some(failure) = subject.check(configuration, &case, &behavior)? {
-                return self.investigate(origin, Finding { configuration, case, behavior, failure }, subject);
+            let Screened { verdicts, complaint } = screen(&batch, &scratch)?;
+            for (origin, verdict) in batch.drain(..verdicts.len()).zip(verdicts) {
+                self.count(|summary| summary.add(origin, verdict));
+            }
+            if !batch.is_empty() {
+                self.investigate(batch.remove(0), &complaint, &investigator)?;
             }
         }
         Ok(())
     }
 
-    fn investigate(&self, origin: Origin, mut finding: Finding, subject: &Subject) -> Result<()> {
-        if !finding.is_genuine(&self.oracle) {
-            self.count(|summary| summary.discarded += 1);
-            return Ok(());
+    fn investigate(&self, origin: Origin, complaint: &str, investigator: &Investigator) -> Result<()> {
+        let conclusion = investigator.examine(origin)?;
+        self.count(|summary| summary.cases += 1);
+        match conclusion {
+            Conclusion::Undecidable => self.count(|summary| summary.discarded += 1),
+            Conclusion::Passes => {
+                self.count(|summary| summary.unrepeatable += 1);
+                let mut lines = vec!["it failed in its batch, but passes by itself".into()];
+                lines.extend(Failure::from_report(complaint).detail);
+                self.say(origin, &lines)?;
+            }
+            Conclusion::Fails(mut finding) => {
+                self.count(|summary| summary.findings += 1);
+                self.say(origin, &[format!("{}; reducing it", finding.failure.symptom)])?;
+                investigator.reduce(&mut finding)?;
+                self.save(origin, &finding, investigator.blame(&finding)?)?;
+            }
         }
-        self.count(|summary| summary.findings += 1);
-        self.progress.suspend(|| println!("{origin}: {}; reducing it", finding.failure.symptom));
-        finding.reduce(&self.oracle, subject)?;
+        Ok(())
+    }
 
-        let directory = &self.campaign.directory;
-        let path = directory.join(format!("{origin}.wast"));
-        let blame = match finding.suspect(subject)? {
+    fn save(&self, origin: Origin, finding: &Finding, blamed_pass: Option<&str>) -> Result<()> {
+        let path = self.campaign.path(origin);
+        let blame = match blamed_pass {
             Some(pass) => format!("It passes without the pass `{pass}`."),
             None => "It fails whichever pass is left out.".into(),
         };
         let mut notes = vec![format!("{} {}", finding.configuration, path.display()), blame];
         notes.extend_from_slice(&finding.failure.detail);
-        fs::create_dir_all(directory).with_context(|| format!("cannot make {}", directory.display()))?;
-        output::write(&path, finding.script(&notes)?.as_bytes(), Kind::Data)?;
-        self.progress.suspend(|| println!("{origin}: {}", notes.join("\n    ")));
-        Ok(())
+        self.campaign.write(origin, &finding.text(&notes))?;
+        self.say(origin, &notes)
     }
-}
-
-/// A seed runs in process, as an executable and through `opt`. The levels and modes vary from seed to seed,
-/// since a new case finds more than another run of the same one.
-fn configurations(origin: Origin) -> Vec<Configuration> {
-    use Addressing::{Based, Fixed};
-    use OptLevel::{O0, O1, O2};
-    use Route::{Executables, InProcess, RoundTrip};
-    // Its length shares no factor with the period of the generators.
-    const LEVELS: [OptLevel; 5] = [O2, O0, O2, O1, O2];
-    let pairs = match origin {
-        Origin::Operator(_) => vec![
-            (InProcess(Fixed), O0),
-            (InProcess(Based), O0),
-            (InProcess(Fixed), O2),
-            (Executables, O1),
-            (RoundTrip { for_size: true }, O2),
-        ],
-        Origin::Program(seed) | Origin::Smith(seed) => {
-            let is_odd = seed.count_ones() % 2 == 1;
-            let routes =
-                [InProcess(if is_odd { Based } else { Fixed }), Executables, RoundTrip { for_size: is_odd }];
-            let levels = LEVELS.into_iter().cycle().skip((seed % LEVELS.len() as u64) as usize);
-            routes.into_iter().zip(levels).collect()
-        }
-    };
-    pairs.into_iter().map(|(route, level)| Configuration { route, level, skipped_pass: None }).collect()
 }

@@ -1,14 +1,15 @@
-//! From a case that fails to a small script that shows why.
+//! From a case in doubt to a small script that shows what is wrong.
 
-use std::fmt::Write;
+use anyhow::{Context, Result};
 
-use anyhow::Result;
-
-use super::case::{Behavior, Case};
+use super::case::Case;
+use super::child::Scratch;
+use super::configuration::Configuration;
+use super::generate::Origin;
 use super::oracle::Oracle;
 use super::reduce::reduce;
-use super::sexp::Sexp;
-use super::subject::{Configuration, Failure, Subject, Symptom};
+use super::script::{Script, pretty};
+use super::subject::{self, Failure, Symptom};
 use crate::passes;
 
 /// How many variants a reduction may run. Unlike a time, it gives the same result on every machine.
@@ -19,58 +20,100 @@ const RUNS_PER_HANG: u32 = 100;
 
 pub struct Finding {
     pub configuration: Configuration,
-    pub case: Case,
-    pub behavior: Behavior,
+    pub script: Script,
     pub failure: Failure,
 }
 
 impl Finding {
-    /// Whether the specification demands the behavior that wasmelt failed to show.
-    pub fn is_genuine(&self, oracle: &Oracle) -> bool {
-        self.case.binary().is_some_and(|binary| oracle.confirms(&binary, &self.case.calls, &self.behavior))
+    /// The script as it is saved, under `comments`.
+    pub fn text(&self, comments: &[String]) -> String {
+        let mut text = String::new();
+        for comment in comments {
+            text += &format!(";; {comment}\n");
+        }
+        text + &pretty(&self.configuration.text(&self.script))
+    }
+}
+
+/// What a careful test of a case shows.
+pub enum Conclusion {
+    Passes,
+    /// The case has no one right behavior.
+    Undecidable,
+    Fails(Finding),
+}
+
+pub struct Investigator<'a> {
+    oracle: Oracle,
+    other_nans: Oracle,
+    scratch: &'a Scratch,
+}
+
+impl<'a> Investigator<'a> {
+    pub fn new(scratch: &'a Scratch) -> Result<Investigator<'a>> {
+        Ok(Investigator { oracle: Oracle::careful()?, other_nans: Oracle::with_other_nans()?, scratch })
     }
 
-    /// Replaces the case with the smallest that is found to have the same symptom.
-    pub fn reduce(&mut self, oracle: &Oracle, subject: &Subject) -> Result<()> {
+    /// Tests a case with the careful oracle, and with a process for each route.
+    pub fn examine(&self, origin: Origin) -> Result<Conclusion> {
+        let Some(case) = origin.case() else { return Ok(Conclusion::Undecidable) };
+        let binaries = case.encode().with_context(|| format!("internal error: {origin} is invalid"))?;
+        let Ok(open) = self.oracle.observe_encoded(case, &binaries) else {
+            return Ok(Conclusion::Undecidable);
+        };
+        let Ok(merged) = open.clone().merged(&self.oracle) else { return Ok(Conclusion::Undecidable) };
+        for configuration in Configuration::all_for(origin) {
+            let script = if configuration.is_closed() { &merged } else { &open };
+            let Some(failure) = subject::check(script, configuration, self.scratch)? else { continue };
+            if !self.is_demanded(script) {
+                return Ok(Conclusion::Undecidable);
+            }
+            return Ok(Conclusion::Fails(Finding { configuration, script: script.clone(), failure }));
+        }
+        Ok(Conclusion::Passes)
+    }
+
+    /// Whether the specification demands what `script` asserts, as far as another choice of NaNs can tell.
+    fn is_demanded(&self, script: &Script) -> bool {
+        self.other_nans.observe(script.case.clone()).is_ok_and(|other| other.records == script.records)
+    }
+
+    /// Replaces the case of `finding` with the smallest that is found to have the same symptom.
+    pub fn reduce(&self, finding: &mut Finding) -> Result<()> {
         let mut runs = 0;
-        reduce(self.case.clone(), |case| {
-            let Some(binary) = (runs < MAX_RUNS).then(|| case.binary()).flatten() else { return Ok(false) };
-            runs += 1;
-            let Ok(behavior) = oracle.run(&binary, &case.calls) else { return Ok(false) };
-            let Some(failure) = subject.check(self.configuration, case, &behavior)? else { return Ok(false) };
-            if failure.symptom == Symptom::Hang {
-                runs += RUNS_PER_HANG;
-            }
-            let smaller =
-                Finding { configuration: self.configuration, case: case.clone(), behavior, failure };
-            let holds = smaller.failure.symptom == self.failure.symptom && smaller.is_genuine(oracle);
-            if holds {
-                *self = smaller;
-            }
-            Ok(holds)
-        })
+        reduce(finding.script.case.clone(), |case| self.try_variant(finding, case, &mut runs))
     }
 
-    /// The first pass without which the case passes.
-    pub fn suspect(&self, subject: &Subject) -> Result<Option<&'static str>> {
-        for name in passes::names(self.configuration.level) {
-            let without = Configuration { skipped_pass: Some(name), ..self.configuration };
-            if subject.check(without, &self.case, &self.behavior)?.is_none() {
+    /// Makes `case` that of `finding` if it has the same symptom, and returns whether it has.
+    fn try_variant(&self, finding: &mut Finding, case: &Case, runs: &mut u32) -> Result<bool> {
+        if *runs >= MAX_RUNS {
+            return Ok(false);
+        }
+        let Ok(binaries) = case.encode() else { return Ok(false) };
+        *runs += 1;
+        let Ok(script) = self.oracle.observe_encoded(case.clone(), &binaries) else { return Ok(false) };
+        let Some(failure) = subject::check(&script, finding.configuration, self.scratch)? else {
+            return Ok(false);
+        };
+        if failure.symptom == Symptom::Hang {
+            *runs += RUNS_PER_HANG;
+        }
+        if failure.symptom != finding.failure.symptom || !self.is_demanded(&script) {
+            return Ok(false);
+        }
+        finding.script = script;
+        finding.failure = failure;
+        Ok(true)
+    }
+
+    /// The first pass without which the script of `finding` passes.
+    pub fn blame(&self, finding: &Finding) -> Result<Option<&'static str>> {
+        for name in passes::names(finding.configuration.level) {
+            let without = Configuration { skipped_pass: Some(name), ..finding.configuration };
+            if subject::check(&finding.script, without, self.scratch)?.is_none() {
                 return Ok(Some(name));
             }
         }
         Ok(None)
-    }
-
-    /// The script, under `comments`.
-    pub fn script(&self, comments: &[String]) -> Result<String> {
-        let mut text = String::new();
-        for comment in comments {
-            writeln!(text, ";; {comment}")?;
-        }
-        for command in self.configuration.script(&self.case, &self.behavior).lines() {
-            writeln!(text, "{}", Sexp::parse(command).pretty())?;
-        }
-        Ok(text)
     }
 }

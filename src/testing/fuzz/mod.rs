@@ -1,20 +1,27 @@
 //! Differential testing against wasmtime. `docs/testing.md` says what is compared.
 //!
 //! A generator makes a case. The oracle runs it, and what it saw becomes a `.wast` script, which
-//! `wasmelt wast` must pass along each route from a module to its execution. A case that fails is reduced
-//! and saved as that same kind of script.
+//! `wasmelt wast` must pass along each route from a module to its execution.
+//!
+//! Nearly every case passes, so a campaign first *screens* cases in batches, as cheaply as it can. A case
+//! that does not get through is *investigated*: it is tested again with more care, and if it still fails, it
+//! is reduced and saved as a script.
 
 mod campaign;
 mod case;
 mod child;
+mod closed;
+mod configuration;
 pub mod diff;
 mod finding;
 mod generate;
-mod host;
 mod oracle;
 mod reduce;
+mod screen;
+mod script;
 mod sexp;
 mod subject;
 
 pub use campaign::Campaign;
 pub use generate::Origin;
+pub use screen::screen_here;

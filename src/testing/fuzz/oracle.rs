@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 use wasmtime::{
-    Caller, Config, Engine, Func, Instance, Module, OptLevel, ResourceLimiter, Store, ThrownException, Val,
-    WasmBacktrace,
+    Config, Engine, FrameInfo, Instance, Module, OptLevel, RegallocAlgorithm, ResourceLimiter, Store,
+    ThrownException, Val, WasmBacktrace,
 };
 
-use super::case::{Behavior, Call, Outcome};
+use super::case::{Call, Case};
+use super::script::{Outcome, Record, Script};
 use crate::ir::{Const, Type};
 use crate::runtime::abi::{FIXED_MAX_PAGES, PAGE_SIZE, Trap};
 
@@ -25,65 +26,127 @@ const THROW_REF: u8 = 0x0a;
 
 pub struct Oracle {
     engine: Engine,
-    /// An engine that is just as right, but makes other NaNs.
-    other_nans: Engine,
 }
 
 impl Oracle {
-    pub fn new() -> Result<Oracle> {
-        let mut config = Config::new();
-        // Without optimization it compiles sooner, and has fewer ways to be wrong itself.
-        config.wasm_wide_arithmetic(true).cranelift_opt_level(OptLevel::None).cranelift_debug_verifier(false);
-        config
-            .shared_memory(true)
-            .consume_fuel(true)
-            .max_wasm_stack(STACK_BYTES)
-            .native_unwind_info(false)
-            .memory_init_cow(false);
-        Ok(Oracle {
-            engine: Engine::new(&config)?,
-            other_nans: Engine::new(config.cranelift_nan_canonicalization(true))?,
-        })
+    /// The one whose word counts.
+    pub fn careful() -> Result<Oracle> {
+        Oracle::new(config().consume_fuel(true))
     }
 
-    /// Makes `calls` on a new instance. It is an error if they do not fit the module, or reach a limit of
-    /// the engine, since then there is no one right behavior.
-    pub fn run(&self, binary: &[u8], calls: &[Call]) -> Result<Behavior> {
-        run(&self.engine, binary, calls)
+    /// One that is just as right, but makes other NaNs.
+    pub fn with_other_nans() -> Result<Oracle> {
+        Oracle::new(config().consume_fuel(true).cranelift_nan_canonicalization(true))
     }
 
-    /// Whether `behavior` holds whichever NaNs are made, as far as a second choice of them can tell.
-    pub fn confirms(&self, binary: &[u8], calls: &[Call], behavior: &Behavior) -> bool {
-        run(&self.other_nans, binary, calls).is_ok_and(|other| other == *behavior)
+    /// One that compiles sooner. It does not stop an endless case, and wasmtime does not vouch for its
+    /// register allocator, so it serves only to find the cases that deserve a closer look.
+    pub fn quick() -> Result<Oracle> {
+        Oracle::new(config().cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass))
+    }
+
+    fn new(config: &Config) -> Result<Oracle> {
+        Ok(Oracle { engine: Engine::new(config)? })
+    }
+
+    /// Runs `case`. It is an error if the case is invalid, if its parts do not fit together, or if it reaches
+    /// a limit of the engine, since then there is no one right behavior.
+    pub fn observe(&self, case: Case) -> Result<Script> {
+        let binaries = case.encode()?;
+        self.observe_encoded(case, &binaries)
+    }
+
+    /// The same, given the case's modules as `binaries`.
+    pub fn observe_encoded(&self, case: Case, binaries: &[Vec<u8>]) -> Result<Script> {
+        let mut store = Store::new(&self.engine, Limits);
+        store.limiter(|limits| limits);
+        if self.engine.get_consume_fuel() {
+            store.set_fuel(FUEL)?;
+        }
+        let mut run = Run { store, modules: vec![] };
+        let homes = case.homes();
+        let mut records = vec![];
+        for (stage, binary) in case.stages.iter().zip(binaries) {
+            let instantiation = run.instantiate(stage.module.name(), binary)?;
+            let mut calls = vec![];
+            for call in &stage.calls {
+                let home = homes.get(call.function.as_str()).context("a function is not defined")?;
+                calls.push(run.invoke(*home, call)?);
+            }
+            records.push(Record { instantiation, calls });
+        }
+        Ok(Script { case, records })
     }
 }
 
-fn run(engine: &Engine, binary: &[u8], calls: &[Call]) -> Result<Behavior> {
-    let module = Module::new(engine, binary)?;
-    let mut store = Store::new(engine, Limits);
-    store.limiter(|limits| limits);
-    store.set_fuel(FUEL)?;
-    let call_back = |caller: Caller<Limits>, function: Option<Func>| {
-        let function = function.ok_or(wasmtime::Trap::IndirectCallToNull)?;
-        function.typed::<(), ()>(&caller).map_err(|_| wasmtime::Trap::BadSignature)?.call(caller, ())
-    };
-    let imports: Vec<_> = module.imports().map(|_| Func::wrap(&mut store, call_back).into()).collect();
-    let instance = match Instance::new(&mut store, &module, &imports) {
-        Ok(instance) => instance,
-        Err(error) => return Ok(Err(trap(error, binary)?)),
-    };
-    calls.iter().map(|call| invoke(&mut store, instance, call, binary)).collect::<Result<_>>().map(Ok)
+fn config() -> Config {
+    let mut config = Config::new();
+    config.wasm_wide_arithmetic(true).shared_memory(true).max_wasm_stack(STACK_BYTES);
+    // Without optimization it compiles sooner, and has fewer ways to be wrong itself.
+    config.cranelift_opt_level(OptLevel::None).cranelift_debug_verifier(false);
+    config.native_unwind_info(false).debug_symbols(false).memory_init_cow(false);
+    config
 }
 
-fn invoke(store: &mut Store<Limits>, instance: Instance, call: &Call, binary: &[u8]) -> Result<Outcome> {
-    let function = instance.get_func(&mut *store, &call.function).context("a function is not exported")?;
-    let args: Vec<_> = call.args.iter().copied().map(to_val).collect();
-    let mut results: Vec<_> = function.ty(&*store).results().map(|_| Val::I32(0)).collect();
-    let ended = function.call(&mut *store, &args, &mut results);
-    store.take_pending_exception();
-    match ended {
-        Ok(()) => results.iter().map(from_val).collect::<Result<_>>().map(Ok),
-        Err(error) => trap(error, binary).map(Err),
+/// A case under way.
+struct Run<'a> {
+    store: Store<Limits>,
+    /// One for each stage so far.
+    modules: Vec<Loaded<'a>>,
+}
+
+struct Loaded<'a> {
+    name: Option<&'a str>,
+    binary: &'a [u8],
+    module: Module,
+    /// `None` if it could not be made.
+    instance: Option<Instance>,
+}
+
+impl<'a> Run<'a> {
+    fn instantiate(&mut self, name: Option<&'a str>, binary: &'a [u8]) -> Result<Outcome> {
+        let module = Module::new(self.store.engine(), binary)?;
+        let position = self.modules.len();
+        self.modules.push(Loaded { name, binary, module: module.clone(), instance: None });
+        let mut imports = vec![];
+        for import in module.imports() {
+            let exporter = self.modules[..position].iter().find(|other| other.name == Some(import.module()));
+            let Some(instance) = exporter.context("an import is from no module")?.instance else {
+                return Ok(Outcome::Skipped);
+            };
+            imports
+                .push(instance.get_export(&mut self.store, import.name()).context("an import is unknown")?);
+        }
+        match Instance::new(&mut self.store, &module, &imports) {
+            Ok(instance) => {
+                self.modules[position].instance = Some(instance);
+                Ok(Outcome::Returned(vec![]))
+            }
+            Err(error) => self.trapped(error),
+        }
+    }
+
+    /// Makes a call into the module of the stage at position `home`.
+    fn invoke(&mut self, home: usize, call: &Call) -> Result<Outcome> {
+        let loaded = self.modules.get(home).context("a function is called before its module is there")?;
+        let Some(instance) = loaded.instance else { return Ok(Outcome::Skipped) };
+        let function = instance.get_func(&mut self.store, &call.function).context("a function is private")?;
+        let args: Vec<_> = call.args.iter().copied().map(to_val).collect();
+        let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
+        match function.call(&mut self.store, &args, &mut results) {
+            Ok(()) => Ok(Outcome::Returned(results.iter().map(from_val).collect::<Result<_>>()?)),
+            Err(error) => self.trapped(error),
+        }
+    }
+
+    fn trapped(&mut self, error: wasmtime::Error) -> Result<Outcome> {
+        self.store.take_pending_exception();
+        let mut binary: &[u8] = &[];
+        if let Some(frame) = innermost_frame(&error) {
+            let loaded = self.modules.iter().find(|loaded| Module::same(&loaded.module, frame.module()));
+            binary = loaded.expect("all code is from the case").binary;
+        }
+        Ok(Outcome::Trapped(trap(error, binary)?))
     }
 }
 
@@ -111,12 +174,15 @@ fn from_val(value: &Val) -> Result<Const> {
     })
 }
 
-/// The trap of the specification that `error` reports, from running the module `binary`.
+fn innermost_frame(error: &wasmtime::Error) -> Option<&FrameInfo> {
+    error.downcast_ref::<WasmBacktrace>()?.frames().first()
+}
+
+/// The trap of the specification that `error` reports. `binary` is the module whose code was running.
 pub fn trap(error: wasmtime::Error, binary: &[u8]) -> Result<Trap> {
     use wasmtime::Trap::*;
     // wasmtime has one code for a table's bounds and one for null references, so the instruction must tell.
-    let offset =
-        error.downcast_ref::<WasmBacktrace>().and_then(|trace| trace.frames().first()?.module_offset());
+    let offset = innermost_frame(&error).and_then(FrameInfo::module_offset);
     let opcode = offset.map(|offset| binary[offset]);
     let in_call = opcode.is_some_and(|opcode| INDIRECT_CALLS.contains(&opcode));
     Ok(match error.downcast_ref() {
@@ -133,6 +199,7 @@ pub fn trap(error: wasmtime::Error, binary: &[u8]) -> Result<Trap> {
         Some(NullReference) if opcode == Some(THROW_REF) => Trap::NullException,
         Some(NullReference) => Trap::NullReference,
         Some(HeapMisaligned) => Trap::UnalignedAtomic,
+        Some(AtomicWaitNonSharedMemory) => Trap::UnsharedWait,
         None if error.is::<ThrownException>() => Trap::UncaughtException,
         _ => return Err(error.into()),
     })

@@ -1,7 +1,9 @@
 //! WebAssembly text as a tree of lists, which is the form in which cases are edited and shown.
 
 use std::fmt::{self, Write};
+use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use wast::lexer::{Lexer, TokenKind};
 
 /// The width that [`Sexp::pretty`] fills.
@@ -12,34 +14,42 @@ const OPTIONAL: [&str; 4] = ["param", "result", "local", "else"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Sexp {
-    Atom(String),
+    /// A module has thousands of atoms but few different ones, so equal ones share their text.
+    Atom(Rc<str>),
     List(Vec<Sexp>),
 }
 
 impl Sexp {
     /// Reads one list that a generator wrote, leaving out its comments and its empty declarations.
     pub fn parse(text: &str) -> Sexp {
-        let mut open = vec![vec![]];
+        let mut atoms: FxHashMap<&str, Rc<str>> = FxHashMap::default();
+        // The items of all the open lists, and where those of each one start.
+        let mut items = vec![];
+        let mut starts = vec![];
         for token in Lexer::new(text).iter(0) {
             let token = token.expect("generated text has only valid tokens");
-            let item = match token.kind {
-                TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment => continue,
-                TokenKind::LParen => {
-                    open.push(vec![]);
-                    continue;
-                }
-                TokenKind::RParen => match open.pop().expect("a list is open") {
-                    items if matches!(&items[..], [Sexp::Atom(word)] if OPTIONAL.contains(&&**word)) => {
-                        continue;
+            match token.kind {
+                TokenKind::Whitespace | TokenKind::LineComment | TokenKind::BlockComment => {}
+                TokenKind::LParen => starts.push(items.len()),
+                TokenKind::RParen => {
+                    let start = starts.pop().expect("a list is open");
+                    let list = Sexp::List(items.drain(start..).collect());
+                    if !list.is_empty_declaration() {
+                        items.push(list);
                     }
-                    items => Sexp::List(items),
-                },
-                _ => Sexp::Atom(token.src(text).into()),
-            };
-            open.last_mut().expect("generated text is balanced").push(item);
+                }
+                _ => {
+                    let word = token.src(text);
+                    items.push(Sexp::Atom(atoms.entry(word).or_insert_with(|| word.into()).clone()));
+                }
+            }
         }
-        assert!(open.len() == 1 && open[0].len() == 1, "generated text is one list");
-        open.remove(0).remove(0)
+        assert!(starts.is_empty() && items.len() == 1, "generated text is one list");
+        items.remove(0)
+    }
+
+    fn is_empty_declaration(&self) -> bool {
+        self.items().len() == 1 && self.is_any(&OPTIONAL)
     }
 
     pub fn atom(&self) -> Option<&str> {
@@ -64,9 +74,23 @@ impl Sexp {
         }
     }
 
+    /// The items of a list that are lists themselves.
+    pub fn inner_lists(&self) -> impl Iterator<Item = &Sexp> {
+        self.items().iter().filter(|item| item.atom().is_none())
+    }
+
+    /// Those of them that start with `keyword`.
+    pub fn lists(&self, keyword: &str) -> impl Iterator<Item = &Sexp> {
+        self.items().iter().filter(move |item| item.is(keyword))
+    }
+
     /// Whether this is a list that starts with `keyword`.
     pub fn is(&self, keyword: &str) -> bool {
         self.items().first().and_then(Sexp::atom) == Some(keyword)
+    }
+
+    pub fn is_any(&self, keywords: &[&str]) -> bool {
+        keywords.iter().any(|keyword| self.is(keyword))
     }
 
     /// The `name` of `(keyword $name ...)`.
@@ -74,11 +98,18 @@ impl Sexp {
         self.items().get(1)?.atom()?.strip_prefix('$')
     }
 
+    /// What is between the quotes of the item at `position`, if that is a string.
+    pub fn string_at(&self, position: usize) -> Option<&str> {
+        self.items().get(position)?.atom()?.strip_prefix('"')?.strip_suffix('"')
+    }
+
     /// Calls `visit` on this and on everything inside it, outermost first.
     pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Sexp)) {
         visit(self);
         if let Sexp::List(items) = self {
-            items.iter_mut().for_each(|item| item.visit_mut(visit));
+            for item in items {
+                item.visit_mut(visit);
+            }
         }
     }
 
@@ -96,7 +127,8 @@ impl Sexp {
         }
         *text += &format!("({}", self.items()[0]);
         for [previous, item] in self.items().array_windows() {
-            let (flat, column) = (item.to_string(), text.lines().last().map_or(0, str::len));
+            let flat = item.to_string();
+            let column = text.lines().last().map_or(0, str::len);
             if item.runs_on(previous) && column + 1 + flat.len() <= WIDTH {
                 *text += &format!(" {flat}");
             } else {
@@ -109,11 +141,13 @@ impl Sexp {
 
     /// Whether this reads well on the line of the item before it.
     fn runs_on(&self, previous: &Sexp) -> bool {
-        let pops = (self.is("drop") || self.is("local.set"))
-            && self.items().iter().all(|item| item.atom().is_some());
-        let is_header =
-            self.atom().is_some() || ["export", "param", "result"].iter().any(|word| self.is(word));
-        pops || is_header || (self.is("local") && previous.is("local"))
+        let pops = self.is_any(&["drop", "local.set"]) && self.inner_lists().count() == 0;
+        let is_function_header = self.is_any(&["param", "result"]) || self.is_inline_export();
+        pops || self.atom().is_some() || is_function_header || (self.is("local") && previous.is("local"))
+    }
+
+    fn is_inline_export(&self) -> bool {
+        self.is("export") && self.inner_lists().count() == 0
     }
 }
 
@@ -122,7 +156,11 @@ impl fmt::Display for Sexp {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Sexp::Atom(text) => f.write_str(text),
-            Sexp::List(items) => write!(f, "({})", spaced(items)),
+            Sexp::List(items) => {
+                f.write_char('(')?;
+                spaced(items).fmt(f)?;
+                f.write_char(')')
+            }
         }
     }
 }
@@ -130,12 +168,13 @@ impl fmt::Display for Sexp {
 /// `items`, with a space between each and the next.
 pub fn spaced<T: fmt::Display>(items: impl IntoIterator<Item = T> + Clone) -> impl fmt::Display {
     fmt::from_fn(move |f| {
-        items.clone().into_iter().enumerate().try_for_each(|(position, item)| {
+        for (position, item) in items.clone().into_iter().enumerate() {
             if position > 0 {
                 f.write_char(' ')?;
             }
-            item.fmt(f)
-        })
+            item.fmt(f)?;
+        }
+        Ok(())
     })
 }
 

@@ -1,64 +1,17 @@
-//! The side of the comparison that is under test: wasmelt, in one of its configurations.
+//! The side of the comparison that is under test: one run of `wasmelt wast`, and how it fails.
 
 use std::{fmt, fs};
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
-use super::case::{Behavior, Case};
-use super::child;
-use crate::codegen::Addressing;
-use crate::settings::OptLevel;
-use crate::testing::wast::{Route, Tally};
-
-/// The processor time for a script of no length, in seconds.
-const BASE_SECONDS: u64 = 2;
-
-/// The bytes of script that earn another second.
-const BYTES_PER_SECOND: usize = 100_000;
+use super::child::{self, Scratch};
+use super::configuration::{Configuration, seconds_allowed};
+use super::script::Script;
+use crate::testing::wast::Tally;
 
 /// How much of a failure's output is kept.
 const DETAIL_LINES: usize = 4;
 const DETAIL_COLUMNS: usize = 200;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Configuration {
-    pub route: Route,
-    pub level: OptLevel,
-    pub skipped_pass: Option<&'static str>,
-}
-
-impl Configuration {
-    /// The arguments with which wasmelt runs a script in this way.
-    fn arguments(self) -> Vec<String> {
-        let route = match self.route {
-            Route::InProcess(Addressing::Fixed) => "--addressing=fixed",
-            Route::InProcess(Addressing::Based) => "--addressing=based",
-            Route::Executables => "--executables",
-            Route::Replay => "--replay",
-            Route::RoundTrip { for_size: false } => "--round-trip=speed",
-            Route::RoundTrip { for_size: true } => "--round-trip=size",
-        };
-        let mut arguments = vec!["wast".into(), format!("-O{}", self.level), route.into(), "--verify".into()];
-        arguments.extend(self.skipped_pass.map(|name| format!("--skip-pass={name}")));
-        arguments
-    }
-
-    /// The script that passes if wasmelt agrees that `case` has `behavior`.
-    pub fn script(self, case: &Case, behavior: &Behavior) -> String {
-        if self.route == Route::Executables {
-            let (case, behavior) = case.closed(behavior);
-            return case.script(&behavior);
-        }
-        case.script(behavior)
-    }
-}
-
-impl fmt::Display for Configuration {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "wasmelt {}", self.arguments().join(" "))
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Symptom {
@@ -85,48 +38,37 @@ pub struct Failure {
     pub detail: Vec<String>,
 }
 
-/// Runs scripts, one at a time.
-pub struct Subject {
-    scratch: TempDir,
-}
-
-impl Subject {
-    pub fn new() -> Result<Subject> {
-        Ok(Subject { scratch: TempDir::with_prefix("wasmelt-").context("cannot make a scratch directory")? })
-    }
-
-    /// How wasmelt fails to show `behavior` on `case`, if it does.
-    pub fn check(
-        &self,
-        configuration: Configuration,
-        case: &Case,
-        behavior: &Behavior,
-    ) -> Result<Option<Failure>> {
-        const FILE: &str = "case.wast";
-        let script = configuration.script(case, behavior);
-        fs::write(self.scratch.path().join(FILE), &script).context("cannot write a scratch file")?;
-        let mut command = child::wasmelt();
-        // The script needs no process of its own beyond this one.
-        command.env("TMPDIR", self.scratch.path()).current_dir(&self.scratch);
-        command.args(configuration.arguments()).args(["--only=0", FILE]);
-        let output = child::run(&mut command, BASE_SECONDS + (script.len() / BYTES_PER_SECOND) as u64)?;
-
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        let report = match Tally::split_off(&stdout) {
-            Some((_, Tally { failed: 0, skipped: 0, .. })) if output.status.success() => return Ok(None),
-            Some((report, _)) => report.into(),
-            None => format!("{stderr}{}", output.status),
-        };
-        // A line number would be wrong for the script as it is saved.
-        let without_place = |line| str::split_once(line, ": failed: ").map_or(line, |(_, reason)| reason);
-        let lines = report.lines().filter(|line| !line.is_empty()).map(without_place);
-        let detail: Vec<String> =
-            lines.take(DETAIL_LINES).map(|line| line.chars().take(DETAIL_COLUMNS).collect()).collect();
+impl Failure {
+    pub fn from_report(report: &str) -> Failure {
+        let mut detail: Vec<String> = vec![];
+        for line in report.lines().filter(|line| !line.is_empty()).take(DETAIL_LINES) {
+            // A line number would be wrong for the script as it is saved.
+            let reason = line.split_once(": failed: ").map_or(line, |(_place, reason)| reason);
+            detail.push(reason.chars().take(DETAIL_COLUMNS).collect());
+        }
         let symptom = match detail.first() {
             _ if report.contains("SIGXCPU") => Symptom::Hang,
             Some(line) if line.starts_with("expected ") || line.starts_with("trap: ") => Symptom::Difference,
             _ => Symptom::Crash,
         };
-        Ok(Some(Failure { symptom, detail }))
+        Failure { symptom, detail }
     }
+}
+
+/// Runs `script` in a process of its own, and tells how it fails, if it does.
+pub fn check(script: &Script, configuration: Configuration, scratch: &Scratch) -> Result<Option<Failure>> {
+    const FILE: &str = "case.wast";
+    let text = configuration.text(script);
+    fs::write(scratch.path().join(FILE), &text).context("cannot write a scratch file")?;
+    let mut command = scratch.wasmelt();
+    // With `--only`, the command starts no further process for the script.
+    command.args(configuration.arguments()).args(["--only=0", FILE]);
+    let output = child::run(&mut command, Some(seconds_allowed(&text)))?;
+
+    let report = match Tally::split_off(&String::from_utf8_lossy(&output.stdout)) {
+        Some((_, Tally { failed: 0, skipped: 0, .. })) if output.status.success() => return Ok(None),
+        Some((report, _)) => report.into(),
+        None => format!("{}{}", String::from_utf8_lossy(&output.stderr), output.status),
+    };
+    Ok(Some(Failure::from_report(&report)))
 }

@@ -8,11 +8,15 @@ use super::random::{edges, shape_of};
 use super::state;
 use crate::ir::{Const, Type};
 use crate::runtime::abi::PAGE_SIZE;
-use crate::testing::fuzz::case::{Call, Case, literal, literals};
+use crate::testing::fuzz::case::{Call, Case, Stage, literal};
+use crate::testing::fuzz::script::string_literal;
 use crate::testing::fuzz::sexp::{Sexp, spaced};
 
 /// How many edge values each operand takes when there are three.
 const TERNARY_EDGES: usize = 6;
+
+/// How many applications of an operator to constants one function has.
+const FOLDS_PER_FUNCTION: usize = 32;
 
 pub fn count() -> usize {
     OPERATORS.len() + ACCESSES.len()
@@ -20,22 +24,27 @@ pub fn count() -> usize {
 
 /// The case with this index, which is below [`count`].
 pub fn generate(index: usize) -> Case {
-    let mut check = Check(Case { module: Sexp::parse("(module (memory 1))"), calls: vec![] });
+    let mut check = Check { stage: Stage { module: Sexp::parse("(module (memory 1))"), calls: vec![] } };
     match OPERATORS.get(index) {
         Some(operator) => check.operator(operator),
         None => check.access(&ACCESSES[index - OPERATORS.len()]),
     }
-    check.0
+    check.stage.into()
 }
 
-struct Check(Case);
+/// A case in the making.
+struct Check {
+    stage: Stage,
+}
 
 impl Check {
     fn operator(&mut self, operator: &Operator) {
         let arity = operator.args.len();
         let mut values: Vec<_> = operator.args.iter().map(|&shape| edges(shape)).collect();
         if arity == 3 {
-            values.iter_mut().for_each(|list| *list = spread(list, TERNARY_EDGES));
+            for list in &mut values {
+                *list = spread(list, TERNARY_EDGES);
+            }
         }
         let all = product(&values);
         let params: Vec<_> = (0..arity).map(|index| format!("(local.get {index})")).collect();
@@ -45,7 +54,8 @@ impl Check {
             let with = |operand: String| [&params[..index], &[operand], &params[index + 1..]].concat();
 
             // At the very end of the memory, so that a load which is too wide traps.
-            let (ty, address) = (shape.ty(), PAGE_SIZE as u32 - shape.ty().bits() / 8);
+            let ty = shape.ty();
+            let address = PAGE_SIZE as u32 - ty.bits() / 8;
             self.store_helper(ty, address);
             let store = format!("(call $put_{ty} (local.get {index}))");
             self.uses(operator, &store, &[with(format!("({ty}.load (i32.const {address}))"))], &all);
@@ -63,7 +73,7 @@ impl Check {
             self.uses(operator, "", &[vec![params[0].clone(); arity]], &same);
         }
         let as_operands = |args: &Vec<Const>| args.iter().map(|&value| literal(value).to_string()).collect();
-        for chunk in all.chunks(32) {
+        for chunk in all.chunks(FOLDS_PER_FUNCTION) {
             self.uses(operator, "", &Vec::from_iter(chunk.iter().map(as_operands)), &all[..1]);
         }
     }
@@ -103,17 +113,19 @@ impl Check {
         let helper =
             format!("(func $put_{ty} (param {ty}) ({ty}.store (i32.const {address}) (local.get 0)))");
         let helper = Sexp::parse(&helper);
-        if !self.0.module.items().contains(&helper) {
-            self.0.module.items_mut().push(helper);
+        if !self.stage.module.items().contains(&helper) {
+            self.stage.module.items_mut().push(helper);
         }
     }
 
     /// Tries `access` on both sides of the memory's bounds, with each way to split up an address.
     fn access(&mut self, access: &Access) {
-        let (ty, last) = (access.ty, PAGE_SIZE as u32 - access.bytes);
-        let bytes: String = (0..32u8).map(|i| format!("\\{:02x}", i.wrapping_mul(0x95) ^ 0x80)).collect();
+        let ty = access.ty;
+        let last = PAGE_SIZE as u32 - access.bytes;
+        // The bytes all differ, and have both signs.
+        let bytes = string_literal(&Vec::from_iter((0..32u8).map(|i| i.wrapping_mul(0x95) ^ 0x80)));
         for start in [0, PAGE_SIZE - 32] {
-            self.0.module.items_mut().push(Sexp::parse(&format!("(data (i32.const {start}) \"{bytes}\")")));
+            self.stage.module.items_mut().push(Sexp::parse(&format!("(data (i32.const {start}) {bytes})")));
         }
         let values = edges(shape_of(ty));
         let targets = [0, 3, last - 1, last, last + 1, 1 << 31, (-0x1_0000i32) as u32, u32::MAX];
@@ -142,29 +154,37 @@ impl Check {
                 &bases.map(|base| base >> 2 | 1 << 31),
             );
             for (base, value) in bases.into_iter().zip(values.iter().rev().cycle().skip(lane as usize * 5)) {
-                add(&literals(&[int(base)]).to_string(), &literal(*value).to_string(), &[0]);
+                add(&literal(int(base)).to_string(), &literal(*value).to_string(), &[0]);
             }
         }
-        state::observe_memory(&mut self.0, "0", Type::I32, 0);
+        state::observe_memory(&mut self.stage, "0", Type::I32, 0);
     }
 
     /// Defines a function from what follows its parameters, and calls it with each list of `args`.
     fn function(&mut self, rest: &str, args: &[Vec<Const>]) {
-        let function = format!("f{}", self.0.module.items().len());
+        let function = format!("f{}", self.stage.module.items().len());
         let params = spaced(args[0].iter().map(|arg| arg.ty()));
-        self.0.module.items_mut().push(Sexp::parse(&format!("(func ${function} (param {params}) {rest})")));
-        self.0.calls.extend(args.iter().map(|args| Call { function: function.clone(), args: args.clone() }));
+        self.stage
+            .module
+            .items_mut()
+            .push(Sexp::parse(&format!("(func ${function} (param {params}) {rest})")));
+        self.stage
+            .calls
+            .extend(args.iter().map(|args| Call { function: function.clone(), args: args.clone() }));
     }
 }
 
 /// Every way to take one value from each list.
 fn product(lists: &[Vec<Const>]) -> Vec<Vec<Const>> {
-    lists.iter().fold(vec![vec![]], |prefixes, list| {
-        prefixes
-            .iter()
-            .flat_map(|prefix| list.iter().map(move |&last| [prefix, &[last][..]].concat()))
-            .collect()
-    })
+    let mut combinations = vec![vec![]];
+    for list in lists {
+        for prefix in std::mem::take(&mut combinations) {
+            for &last in list {
+                combinations.push([&prefix[..], &[last]].concat());
+            }
+        }
+    }
+    combinations
 }
 
 /// About `count` of `values`, evenly spaced from the first.

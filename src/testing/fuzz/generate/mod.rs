@@ -1,47 +1,90 @@
 //! Where cases come from.
 
 mod edges;
+mod features;
+mod linked;
 mod operators;
 mod program;
 mod random;
 mod smith;
 pub mod state;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
+use std::str::FromStr;
 
+use anyhow::{Error, Result, bail};
+pub use program::NO_TIME;
 use random::Random;
+use wasmparser::WasmFeatures;
 
 use super::case::Case;
 
-/// One seed in this many goes to wasm-smith.
-const SMITH_PERIOD: u64 = 4;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generator {
+    /// One module with much code.
+    Program,
+    /// Several small modules that share their parts.
+    Linked,
+    /// wasm-smith.
+    Smith,
+}
+
+impl Generator {
+    /// The generators take the seeds in this order, over and over.
+    const TURNS: [Generator; 4] =
+        [Generator::Program, Generator::Linked, Generator::Program, Generator::Smith];
+
+    fn of_seed(seed: u64) -> Generator {
+        Generator::TURNS[(seed % Generator::TURNS.len() as u64) as usize]
+    }
+
+    /// The features that a case may use.
+    fn features(self, random: &mut Random) -> WasmFeatures {
+        let percent_restricted = match self {
+            Generator::Program => 25,
+            Generator::Linked => 70,
+            Generator::Smith => 50,
+        };
+        if random.percent(percent_restricted) { features::subset(random) } else { features::all() }
+    }
+
+    fn generate(self, random: &mut Random) -> Option<Case> {
+        let features = self.features(random);
+        match self {
+            Generator::Program => Some(program::generate(random, features)),
+            Generator::Linked => Some(linked::generate(random, features)),
+            Generator::Smith => smith::generate(random, features),
+        }
+    }
+}
 
 /// Everything that is needed to make a case again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// Our own generator, with this seed.
-    Program(u64),
-    /// wasm-smith, with this seed.
-    Smith(u64),
+    Seed(u64),
     /// The operator check's case with this index.
     Operator(usize),
 }
 
 impl Origin {
-    pub fn from_seed(seed: u64) -> Origin {
-        if seed % SMITH_PERIOD == SMITH_PERIOD - 1 { Origin::Smith(seed) } else { Origin::Program(seed) }
-    }
-
     /// All the cases of the operator check.
     pub fn operators() -> impl ExactSizeIterator<Item = Origin> {
         (0..edges::count()).map(Origin::Operator)
     }
 
+    pub fn generator(self) -> Option<Generator> {
+        match self {
+            Origin::Seed(seed) => Some(Generator::of_seed(seed)),
+            Origin::Operator(_) => None,
+        }
+    }
+
     /// The case. Only wasm-smith may fail to make one.
     pub fn case(self) -> Option<Case> {
         match self {
-            Origin::Program(seed) => Some(program::generate(&mut Random::new(seed))),
-            Origin::Smith(seed) => smith::generate(&mut Random::new(seed)),
+            Origin::Seed(seed) => Generator::of_seed(seed).generate(&mut Random::new(seed)),
             Origin::Operator(index) => Some(edges::generate(index)),
         }
     }
@@ -50,45 +93,22 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Origin::Program(seed) | Origin::Smith(seed) => write!(f, "seed-{seed}"),
+            Origin::Seed(seed) => write!(f, "seed-{seed}"),
             Origin::Operator(index) => write!(f, "operator-{index}"),
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::fuzz::case::finished;
-    use crate::testing::fuzz::oracle::Oracle;
+impl FromStr for Origin {
+    type Err = Error;
 
-    #[test]
-    fn a_seed_always_gives_the_same_case() {
-        for origin in (0..8).map(Origin::from_seed) {
-            assert_eq!(origin.case(), origin.case(), "{origin}");
-        }
-        assert_ne!(Origin::Program(0).case(), Origin::Program(1).case());
-    }
-
-    #[test]
-    fn programs_have_one_right_behavior_and_mostly_finish() {
-        const CASES: u64 = 100;
-        let oracle = Oracle::new().unwrap();
-        let finishes = |origin: &Origin| {
-            let case = origin.case().unwrap();
-            let binary = case.binary().unwrap_or_else(|| panic!("{origin} is invalid: {}", case.module));
-            let behavior = oracle.run(&binary, &case.calls).unwrap();
-            assert!(oracle.confirms(&binary, &case.calls, &behavior), "{origin} depends on its NaNs");
-            finished(&behavior)
-        };
-        let count = (0..CASES).map(Origin::Program).filter(finishes).count() as u64;
-        assert!((CASES * 8 / 10..CASES).contains(&count), "{count} of {CASES} finish");
-    }
-
-    #[test]
-    fn smith_stays_within_the_supported_features() {
-        for origin in (0..100).map(Origin::Smith) {
-            assert!(origin.case().and_then(|case| case.binary()).is_some(), "{origin}");
+    fn from_str(text: &str) -> Result<Origin> {
+        match text.split_once('-') {
+            Some(("seed", seed)) => Ok(Origin::Seed(seed.parse()?)),
+            Some(("operator", index)) if index.parse::<usize>()? < edges::count() => {
+                Ok(Origin::Operator(index.parse()?))
+            }
+            _ => bail!("there is no case `{text}`"),
         }
     }
 }

@@ -3,6 +3,9 @@
 
 use std::sync::LazyLock;
 
+use wasmparser::WasmFeatures;
+
+use super::features;
 use crate::ir::{Family, Prim, Shape, Type};
 use crate::testing::fuzz::sexp::spaced;
 
@@ -23,9 +26,15 @@ pub struct Operator {
     pub result: Shape,
     /// Its family, if it is a primitive.
     pub family: Option<Family>,
+    /// What it needs beyond the features of its types.
+    pub features: WasmFeatures,
 }
 
 impl Operator {
+    fn new(text: String, args: &[Shape], result: Shape, family: Option<Family>) -> Operator {
+        Operator { features: features::needed_by(&text), text, args: args.into(), result, family }
+    }
+
     /// Whether the specification leaves open the sign and payload of a NaN that it gives.
     pub fn makes_nans(&self) -> bool {
         use Family::*;
@@ -45,17 +54,13 @@ impl Operator {
 }
 
 pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
-    let primitive = |prim: Prim| Operator {
-        text: prim.text().into(),
-        args: prim.args().into(),
-        result: prim.result(),
-        family: Some(prim.family()),
-    };
+    let primitive =
+        |prim: Prim| Operator::new(prim.text().into(), prim.args(), prim.result(), Some(prim.family()));
     // On a NaN or two zeros these give their second operand, and wasmtime's give their first.
     let is_comparable = |prim: &Prim| !matches!(prim.family(), Family::RelaxedMin | Family::RelaxedMax);
     let mut operators: Vec<_> = Prim::all().filter(is_comparable).map(primitive).collect();
     let mut add = |text, args: &[Shape], result| {
-        operators.push(Operator { text, args: args.into(), result, family: None });
+        operators.push(Operator::new(text, args, result, None));
     };
     add("i32.eqz".into(), &[Shape::I32], Shape::I32);
     add("i64.eqz".into(), &[Shape::I64], Shape::I32);
@@ -65,8 +70,11 @@ pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
     for (name, shape) in VECTORS {
         let scalar = super::random::shape_of(shape.lane_type());
         let signs = if shape.lane_bits() < 32 { &["_s", "_u"][..] } else { &[""] };
-        for lane in (0..shape.lanes()).filter(|&lane| lane < 4 || lane % 7 == 1 || lane == 7) {
-            signs.iter().for_each(|sign| add(format!("{name}.extract_lane{sign} {lane}"), &[shape], scalar));
+        // The first few, and those at the ends of each half.
+        for lane in [0, 1, 2, 3, 7, 8, 15].into_iter().filter(|&lane| lane < shape.lanes()) {
+            for sign in signs {
+                add(format!("{name}.extract_lane{sign} {lane}"), &[shape], scalar);
+            }
             add(format!("{name}.replace_lane {lane}"), &[shape, scalar], shape);
         }
     }
@@ -77,7 +85,7 @@ pub static OPERATORS: LazyLock<Vec<Operator>> = LazyLock::new(|| {
 });
 
 /// The shuffles that processors have instructions for, at each width of lane.
-fn shuffles() -> impl Iterator<Item = [u32; 16]> {
+fn shuffles() -> Vec<Vec<u32>> {
     /// Each gives the source of lane `i` of `n`. Those of the second operand follow those of the first.
     const PATTERNS: [fn(u32, u32) -> u32; 9] = [
         |i, n| i / 2 + i % 2 * n,
@@ -90,10 +98,14 @@ fn shuffles() -> impl Iterator<Item = [u32; 16]> {
         |i, _| i * 2,
         |_, _| 1,
     ];
-    let bytes = |width: u32, pattern: fn(u32, u32) -> u32| {
-        std::array::from_fn(|byte| pattern(byte as u32 / width, 16 / width) * width + byte as u32 % width)
-    };
-    [1, 2, 4, 8].into_iter().flat_map(move |width| PATTERNS.map(|pattern| bytes(width, pattern)))
+    let mut shuffles = vec![];
+    for width in [1, 2, 4, 8] {
+        for pattern in PATTERNS {
+            let source = |byte: u32| pattern(byte / width, 16 / width) * width + byte % width;
+            shuffles.push((0..16).map(source).collect());
+        }
+    }
+    shuffles
 }
 
 /// An instruction that reads or writes memory.
@@ -111,11 +123,8 @@ impl Access {
     pub fn text(&self, memory: &str, offset: u32, address: &str, lane: u32, value: &str) -> String {
         let offset = if offset == 0 { String::new() } else { format!(" offset={offset}") };
         let lane = if self.has_lane { format!(" {}", lane % (16 / self.bytes)) } else { String::new() };
-        format!(
-            "({} {memory}{offset}{lane} {address} {})",
-            self.name,
-            if self.takes_value() { value } else { "" }
-        )
+        let value = if self.takes_value() { value } else { "" };
+        format!("({} {memory}{offset}{lane} {address} {value})", self.name)
     }
 
     pub fn takes_value(&self) -> bool {
@@ -126,7 +135,8 @@ impl Access {
 pub static ACCESSES: LazyLock<Vec<Access>> = LazyLock::new(|| {
     let mut accesses = vec![];
     let mut add = |ty: Type, name: &str, bits: u32| {
-        let (is_store, has_lane) = (name.starts_with("store"), name.ends_with("lane"));
+        let is_store = name.starts_with("store");
+        let has_lane = name.ends_with("lane");
         accesses.push(Access { name: format!("{ty}.{name}"), is_store, ty, bytes: bits / 8, has_lane });
     };
     for ty in [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128] {
@@ -138,7 +148,9 @@ pub static ACCESSES: LazyLock<Vec<Access>> = LazyLock::new(|| {
                 Type::V128 => &[("load", "_splat"), ("load", "_lane"), ("store", "_lane")],
                 _ => &[],
             };
-            forms.iter().for_each(|(verb, suffix)| add(ty, &format!("{verb}{bits}{suffix}"), bits));
+            for (verb, suffix) in forms {
+                add(ty, &format!("{verb}{bits}{suffix}"), bits);
+            }
         }
     }
     for lanes in ["8x8_s", "8x8_u", "16x4_s", "16x4_u", "32x2_s", "32x2_u", "64_zero"] {
@@ -151,7 +163,8 @@ pub static ACCESSES: LazyLock<Vec<Access>> = LazyLock::new(|| {
 /// `value` without the bits of a NaN that the specification leaves open. The bit that makes the NaN quiet
 /// stays. `scratch` is a local of the value's type.
 pub fn settle_nans(shape: Shape, value: &str, scratch: &str) -> String {
-    let (first, again) = (format!("(local.tee {scratch} {value})"), format!("(local.get {scratch})"));
+    let first = format!("(local.tee {scratch} {value})");
+    let again = format!("(local.get {scratch})");
     let (float, integer, mask) = match shape.lane_type() {
         Type::F32 => ("f32", "i32", "0x7fc00000"),
         _ => ("f64", "i64", "0x7ff8000000000000"),

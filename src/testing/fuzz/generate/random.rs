@@ -21,45 +21,54 @@ const FLOATS: [f64; 24] = [
     9223372036854775808.0, -9223372036854775808.0, 1.8446742974197924e19, 18446744073709551616.0,
 ];
 
+/// The least subnormal, a quiet NaN and a signaling one.
+const ODD_F32_BITS: [u64; 3] = [1, 0x7fc0_0123, 0xffa0_0000];
+const ODD_F64_BITS: [u64; 3] = [1, 0x7ff8_0000_0000_0123, 0xfff4_0000_0000_0000];
+
 /// The values of `shape` that are most likely to be mishandled. A vector's lanes take turns at them.
 pub fn edges(shape: Shape) -> Vec<Const> {
     let lanes = lane_edges(shape);
     let count = shape.lanes() as usize;
-    let vector =
-        |start: usize, stride: usize| pack(shape, (0..).map(|i| lanes[(start + i * stride) % lanes.len()]));
-    if count == 1 {
-        return (0..lanes.len()).map(|start| vector(start, 0)).collect();
+    // Each lane's value is `stride` places after that of the lane before.
+    let value =
+        |start: usize, stride: usize| pack(shape, |lane| lanes[(start + lane * stride) % lanes.len()]);
+    let mut values: Vec<_> = (0..lanes.len()).step_by(count).map(|start| value(start, 1)).collect();
+    if count > 1 {
+        values.extend((1..5).map(|turn| value(turn * 5, turn * 2 + 1)));
+        values.extend([0, u128::MAX].map(|bits| Const::new(Type::V128, bits)));
     }
-    let runs = (0..lanes.len()).step_by(count).map(|start| vector(start, 1));
-    let shuffled = (1..5).map(|start| vector(start * 5, start * 2 + 1));
-    runs.chain(shuffled).chain([0, u128::MAX].map(|bits| Const::new(Type::V128, bits))).collect()
+    values
 }
 
 fn lane_edges(shape: Shape) -> Vec<u64> {
-    let width = shape.lane_bits();
-    let mut lanes: Vec<_> = match shape.lane_type() {
-        // The least subnormal, a quiet NaN and a signaling one follow the numbers.
-        Type::F32 => FLOATS
-            .map(|x| (x as f32).to_bits().into())
-            .into_iter()
-            .chain([1, 0x7fc0_0123, 0xffa0_0000])
-            .collect(),
-        Type::F64 => {
-            FLOATS.map(f64::to_bits).into_iter().chain([1, 0x7ff8 << 48 | 0x123, 0xfff4 << 48]).collect()
+    let mut lanes = vec![];
+    match shape.lane_type() {
+        Type::F32 => {
+            lanes.extend(FLOATS.map(|x| u64::from((x as f32).to_bits())));
+            lanes.extend(ODD_F32_BITS);
         }
-        _ => INTEGERS.map(|x| x as u64 & (u64::MAX >> (64 - width))).into(),
-    };
+        Type::F64 => {
+            lanes.extend(FLOATS.map(f64::to_bits));
+            lanes.extend(ODD_F64_BITS);
+        }
+        _ => lanes.extend(INTEGERS.map(|x| x as u64 & lane_mask(shape))),
+    }
     lanes.sort_unstable();
     lanes.dedup();
     lanes
 }
 
-fn pack(shape: Shape, lanes: impl Iterator<Item = u64>) -> Const {
-    let width = shape.lane_bits();
-    let placed = (0..shape.lanes())
-        .zip(lanes)
-        .map(|(i, lane)| u128::from(lane << (64 - width) >> (64 - width)) << (i * width));
-    Const::new(shape.ty(), placed.sum())
+fn lane_mask(shape: Shape) -> u64 {
+    u64::MAX >> (64 - shape.lane_bits())
+}
+
+/// The value whose lanes have the low bits of what `lane` gives for their positions.
+fn pack(shape: Shape, mut lane: impl FnMut(usize) -> u64) -> Const {
+    let mut bits = 0;
+    for position in 0..shape.lanes() {
+        bits |= u128::from(lane(position as usize) & lane_mask(shape)) << (position * shape.lane_bits());
+    }
+    Const::new(shape.ty(), bits)
 }
 
 /// The shape that a value of `ty` has when nothing says how it will be used.
@@ -93,17 +102,27 @@ impl Random {
         items[self.0.usize(..items.len())].clone()
     }
 
+    /// `count` of `items`, which may repeat.
+    pub fn picks<T: Clone>(&mut self, items: &[T], count: u32) -> Vec<T> {
+        (0..count).map(|_| self.pick(items)).collect()
+    }
+
     /// One of `items`, if there are any.
     pub fn any<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
         self.0.choice(Vec::from_iter(items))
     }
 
     /// One of `choices`, each as likely as its weight says.
-    pub fn weighted<T>(&mut self, mut choices: impl Iterator<Item = (u32, T)> + Clone) -> T {
+    pub fn weighted<T>(&mut self, choices: impl Iterator<Item = (u32, T)> + Clone) -> T {
         let total: u32 = choices.clone().map(|(weight, _)| weight).sum();
         let mut left = self.0.u32(..total);
-        let chosen = choices.find(|(weight, _)| left.checked_sub(*weight).map(|rest| left = rest).is_none());
-        chosen.expect("the weights add up to the total").1
+        for (weight, choice) in choices {
+            if left < weight {
+                return choice;
+            }
+            left -= weight;
+        }
+        unreachable!("the weights add up to the total")
     }
 
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
@@ -118,8 +137,11 @@ impl Random {
 
     /// A value to be read as `shape`.
     pub fn value(&mut self, shape: Shape) -> Const {
-        let splat = self.percent(20).then(|| self.lane(shape));
-        pack(shape, (0..).map(|_| splat.unwrap_or_else(|| self.lane(shape))))
+        if self.percent(20) {
+            let splat = self.lane(shape);
+            return pack(shape, |_| splat);
+        }
+        pack(shape, |_| self.lane(shape))
     }
 
     /// A value of type `ty`. A reference is null.

@@ -3,60 +3,66 @@
 
 use arbitrary::Unstructured;
 use wasm_smith::{Config, MemoryOffsetChoices, Module};
-use wasmparser::{RefType, ValType, Validator};
+use wasmparser::{RefType, ValType, Validator, WasmFeatures};
 use wasmprinter::PrintFmtWrite;
 
 use super::random::Random;
 use super::state;
 use crate::ir::Type;
 use crate::runtime::abi::PAGE_SIZE;
-use crate::testing::fuzz::case::{Call, Case};
+use crate::testing::fuzz::case::{Call, Case, Stage};
 use crate::testing::fuzz::sexp::Sexp;
 
 /// How many calls and iterations a module makes before it traps.
 const FUEL: u32 = 500;
 
-pub fn generate(random: &mut Random) -> Option<Case> {
+pub fn generate(random: &mut Random, features: WasmFeatures) -> Option<Case> {
     let len = random.pick(&[1000, 4000, 10_000]);
-    let mut module = Module::new(config(random), &mut Unstructured::new(&random.bytes(len))).ok()?;
+    let config = config(random, features);
+    let mut module = Module::new(config, &mut Unstructured::new(&random.bytes(len))).ok()?;
     module.ensure_termination(FUEL).ok()?;
     let binary = module.to_bytes();
     let types = Validator::new().validate_all(&binary).ok()?;
     let types = types.as_ref();
 
-    let mut case = Case { module: print(&binary)?, calls: vec![] };
+    let mut stage = Stage { module: print(&binary)?, calls: vec![] };
     for index in 0..types.function_count() {
         let signature = types[types.core_function_at(index)].unwrap_func();
         if !signature.results().iter().any(ValType::is_reference_type) && random.percent(80) {
             for _ in 0..2 {
                 let args = signature.params().iter().map(|&ty| random.constant(value_type(ty))).collect();
-                case.calls.push(Call { function: format!("func{index}"), args });
+                stage.calls.push(Call { function: format!("func{index}"), args });
             }
         }
     }
-    random.shuffle(&mut case.calls);
+    random.shuffle(&mut stage.calls);
     let global = |index| (format!("$global{index}"), value_type(types.global_at(index).content_type));
-    state::observe_globals(&mut case, &Vec::from_iter((0..types.global_count()).map(global)));
+    state::observe_globals(&mut stage, &Vec::from_iter((0..types.global_count()).map(global)));
     for index in 0..types.memory_count() {
-        state::observe_memory(
-            &mut case,
-            &format!("$memory{index}"),
-            value_type(types.memory_at(index).index_type()),
-            0,
-        );
+        let at = value_type(types.memory_at(index).index_type());
+        state::observe_memory(&mut stage, &format!("$memory{index}"), at, 0);
     }
-    Some(case)
+    Some(stage.into())
 }
 
-fn config(random: &mut Random) -> Config {
+fn config(random: &mut Random, features: WasmFeatures) -> Config {
     Config {
         canonicalize_nans: true,
         disallow_traps: random.percent(70),
         allow_floats: random.percent(70),
-        exceptions_enabled: random.percent(30),
-        memory64_enabled: random.percent(30),
-        simd_enabled: random.percent(50),
         memory_offset_choices: MemoryOffsetChoices(95, 4, 1),
+
+        bulk_memory_enabled: features.bulk_memory(),
+        exceptions_enabled: features.exceptions() && random.percent(40),
+        extended_const_enabled: features.extended_const(),
+        memory64_enabled: features.memory64() && random.percent(40),
+        multi_value_enabled: features.multi_value(),
+        reference_types_enabled: features.reference_types(),
+        saturating_float_to_int_enabled: features.saturating_float_to_int(),
+        sign_extension_ops_enabled: features.sign_extension(),
+        simd_enabled: features.simd() && random.percent(60),
+        tail_call_enabled: features.tail_call(),
+        wide_arithmetic_enabled: features.wide_arithmetic(),
 
         min_types: 1,
         min_funcs: 2,
@@ -66,8 +72,8 @@ fn config(random: &mut Random) -> Config {
         max_types: 6,
         max_funcs: 8,
         max_globals: 8,
-        max_memories: random.pick(&[1, 1, 3]),
-        max_tables: 3,
+        max_memories: if features.multi_memory() { random.pick(&[1, 3]) } else { 1 },
+        max_tables: if features.reference_types() { 3 } else { 1 },
         max_tags: 3,
         max_data_segments: 3,
         max_element_segments: 3,
@@ -94,7 +100,8 @@ fn print(binary: &[u8]) -> Option<Sexp> {
     wasmprinter::Config::new().fold_instructions(true).name_unnamed(true).print(binary, &mut text).ok()?;
     let mut module = Sexp::parse(&text.0);
     module.visit_mut(&mut |sexp| match sexp {
-        Sexp::Atom(atom) if atom.starts_with("$#") => drop(atom.remove(1)),
+        // The printer's own names are such as `$#func0`.
+        Sexp::Atom(atom) if atom.starts_with("$#") => *atom = atom.replacen('#', "", 1).into(),
         // The signature is spelled out as well, and only that way can the reducer change it.
         Sexp::List(items) if items[0].atom() == Some("func") => items.retain(|item| !item.is("type")),
         _ => {}

@@ -1,32 +1,51 @@
-//! The functions that make an instance's globals and memory visible as results.
+//! *Observers*: the functions that make an instance's globals and memories visible as results.
 
 use crate::ir::Type;
-use crate::testing::fuzz::case::{Call, Case};
-use crate::testing::fuzz::sexp::{Sexp, spaced};
+use crate::testing::fuzz::case::{Call, Case, Stage};
+use crate::testing::fuzz::sexp::Sexp;
 
-/// How the name of each of these functions begins.
+/// How the name of each observer begins.
 const PREFIX: &str = "state_";
 
-/// Those of the functions and of their calls that `case` has.
+/// The observers of `case`, and their calls.
 pub fn observers(case: &Case) -> (Vec<&Sexp>, Vec<&Call>) {
-    let is_observer = |field: &&Sexp| field.name().is_some_and(|name| name.starts_with(PREFIX));
-    let calls = case.calls.iter().filter(|call| call.function.starts_with(PREFIX));
-    (case.module.items().iter().filter(is_observer).collect(), calls.collect())
+    let is_observer = |name: &str| name.starts_with(PREFIX);
+    let functions = case.stages.iter().flat_map(|stage| stage.module.lists("func"));
+    let functions = functions.filter(|function| function.name().is_some_and(is_observer));
+    let calls = case.calls().filter(|call| is_observer(&call.function));
+    (functions.collect(), calls.collect())
 }
 
-/// Ends `case` with a call that returns each of `globals`, or for a reference, whether it is null.
-pub fn observe_globals(case: &mut Case, globals: &[(String, Type)]) {
-    let read = |(name, ty): &(String, Type)| match ty.is_reference() {
-        true => (Type::I32, format!("(ref.is_null (global.get {name}))")),
-        false => (*ty, format!("(global.get {name})")),
+/// An `i64` that depends on every bit of `sum` and of `value`, or for a reference, on whether it is null.
+/// A vector is evaluated twice.
+pub fn mix(sum: &str, ty: Type, value: &str) -> String {
+    let bits = match ty {
+        Type::I64 => value.into(),
+        Type::I32 => format!("(i64.extend_i32_u {value})"),
+        Type::F32 => format!("(i64.extend_i32_u (i32.reinterpret_f32 {value}))"),
+        Type::F64 => format!("(i64.reinterpret_f64 {value})"),
+        Type::V128 => {
+            let lane = |index| format!("(i64x2.extract_lane {index} {value})");
+            mix(&lane(0), Type::I64, &lane(1))
+        }
+        _ => format!("(i64.extend_i32_u (ref.is_null {value}))"),
     };
-    let (types, reads): (Vec<_>, Vec<_>) = globals.iter().map(read).unzip();
-    add(case, "globals", &format!("(result {}) {}", spaced(types), spaced(reads)));
+    format!("(i64.add (i64.rotl {sum} (i64.const 7)) {bits})")
 }
 
-/// Ends `case` with a call that returns a digest of a memory from byte `start` to its end. `memory` is its
+/// Ends `stage` with a call that returns a digest of `globals`, which are given by name and type.
+pub fn observe_globals(stage: &mut Stage, globals: &[(String, Type)]) {
+    let mut digest = "(i64.const 0)".to_string();
+    for (name, ty) in globals {
+        digest = mix(&digest, *ty, &format!("(global.get {name})"));
+    }
+    let name = format!("{}globals", stage.module.name().unwrap_or_default());
+    add(stage, &name, &format!("(result i64) {digest}"));
+}
+
+/// Ends `stage` with a call that returns a digest of a memory from byte `start` to its end. `memory` is its
 /// name or number, and `at` the type of its addresses.
-pub fn observe_memory(case: &mut Case, memory: &str, at: Type, start: u32) {
+pub fn observe_memory(stage: &mut Stage, memory: &str, at: Type, start: u32) {
     let name = format!("digest_{}", memory.trim_start_matches('$'));
     // Each step is one-to-one in the digest and in the word, so no change of a single word goes unseen.
     let function = format!(
@@ -41,11 +60,11 @@ pub fn observe_memory(case: &mut Case, memory: &str, at: Type, start: u32) {
               (br $next))))
           (local.get $digest)"
     );
-    add(case, &name, &function);
+    add(stage, &name, &function);
 }
 
-fn add(case: &mut Case, name: &str, function: &str) {
+fn add(stage: &mut Stage, name: &str, function: &str) {
     let name = format!("{PREFIX}{name}");
-    case.module.items_mut().push(Sexp::parse(&format!("(func ${name} {function})")));
-    case.calls.push(Call { function: name, args: vec![] });
+    stage.module.items_mut().push(Sexp::parse(&format!("(func ${name} {function})")));
+    stage.calls.push(Call { function: name, args: vec![] });
 }

@@ -5,7 +5,7 @@ use crate::testing::fuzz::case::literal;
 use crate::testing::fuzz::sexp::Sexp;
 
 /// Lists that are part of an instruction or a function, and not instructions themselves.
-const CLAUSES: [&str; 11] = [
+const CLAUSES: [&str; 13] = [
     "param",
     "result",
     "local",
@@ -13,6 +13,8 @@ const CLAUSES: [&str; 11] = [
     "then",
     "else",
     "mut",
+    "ref",
+    "offset",
     "catch",
     "catch_ref",
     "catch_all",
@@ -21,15 +23,18 @@ const CLAUSES: [&str; 11] = [
 
 const NUMBERS: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128];
 
+/// With more operands than this, their own are too many to try.
+const FEW_OPERANDS: usize = 3;
+
 /// How many of a list's first items say what it is, and so must stay: its keyword and its name.
 pub fn header_len(items: &[Sexp]) -> usize {
     let is_named = items.get(1).and_then(Sexp::atom).is_some_and(|atom| atom.starts_with('$'));
     let lists_labels = items[0].atom() == Some("br_table");
-    1 + usize::from(is_named && !lists_labels)
+    if is_named && !lists_labels { 2 } else { 1 }
 }
 
 fn is_instruction(sexp: &Sexp) -> bool {
-    sexp.atom().is_none() && !CLAUSES.iter().any(|clause| sexp.is(clause))
+    sexp.atom().is_none() && !sexp.is_any(&CLAUSES)
 }
 
 fn instructions(list: &Sexp) -> Vec<Sexp> {
@@ -50,19 +55,25 @@ pub fn simpler(item: &Sexp) -> Vec<Vec<Sexp>> {
     for ty in NUMBERS {
         candidates.extend([0, 1].map(|value| vec![constant(ty, value)]));
     }
+    candidates.push(vec![constant(Type::FuncRef, 0)]);
     // An operand, or an operand's operand, as the value or for its effects alone.
     let operands = instructions(item);
-    if !["block", "loop", "try_table"].iter().any(|keyword| item.is(keyword)) {
-        let inner = operands.iter().flat_map(instructions).filter(|_| operands.len() <= 3);
-        for operand in operands.iter().cloned().chain(inner) {
-            candidates.push(vec![operand.clone()]);
-            candidates.push(vec![Sexp::List(vec![Sexp::Atom("drop".into()), operand])]);
+    if !item.is_any(&["block", "loop", "try_table"]) {
+        let mut parts = operands.clone();
+        if operands.len() <= FEW_OPERANDS {
+            parts.extend(operands.iter().flat_map(instructions));
+        }
+        for part in parts {
+            candidates.push(vec![part.clone()]);
+            candidates.push(vec![Sexp::List(vec![Sexp::Atom("drop".into()), part])]);
         }
     }
     // The contents of a block, or of one arm of an `if`.
-    candidates.extend(item.items().iter().filter(|arm| arm.is("then") || arm.is("else")).map(instructions));
-    if item.is("br_if") {
-        candidates.extend(operands.split_last().map(|(_condition, values)| values.to_vec()));
+    candidates.extend(item.items().iter().filter(|arm| arm.is_any(&["then", "else"])).map(instructions));
+    if item.is("br_if")
+        && let Some((_condition, values)) = operands.split_last()
+    {
+        candidates.push(values.to_vec());
     }
     candidates.push(operands);
     if item.is("local.set") && item.items().len() == 2 {

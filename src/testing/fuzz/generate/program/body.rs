@@ -1,15 +1,18 @@
 //! One function in the making: its locals, its frame, and its plain statements.
 
+use std::iter;
+
 use super::control::Label;
 use super::memory::{Base, FRAME_BYTES};
 use super::{Budget, Function, Plan, Variable};
 use crate::ir::Type;
 use crate::testing::fuzz::case::literal;
 use crate::testing::fuzz::generate::random::Random;
+use crate::testing::fuzz::generate::state::mix;
 use crate::testing::fuzz::sexp::spaced;
 
-/// A way to write some code, and its weight. It gives nothing where it does not apply.
-pub type Form<'a, Input> = (u32, fn(&mut Body<'a>, Input) -> Option<String>);
+/// A way to write a statement. It gives nothing where it does not apply.
+type Statement<'a> = fn(&mut Body<'a>) -> Option<String>;
 
 /// What the sum of a function's locals starts from.
 pub const FIRST_SUM: &str = "(i64.const 0x5eed)";
@@ -36,8 +39,8 @@ pub struct Body<'a> {
     declarations: Vec<String>,
     /// How many names of locals and labels are taken.
     names: u32,
-    /// Factors for the weights of forms.
-    tastes: [u32; 32],
+    /// Factors for the weights of the forms of code, with which this function favors some and lacks others.
+    biases: [u32; 32],
 }
 
 impl<'a> Body<'a> {
@@ -48,7 +51,7 @@ impl<'a> Body<'a> {
         function: &'a Function,
         budget: Budget,
     ) -> (String, u32) {
-        let tastes = std::array::from_fn(|_| random.pick(&[0, 1, 1, 1, 4]));
+        let biases = std::array::from_fn(|_| random.pick(&[0, 1, 1, 1, 4]));
         // An exception would leave without releasing the frame.
         let has_frame = plan.tags.is_empty() && random.percent(15);
         let mut body = Body {
@@ -65,7 +68,7 @@ impl<'a> Body<'a> {
             budget,
             declarations: vec![],
             names: 0,
-            tastes,
+            biases,
         };
         (body.text(), body.cost)
     }
@@ -86,9 +89,8 @@ impl<'a> Body<'a> {
             code.push(self.statement());
         }
         code.push(self.epilogue());
-        let (name, results) = (&self.function.name, spaced(&signature.results));
-        let (locals, code) = (spaced(&self.declarations), spaced(code));
-        format!("(func ${name} {} (result {results}) {locals} {code})", spaced(params))
+        let header = format!("{} (result {})", spaced(params), spaced(&signature.results));
+        format!("(func ${} {header} {} {})", self.function.name, spaced(&self.declarations), spaced(code))
     }
 
     fn prologue(&mut self) -> String {
@@ -163,16 +165,11 @@ impl<'a> Body<'a> {
         self.random.percent(self.budget.hazard)
     }
 
-    /// Code in one of `forms`, of which the first always applies.
-    pub fn choose<Input: Copy>(&mut self, forms: &[Form<'a, Input>], input: Input) -> String {
-        let tastes = self.tastes;
-        let taste = |index: usize| if index == 0 { 1 } else { tastes[(index + forms.len()) % tastes.len()] };
-        let weighted = forms.iter().enumerate().map(|(index, &(weight, form))| (weight * taste(index), form));
-        loop {
-            if let Some(code) = self.random.weighted(weighted.clone())(self, input) {
-                return code;
-            }
-        }
+    /// One of `forms`, each of which has a weight. The first is never left out, and must always apply.
+    pub fn choose<Form: Copy>(&mut self, forms: &[(u32, Form)]) -> Form {
+        // Lists of different lengths start at different biases.
+        let biases = iter::once(&1).chain(self.biases.iter().cycle().skip(forms.len()));
+        self.random.weighted(forms.iter().zip(biases).map(|(&(weight, form), bias)| (weight * bias, form)))
     }
 
     /// Whether there is room for statements inside the current one.
@@ -183,50 +180,57 @@ impl<'a> Body<'a> {
     /// A few statements, if there is room.
     pub fn statements(&mut self) -> String {
         self.cost += self.trips;
-        let count = self.random.within(1..=4);
-        spaced(Vec::from_iter((0..count).map_while(|_| self.may_nest().then(|| self.statement()))))
-            .to_string()
+        let mut code = vec![];
+        for _ in 0..self.random.within(1..=4) {
+            if self.may_nest() {
+                code.push(self.statement());
+            }
+        }
+        code.join(" ")
     }
 
     fn statement(&mut self) -> String {
         self.budget.statements -= 1;
         self.cost += self.trips;
         if self.hazard() && self.random.percent(60) {
-            return self.brink();
+            return self.marginal_statement();
         }
-        self.choose(
-            &[
-                (12, Body::assign),
-                (12, Body::store),
-                (9, Body::call_statement),
-                (7, Body::counted_loop),
-                (6, Body::conditional),
-                (5, Body::branch),
-                (4, Body::set_global),
-                (4, Body::permute),
-                (3, Body::update_in_place),
-                (3, Body::store_and_reload),
-                (3, Body::observe),
-                (3, Body::discard),
-                (2, Body::block),
-                (2, Body::switch),
-                (2, Body::dispatch_loop),
-                (1, Body::idle_loop),
-                (2, Body::move_pointer),
-                (2, Body::bulk_memory),
-                (3, Body::mutate_table),
-                (3, Body::call_host),
-                (2, Body::tail_call),
-                (3, Body::throw),
-                (8, Body::attempt),
-                (1, Body::wide_arithmetic),
-                (1, Body::byte_scan),
-                (1, Body::keep_reference),
-                (1, Body::recurse),
-                (1, Body::run_once),
-            ],
-            (),
-        )
+        let forms: &[(u32, Statement<'a>)] = &[
+            (12, Body::assign),
+            (12, Body::store),
+            (9, Body::call_statement),
+            (7, Body::counted_loop),
+            (6, Body::conditional),
+            (5, Body::branch),
+            (4, Body::set_global),
+            (4, Body::permute),
+            (3, Body::update_in_place),
+            (3, Body::store_and_reload),
+            (3, Body::observe),
+            (3, Body::discard),
+            (2, Body::block),
+            (2, Body::switch),
+            (2, Body::dispatch_loop),
+            (1, Body::idle_loop),
+            (2, Body::move_pointer),
+            (2, Body::bulk_memory),
+            (3, Body::mutate_table),
+            (3, Body::call_host),
+            (2, Body::tail_call),
+            (3, Body::throw),
+            (8, Body::attempt),
+            (1, Body::wide_arithmetic),
+            (1, Body::byte_scan),
+            (1, Body::keep_reference),
+            (1, Body::recurse),
+            (1, Body::run_once),
+            (1, Body::atomic_statement),
+        ];
+        loop {
+            if let Some(code) = self.choose(forms)(self) {
+                return code;
+            }
+        }
     }
 
     /// A local of type `ty` that may be assigned.
@@ -237,14 +241,17 @@ impl<'a> Body<'a> {
 
     /// Takes values of `types` off the operand stack.
     pub fn consume(&mut self, types: &[Type]) -> String {
-        let mut take = |&ty: &Type| match self.assignable(ty).filter(|_| self.random.percent(90)) {
-            Some(name) => format!("(local.set {name})"),
-            None => "(drop)".into(),
-        };
-        spaced(Vec::from_iter(types.iter().rev().map(&mut take))).to_string()
+        let mut code = vec![];
+        for &ty in types.iter().rev() {
+            code.push(match self.assignable(ty) {
+                Some(name) if self.random.percent(90) => format!("(local.set {name})"),
+                _ => "(drop)".into(),
+            });
+        }
+        code.join(" ")
     }
 
-    fn assign(&mut self, (): ()) -> Option<String> {
+    fn assign(&mut self) -> Option<String> {
         let Variable { name, ty, .. } = self.random.any(self.variables.iter().filter(|v| v.mutable))?.clone();
         let mut value = self.expression(ty, 3);
         // What is overwritten can no longer show a fault, so often the old value lives on in the new.
@@ -255,37 +262,42 @@ impl<'a> Body<'a> {
     }
 
     /// Shuffles locals among themselves. In a loop, that takes moves which form cycles.
-    fn permute(&mut self, (): ()) -> Option<String> {
+    fn permute(&mut self) -> Option<String> {
         let ty = self.ty();
         let mut variables: Vec<_> = self.variables.iter().filter(|v| v.mutable && v.ty == ty).collect();
         self.random.shuffle(&mut variables);
         variables.truncate(self.random.pick(&[2, 2, 3, 4, 16]));
         let reads = spaced(Vec::from_iter(variables.iter().map(|v| format!("(local.get {})", v.name))));
         let mut writes: Vec<_> = variables.iter().rev().map(|v| format!("(local.set {})", v.name)).collect();
-        (writes.len() > 1).then(|| {
-            writes.rotate_left(1);
-            format!("{reads} {}", spaced(writes))
-        })
+        if writes.len() < 2 {
+            return None;
+        }
+        writes.rotate_left(1);
+        Some(format!("{reads} {}", spaced(writes)))
     }
 
-    fn wide_arithmetic(&mut self, (): ()) -> Option<String> {
+    fn wide_arithmetic(&mut self) -> Option<String> {
+        if !self.plan.features.wide_arithmetic() {
+            return None;
+        }
         let (operator, arity) =
             self.random.pick(&[("add128", 4), ("sub128", 4), ("mul_wide_s", 2), ("mul_wide_u", 2)]);
         let operands = spaced(self.expressions(&vec![Type::I64; arity], 1));
         Some(format!("(i64.{operator} {operands}) {}", self.consume(&[Type::I64; 2])))
     }
 
-    fn set_global(&mut self, (): ()) -> Option<String> {
+    fn set_global(&mut self) -> Option<String> {
         let global = self.random.any(self.plan.globals.iter().filter(|global| global.mutable))?;
         Some(format!("(global.set {} {})", global.name, self.expression(global.ty, 2)))
     }
 
     /// `if (g == k) { g = j; ... }`, where only knowing the one decides the other.
-    fn run_once(&mut self, (): ()) -> Option<String> {
-        let (before, after) = (self.random.within(0..=1), self.random.within(0..=2));
+    fn run_once(&mut self) -> Option<String> {
+        let before = self.random.within(0..=1);
+        let after = self.random.within(0..=2);
         let (read, write) = if self.random.percent(50) {
-            let name =
-                &self.random.any(self.plan.globals.iter().filter(|g| g.mutable && g.ty == Type::I32))?.name;
+            let flags = self.plan.globals.iter().filter(|global| global.mutable && global.ty == Type::I32);
+            let name = &self.random.any(flags)?.name;
             (format!("(global.get {name})"), format!("(global.set {name} (i32.const {after}))"))
         } else {
             let flag = format!("(i32.const {})", self.plan.layout.flag());
@@ -294,7 +306,7 @@ impl<'a> Body<'a> {
         Some(format!("(if (i32.eq {read} (i32.const {before})) (then {write} {}))", self.statements()))
     }
 
-    fn observe(&mut self, (): ()) -> Option<String> {
+    fn observe(&mut self) -> Option<String> {
         let ty = self.ty();
         let value = self.expression(ty, 2);
         let name = self.local("t", ty);
@@ -302,16 +314,17 @@ impl<'a> Body<'a> {
     }
 
     /// Computes a value only for its effects and traps.
-    fn discard(&mut self, (): ()) -> Option<String> {
+    fn discard(&mut self) -> Option<String> {
         let ty = self.ty();
         Some(format!("(drop {})", self.expression(ty, 2)))
     }
 
     /// An operation at the very edge of a trap, whose value is of no use.
-    fn brink(&mut self) -> String {
-        let operation = match self.random.within(0..=4) {
+    fn marginal_statement(&mut self) -> String {
+        let operation = match self.random.within(0..=5) {
             0 => self.wrapping_load(),
             1 | 2 => self.marginal_load(),
+            3 if self.plan.features.threads() => self.marginal_atomic(),
             _ => self.marginal_operation(),
         };
         if self.random.percent(70) {
@@ -328,19 +341,4 @@ impl<'a> Body<'a> {
 /// Mixes `value` into the global that is compared at the end.
 fn observe(ty: Type, value: &str) -> String {
     format!("(global.set $sum {})", mix("(global.get $sum)", ty, value))
-}
-
-/// An `i64` that depends on every bit of `sum` and of `value`, which may be evaluated twice.
-fn mix(sum: &str, ty: Type, value: &str) -> String {
-    let bits = match ty {
-        Type::I32 => format!("(i64.extend_i32_u {value})"),
-        Type::F32 => format!("(i64.extend_i32_u (i32.reinterpret_f32 {value}))"),
-        Type::F64 => format!("(i64.reinterpret_f64 {value})"),
-        Type::V128 => {
-            let lane = |index| format!("(i64x2.extract_lane {index} {value})");
-            mix(&lane(0), Type::I64, &lane(1))
-        }
-        _ => value.into(),
-    };
-    format!("(i64.add (i64.rotl {sum} (i64.const 7)) {bits})")
 }

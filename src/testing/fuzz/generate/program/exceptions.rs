@@ -2,7 +2,7 @@
 
 use super::body::Body;
 use super::{Function, Plan};
-use crate::ir::Const;
+use crate::ir::{Const, Signature};
 use crate::testing::fuzz::case::literal;
 use crate::testing::fuzz::generate::random::Random;
 use crate::testing::fuzz::sexp::spaced;
@@ -10,8 +10,8 @@ use crate::testing::fuzz::sexp::spaced;
 impl Plan {
     pub fn add_tags(&mut self, random: &mut Random) {
         for index in 0..random.within(1..=3) {
-            let payload: Vec<_> =
-                (0..random.pick(&[0, 1, 2, 10])).map(|_| random.pick(&self.types)).collect();
+            let len = self.limit_values(random.pick(&[0, 1, 2, 10]));
+            let payload = random.picks(&self.types, len);
             self.fields.push(format!("(tag $tag{index} (param {}))", spaced(&payload)));
             self.tags.push(payload);
         }
@@ -21,7 +21,7 @@ impl Plan {
 
 /// The text of a function called `name` that calls `function`, and returns zeros if that throws.
 pub fn catching(name: &str, function: &Function) -> String {
-    let (params, results) = (&function.signature.params, &function.signature.results);
+    let Signature { params, results } = &function.signature;
     let args = spaced((0..params.len()).map(|index| format!("(local.get $a{index})")));
     let params = spaced(params.iter().enumerate().map(|(index, ty)| format!("(param $a{index} {ty})")));
     let attempt =
@@ -31,38 +31,44 @@ pub fn catching(name: &str, function: &Function) -> String {
 }
 
 impl Body<'_> {
-    pub fn throw(&mut self, (): ()) -> Option<String> {
+    pub fn throw(&mut self) -> Option<String> {
         let (index, payload) = self.random.any(self.plan.tags.iter().enumerate())?;
-        let throw = match self.random.percent(75) {
-            true => format!("(throw $tag{index} {})", spaced(self.expressions(payload, 1))),
-            false if self.hazard() => "(throw_ref (global.get $kept))".into(),
-            false => {
-                "(if (i32.eqz (ref.is_null (global.get $kept))) (then (throw_ref (global.get $kept))))".into()
-            }
+        let rethrow = "(throw_ref (global.get $kept))";
+        let throw = if self.random.percent(75) {
+            format!("(throw $tag{index} {})", spaced(self.expressions(payload, 1)))
+        } else if self.hazard() {
+            rethrow.into()
+        } else {
+            format!("(if (i32.eqz (ref.is_null (global.get $kept))) (then {rethrow}))")
         };
         Some(format!("(if {} (then {throw}))", self.condition(1)))
     }
 
     /// A `try_table` with a handler for one tag, and often one for the rest.
-    pub fn attempt(&mut self, (): ()) -> Option<String> {
+    pub fn attempt(&mut self) -> Option<String> {
         let (index, payload) = self.random.any(self.plan.tags.iter().enumerate())?;
         let [done, tagged, other] = ["done", "tagged", "other"].map(|prefix| self.name(prefix));
-        let (suffix, reference, keep) = match self.random.percent(30) {
-            true => ("_ref", "exnref", "(global.set $kept)"),
-            false => ("", "", ""),
-        };
+        let has_room = payload.is_empty() || self.plan.features.multi_value();
+        let by_reference = has_room && self.random.percent(30);
+        let (suffix, reference, keep) =
+            if by_reference { ("_ref", "exnref", "(global.set $kept)") } else { ("", "", "") };
         let mut clauses = format!("(catch{suffix} $tag{index} {tagged})");
         if self.random.percent(70) {
             clauses += &format!(" (catch_all{suffix} {other})");
         }
-        let call = self.call_statement(()).unwrap_or_default();
-        let body = spaced([self.statements(), call, self.throw(()).unwrap_or_default(), self.statements()]);
-        let attempt = format!("(try_table {clauses} {body}) (br {done})");
+        let mut body = vec![self.statements()];
+        body.extend(self.call_statement());
+        // A tail call leaves the handlers behind.
+        body.extend(if self.random.percent(20) { self.tail_call() } else { self.throw() });
+        body.push(self.statements());
+        let attempt = format!("(try_table {clauses} {}) (br {done})", spaced(body));
         let handler = format!("{keep} {} {} (br {done})", self.consume(payload), self.statements());
         let inner = format!("(block {tagged} (result {} {reference}) {attempt}) {handler}", spaced(payload));
-        Some(format!(
-            "(block {done} (block {other} (result {reference}) {inner}) {keep} {})",
-            self.statements()
-        ))
+        let other_handler = format!("{keep} {}", self.statements());
+        let mut code = format!("(block {done} (block {other} (result {reference}) {inner}) {other_handler})");
+        if self.random.percent(20) {
+            code.extend(self.tail_call());
+        }
+        Some(code)
     }
 }

@@ -7,34 +7,42 @@ use crate::testing::fuzz::generate::operators::{OPERATORS, Operator, settle_nans
 use crate::testing::fuzz::generate::random::edges;
 use crate::testing::fuzz::sexp::spaced;
 
-/// The expression to write: its type, and how deep its operands may go.
-pub type Wanted = (Type, u32);
+/// A way to write an expression of a type, with operands up to some depth. It gives nothing where it does not
+/// apply.
+type Expression<'a> = fn(&mut Body<'a>, Type, u32) -> Option<String>;
 
-impl Body<'_> {
+/// The length of the longest text of an expression that may be repeated.
+const MAX_REPEATED_LEN: usize = 200;
+
+impl<'a> Body<'a> {
     pub fn expression(&mut self, ty: Type, depth: u32) -> String {
-        let Some(depth) = depth.checked_sub(1) else { return self.leaf(ty) };
+        if depth == 0 {
+            return self.leaf(ty);
+        }
+        let forms: &[(u32, Expression<'a>)] = &[
+            (12, Body::operation),
+            (6, |body, ty, _| Some(body.leaf(ty))),
+            (7, Body::load),
+            (4, Body::idiom),
+            (3, Body::repetition),
+            (2, Body::choice),
+            (2, Body::call_expression),
+            (1, Body::tee),
+            (1, Body::guarded_division),
+            (1, Body::guarded_load),
+            (1, Body::measure),
+            (1, Body::atomic_update),
+            (1, Body::byte_swap),
+            (1, Body::block_expression),
+        ];
         let cost = self.cost;
-        let code = self.choose(
-            &[
-                (12, Body::operation),
-                (6, |body, (ty, _)| Some(body.leaf(ty))),
-                (7, Body::load),
-                (4, Body::idiom),
-                (3, Body::repetition),
-                (2, Body::choice),
-                (2, Body::call_expression),
-                (1, Body::tee),
-                (1, Body::guarded_division),
-                (1, Body::guarded_load),
-                (1, Body::measure),
-                (1, Body::atomic),
-                (1, Body::byte_swap),
-                (1, |body, (ty, _)| body.may_nest().then(|| body.labelled_block(&[ty]))),
-            ],
-            (ty, depth),
-        );
+        let code = loop {
+            if let Some(code) = self.choose(forms)(self, ty, depth - 1) {
+                break code;
+            }
+        };
         // Code with a call or a statement in it has a cost, and may name labels.
-        if self.cost == cost && code.len() < 200 {
+        if self.cost == cost && code.len() < MAX_REPEATED_LEN {
             self.repeatable.push((ty, code.clone()));
         }
         code
@@ -57,32 +65,45 @@ impl Body<'_> {
         if ty.is_integer() && self.random.percent(60) {
             return self.idiomatic_condition(ty);
         }
-        let compares = |operator: &&Operator| {
-            operator.is_comparison() && operator.args[0].ty() == ty && operator.result == Shape::I32
+        let compares = |operator: &Operator| {
+            operator.result == Shape::I32 && operator.args[0].ty() == ty && operator.is_comparison()
         };
-        match self.random.any(OPERATORS.iter().filter(compares)).filter(|_| self.random.percent(85)) {
-            Some(operator) => self.apply(operator, depth.saturating_sub(1)),
-            None => self.masked(1),
+        match self.operator(compares) {
+            Some(operator) if self.random.percent(85) => self.apply(operator, depth.saturating_sub(1)),
+            _ => self.masked(1),
         }
     }
 
+    /// An operator that `suits`, among those that the program may use.
+    fn operator(&mut self, suits: impl Fn(&Operator) -> bool) -> Option<&'static Operator> {
+        let features = self.plan.features;
+        self.random.any(OPERATORS.iter().filter(|it| suits(it) && features.contains(it.features)))
+    }
+
     pub fn leaf(&mut self, ty: Type) -> String {
-        let variable = match self.random.within(0..=9) {
-            0 => None,
-            1 => self.random.any(self.plan.globals.iter().filter(|v| v.ty == ty)).map(|v| ("global", v)),
-            _ => self.random.any(self.variables.iter().filter(|v| v.ty == ty)).map(|v| ("local", v)),
+        let (kind, variables) = match self.random.within(0..=9) {
+            0 => return self.constant(ty),
+            1 => ("global", &self.plan.globals),
+            _ => ("local", &self.variables),
         };
-        match variable {
-            Some((kind, variable)) => format!("({kind}.get {})", variable.name),
+        match self.random.any(variables.iter().filter(|variable| variable.ty == ty)) {
+            Some(variable) => format!("({kind}.get {})", variable.name),
             None => self.constant(ty),
         }
     }
 
-    fn operation(&mut self, (ty, depth): Wanted) -> Option<String> {
+    fn block_expression(&mut self, ty: Type, _: u32) -> Option<String> {
+        if !self.may_nest() {
+            return None;
+        }
+        Some(self.labelled_block(&[ty]))
+    }
+
+    fn operation(&mut self, ty: Type, depth: u32) -> Option<String> {
         // Most operands have the result's type, or else the many conversions would crowd out arithmetic.
         let from = if self.random.percent(70) { ty } else { self.ty() };
-        let fits = |operator: &&Operator| operator.result.ty() == ty && operator.args[0].ty() == from;
-        let operator = self.random.any(OPERATORS.iter().filter(fits))?;
+        let operator =
+            self.operator(|operator| operator.result.ty() == ty && operator.args[0].ty() == from)?;
         let code = self.apply(operator, depth);
         if !operator.makes_nans() {
             return Some(code);
@@ -94,14 +115,13 @@ impl Body<'_> {
     fn apply(&mut self, operator: &Operator, depth: u32) -> String {
         let mut operands = vec![];
         for (index, &shape) in operator.args.iter().enumerate() {
-            let makes_such_nans = |inner: &&Operator| inner.makes_nans() && inner.result == shape;
             let ignores_nan_bits = operator.makes_nans() || operator.is_comparison();
             operands.push(if self.random.percent(if index == 0 { 5 } else { 30 }) {
                 literal(self.random.value(shape)).to_string()
             } else if ignores_nan_bits
                 && depth > 0
                 && self.random.percent(40)
-                && let Some(inner) = self.random.any(OPERATORS.iter().filter(makes_such_nans))
+                && let Some(inner) = self.operator(|inner| inner.result == shape && inner.makes_nans())
             {
                 self.apply(inner, depth - 1)
             } else {
@@ -136,8 +156,10 @@ impl Body<'_> {
     /// A division or a truncation whose operands are near those on which it traps.
     pub fn marginal_operation(&mut self) -> String {
         let ty = self.ty();
-        let fitting = OPERATORS.iter().filter(|operator| operator.may_trap() && operator.args[0].ty() == ty);
-        let Some(operator) = self.random.any(fitting) else { return self.leaf(ty) };
+        let Some(operator) = self.operator(|operator| operator.may_trap() && operator.args[0].ty() == ty)
+        else {
+            return self.leaf(ty);
+        };
         let least = Const::new(ty, 1 << (ty.bits() - 1));
         let values = match operator.args[..] {
             [shape] => vec![self.random.pick(&edges(shape))],
@@ -145,32 +167,37 @@ impl Body<'_> {
         };
         let mut operands = vec![];
         for value in values.into_iter().map(literal) {
-            operands.push(match self.random.percent(50) {
-                true => value.to_string(),
-                false => format!("(select {value} {} {})", self.leaf(ty), self.leaf(Type::I32)),
+            operands.push(if self.random.percent(50) {
+                value.to_string()
+            } else {
+                format!("(select {value} {} {})", self.leaf(ty), self.leaf(Type::I32))
             });
         }
         format!("({} {})", operator.text, spaced(operands))
     }
 
     /// A division that would trap if it were moved out of its branch.
-    fn guarded_division(&mut self, (ty, depth): Wanted) -> Option<String> {
-        let name = &self.random.any(self.variables.iter().filter(|v| v.ty == ty && ty.is_integer()))?.name;
+    fn guarded_division(&mut self, ty: Type, depth: u32) -> Option<String> {
+        if !ty.is_integer() {
+            return None;
+        }
+        let name = &self.random.any(self.variables.iter().filter(|variable| variable.ty == ty))?.name;
         let divisor = format!("({ty}.and (local.get {name}) ({ty}.const {}))", self.random.pick(&[1, 3, 6]));
-        let (operator, dividend) = (self.random.pick(&["div_s", "div_u", "rem_s", "rem_u"]), self.leaf(ty));
-        let (quotient, other) =
-            (format!("({ty}.{operator} {dividend} {divisor})"), self.expression(ty, depth));
+        let operator = self.random.pick(&["div_s", "div_u", "rem_s", "rem_u"]);
+        let quotient = format!("({ty}.{operator} {} {divisor})", self.leaf(ty));
+        let other = self.expression(ty, depth);
         Some(format!("(if (result {ty}) ({ty}.eqz {divisor}) (then {other}) (else {quotient}))"))
     }
 
     /// An earlier expression, whose value may or may not have changed since.
-    fn repetition(&mut self, (ty, _): Wanted) -> Option<String> {
+    fn repetition(&mut self, ty: Type, _: u32) -> Option<String> {
         let recent = self.repeatable.iter().rev().filter(|(found, _)| *found == ty).take(8);
         self.random.any(recent).map(|(_, code)| code.clone())
     }
 
-    fn choice(&mut self, (ty, depth): Wanted) -> Option<String> {
-        let (first, second) = (self.expression(ty, depth), self.expression(ty, depth));
+    fn choice(&mut self, ty: Type, depth: u32) -> Option<String> {
+        let first = self.expression(ty, depth);
+        let second = self.expression(ty, depth);
         let condition = self.condition(depth);
         Some(if self.random.percent(60) {
             format!("(select {first} {second} {condition})")
@@ -179,17 +206,19 @@ impl Body<'_> {
         })
     }
 
-    fn tee(&mut self, (ty, depth): Wanted) -> Option<String> {
+    fn tee(&mut self, ty: Type, depth: u32) -> Option<String> {
         Some(format!("(local.tee {} {})", self.assignable(ty)?, self.expression(ty, depth)))
     }
 
     /// Asks about the memory or the table, perhaps while growing it.
-    fn measure(&mut self, (ty, _): Wanted) -> Option<String> {
+    fn measure(&mut self, ty: Type, _: u32) -> Option<String> {
+        if ty != Type::I32 {
+            return None;
+        }
         Some(match self.random.within(0..=4) {
-            _ if ty != Type::I32 => return None,
             0 => "(memory.size)".into(),
             1 => format!("(memory.grow {})", self.masked(1)),
-            2 => "(table.size)".into(),
+            2 if self.plan.features.reference_types() => "(table.size)".into(),
             3 if self.plan.mutates_table => format!("(table.grow (ref.null func) {})", self.masked(3)),
             _ if !self.plan.takes_references => return None,
             _ => format!("(ref.is_null (table.get (i32.rem_u {} (table.size))))", self.leaf(ty)),

@@ -1,8 +1,8 @@
 //! Expressions in the shapes that rewrite rules and instruction selection look for.
 
 use super::body::Body;
-use super::expressions::Wanted;
 use crate::ir::Type;
+use crate::testing::fuzz::generate::features;
 
 /// Integer code that compilers have rules for, and code that nearly matches those rules. `T` is the type,
 /// `x` and `y` are values, `c` and `d` are any constants, `s` and `t` are counts, `m` is a mask of low bits,
@@ -89,10 +89,23 @@ const WIDE_SOURCES: [&str; 5] = [
 ];
 
 impl Body<'_> {
-    pub fn idiom(&mut self, (ty, _): Wanted) -> Option<String> {
+    pub fn idiom(&mut self, ty: Type, _: u32) -> Option<String> {
+        if !ty.is_integer() {
+            return None;
+        }
         let templates = if ty == Type::I32 && self.random.percent(25) { CONDITIONS } else { IDIOMS };
-        let template = self.random.pick(templates);
-        ty.is_integer().then(|| self.fill(template, ty))
+        let template = self.template(templates);
+        Some(self.fill(template, ty))
+    }
+
+    /// One of `templates` that the program has the features for.
+    fn template(&mut self, templates: &[&'static str]) -> &'static str {
+        loop {
+            let template = self.random.pick(templates);
+            if self.plan.features.contains(features::needed_by(template)) {
+                return template;
+            }
+        }
     }
 
     pub fn idiomatic_condition(&mut self, ty: Type) -> String {
@@ -102,26 +115,29 @@ impl Body<'_> {
 
     /// Two operands, which often come about in the same way.
     fn operands(&mut self, ty: Type) -> [String; 2] {
-        let (narrow, wide) = (self.random.pick(&NARROW_SOURCES), self.random.pick(&WIDE_SOURCES));
-        let source = if ty == Type::I32 { narrow } else { wide };
-        let is_plain = self.random.percent(55);
-        [(); 2].map(|()| match is_plain {
-            true => self.leaf(ty),
-            false => source.split(' ').map(|word| self.with_leaf(word) + " ").collect(),
-        })
+        if self.random.percent(55) {
+            return [self.leaf(ty), self.leaf(ty)];
+        }
+        let source = self.template(if ty == Type::I32 { &NARROW_SOURCES } else { &WIDE_SOURCES });
+        [self.with_leaves(source), self.with_leaves(source)]
     }
 
-    fn with_leaf(&mut self, word: &str) -> String {
-        match word.split_at(1) {
-            ("_", rest) => self.leaf(Type::I32) + rest,
-            ("=", rest) => self.leaf(Type::I64) + rest,
-            _ => word.into(),
+    fn with_leaves(&mut self, source: &str) -> String {
+        let mut words = vec![];
+        for word in source.split(' ') {
+            words.push(match word.split_at(1) {
+                ("_", rest) => self.leaf(Type::I32) + rest,
+                ("=", rest) => self.leaf(Type::I64) + rest,
+                _ => word.into(),
+            });
         }
+        words.join(" ")
     }
 
     fn fill(&mut self, template: &str, ty: Type) -> String {
         let [x, y] = self.operands(ty);
-        let (c, d) = (self.constant(ty), self.constant(ty));
+        let c = self.constant(ty);
+        let d = self.constant(ty);
         let width = ty.bits();
         let any = self.random.within(0..=width + 8);
         let s = self.random.pick(&[1, 2, 3, width - 16, width - 8, width - 1, any, any]);
@@ -149,19 +165,23 @@ impl Body<'_> {
     }
 
     /// A value's bytes in reverse, put together from shifts and masks. Sometimes one byte is astray.
-    pub fn byte_swap(&mut self, (ty, _): Wanted) -> Option<String> {
-        let (value, len) = (self.leaf(ty), ty.bits() / 8);
-        let mut moves: Vec<_> = (0..len).map(|from| (from, len - 1 - from)).collect();
-        self.random.shuffle(&mut moves);
-        if self.random.percent(30) {
-            moves[0].1 = self.random.within(0..=len - 1);
+    pub fn byte_swap(&mut self, ty: Type, _: u32) -> Option<String> {
+        if !ty.is_integer() {
+            return None;
         }
-        let term = |(from, to): (u32, u32)| {
+        let value = self.leaf(ty);
+        let len = ty.bits() / 8;
+        let mut sources: Vec<_> = (0..len).collect();
+        self.random.shuffle(&mut sources);
+        let has_stray = self.random.percent(30);
+        let mut terms = vec![];
+        for from in sources {
+            let is_stray = has_stray && terms.is_empty();
+            let to = if is_stray { self.random.within(0..=len - 1) } else { len - 1 - from };
             let shift = if to > from { "shl" } else { "shr_u" };
             let shifted = format!("({ty}.{shift} {value} ({ty}.const {}))", from.abs_diff(to) * 8);
-            format!("({ty}.and {shifted} ({ty}.const {}))", 0xffu64 << (to * 8))
-        };
-        let terms = moves.into_iter().filter(|_| ty.is_integer()).map(term);
-        terms.reduce(|sum, term| format!("({ty}.or {sum} {term})"))
+            terms.push(format!("({ty}.and {shifted} ({ty}.const {}))", 0xffu64 << (to * 8)));
+        }
+        terms.into_iter().reduce(|sum, term| format!("({ty}.or {sum} {term})"))
     }
 }

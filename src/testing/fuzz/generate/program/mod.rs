@@ -7,6 +7,7 @@
 //! Each program uses only some of the types, and each function favors some forms of code and lacks others.
 //! That reaches more than an even mix would (Groce and others, *Swarm Testing*).
 
+mod atomics;
 mod body;
 mod calls;
 mod control;
@@ -16,15 +17,16 @@ mod idioms;
 mod memory;
 mod references;
 
+pub use atomics::NO_TIME;
 use body::Body;
 use calls::Group;
-use memory::{Layout, TWIN};
+use memory::{Layout, SECOND_MEMORY};
+use wasmparser::WasmFeatures;
 
 use super::random::Random;
 use super::state;
 use crate::ir::{Const, Signature, Type};
-use crate::testing::fuzz::case::{Call, Case, literal};
-use crate::testing::fuzz::host;
+use crate::testing::fuzz::case::{Call, Case, Stage, literal};
 use crate::testing::fuzz::sexp::{Sexp, spaced};
 
 /// The share of programs that may trap, in percent.
@@ -32,6 +34,17 @@ const HAZARDOUS: u32 = 15;
 
 /// How many recursive calls an instance makes in all.
 const RECURSIONS: u32 = 10;
+
+/// A module whose one function calls the function that it is given. To an optimizer that is an unknown import
+/// through which the program is entered again, so anything that an escaped function touches may change.
+const HOST: &str = r#"(module $host
+  (table $host_table 1 funcref)
+  (func $host_call (param funcref)
+    (table.set $host_table (i32.const 0) (local.get 0))
+    (call_indirect $host_table (i32.const 0)))
+  (export "host_call" (func $host_call)))"#;
+
+const HOST_IMPORT: &str = r#"(import "host" "host_call" (func $host (param funcref)))"#;
 
 /// A local or a global.
 #[derive(Clone)]
@@ -46,7 +59,7 @@ struct Function {
     name: String,
     signature: Signature,
     /// For each parameter, the constant that callers tend to pass, if there is one.
-    habits: Vec<Option<Const>>,
+    usual_arguments: Vec<Option<Const>>,
     /// Whether it begins with a switch on its first parameter, as Go's functions do.
     is_resumable: bool,
     /// A bound on the statements that a call executes.
@@ -63,6 +76,7 @@ struct Budget {
 
 /// The module so far.
 struct Plan {
+    features: WasmFeatures,
     /// The types in use, each as often as it should be chosen.
     types: Vec<Type>,
     layout: Layout,
@@ -71,7 +85,7 @@ struct Plan {
     groups: Vec<Group>,
     /// The payload of each tag. A program without any has no exceptions.
     tags: Vec<Vec<Type>>,
-    /// Whether references to the table's functions get out. If none does, an optimizer sees all their callers.
+    /// Whether references to the table's functions get out. If not, an optimizer sees all their callers.
     takes_references: bool,
     mutates_table: bool,
     /// The position in `functions` of the one that the host is asked to call.
@@ -80,17 +94,17 @@ struct Plan {
     fields: Vec<String>,
 }
 
-pub fn generate(random: &mut Random) -> Case {
-    let mut plan = Plan::new(random);
+pub fn generate(random: &mut Random, features: WasmFeatures) -> Case {
+    let mut plan = Plan::new(random, features);
     let hazardous = random.percent(HAZARDOUS);
     let hazard = if hazardous { 2 } else { 0 };
-    if random.percent(20) {
+    if features.exceptions() && random.percent(22) {
         plan.add_tags(random);
     }
-    if random.percent(25) {
+    if plan.may_take_references() && random.percent(28) {
         plan.add_function(random, Signature::default(), Budget { statements: 6, hazard });
         plan.callback = Some(0);
-        plan.fields.insert(0, host::IMPORT.into());
+        plan.fields.insert(0, HOST_IMPORT.into());
         plan.fields.push(format!("(elem declare func ${})", plan.functions[0].name));
     }
     for _ in 0..random.within(1..=4) {
@@ -116,7 +130,8 @@ pub fn generate(random: &mut Random) -> Case {
     let signature = plan.signature(random);
     plan.add_function(random, signature, Budget { statements: 20, hazard });
     // A trap ends its call, so many short functions try more traps than a long one does.
-    for _ in 0..if hazardous { 10 } else { 0 } {
+    let short_functions = if hazardous { 10 } else { 0 };
+    for _ in 0..short_functions {
         let signature = Signature { params: vec![Type::I32, random.pick(&plan.types)], results: vec![] };
         let statements = random.within(1..=3);
         plan.add_function(random, signature, Budget { statements, hazard: 40 });
@@ -125,60 +140,79 @@ pub fn generate(random: &mut Random) -> Case {
 }
 
 impl Plan {
-    fn new(random: &mut Random) -> Plan {
+    fn new(random: &mut Random, features: WasmFeatures) -> Plan {
         let mut types = vec![Type::I32, Type::I32, Type::I64];
-        for (ty, chance) in [(Type::F32, 30), (Type::F64, 40), (Type::V128, 35)] {
+        let vector_chance = if features.simd() { 38 } else { 0 };
+        for (ty, chance) in [(Type::F32, 30), (Type::F64, 40), (Type::V128, vector_chance)] {
             if random.percent(chance) {
                 types.extend(vec![ty; random.pick(&[1, 1, 4])]);
             }
         }
-        let layout = Layout::new(random);
+        let layout = Layout::new(random, features);
         let mut fields = layout.fields(random);
         fields.push("(global $sum (mut i64) (i64.const 0))".into());
         fields.push(format!("(global $recursions (mut i32) (i32.const {RECURSIONS}))"));
         let mut globals = vec![];
         for index in 0..random.within(1..=5) {
-            let (name, ty) = (format!("$g{index}"), random.pick(&types));
+            let name = format!("$g{index}");
+            let ty = random.pick(&types);
             let declared_mutable = random.percent(85);
             let declared = if declared_mutable { format!("(mut {ty})") } else { ty.to_string() };
             fields.push(format!("(global {name} {declared} {})", literal(random.constant(ty))));
             globals.push(Variable { name, ty, mutable: declared_mutable && random.percent(80) });
         }
-        let takes_references = random.percent(65);
-        let mutates_table = takes_references && random.percent(60);
-        Plan {
+        let mut plan = Plan {
+            features,
             types,
             layout,
             globals,
             functions: vec![],
             groups: vec![],
             tags: vec![],
-            takes_references,
-            mutates_table,
+            takes_references: false,
+            mutates_table: false,
             callback: None,
             fields,
-        }
+        };
+        plan.takes_references = plan.may_take_references() && random.percent(72);
+        plan.mutates_table = plan.takes_references && random.percent(60);
+        plan
+    }
+
+    /// The segments that declare referenced functions came with bulk memory.
+    fn may_take_references(&self) -> bool {
+        self.features.reference_types() && self.features.bulk_memory()
+    }
+
+    /// `count`, or as many values as a function or a block may give.
+    fn limit_values(&self, count: u32) -> u32 {
+        if self.features.multi_value() { count } else { count.min(1) }
     }
 
     /// Some signatures have more parameters or results than there are registers for.
     fn signature(&self, random: &mut Random) -> Signature {
-        let (params, results) =
-            (random.pick(&[0, 1, 2, 2, 3, 4, 9, 20]), random.pick(&[0, 1, 1, 1, 1, 2, 3, 12]));
-        let mut list = |len| (0..len).map(|_| random.pick(&self.types)).collect();
-        let (params, results) = (list(params), list(results));
-        // A tail call needs a callee with the same results.
-        let earlier = random.any(&self.functions).filter(|_| random.percent(30));
-        Signature { params, results: earlier.map_or(results, |function| function.signature.results.clone()) }
+        let param_count = random.pick(&[0, 1, 2, 2, 3, 4, 9, 20]);
+        let result_count = self.limit_values(random.pick(&[0, 1, 1, 1, 1, 2, 3, 12]));
+        let params = random.picks(&self.types, param_count);
+        let results = match random.any(&self.functions) {
+            // A tail call needs a callee with the same results.
+            Some(earlier) if random.percent(30) => earlier.signature.results.clone(),
+            _ => random.picks(&self.types, result_count),
+        };
+        Signature { params, results }
     }
 
     fn add_function(&mut self, random: &mut Random, signature: Signature, budget: Budget) {
-        let mut habits: Vec<_> =
-            signature.params.iter().map(|&ty| random.percent(30).then(|| random.constant(ty))).collect();
+        let mut usual_arguments = vec![];
+        for &ty in &signature.params {
+            usual_arguments.push(if random.percent(30) { Some(random.constant(ty)) } else { None });
+        }
         let is_resumable = signature.params.first() == Some(&Type::I32) && random.percent(20);
         if is_resumable {
-            habits[0] = Some(Const::int(Type::I32, random.pick(&[0, 0, 1])));
+            usual_arguments[0] = Some(Const::int(Type::I32, random.pick(&[0, 0, 1])));
         }
-        let mut function = Function { name: self.next_name(), signature, habits, is_resumable, cost: 0 };
+        let mut function =
+            Function { name: self.next_name(), signature, usual_arguments, is_resumable, cost: 0 };
         let (text, cost) = Body::generate(random, self, &function, budget);
         function.cost = cost;
         self.fields.push(text);
@@ -211,7 +245,8 @@ impl Plan {
         self.fields.push(self.table());
         let text = self.fields.concat();
         let mut calls = vec![];
-        for (index, function @ Function { name, signature, .. }) in self.functions.iter().enumerate() {
+        for (index, function) in self.functions.iter().enumerate() {
+            let Function { name, signature, .. } = function;
             let is_used = ["call", "ref.func"].iter().any(|word| text.contains(&format!("({word} ${name}")));
             if index >= inner || !is_used || random.percent(20) {
                 let mut name = name.clone();
@@ -227,13 +262,17 @@ impl Plan {
         }
         random.shuffle(&mut calls);
 
-        let mut case = Case { module: Sexp::parse(&format!("(module {})", spaced(&self.fields))), calls };
-        let globals = self.globals.into_iter().map(|global| (global.name, global.ty));
-        state::observe_globals(&mut case, &Vec::from_iter(globals.chain([("$sum".into(), Type::I64)])));
-        state::observe_memory(&mut case, "0", Type::I32, self.layout.last_page());
-        if let Some(at) = self.layout.twin {
-            state::observe_memory(&mut case, TWIN, at, 0);
+        let mut stage = Stage { module: Sexp::parse(&format!("(module {})", spaced(&self.fields))), calls };
+        let mut globals = vec![("$sum".into(), Type::I64)];
+        globals.extend(self.globals.into_iter().map(|global| (global.name, global.ty)));
+        state::observe_globals(&mut stage, &globals);
+        state::observe_memory(&mut stage, "0", Type::I32, self.layout.last_page());
+        if let Some(at) = self.layout.second_memory {
+            state::observe_memory(&mut stage, SECOND_MEMORY, at, 0);
         }
-        case
+        if self.callback.is_none() {
+            return stage.into();
+        }
+        Case { stages: vec![Stage { module: Sexp::parse(HOST), calls: vec![] }, stage] }
     }
 }

@@ -1,0 +1,96 @@
+//! The ways in which wasmelt runs a script, and which of them a case takes.
+
+use std::fmt;
+
+use super::generate::Origin;
+use super::script::Script;
+use crate::codegen::Addressing;
+use crate::settings::{OptLevel, Settings};
+use crate::testing::wast::Route;
+
+/// The processor time for a script of no length, in seconds.
+const BASE_SECONDS: u64 = 2;
+
+/// The bytes of script that earn another second.
+const BYTES_PER_SECOND: usize = 100_000;
+
+/// The processor time after which a run of a script with this `text` counts as a hang.
+pub fn seconds_allowed(text: &str) -> u64 {
+    BASE_SECONDS + (text.len() / BYTES_PER_SECOND) as u64
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Configuration {
+    pub route: Route,
+    pub level: OptLevel,
+    pub skipped_pass: Option<&'static str>,
+}
+
+impl Configuration {
+    /// A seed runs in process, as an executable and through `opt`. The levels and modes vary from seed to
+    /// seed, since a new case finds more than another run of the same one.
+    pub fn all_for(origin: Origin) -> Vec<Configuration> {
+        use Addressing::{Based, Fixed};
+        use OptLevel::{O0, O1, O2};
+        use Route::{Executables, InProcess, RoundTrip};
+        // Its length shares no factor with the period of the generators.
+        const LEVELS: [OptLevel; 5] = [O2, O0, O2, O1, O2];
+
+        let at = |route, level| Configuration { route, level, skipped_pass: None };
+        let Origin::Seed(seed) = origin else {
+            return vec![
+                at(InProcess(Fixed), O0),
+                at(InProcess(Based), O0),
+                at(InProcess(Fixed), O2),
+                at(Executables, O1),
+                at(RoundTrip { for_size: true }, O2),
+            ];
+        };
+        let level = |turn: usize| LEVELS[(seed as usize % LEVELS.len() + turn) % LEVELS.len()];
+        // Unlike the seed's own parity, this does not depend on its generator.
+        let is_odd = seed.count_ones() % 2 == 1;
+        vec![
+            at(InProcess(if is_odd { Based } else { Fixed }), level(0)),
+            at(Executables, level(1)),
+            at(RoundTrip { for_size: is_odd }, level(2)),
+        ]
+    }
+
+    /// Whether it can run only a [merged](Script::merged) script.
+    pub fn is_closed(self) -> bool {
+        self.route == Route::Executables
+    }
+
+    /// The text that passes if wasmelt agrees with `script`.
+    pub fn text(self, script: &Script) -> String {
+        if self.is_closed() { script.clone().with_main().text() } else { script.text() }
+    }
+
+    pub fn settings(self) -> Settings {
+        let skipped_passes = Vec::from_iter(self.skipped_pass.map(String::from));
+        Settings { level: self.level, verify: true, skipped_passes, ..Settings::default() }
+    }
+
+    /// The arguments with which wasmelt takes the same route with the same settings.
+    pub fn arguments(self) -> Vec<String> {
+        let route = match self.route {
+            Route::InProcess(Addressing::Fixed) => "--addressing=fixed",
+            Route::InProcess(Addressing::Based) => "--addressing=based",
+            Route::Executables => "--executables",
+            Route::Replay => "--replay",
+            Route::RoundTrip { for_size: false } => "--round-trip=speed",
+            Route::RoundTrip { for_size: true } => "--round-trip=size",
+        };
+        let mut arguments = vec!["wast".into(), format!("-O{}", self.level), route.into(), "--verify".into()];
+        if let Some(name) = self.skipped_pass {
+            arguments.push(format!("--skip-pass={name}"));
+        }
+        arguments
+    }
+}
+
+impl fmt::Display for Configuration {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "wasmelt {}", self.arguments().join(" "))
+    }
+}

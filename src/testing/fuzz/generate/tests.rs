@@ -1,0 +1,64 @@
+use wasmparser::Validator;
+
+use super::*;
+use crate::testing::fuzz::oracle::Oracle;
+
+fn case(generator: Generator, seed: u64) -> Case {
+    generator.generate(&mut Random::new(seed)).unwrap()
+}
+
+#[test]
+fn a_seed_always_gives_the_same_case() {
+    for origin in (0..8).map(Origin::Seed) {
+        assert_eq!(origin.case(), origin.case(), "{origin}");
+    }
+    assert_ne!(Origin::Seed(0).case(), Origin::Seed(4).case());
+}
+
+#[test]
+fn cases_keep_to_their_features() {
+    for generator in [Generator::Program, Generator::Linked, Generator::Smith] {
+        for seed in 0..200 {
+            let features = generator.features(&mut Random::new(seed));
+            let binaries = case(generator, seed).encode();
+            for binary in binaries.unwrap_or_else(|error| panic!("{generator:?} {seed}: {error}")) {
+                if let Err(error) = Validator::new_with_features(features).validate_all(&binary) {
+                    panic!("{generator:?} {seed}: {error}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn our_cases_have_one_right_behavior_and_mostly_finish() {
+    const CASES: u64 = 50;
+    let (careful, other_nans) = (Oracle::careful().unwrap(), Oracle::with_other_nans().unwrap());
+    for generator in [Generator::Program, Generator::Linked] {
+        let mut finished = 0;
+        for seed in 0..CASES {
+            let script = careful.observe(case(generator, seed)).unwrap();
+            let other = other_nans.observe(script.case.clone()).unwrap();
+            assert_eq!(script.records, other.records, "{generator:?} {seed} depends on its NaNs");
+            finished += u64::from(script.has_no_trap());
+        }
+        assert!((CASES * 7 / 10..CASES).contains(&finished), "{generator:?}: {finished} of {CASES} finish");
+    }
+}
+
+#[test]
+fn linked_cases_import_every_kind_and_can_be_merged() {
+    let mut kinds = vec![];
+    for seed in 0..100 {
+        let case = case(Generator::Linked, seed);
+        for import in case.stages.iter().flat_map(|stage| stage.module.lists("import")) {
+            kinds.push(import.inner_lists().next().unwrap().items()[0].to_string());
+        }
+        if let Err(error) = case.merged().encode() {
+            panic!("seed {seed}: {error}");
+        }
+    }
+    kinds.sort();
+    kinds.dedup();
+    assert_eq!(kinds, ["func", "global", "memory", "table", "tag"]);
+}
