@@ -37,7 +37,9 @@ fn explain(module: &str, flags: &str) -> Result<String, String> {
 
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no `{part}` in:\n{text}"));
+    for part in parts {
+        assert!(text.contains(part), "no `{part}` in:\n{text}");
+    }
 }
 
 #[test]
@@ -99,6 +101,57 @@ fn names_stay_text() {
     assert_has(&explain(module, "").unwrap(), &[r#"a"\&lt;\u{1b}[2J\u{9b}"#]);
     assert_has(&explain(module, "--json").unwrap(), &[r#""a\"\\&lt;\u001b[2J\u009b""#]);
     assert_has(&explain(module, "--emit callgraph").unwrap(), &[r#""a\"\\&amp;lt;\\u{1b}[2J\\u{9b}""#]);
+}
+
+/// Each of `count` functions writes a global of its own.
+fn global_writers(count: usize) -> String {
+    let mut module = "(module".to_string();
+    for index in 0..count {
+        module += &format!(
+            r#"(global (mut i32) (i32.const 0)) (func (export "{index}") (global.set {index} (i32.const 1)))"#
+        );
+    }
+    module + ")"
+}
+
+/// A function whose name grows with `count` is inlined that often. Another one blocks as many loads.
+fn long_names(count: usize) -> String {
+    let name = "\u{e9}".repeat(count * 10);
+    let calls = r#"(drop (call 1 (local.get 0))) (call 0) (drop (i32.load (local.get 0)))"#.repeat(count);
+    format!(
+        r#"(module (import "env" "log" (func $"log{name}")) (memory (export "memory") 1)
+          (func $"tiny{name}" (param i32) (result i32) (i32.load (local.get 0)))
+          (func $"run{name}" (export "run") (param i32) {calls}))"#
+    )
+}
+
+#[test]
+fn the_report_grows_no_faster_than_the_module() {
+    let check = |shape: fn(usize) -> String, flags: &str| {
+        let [small, large] = [100, 400].map(|count| explain(&shape(count), flags).unwrap().len());
+        assert!(large < small * 6, "`{flags}` printed {small} bytes and then {large}");
+    };
+    check(global_writers, "");
+    check(long_names, "");
+    check(long_names, "--json");
+    check(long_names, "--function run");
+}
+
+#[test]
+fn what_is_cut_short_stays_unambiguous() {
+    let report = explain(&long_names(30), "").unwrap();
+    assert_has(
+        &report,
+        &[&format!("tiny{}\n", "\u{e9}".repeat(300)), "\u{e9}...func1\n", "\u{e9}...func0`\n"],
+    );
+    assert_has(&explain(&global_writers(65), "").unwrap(), &["func64\n  may modify global63, global64\n"]);
+    assert_has(
+        &explain(&global_writers(100), "").unwrap(),
+        &[
+            "func62\n  may modify global62\n",
+            "func99\n  may modify any global that is imported or is global63 or later\n",
+        ],
+    );
 }
 
 #[test]

@@ -2,181 +2,188 @@
 //!
 //! Active segments are applied in order at compile time for as long as each is sure to succeed and needs
 //! nothing imported. What remains, and the call of the start function, becomes one more function of the
-//! program, so it traps just where the specification's steps would.
+//! program, so it traps just where the specification's steps would. What a segment writes comes from
+//! `analysis::Placement`, as it does for the optimizer, so the two agree.
 
-use std::collections::BTreeMap;
-
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::image::Extent;
+use crate::analysis::{MemoryContents, Placement, TableContents};
 use crate::ir::*;
 
 /// The unit in which a memory's contents are kept.
-const CHUNK: usize = 4096;
+const CHUNK: u64 = 4096;
 
 /// The state of an instance before its instantiating function runs.
 pub struct Initial {
     pub function: FuncId,
     /// Each table's elements, up to the last that is set.
     pub tables: SecondaryMap<TableId, Vec<Option<FuncId>>>,
-    chunks: BTreeMap<(MemoryId, usize), Box<[u8; CHUNK]>>,
+    memories: PrimaryMap<MemoryId, Vec<Extent>>,
     /// Globals that stand for an item of an element segment, so that the function can compute that item.
     pub items: Vec<(GlobalId, ElemId, usize)>,
+}
+
+impl Initial {
+    /// The parts of a memory that are not zero.
+    pub fn contents(&self, memory: MemoryId) -> Vec<Extent> {
+        let copy = |extent: &Extent| Extent { offset: extent.offset, bytes: extent.bytes.clone() };
+        self.memories[memory].iter().map(copy).collect()
+    }
 }
 
 /// Adds the instantiating function, and empties each segment that is dropped before it runs.
 pub fn prepare(program: &mut Program) -> Initial {
     let module = &mut program.module;
-    let mut initial = Initial {
-        function: module.funcs.next_key(),
-        tables: SecondaryMap::new(),
-        chunks: BTreeMap::new(),
-        items: vec![],
-    };
-    let mut body = Body(Function::default());
-    body.0.add_block(&[]);
-
-    for (id, elem) in module.elems.iter() {
-        for (position, item) in
-            elem.items.iter().enumerate().filter(|(_, item)| matches!(item, Init::Computed(_)))
-        {
-            let global =
-                Global { ty: elem.ty, mutable: true, source: GlobalSource::Init(item.clone()), name: None };
-            initial.items.push((module.globals.push(global), id, position));
-        }
-    }
+    let mut body = Body::new();
+    let items = add_globals_for_items(module);
     for (id, global) in module.globals.iter() {
         if let GlobalSource::Init(init @ Init::Computed(_)) = &global.source {
             let value = body.evaluate(module, init);
             body.append(Op::GlobalSet(id), &[value]);
         }
     }
-
-    let mut in_order = true;
-    for (id, table) in module.tables.iter() {
-        match &table.init {
-            None => {}
-            Some(Init::Func(func)) => initial.tables[id] = vec![Some(*func); table.limits.min as usize],
-            Some(init) => {
-                let constant = |number| Const::new(table.limits.index, number);
-                let [start, len] = [0, table.limits.min.into()].map(|it| body.0.add_const(constant(it)));
-                let value = body.evaluate(module, init);
-                body.append(Op::TableFill(id), &[start, value, len]);
-                in_order = false;
-            }
-        }
-    }
-    for id in module.elems.keys() {
-        if let SegmentMode::Active { target, offset } = &module.elems[id].mode {
-            let items = &module.elems[id].items;
-            in_order =
-                in_order && initial.set_elements(*target, &module.tables[*target], offset, items).is_some();
-            if !in_order {
-                body.initialize(module, Op::TableInit(*target, id), offset, items.len(), Op::ElemDrop(id));
-                continue;
-            }
-        }
-        if !matches!(module.elems[id].mode, SegmentMode::Passive) {
-            module.elems[id].items = vec![];
-        }
-    }
-    for id in module.datas.keys() {
-        let DataSegment { mode: SegmentMode::Active { target, offset }, bytes, .. } = &module.datas[id]
-        else {
-            continue;
-        };
-        in_order = in_order && initial.set_bytes(*target, &module.memories[*target], offset, bytes).is_some();
-        if in_order {
-            module.datas[id].bytes = vec![];
-        } else {
-            body.initialize(module, Op::MemoryInit(*target, id), offset, bytes.len(), Op::DataDrop(id));
-        }
-    }
-
+    let tables = initialize_tables(module, &mut body);
+    let memories = initialize_memories(module, &mut body);
     if let Some(start) = module.start {
         body.append(Op::Call(start), &[]);
     }
-    body.0.set_exit(Block::ENTRY, Exit::Return, &[], &[]);
+    body.function.set_exit(Block::ENTRY, Exit::Return, &[], &[]);
+
     let ty = module.intern(Signature::default());
     let origin = module.funcs.len() as u32;
     module.funcs.push(FuncDecl { ty, import: None, name: Some("instantiate".into()), origin, clone: 0 });
-    program.bodies.push(Some(body.0));
-    initial
+    let function = program.bodies.push(Some(body.function));
+    Initial { function, tables, memories, items }
 }
 
-/// The offset of a segment of `len` units, if it is known and leaves the segment within `limit`.
-fn known_offset(offset: &Init, len: usize, limit: u64) -> Option<usize> {
-    let Init::Const(offset) = offset else { return None };
-    (offset.unsigned().checked_add(len as u64)? <= limit).then_some(offset.unsigned() as usize)
-}
-
-impl Initial {
-    fn set_elements(&mut self, id: TableId, table: &Table, offset: &Init, items: &[Init]) -> Option<()> {
-        let start = known_offset(offset, items.len(), table.limits.min).filter(|_| table.import.is_none())?;
-        let known = items.iter().map(|item| match *item {
-            Init::Const(_) => Some(None),
-            Init::Func(func) => Some(Some(func)),
-            Init::Computed(_) => None,
-        });
-        let (known, elements) = (known.collect::<Option<Vec<_>>>()?, &mut self.tables[id]);
-        elements.resize(elements.len().max(start + known.len()), None);
-        elements[start..][..known.len()].copy_from_slice(&known);
-        Some(())
-    }
-
-    fn set_bytes(&mut self, id: MemoryId, memory: &Memory, offset: &Init, mut bytes: &[u8]) -> Option<()> {
-        let mut at =
-            known_offset(offset, bytes.len(), memory.initial_bytes()).filter(|_| memory.import.is_none())?;
-        while !bytes.is_empty() {
-            let (part, rest) = bytes.split_at(bytes.len().min(CHUNK - at % CHUNK));
-            let chunk = self.chunks.entry((id, at / CHUNK)).or_insert_with(|| Box::new([0; CHUNK]));
-            chunk[at % CHUNK..][..part.len()].copy_from_slice(part);
-            (at, bytes) = (at + part.len(), rest);
-        }
-        Some(())
-    }
-
-    /// The parts of a memory that are not zero.
-    pub fn contents(&self, memory: MemoryId) -> Vec<Extent> {
-        let mut extents: Vec<Extent> = vec![];
-        let chunks = self.chunks.range((memory, 0)..(MemoryId::new(memory.index() + 1), 0));
-        for (&(_, number), chunk) in chunks.filter(|(_, chunk)| ***chunk != [0; CHUNK]) {
-            let offset = (number * CHUNK) as u64;
-            match extents.last_mut() {
-                Some(last) if last.offset + last.bytes.len() as u64 == offset => last.bytes.extend(**chunk),
-                _ => extents.push(Extent { offset, bytes: chunk.to_vec() }),
+fn add_globals_for_items(module: &mut Module) -> Vec<(GlobalId, ElemId, usize)> {
+    let mut items = vec![];
+    for (id, elem) in module.elems.iter() {
+        for (position, item) in elem.items.iter().enumerate() {
+            if let Init::Computed(_) = item {
+                let source = GlobalSource::Init(item.clone());
+                let global = module.globals.push(Global { ty: elem.ty, mutable: true, source, name: None });
+                items.push((global, id, position));
             }
         }
-        extents
     }
+    items
+}
+
+fn initialize_tables(module: &mut Module, body: &mut Body) -> SecondaryMap<TableId, Vec<Option<FuncId>>> {
+    let mut tables: SecondaryMap<TableId, TableContents> = SecondaryMap::new();
+    for (id, table) in module.tables.iter() {
+        if let Some(contents) = TableContents::before_segments(table) {
+            tables[id] = contents;
+        } else if let Some(init) = &table.init {
+            body.fill_table(module, id, init);
+        }
+    }
+    for id in module.elems.keys() {
+        let elem = &module.elems[id];
+        match &elem.mode {
+            SegmentMode::Passive => continue,
+            SegmentMode::Declared => {}
+            SegmentMode::Active { target, offset } => match Placement::of_elem(module, elem) {
+                Some(placement) if !body.has_deferred_write => {
+                    tables[*target].write(placement.start, &elem.items)
+                }
+                _ => {
+                    body.copy_segment(module, Op::TableInit(*target, id), offset, elem.items.len());
+                    body.append(Op::ElemDrop(id), &[]);
+                    continue;
+                }
+            },
+        }
+        module.elems[id].items = vec![];
+    }
+    tables.iter_mut().map(|(id, contents)| (id, std::mem::take(contents).into_slots())).collect()
+}
+
+fn initialize_memories(module: &mut Module, body: &mut Body) -> PrimaryMap<MemoryId, Vec<Extent>> {
+    let mut memories: SecondaryMap<MemoryId, MemoryContents> = SecondaryMap::new();
+    let mut applied = vec![];
+    for (id, data) in module.datas.iter() {
+        let SegmentMode::Active { target, offset } = &data.mode else { continue };
+        match Placement::of_data(module, data) {
+            Some(placement) if !body.has_deferred_write => {
+                memories[*target].write(id, placement);
+                applied.push(id);
+            }
+            _ => {
+                body.copy_segment(module, Op::MemoryInit(*target, id), offset, data.bytes.len());
+                body.append(Op::DataDrop(id), &[]);
+            }
+        }
+    }
+    let extents = module.memories.keys().map(|id| extents(module, &memories[id])).collect();
+    for id in applied {
+        module.datas[id].bytes = vec![];
+    }
+    extents
+}
+
+/// The chunks that are not all zero, with neighbours joined.
+fn extents(module: &Module, contents: &MemoryContents) -> Vec<Extent> {
+    let mut extents: Vec<Extent> = vec![];
+    for (mut address, mut bytes) in contents.pieces(module) {
+        while !bytes.is_empty() {
+            let chunk = address - address % CHUNK;
+            let (part, rest) = bytes.split_at(bytes.len().min((chunk + CHUNK - address) as usize));
+            if part.iter().any(|&byte| byte != 0) {
+                if extents.last().is_none_or(|last| last.offset + (last.bytes.len() as u64) < chunk) {
+                    extents.push(Extent { offset: chunk, bytes: vec![] });
+                }
+                let last = extents.last_mut().expect("an extent reaches this chunk");
+                last.bytes.resize((chunk + CHUNK - last.offset) as usize, 0);
+                last.bytes[(address - last.offset) as usize..][..part.len()].copy_from_slice(part);
+            }
+            address += part.len() as u64;
+            bytes = rest;
+        }
+    }
+    extents
 }
 
 /// The instantiating function, which is one block.
-struct Body(Function);
+struct Body {
+    function: Function,
+    /// Whether it writes a table or a memory. Every later segment must then wait its turn, since that write
+    /// may trap or be overwritten.
+    has_deferred_write: bool,
+}
 
 impl Body {
+    fn new() -> Body {
+        let mut function = Function::default();
+        function.add_block(&[]);
+        Body { function, has_deferred_write: false }
+    }
+
     fn append(&mut self, op: Op, args: &[Value]) {
-        self.0.append(Block::ENTRY, op, args, None);
+        self.function.append(Block::ENTRY, op, args, None);
     }
 
     fn evaluate(&mut self, module: &Module, init: &Init) -> Value {
+        let function = &mut self.function;
         let steps = match init {
-            Init::Const(constant) => return self.0.add_const(*constant),
+            Init::Const(constant) => return function.add_const(*constant),
             Init::Func(func) => {
-                return self.0.append(Block::ENTRY, Op::RefFunc(*func), &[], Some(Type::FuncRef));
+                return function.append(Block::ENTRY, Op::RefFunc(*func), &[], Some(Type::FuncRef));
             }
             Init::Computed(steps) => steps,
         };
         let mut stack = vec![];
         for &step in steps {
             let value = match step {
-                InitStep::Const(constant) => self.0.add_const(constant),
+                InitStep::Const(constant) => function.add_const(constant),
                 InitStep::Global(id) => {
-                    self.0.append(Block::ENTRY, Op::GlobalGet(id), &[], Some(module.globals[id].ty))
+                    function.append(Block::ENTRY, Op::GlobalGet(id), &[], Some(module.globals[id].ty))
                 }
                 InitStep::Binary(prim) => {
                     let args = stack.split_off(stack.len() - 2);
-                    self.0.append(Block::ENTRY, Op::Prim(prim), &args, Some(prim.result().ty()))
+                    function.append_prim(Block::ENTRY, prim, &args)
                 }
             };
             stack.push(value);
@@ -184,11 +191,21 @@ impl Body {
         stack[0]
     }
 
-    /// Copies a whole segment to `offset`, and drops it.
-    fn initialize(&mut self, module: &Module, copy: Op, offset: &Init, len: usize, drop: Op) {
-        let [start, len] = [0, len as i64].map(|number| self.0.add_const(Const::int(Type::I32, number)));
+    fn fill_table(&mut self, module: &Module, table: TableId, init: &Init) {
+        let limits = module.tables[table].limits;
+        let start = self.function.add_int(limits.index, 0);
+        let len = self.function.add_const(Const::new(limits.index, limits.min.into()));
+        let value = self.evaluate(module, init);
+        self.append(Op::TableFill(table), &[start, value, len]);
+        self.has_deferred_write = true;
+    }
+
+    /// Copies a whole segment to `offset`.
+    fn copy_segment(&mut self, module: &Module, copy: Op, offset: &Init, len: usize) {
+        let start = self.function.add_int(Type::I32, 0);
+        let len = self.function.add_int(Type::I32, len as i64);
         let offset = self.evaluate(module, offset);
         self.append(copy, &[offset, start, len]);
-        self.append(drop, &[]);
+        self.has_deferred_write = true;
     }
 }

@@ -1,6 +1,10 @@
 //! The one model of what an operation may do besides computing its value.
 //!
 //! A trap observes every earlier write, and an operation that may trap stays even if its value is unused.
+//!
+//! Other threads may use a shared memory at any time, and a plain access to one may have been `volatile` in
+//! the source, as in `while (!ready) {}`. So whatever touches a shared memory has the effects of an atomic
+//! access, and happens as it was written: once, and in its order. [`Op::effects_in`] states that rule.
 
 use super::{Family, Function, GlobalId, MemoryId, Module, Op, TableId, Value};
 
@@ -8,13 +12,20 @@ use super::{Family, Function, GlobalId, MemoryId, Module, Op, TableId, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Nothing,
-    /// Its bytes and its size.
+    /// Its bytes.
     Memory(MemoryId),
+    MemorySize(MemoryId),
+    /// The bytes and the size of every memory. An atomic access writes them all, since it is where the
+    /// writes of other threads appear.
+    AllMemories,
     Global(GlobalId),
     /// Its elements and its size.
     Table(TableId),
     /// Which segments have been dropped.
     Segments,
+    /// What changes when frames are left other than by returning: the stack of calls, the exception in
+    /// flight, and the globals that those frames would have put back.
+    Unwinding,
     Everything,
 }
 
@@ -23,8 +34,18 @@ impl State {
     fn may_overlap(self, other: State) -> bool {
         match (self, other) {
             (State::Nothing, _) | (_, State::Nothing) => false,
-            (State::Everything, _) | (_, State::Everything) => true,
+            (State::Everything | State::Unwinding, _) | (_, State::Everything | State::Unwinding) => true,
+            (State::AllMemories, part) | (part, State::AllMemories) => {
+                matches!(part, State::Memory(_) | State::MemorySize(_) | State::AllMemories)
+            }
             _ => std::mem::discriminant(&self) == std::mem::discriminant(&other),
+        }
+    }
+
+    fn is_shared(self, module: &Module) -> bool {
+        match self {
+            State::Memory(memory) | State::MemorySize(memory) => module.memories[memory].shared,
+            _ => false,
         }
     }
 }
@@ -46,22 +67,36 @@ impl Effects {
     pub fn is_repeatable(self) -> bool {
         self.reads == State::Nothing && self.writes == State::Nothing
     }
+
+    /// Whether the operation, or the trap that it raises, can see what `other` writes.
+    fn observes(self, other: Effects) -> bool {
+        self.reads.may_overlap(other.writes) || self.may_trap && other.writes != State::Nothing
+    }
 }
 
 impl Op {
     /// Whether nothing can tell in which order this and `other` are done.
-    pub fn commutes_with(self, other: Op) -> bool {
-        let sees = |a: Effects, b: Effects| {
-            a.reads.may_overlap(b.writes) || a.may_trap && b.writes != State::Nothing
-        };
-        let (a, b) = (self.effects(), other.effects());
-        let same_trap = matches!((self, other), (Op::Load(_), Op::Load(_)));
-        !(sees(a, b)
-            || sees(b, a)
-            || a.writes.may_overlap(b.writes)
-            || a.may_trap && b.may_trap && !same_trap)
+    pub fn commutes_with(self, other: Op, module: &Module) -> bool {
+        let (a, b) = (self.effects_in(module), other.effects_in(module));
+        if a.observes(b) || b.observes(a) || a.writes.may_overlap(b.writes) {
+            return false;
+        }
+        let trap_alike = matches!((self, other), (Op::Load(_), Op::Load(_)));
+        trap_alike || !a.may_trap || !b.may_trap
     }
 
+    /// The effects of the operation in `module`, whose memories may be shared. Whatever moves or removes an
+    /// access to memory must ask this.
+    #[inline]
+    pub fn effects_in(self, module: &Module) -> Effects {
+        let effects = self.effects();
+        if effects.reads.is_shared(module) || effects.writes.is_shared(module) {
+            return Effects { reads: State::AllMemories, writes: State::AllMemories, ..effects };
+        }
+        effects
+    }
+
+    /// The effects of the operation in a program that has one thread.
     #[inline(always)]
     pub fn effects(self) -> Effects {
         use State::*;
@@ -75,10 +110,10 @@ impl Op {
             Op::Prim(prim) => (Nothing, Nothing, prim.family().may_trap()),
             Op::Load(access) => (Memory(access.memory), Nothing, true),
             Op::Store(access) => (Nothing, Memory(access.memory), true),
-            Op::Atomic(..) => (Everything, Everything, true),
-            Op::Fence => (Everything, Everything, false),
-            Op::MemorySize(memory) => (Memory(memory), Nothing, false),
-            Op::MemoryGrow(memory) => (Memory(memory), Memory(memory), false),
+            Op::Atomic(..) => (AllMemories, AllMemories, true),
+            Op::Fence => (AllMemories, AllMemories, false),
+            Op::MemorySize(memory) => (MemorySize(memory), Nothing, false),
+            Op::MemoryGrow(memory) => (MemorySize(memory), MemorySize(memory), false),
             Op::MemoryFill(memory) => (Nothing, Memory(memory), true),
             Op::MemoryCopy { to, from } => (Memory(from), Memory(to), true),
             Op::MemoryInit(memory, _) => (Segments, Memory(memory), true),
@@ -91,11 +126,10 @@ impl Op {
             Op::TableGrow(table) => (Table(table), Table(table), false),
             Op::TableCopy { to, from } => (Table(from), Table(to), true),
             Op::TableInit(table, _) => (Segments, Table(table), true),
-            Op::Call(_) | Op::CallIndirect(..) | Op::CallRef(_) | Op::Throw(_) | Op::ThrowRef => {
-                (Everything, Everything, true)
-            }
-            Op::Tail | Op::Caught => (Everything, Everything, false),
-            Op::Payload(..) | Op::Exception => (Everything, Nothing, false),
+            Op::Call(_) | Op::CallIndirect(..) | Op::CallRef(_) => (Everything, Everything, true),
+            Op::Throw(_) | Op::ThrowRef => (Everything, Unwinding, true),
+            Op::Tail | Op::Caught => (Unwinding, Unwinding, false),
+            Op::Payload(..) | Op::Exception => (Unwinding, Nothing, false),
         };
         Effects { reads, writes, may_trap }
     }
@@ -105,21 +139,28 @@ impl Function {
     /// The effects of the operation of `inst`, less a trap that a constant operand rules out.
     #[inline]
     pub fn effects(&self, module: &Module, inst: Value) -> Effects {
-        let (op, args) = (self.op(inst), self.args(inst));
-        let safe = match op {
+        let mut effects = self.op(inst).effects_in(module);
+        if effects.may_trap && self.constant_rules_out_trap(module, inst) {
+            effects.may_trap = false;
+        }
+        effects
+    }
+
+    fn constant_rules_out_trap(&self, module: &Module, inst: Value) -> bool {
+        let args = self.args(inst);
+        match self.op(inst) {
             Op::Prim(prim) => match prim.family() {
                 Family::DivU | Family::RemU | Family::RemS => self.int(args[1]).is_some_and(|by| by != 0),
                 Family::DivS => self.int(args[1]).is_some_and(|by| by != 0 && by != -1),
                 _ => false,
             },
-            Op::Load(access) | Op::Store(access) => self.constant(args[0]).is_some_and(|address| {
+            Op::Load(access) | Op::Store(access) => {
+                let Some(address) = self.constant(args[0]) else { return false };
                 let end =
-                    address.unsigned().saturating_add(access.offset).saturating_add(access.bytes.into());
-                end < u64::MAX && end <= module.memories[access.memory].initial_bytes()
-            }),
+                    u128::from(address.unsigned()) + u128::from(access.offset) + u128::from(access.bytes);
+                end <= module.memories[access.memory].initial_bytes().into()
+            }
             _ => false,
-        };
-        let effects = op.effects();
-        Effects { may_trap: effects.may_trap && !safe, ..effects }
+        }
     }
 }

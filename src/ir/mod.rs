@@ -22,7 +22,7 @@ mod weight;
 
 pub use atomic::*;
 pub use call_suffix::Clause;
-pub use effects::State;
+pub use effects::{Effects, State};
 pub use eval::{evaluate, fold, truncation_bounds};
 pub use function::*;
 pub use module::*;

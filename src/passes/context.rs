@@ -3,11 +3,11 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::ir::{Const, FuncId, Module};
+use crate::ir::{Const, FuncDecl, FuncId, Module};
 use crate::settings::Settings;
 
 /// Something that a pass proved or did in one function. Other functions go by their names.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Remark {
     ConstantParam {
         position: usize,
@@ -71,8 +71,8 @@ impl Context {
 
     pub fn note(&self, module: &Module, func: FuncId, remark: impl FnOnce() -> Remark) {
         if let Some(remarks) = &self.remarks {
-            let (decl, name) = (&module.funcs[func], module.name(func));
-            let noted = Noted { origin: decl.origin, clone: decl.clone, name, remark: remark() };
+            let FuncDecl { origin, clone, .. } = module.funcs[func];
+            let noted = Noted { origin, clone, name: module.name(func), remark: remark() };
             remarks.lock().expect("no pass has panicked").push(noted);
         }
     }
@@ -84,7 +84,8 @@ impl Context {
 
     /// The remarks by function, and for each function in the order in which they were made.
     pub fn into_remarks(self) -> Vec<Noted> {
-        let mut remarks = self.remarks.and_then(|remarks| remarks.into_inner().ok()).unwrap_or_default();
+        let Some(remarks) = self.remarks else { return vec![] };
+        let mut remarks = remarks.into_inner().expect("no pass has panicked");
         remarks.sort_by_key(|noted| (noted.origin, noted.clone));
         remarks
     }

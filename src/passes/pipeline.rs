@@ -9,7 +9,7 @@ use super::local::{dead_code, jump_threading, simplify, tidy};
 use super::loops::{dead_loops, hoist, unroll};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
 use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
-use super::size::{merge, pack_data};
+use super::size::{merge, merge_similar, pack_data};
 use crate::ir::{Function, Module, Program};
 use crate::settings::OptLevel;
 
@@ -41,8 +41,8 @@ const RESUMABLE: Pass = Pass { name: "resumable", run: Run::Program(resumable::r
 const SHADOW_STACK: Pass = Pass { name: "shadow-stack", run: Run::Program(shadow_stack::run) };
 const UNROLL: Pass = Pass { name: "unroll", run: Run::Program(unroll::run) };
 const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
-const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::identical) };
-const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge::similar) };
+const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::run) };
+const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge_similar::run) };
 const PACK_DATA: Pass = Pass { name: "pack-data", run: Run::Program(pack_data::run) };
 
 /// Names that a release gave to a pass, each with the name that it has now. Flags still accept them.

@@ -1,11 +1,13 @@
 //! How the instructions of a function bear on one location: a global, or some bytes of memory.
+//!
+//! A call is judged by its callee's summary, and every other instruction by its effects.
 
 use std::cmp::Reverse;
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Addresses, Cfg, Footprint, Globals, ModRef, Place, Region, Within};
+use crate::analysis::{Addresses, Cfg, Footprint, Globals, ModRef, Place, Region, Touched, Within};
 use crate::ir::{Block, Function, GlobalId, GlobalSource, MemoryId, Module, Op, State, Type, Value};
 
 #[derive(Clone, Copy, Debug)]
@@ -28,21 +30,44 @@ impl Location {
 pub struct Group {
     pub members: SmallVec<[Value; 4]>,
     /// Whether there is more than one access to these bytes, or to bytes around them.
-    pub shared: bool,
+    pub is_repeated: bool,
     /// Whether the location is a global or has a constant address.
-    pub absolute: bool,
+    pub is_absolute: bool,
+    /// Whether one of the accesses to these bytes, or to bytes around them, stores a constant.
     pub stores_constant: bool,
 }
 
 /// Sorts an access after those that contain it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
-    /// The memory and the base. Globals have neither.
-    space: (Option<MemoryId>, Option<Value>),
+    space: Space,
     start: u64,
     end: Reverse<u64>,
-    /// The static offset, whether it sign-extends, and its type.
-    kind: Option<(u64, bool, Type)>,
+    /// None for a global.
+    form: Option<Form>,
+}
+
+impl Key {
+    /// Whether `later`, which sorts after this key, lies within it.
+    fn contains(&self, later: &Key) -> bool {
+        let (Reverse(our_end), Reverse(their_end)) = (self.end, later.end);
+        self.space == later.space && their_end <= our_end
+    }
+}
+
+/// What the positions in a [`Key`] count from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Space {
+    Globals,
+    Memory { memory: MemoryId, base: Option<Value> },
+}
+
+/// What sets apart two accesses to the same bytes.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Form {
+    static_offset: u64,
+    signed: bool,
+    ty: Type,
 }
 
 pub struct Accesses<'a> {
@@ -64,14 +89,27 @@ impl<'a> Accesses<'a> {
         }
     }
 
-    /// What a load, a store or an access to a global touches.
+    /// What a load, a store or an access to a global touches, if that is all that it does.
     pub fn location(&self, inst: Value) -> Option<Location> {
-        let region = match self.function.op(inst) {
-            Op::GlobalGet(global) | Op::GlobalSet(global) => return Some(Location::Global(global)),
-            Op::Load(_) => self.addresses.read_by(inst),
-            _ => self.addresses.written_by(inst),
+        match self.function.op(inst) {
+            Op::GlobalGet(global) | Op::GlobalSet(global) => Some(Location::Global(global)),
+            Op::Load(access) | Op::Store(access) => {
+                let region = self.addresses.accessed(self.function.args(inst)[0], access);
+                Some(Location::Memory(self.place(inst)?, region))
+            }
+            _ => None,
+        }
+    }
+
+    /// The place of a load or store. One in a shared memory has none, since its effects go beyond its bytes.
+    fn place(&self, inst: Value) -> Option<Place> {
+        let touched = match self.function.op(inst) {
+            op @ Op::Load(_) => Touched::read_by(self.module, op),
+            op @ Op::Store(_) => Touched::written_by(self.module, op),
+            _ => None,
         };
-        Some(Location::Memory(self.addresses.place(inst)?, region?))
+        let Some(Touched::Access(access)) = touched else { return None };
+        Some(self.addresses.place(self.function.args(inst)[0], access))
     }
 
     /// The block that defines `value`.
@@ -81,76 +119,79 @@ impl<'a> Accesses<'a> {
 
     /// The function's accesses, by location and type.
     pub fn groups(&self) -> Vec<Group> {
+        let function = self.function;
         let mut accesses: Vec<_> =
-            self.function.instructions().filter_map(|inst| Some((self.key(inst)?, inst))).collect();
+            function.instructions().filter_map(|inst| Some((self.key(inst)?, inst))).collect();
         accesses.sort_unstable();
-        let (mut groups, mut rest) = (vec![], &accesses[..]);
+
+        let mut groups = vec![];
+        let mut rest = &accesses[..];
         while let [(outer, _), ..] = rest {
-            let count = rest
-                .iter()
-                .take_while(|(key, _)| key.space == outer.space && key.end.0 <= outer.end.0)
-                .count();
-            let nested;
-            (nested, rest) = rest.split_at(count);
-            let is_constant = |inst| self.function.constant(self.function.accessed_value(inst)).is_some();
-            let stores_constant = nested.iter().any(|&(_, inst)| is_constant(inst));
-            groups.extend(nested.chunk_by(|a, b| a.0 == b.0).map(|same| Group {
-                members: same.iter().map(|&(_, inst)| inst).collect(),
-                shared: count > 1,
-                absolute: outer.space.1.is_none(),
-                stores_constant,
-            }));
+            let count = rest.iter().take_while(|(key, _)| outer.contains(key)).count();
+            let (nested, after) = rest.split_at(count);
+            let is_absolute = !matches!(outer.space, Space::Memory { base: Some(_), .. });
+            let stores_constant =
+                nested.iter().any(|&(_, inst)| function.constant(function.accessed_value(inst)).is_some());
+            for same in nested.chunk_by(|(a, _), (b, _)| a == b) {
+                let members = same.iter().map(|&(_, inst)| inst).collect();
+                groups.push(Group { members, is_repeated: count > 1, is_absolute, stores_constant });
+            }
+            rest = after;
         }
         groups
     }
 
     fn key(&self, inst: Value) -> Option<Key> {
-        let (space, start, length, kind) = match self.function.op(inst) {
-            Op::GlobalGet(global) | Op::GlobalSet(global) => ((None, None), global.as_u32().into(), 1, None),
-            _ => {
-                let Place { base, position, access, .. } = self.addresses.place(inst)?;
-                let ty = self.function.ty(self.function.accessed_value(inst));
-                (
-                    (Some(access.memory), base),
-                    position,
-                    access.bytes,
-                    Some((access.offset, access.signed, ty)),
-                )
-            }
-        };
-        Some(Key { space, start, end: Reverse(start.saturating_add(length.into())), kind })
+        if let Op::GlobalGet(global) | Op::GlobalSet(global) = self.function.op(inst) {
+            let start = u64::from(global.as_u32());
+            return Some(Key { space: Space::Globals, start, end: Reverse(start + 1), form: None });
+        }
+        let Place { base, position, access, .. } = self.place(inst)?;
+        let ty = self.function.ty(self.function.accessed_value(inst));
+        Some(Key {
+            space: Space::Memory { memory: access.memory, base },
+            start: position,
+            end: Reverse(position.saturating_add(access.bytes.into())),
+            form: Some(Form { static_offset: access.offset, signed: access.signed, ty }),
+        })
     }
 
     /// Where `location` lies in what `inst` reads or writes, if that is all of it.
     pub fn covers(&self, inst: Value, location: &Location) -> Option<Within> {
         match (self.function.op(inst), location) {
-            (Op::GlobalGet(id) | Op::GlobalSet(id), Location::Global(global)) => {
-                (id == *global).then_some(Within { shift: 0, in_bounds: true })
+            (Op::GlobalGet(id) | Op::GlobalSet(id), Location::Global(global)) if id == *global => {
+                Some(Within { shift: 0, in_bounds: true })
             }
-            (_, Location::Memory(place, _)) => place.within(&self.addresses.place(inst)?),
+            (_, Location::Memory(place, _)) => place.within(&self.place(inst)?),
             _ => None,
         }
     }
 
     pub fn may_read(&self, inst: Value, location: &Location) -> bool {
-        match self.function.op(inst) {
-            Op::GlobalGet(global) => self.may_be(global, location),
-            op if let Some(summary) = self.mod_ref.of_call(op) => {
-                self.touches(&summary.reads, inst, location)
+        let op = self.function.op(inst);
+        if let Some(summary) = self.mod_ref.of_call(op) {
+            return self.call_may_touch(inst, &summary.reads, location);
+        }
+        match location {
+            Location::Global(global) => self.may_include(op.effects().reads, *global),
+            Location::Memory(place, region) => {
+                let Some(touched) = Touched::read_by(self.module, op) else { return false };
+                self.may_overlap(inst, touched, place, region)
             }
-            op => self.overlaps(location, op.effects().reads, || self.addresses.read_by(inst)),
         }
     }
 
     pub fn may_write(&self, inst: Value, location: &Location) -> bool {
-        match self.function.op(inst) {
-            Op::GlobalSet(global) => self.may_be(global, location),
-            // A callee that throws does not put back the globals that it otherwise would.
-            Op::Caught => matches!(location, Location::Global(_)),
-            op if let Some(summary) = self.mod_ref.of_call(op) => {
-                self.touches(&summary.writes, inst, location)
+        let op = self.function.op(inst);
+        if let Some(summary) = self.mod_ref.of_call(op) {
+            return self.call_may_touch(inst, &summary.writes, location);
+        }
+        match location {
+            Location::Global(global) => self.may_include(op.effects().writes, *global),
+            Location::Memory(place, region) => {
+                let Some(touched) = Touched::written_by(self.module, op) else { return false };
+                self.may_overlap(inst, touched, place, region)
             }
-            op => self.overlaps(location, op.effects().writes, || self.addresses.written_by(inst)),
         }
     }
 
@@ -160,29 +201,40 @@ impl<'a> Accesses<'a> {
             Location::Global(global) => !self.module.globals[*global].mutable,
             Location::Memory(_, region) => {
                 !self.mod_ref.ever_written.may_overlap(&self.addresses, &[], region)
-                    || self.mod_ref.c_memory.as_ref().is_some_and(|c| c.is_constant(region))
+                    || self.mod_ref.c_memory.as_ref().is_some_and(|promise| promise.is_constant(region))
             }
         }
     }
 
-    fn may_be(&self, global: GlobalId, location: &Location) -> bool {
-        let imported = |id| matches!(self.module.globals[id].source, GlobalSource::Import(_));
-        matches!(*location, Location::Global(other) if other == global || imported(other) && imported(global))
+    fn may_include(&self, state: State, global: GlobalId) -> bool {
+        let is_imported = |id| matches!(self.module.globals[id].source, GlobalSource::Import(_));
+        match state {
+            // Any two imports may be one global.
+            State::Global(other) => other == global || is_imported(other) && is_imported(global),
+            State::Unwinding | State::Everything => true,
+            State::Nothing
+            | State::Memory(_)
+            | State::MemorySize(_)
+            | State::AllMemories
+            | State::Table(_)
+            | State::Segments => false,
+        }
     }
 
-    fn overlaps(&self, location: &Location, state: State, region: impl FnOnce() -> Option<Region>) -> bool {
-        let Location::Memory(place, ours) = location else { return false };
-        if matches!(state, State::Memory(memory) if !self.module.may_be_one(memory, place.access.memory)) {
+    /// Whether the bytes that `inst` touches may be among those of a location.
+    fn may_overlap(&self, inst: Value, touched: Touched, place: &Place, region: &Region) -> bool {
+        if touched.memory().is_some_and(|memory| !self.module.may_be_one(memory, place.access.memory)) {
             return false;
         }
-        let promised_apart =
-            |theirs| self.mod_ref.c_memory.as_ref().is_some_and(|c| c.are_apart(self.function, ours, theirs));
-        region()
-            .as_ref()
-            .is_some_and(|theirs| self.addresses.may_overlap(theirs, ours) && !promised_apart(theirs))
+        let theirs = self.addresses.region_of(inst, touched);
+        if !self.addresses.may_overlap(&theirs, region) {
+            return false;
+        }
+        let promise = self.mod_ref.c_memory.as_ref();
+        !promise.is_some_and(|promise| promise.are_apart(self.function, region, &theirs))
     }
 
-    fn touches(&self, footprint: &Footprint, call: Value, location: &Location) -> bool {
+    fn call_may_touch(&self, call: Value, footprint: &Footprint, location: &Location) -> bool {
         match location {
             Location::Global(global) => footprint.globals.overlaps(Globals::of(self.module, *global)),
             Location::Memory(_, region) => {

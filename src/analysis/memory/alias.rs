@@ -1,49 +1,74 @@
 //! May-alias analysis of linear memory.
 //!
-//! An address is described four ways at once: as a value plus a constant; as a value plus a range, which flows
-//! through additions, selects and joins; as a range by itself; and by its low bits. Two accesses are apart if any
-//! one description shows it, or if it does for each value that a select or a join may choose.
+//! An address is described four ways at once. For `p + (i & 12) + 16`, with `q = p + (i & 12)`:
 //!
-//! Offsets are taken modulo 2^32, which can prove accesses apart but never the same, since a static offset does not
-//! wrap. That holds for 64-bit addresses too, of which only a [`Place`] keeps all the bits. Alignment hints promise
-//! nothing. An atomic access or a fence may touch anything, since it is where the writes of other threads appear.
+//! | Description | Example |
+//! |---|---|
+//! | a value plus a constant | `q + 16` |
+//! | a value plus a range, which flows through additions, selects and joins | `p + 16..=28` |
+//! | a range by itself | that of `p`, moved up by `16..=28` |
+//! | its low bits | two zeros, if `p` has them |
+//!
+//! Two accesses are apart if any one description shows it, or if it does for each value that a select or a
+//! join may choose.
+//!
+//! Offsets are taken modulo 2^32, which can prove accesses apart but never the same, since a static offset
+//! does not wrap. That holds for 64-bit addresses too, of which only a [`Place`] keeps all the bits.
+//! Alignment hints promise nothing.
 //!
 //! A base stands for its latest value, so regions compare only between points with no new definition
 //! of that base between them. One pass, linear.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::PrimaryMap;
 
-use crate::analysis::{Cfg, Range, Ranges};
+use crate::analysis::{Cfg, Range, Ranges, Touched};
 use crate::ir::{Access, Block, Const, Family, Function, Op, Prim, Type, Value};
 
 /// How many selects and joins a comparison may take apart, one within another, and how many ways into each.
 const MAX_SPLITS: u32 = 2;
 const MAX_WAYS: usize = 8;
+/// An index that ranges over more than this says so little that the sum is more useful as a base of its own.
+const MAX_INDEX_SPAN: u64 = u32::MAX as u64 / 4;
+
+/// A value plus a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sum {
+    pub base: Value,
+    pub addend: u64,
+}
+
+/// A value plus any of some offsets.
+#[derive(Clone, Copy, Debug)]
+pub struct Relative {
+    pub base: Value,
+    pub offsets: Range,
+}
+
+impl Relative {
+    fn is_apart_from(self, other: Relative) -> bool {
+        self.base == other.base && !self.offsets.overlaps(other.offsets)
+    }
+}
 
 /// Some bytes of memory.
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
-    /// Offsets from the value that the address is a constant away from.
-    near: (Value, Range),
+    /// From the value that the address is a constant away from.
+    constant_base: Relative,
     /// How many low bits of that value are zero.
-    zeros: u8,
-    /// Offsets from a value further back.
-    far: (Value, Range),
+    low_zeros: u8,
+    /// From the value that the address is a range away from, which may be further back.
+    pub range_base: Relative,
     pub absolute: Range,
 }
 
 impl Region {
     fn may_overlap(&self, other: &Region) -> bool {
-        let apart = |a: (Value, Range), b: (Value, Range)| a.0 == b.0 && !a.1.overlaps(b.1);
+        let known_bits = self.low_zeros.min(other.low_zeros).into();
         self.absolute.overlaps(other.absolute)
-            && !apart(self.near, other.near)
-            && !apart(self.far, other.far)
-            && self.near.1.overlaps_in_low(self.zeros.min(other.zeros).into(), other.near.1)
-    }
-
-    /// The value that the address comes from, and the offsets from it.
-    pub fn origin(&self) -> (Value, Range) {
-        self.far
+            && !self.constant_base.is_apart_from(other.constant_base)
+            && !self.range_base.is_apart_from(other.range_base)
+            && self.constant_base.offsets.overlaps_in_low(known_bits, other.constant_base.offsets)
     }
 }
 
@@ -70,151 +95,153 @@ pub struct Within {
 
 impl Place {
     pub fn within(&self, outer: &Place) -> Option<Within> {
+        if self.base != outer.base || { self.access.memory } != { outer.access.memory } {
+            return None;
+        }
         let shift = wrapped(self.address_type, self.position.wrapping_sub(outer.position));
-        let inside = shift.saturating_add(self.access.bytes.into()) <= outer.access.bytes.into();
-        let same_space = self.base == outer.base && { self.access.memory } == { outer.access.memory };
+        if shift.saturating_add(self.access.bytes.into()) > outer.access.bytes.into() {
+            return None;
+        }
         // The address is at least the outer static offset, so taking off no more than that cannot wrap.
         let in_bounds = self.access.offset <= outer.access.offset.saturating_add(shift);
-        (inside && same_space).then_some(Within { shift: shift as u32, in_bounds })
+        Some(Within { shift: shift as u32, in_bounds })
     }
+}
+
+/// What is known of a value as an address, besides its range.
+#[derive(Clone, Copy)]
+struct Description {
+    constant_base: Sum,
+    range_base: Relative,
+    low_zeros: u8,
 }
 
 pub struct Addresses<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
-    /// The block of each parameter of a join that is not a loop's header, in order.
+    /// Each parameter of a join that is not a loop's header, with its block, in order.
     joins: Vec<(Value, Block)>,
     ranges: Ranges,
-    zeros: Vec<u8>,
-    near: Vec<(Value, u64)>,
-    far: Vec<(Value, Range)>,
+    values: PrimaryMap<Value, Description>,
 }
 
 impl<'a> Addresses<'a> {
     pub fn new(function: &'a Function, cfg: &'a Cfg) -> Self {
+        let as_its_own_base = |value| Description {
+            constant_base: Sum { base: value, addend: 0 },
+            range_base: Relative { base: value, offsets: offsets(0, 1) },
+            low_zeros: function.int(value).map_or(0, |int| int.trailing_zeros() as u8),
+        };
         let mut addresses = Addresses {
             function,
             cfg,
             joins: vec![],
             ranges: Ranges::new(function, cfg),
-            zeros: function
-                .values()
-                .map(|value| function.int(value).map_or(0, |int| int.trailing_zeros() as u8))
-                .collect(),
-            near: function.values().map(|value| (value, 0)).collect(),
-            far: function.values().map(|value| (value, offsets(0, 1))).collect(),
+            values: function.values().map(as_its_own_base).collect(),
         };
         for (block, data) in function.blocks.iter() {
             if block != Block::ENTRY && !cfg.has_back_edge_to(block) {
                 for (position, &param) in function.params(block).iter().enumerate() {
                     addresses.joins.push((param, block));
-                    addresses.join(param, cfg.preds(block).iter().map(|pred| pred.args(function)[position]));
+                    let args = cfg.preds(block).iter().map(|pred| pred.args(function)[position]);
+                    addresses.describe_choice(param, args);
                 }
             }
             for &inst in &data.insts {
-                addresses.inst(inst);
+                addresses.describe(inst);
             }
         }
         addresses
     }
 
-    fn inst(&mut self, inst: Value) {
-        let Some(ty) = self.function.result_type(inst) else { return };
-        let (op, args) = (self.function.op(inst), self.function.args(inst));
-        self.zeros[inst.index()] = self.low_zeros(inst).unwrap_or(0);
-        match op {
-            Op::Select => self.join(inst, args[..2].iter().copied()),
-            Op::Prim(prim @ (Prim::I32Add | Prim::I32Sub | Prim::I64Add | Prim::I64Sub)) => {
-                let (mut base, mut index) = (args[0], args[1]);
-                let adds = prim.family() == Family::Add;
-                if adds && self.ranges[base].span() < self.ranges[index].span() {
-                    std::mem::swap(&mut base, &mut index);
-                }
-                let index = if adds { self.ranges[index] } else { self.ranges[index].negated() };
-                if let Some(constant) = index.single() {
-                    let (root, addend) = self.near[base.index()];
-                    self.near[inst.index()] = (root, wrapped(ty, addend.wrapping_add(constant)));
-                }
-                let ((root, range), index) = (self.far[base.index()], index.low_half());
-                if range.plus(index).span() <= u64::from(u32::MAX / 4) {
-                    self.far[inst.index()] = (root, range.plus(index));
+    fn describe(&mut self, inst: Value) {
+        match (self.function.op(inst), self.function.args(inst)) {
+            (Op::Select, &[a, b, _]) => self.describe_choice(inst, [a, b].into_iter()),
+            (Op::Prim(prim), &[a, b]) if prim.shape().ty().is_integer() => {
+                self.values[inst].low_zeros = self.low_zeros(prim, a, b);
+                match prim.family() {
+                    // The operand with the wider range is taken for the pointer.
+                    Family::Add if self.ranges[a].span() < self.ranges[b].span() => {
+                        self.describe_sum(inst, b, self.ranges[a]);
+                    }
+                    Family::Add => self.describe_sum(inst, a, self.ranges[b]),
+                    Family::Sub => self.describe_sum(inst, a, self.ranges[b].negated()),
+                    _ => {}
                 }
             }
             _ => {}
         }
     }
 
-    fn low_zeros(&self, inst: Value) -> Option<u8> {
-        let (Op::Prim(prim), &[x, y]) = (self.function.op(inst), self.function.args(inst)) else {
-            return None;
-        };
-        let (left, right) = (self.zeros[x.index()], self.zeros[y.index()]);
-        Some(match prim.family() {
-            _ if !prim.shape().ty().is_integer() => return None,
+    fn describe_sum(&mut self, sum: Value, pointer: Value, index: Range) {
+        let Description { constant_base, range_base, .. } = self.values[pointer];
+        if let Some(constant) = index.single() {
+            let addend = wrapped(self.function.ty(sum), constant_base.addend.wrapping_add(constant));
+            self.values[sum].constant_base = Sum { addend, ..constant_base };
+        }
+        let offsets = range_base.offsets.plus(index.low_half());
+        if offsets.span() <= MAX_INDEX_SPAN {
+            self.values[sum].range_base = Relative { offsets, ..range_base };
+        }
+    }
+
+    /// A value that is one of `sources` has their base, if they agree on one.
+    fn describe_choice(&mut self, value: Value, mut sources: impl Iterator<Item = Value>) {
+        let mut all = self.values[sources.next().expect("a join has a source")].range_base;
+        for source in sources {
+            let other = self.values[source].range_base;
+            if other.base != all.base {
+                return;
+            }
+            all.offsets = all.offsets.union(other.offsets);
+        }
+        self.values[value].range_base = all;
+    }
+
+    /// How many low bits are zero in the result of an integer operator.
+    fn low_zeros(&self, prim: Prim, a: Value, b: Value) -> u8 {
+        let (left, right) = (self.values[a].low_zeros, self.values[b].low_zeros);
+        match prim.family() {
             Family::Add | Family::Sub | Family::Or | Family::Xor => left.min(right),
             Family::And => left.max(right),
             Family::Mul => left.saturating_add(right),
-            Family::Shl => {
-                left.saturating_add((self.function.int(y)? as u32 % prim.shape().ty().bits()) as u8)
+            Family::Shl if let Some(count) = self.function.int(b) => {
+                left.saturating_add((count as u32 % prim.shape().ty().bits()) as u8)
             }
-            _ => return None,
-        })
-    }
-
-    fn join(&mut self, value: Value, mut sources: impl Iterator<Item = Value>) {
-        let (base, mut offsets) = self.far[sources.next().expect("a join has a source").index()];
-        for source in sources {
-            let (other_base, other_offsets) = self.far[source.index()];
-            if other_base != base {
-                return;
-            }
-            offsets = offsets.union(other_offsets);
+            _ => 0,
         }
-        self.far[value.index()] = (base, offsets);
     }
 
     /// `value` as another value plus a constant.
-    pub fn split(&self, value: Value) -> (Value, u64) {
-        self.near[value.index()]
+    pub fn as_sum(&self, value: Value) -> Sum {
+        self.values[value].constant_base
     }
 
     /// The bytes at these offsets from `address`.
     pub fn region(&self, address: Value, offsets: Range) -> Region {
-        let ((near, addend), (far, range)) = (self.near[address.index()], self.far[address.index()]);
+        let Description { constant_base: Sum { base, addend }, range_base, .. } = self.values[address];
         Region {
-            near: (near, offsets.plus(self::offsets(addend, 1))),
-            zeros: self.zeros[near.index()],
-            far: (far, offsets.plus(range)),
+            constant_base: Relative { base, offsets: offsets.plus(self::offsets(addend, 1)) },
+            low_zeros: self.values[base].low_zeros,
+            range_base: Relative { offsets: offsets.plus(range_base.offsets), ..range_base },
             absolute: offsets.plus(self.ranges[address].low_half()),
         }
     }
 
-    pub fn may_overlap(&self, a: &Region, b: &Region) -> bool {
-        self.overlaps_within(MAX_SPLITS, a, b)
-    }
-
-    fn overlaps_within(&self, splits: u32, a: &Region, b: &Region) -> bool {
-        let some_way_overlaps = |(base, offsets): (Value, Range), other| {
-            let overlaps = |way| self.overlaps_within(splits - 1, &self.region(way, offsets), other);
-            match self.function.op(base) {
-                Op::Select => self.function.args(base)[..2].iter().copied().any(overlaps),
-                Op::Param if let Some(mut ways) = self.ways_into(base) => ways.any(overlaps),
-                _ => true,
+    /// The bytes that `inst` touches.
+    pub fn region_of(&self, inst: Value, touched: Touched) -> Region {
+        let args = self.function.args(inst);
+        match touched {
+            Touched::Access(access) => self.accessed(args[0], access),
+            Touched::Bulk { address, length, .. } => {
+                self.region(args[address], offsets(0, self.ranges[args[length]].max().max(1)))
             }
-        };
-        a.may_overlap(b) && (splits == 0 || some_way_overlaps(a.near, b) && some_way_overlaps(b.near, a))
-    }
-
-    /// The arguments that `param` may receive, if it belongs to a small join.
-    fn ways_into(&self, param: Value) -> Option<impl Iterator<Item = Value>> {
-        let (_, block) = self.joins[self.joins.binary_search_by_key(&param, |join| join.0).ok()?];
-        let (preds, position) =
-            (self.cfg.preds(block), self.function.params(block).binary_search(&param).ok()?);
-        (preds.len() <= MAX_WAYS).then(|| preds.iter().map(move |pred| pred.args(self.function)[position]))
+            Touched::Anywhere => self.region(inst, Range::full(Type::I32)),
+        }
     }
 
     /// The bytes of a load or store at `address`. A static offset does not wrap, so none lies below it.
-    fn accessed(&self, address: Value, access: Access) -> Region {
+    pub fn accessed(&self, address: Value, access: Access) -> Region {
         let mut region = self.region(address, offsets(access.offset, access.bytes.into()));
         if self.function.ty(address) == Type::I32 {
             region.absolute =
@@ -223,52 +250,56 @@ impl<'a> Addresses<'a> {
         region
     }
 
-    /// The bytes that `inst` may read, unless it is a call or reads no memory.
-    pub fn read_by(&self, inst: Value) -> Option<Region> {
-        let args = self.function.args(inst);
-        match self.function.op(inst) {
-            Op::Load(access) => Some(self.accessed(args[0], access)),
-            Op::MemoryCopy { .. } => Some(self.bulk(args[1], args[2])),
-            Op::Atomic(..) | Op::Fence => Some(self.region(inst, Range::full(Type::I32))),
-            _ => None,
+    pub fn may_overlap(&self, a: &Region, b: &Region) -> bool {
+        self.may_overlap_after(MAX_SPLITS, a, b)
+    }
+
+    /// Whether the regions still may overlap once so many selects and joins have been taken apart.
+    fn may_overlap_after(&self, splits: u32, a: &Region, b: &Region) -> bool {
+        if !a.may_overlap(b) {
+            return false;
+        }
+        splits == 0 || self.some_choice_overlaps(splits, a, b) && self.some_choice_overlaps(splits, b, a)
+    }
+
+    /// Whether `region` may overlap `other` for some value that its base may choose.
+    fn some_choice_overlaps(&self, splits: u32, region: &Region, other: &Region) -> bool {
+        let Relative { base, offsets } = region.constant_base;
+        let overlaps = |choice| self.may_overlap_after(splits - 1, &self.region(choice, offsets), other);
+        match self.function.op(base) {
+            Op::Select => self.function.args(base)[..2].iter().copied().any(overlaps),
+            Op::Param if let Some(mut args) = self.incoming_args(base) => args.any(overlaps),
+            _ => true,
         }
     }
 
-    /// The bytes that `inst` may change, unless it is a call or changes none.
-    pub fn written_by(&self, inst: Value) -> Option<Region> {
-        let args = self.function.args(inst);
-        match self.function.op(inst) {
-            Op::Store(access) => Some(self.accessed(args[0], access)),
-            Op::MemoryCopy { .. } | Op::MemoryFill(_) | Op::MemoryInit(..) => {
-                Some(self.bulk(args[0], args[2]))
-            }
-            Op::Atomic(..) | Op::Fence => self.read_by(inst),
-            _ => None,
+    /// The arguments that `param` may receive, if it belongs to a small join.
+    fn incoming_args(&self, param: Value) -> Option<impl Iterator<Item = Value>> {
+        let index = self.joins.binary_search_by_key(&param, |&(param, _)| param).ok()?;
+        let (_, block) = self.joins[index];
+        let preds = self.cfg.preds(block);
+        if preds.len() > MAX_WAYS {
+            return None;
         }
+        let position = self.function.params(block).binary_search(&param).ok()?;
+        Some(preds.iter().map(move |pred| pred.args(self.function)[position]))
     }
 
-    fn bulk(&self, address: Value, length: Value) -> Region {
-        self.region(address, offsets(0, self.ranges[length].max().max(1)))
-    }
-
-    /// The place of a load or store.
-    pub fn place(&self, inst: Value) -> Option<Place> {
-        let (Op::Load(mut access) | Op::Store(mut access)) = self.function.op(inst) else { return None };
-        let address = self.function.args(inst)[0];
-        let (base, addend) = match self.ranges[address].single() {
-            Some(constant) => {
-                access.offset = access.offset.saturating_add(constant);
-                (None, 0)
-            }
-            None => (Some(self.split(address).0), self.split(address).1),
-        };
+    /// The place of a load or store at `address`.
+    pub fn place(&self, address: Value, mut access: Access) -> Place {
         let address_type = self.function.ty(address);
-        Some(Place {
-            base,
-            position: wrapped(address_type, addend.wrapping_add(access.offset)),
-            address_type,
-            access,
-        })
+        if let Some(constant) = self.ranges[address].single() {
+            access.offset = access.offset.saturating_add(constant);
+            return Place {
+                base: None,
+                position: wrapped(address_type, access.offset),
+                address_type,
+                access,
+            };
+        }
+        let Sum { base, addend } = self.as_sum(address);
+        let position = wrapped(address_type, addend.wrapping_add(access.offset));
+        Place { base: Some(base), position, address_type, access }
     }
 }
 

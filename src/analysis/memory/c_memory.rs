@@ -3,8 +3,9 @@
 //! None of it holds for every module. It rests on the conventions of LLVM's WebAssembly target: a stack
 //! in memory that grows down from a global, and the names of the allocator and of the constant data.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::EntitySet;
 
+use super::alias::Relative;
 use crate::analysis::{Range, Region, offsets};
 use crate::ir::*;
 
@@ -24,8 +25,8 @@ const ALLOCATORS: [&str; 8] = [
 pub struct CMemory {
     stack_pointer: Option<GlobalId>,
     constant_data: Option<Range>,
-    /// For each function's index, whether it returns a new object.
-    allocates: Vec<bool>,
+    /// The functions that return a new object.
+    allocators: EntitySet<FuncId>,
 }
 
 /// Objects that lie apart from each other.
@@ -41,33 +42,31 @@ enum Object {
 
 impl CMemory {
     /// Whether the conventions can hold of `module`: they are those of one memory, with 32-bit addresses.
-    pub fn suits(module: &Module) -> bool {
+    fn suits(module: &Module) -> bool {
         matches!(module.memories.values().as_slice(), [memory] if memory.limits.index == Type::I32)
     }
 
-    pub fn new(module: &Module) -> CMemory {
-        let constant_data = module.datas.values().find_map(|data| match data.mode {
-            SegmentMode::Active { offset: Init::Const(start), .. }
-                if data.name.as_deref() == Some(CONSTANT_DATA) && !data.bytes.is_empty() =>
-            {
-                Some(offsets(start.unsigned(), data.bytes.len() as u64))
-            }
-            _ => None,
-        });
-        let allocates = |func: &FuncDecl| func.name.as_deref().is_some_and(|name| ALLOCATORS.contains(&name));
-        CMemory {
-            stack_pointer: CMemory::stack_pointer(module),
-            constant_data,
-            allocates: module.funcs.values().map(allocates).collect(),
+    /// None unless the user has promised it, of a module that it suits.
+    pub fn new(program: &Program) -> Option<CMemory> {
+        let module = &program.module;
+        if !program.promises.c_memory || !CMemory::suits(module) {
+            return None;
         }
+        let mut allocators = EntitySet::new();
+        for (id, func) in module.funcs.iter() {
+            if func.name.as_deref().is_some_and(|name| ALLOCATORS.contains(&name)) {
+                allocators.insert(id);
+            }
+        }
+        Some(CMemory {
+            stack_pointer: stack_pointer(module),
+            constant_data: constant_data(module),
+            allocators,
+        })
     }
 
-    /// The global that has the stack pointer's name, or the first global if that has no name.
-    pub fn stack_pointer(module: &Module) -> Option<GlobalId> {
-        let named = module.globals.iter().find(|(_, global)| global.name.as_deref() == Some(STACK_POINTER));
-        let (id, global) =
-            named.or(module.globals.iter().next().filter(|(_, global)| global.name.is_none()))?;
-        (global.mutable && global.ty == Type::I32 && CMemory::suits(module)).then_some(id)
+    pub fn stack_pointer(&self) -> Option<GlobalId> {
+        self.stack_pointer
     }
 
     pub fn is_constant(&self, region: &Region) -> bool {
@@ -75,24 +74,47 @@ impl CMemory {
     }
 
     pub fn are_apart(&self, function: &Function, a: &Region, b: &Region) -> bool {
-        self.object(function, a).zip(self.object(function, b)).is_some_and(|(a, b)| a != b)
+        match (self.object(function, a), self.object(function, b)) {
+            (Some(a), Some(b)) => a != b,
+            _ => false,
+        }
     }
 
     fn object(&self, function: &Function, region: &Region) -> Option<Object> {
-        let (base, offsets) = region.origin();
+        let Relative { base, offsets } = region.range_base;
+        let is_below_base = offsets.min() > i32::MAX as u64;
         match function.op(base) {
             Op::Const(_) => Some(Object::Old),
-            Op::Param => function.params(Block::ENTRY).binary_search(&base).ok().map(|_| Object::Old),
-            Op::GlobalGet(global)
-                if Some(global) == self.stack_pointer && offsets.min() > i32::MAX as u64 =>
-            {
+            Op::Param if function.params(Block::ENTRY).binary_search(&base).is_ok() => Some(Object::Old),
+            Op::GlobalGet(global) if Some(global) == self.stack_pointer && is_below_base => {
                 Some(Object::Frame)
             }
             // Below the object is the allocator's header.
-            Op::Call(func) if self.allocates[func.index()] && offsets.is_non_negative() => {
+            Op::Call(func) if self.allocators.contains(func) && offsets.is_non_negative() => {
                 Some(Object::Allocated(base))
             }
             _ => None,
         }
     }
+}
+
+/// The global that has the stack pointer's name, or the first global if that has no name.
+fn stack_pointer(module: &Module) -> Option<GlobalId> {
+    let named = module.globals.iter().find(|(_, global)| global.name.as_deref() == Some(STACK_POINTER));
+    let first_if_unnamed = module.globals.iter().next().filter(|(_, global)| global.name.is_none());
+    let (id, global) = named.or(first_if_unnamed)?;
+    if global.mutable && global.ty == Type::I32 { Some(id) } else { None }
+}
+
+/// The addresses of the segment that has the name of constant data.
+fn constant_data(module: &Module) -> Option<Range> {
+    for data in module.datas.values() {
+        if let SegmentMode::Active { offset: Init::Const(start), .. } = data.mode
+            && data.name.as_deref() == Some(CONSTANT_DATA)
+            && !data.bytes.is_empty()
+        {
+            return Some(offsets(start.unsigned(), data.bytes.len() as u64));
+        }
+    }
+    None
 }

@@ -4,15 +4,16 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
+use super::alias::Relative;
 use crate::analysis::{Addresses, Range, Region};
-use crate::ir::{Block, Function, GlobalId, GlobalSource, Module, Type, Value};
+use crate::ir::{Block, Function, GlobalId, GlobalSource, Module, State, Type, Value};
 
-/// More spans than this are merged.
-const MAX_SPANS: usize = 4;
+/// More areas than this are merged.
+const MAX_AREAS: usize = 4;
 
 /// Some bytes of memory, as a function's callers can name them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
+pub struct Area {
     /// The parameter that the offsets count from. Without one they are addresses.
     pub param: Option<u32>,
     pub offsets: Range,
@@ -20,13 +21,13 @@ pub struct Span {
     addresses: Range,
 }
 
-impl Span {
-    pub fn from_param(param: u32, offsets: Range) -> Span {
-        Span { param: Some(param), offsets, addresses: Range::full(Type::I32) }
+impl Area {
+    pub fn from_param(param: u32, offsets: Range) -> Area {
+        Area { param: Some(param), offsets, addresses: Range::full(Type::I32) }
     }
 
-    fn at(addresses: Range) -> Span {
-        Span { param: None, offsets: addresses, addresses }
+    fn at(addresses: Range) -> Area {
+        Area { param: None, offsets: addresses, addresses }
     }
 
     /// The bytes in a caller that passes `args`, if they depend on those.
@@ -35,15 +36,40 @@ impl Span {
         region.absolute = region.absolute.intersection(self.addresses);
         Some(region)
     }
+
+    /// How far apart the two lie. It is 1 if they just touch.
+    fn distance_to(&self, other: Area) -> u64 {
+        self.offsets.union(other.offsets).span().saturating_sub(self.offsets.span() + other.offsets.span())
+    }
+
+    fn widen_to(&mut self, other: Area) {
+        if !self.offsets.includes(other.offsets) {
+            self.offsets = self.offsets.union(other.offsets);
+        }
+        if !self.addresses.includes(other.addresses) {
+            self.addresses = self.addresses.union(other.addresses);
+        }
+    }
+}
+
+impl fmt::Display for Area {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (first, last) = self.offsets.ends();
+        match self.param {
+            _ if self.offsets.is_full() => write!(f, "all memory"),
+            Some(param) => write!(f, "bytes {} to {} from parameter {param}", first as i32, last as i32),
+            None => write!(f, "bytes {first} to {last}"),
+        }
+    }
 }
 
 /// All memories count as one, since two imports may be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     pub globals: Globals,
-    /// Tables, segments and the sizes of memories.
+    /// Tables, segments, the sizes of memories and the exception in flight.
     pub other: bool,
-    spans: SmallVec<[Span; 1]>,
+    areas: SmallVec<[Area; 1]>,
 }
 
 impl Footprint {
@@ -51,45 +77,42 @@ impl Footprint {
         *self == Footprint::default()
     }
 
+    pub fn areas(&self) -> &[Area] {
+        &self.areas
+    }
+
     pub fn has_all_memory(&self) -> bool {
-        self.spans.first().is_some_and(|span| span.offsets.is_full())
+        self.areas.first().is_some_and(|area| area.offsets.is_full())
     }
 
     pub fn add_all_memory(&mut self) {
-        self.spans = SmallVec::from_buf([Span::at(Range::full(Type::I32))]);
+        self.areas = SmallVec::from_buf([Area::at(Range::full(Type::I32))]);
     }
 
-    pub fn add_span(&mut self, new: Span) {
+    pub fn add_area(&mut self, new: Area) {
         if self.has_all_memory() {
             return;
         }
-        let gap = |old: &Span| {
-            old.offsets.union(new.offsets).span().saturating_sub(old.offsets.span() + new.offsets.span())
-        };
-        let room = self.spans.len() < MAX_SPANS;
-        let nearest = self.spans.iter_mut().filter(|old| old.param == new.param).min_by_key(|old| gap(old));
-        match nearest {
-            Some(old) if !room || gap(old) <= 1 => {
-                let cover = |old: Range, new| if old.includes(new) { old } else { old.union(new) };
-                (old.offsets, old.addresses) =
-                    (cover(old.offsets, new.offsets), cover(old.addresses, new.addresses));
-            }
-            _ if room => self.spans.push(new),
+        let has_room = self.areas.len() < MAX_AREAS;
+        let comparable = self.areas.iter_mut().filter(|old| old.param == new.param);
+        match comparable.min_by_key(|old| old.distance_to(new)) {
+            Some(nearest) if !has_room || nearest.distance_to(new) <= 1 => nearest.widen_to(new),
+            _ if has_room => self.areas.push(new),
             _ => self.add_all_memory(),
         }
-        if self.spans.iter().any(|span| span.offsets.is_full()) {
+        if self.areas.iter().any(|area| area.offsets.is_full()) {
             self.add_all_memory();
         }
     }
 
-    /// Adds a region of `function`, by its addresses or by its offsets from a parameter.
+    /// Adds a region of `function`, by its offsets from a parameter if those say more than its addresses.
     pub fn add_region(&mut self, function: &Function, region: Region) {
-        let (base, offsets) = region.origin();
-        self.add_span(match function.params(Block::ENTRY).binary_search(&base) {
+        let Relative { base, offsets } = region.range_base;
+        self.add_area(match function.params(Block::ENTRY).binary_search(&base) {
             Ok(param) if offsets.span() < region.absolute.span() => {
-                Span { param: Some(param as u32), offsets, addresses: region.absolute }
+                Area { param: Some(param as u32), offsets, addresses: region.absolute }
             }
-            _ => Span::at(region.absolute),
+            _ => Area::at(region.absolute),
         });
     }
 
@@ -101,57 +124,60 @@ impl Footprint {
         callee: &Footprint,
         args: &[Value],
     ) {
-        for span in &callee.spans {
-            match span.in_caller(addresses, args) {
+        for area in &callee.areas {
+            match area.in_caller(addresses, args) {
                 Some(region) => self.add_region(function, region),
-                None => self.add_span(*span),
+                None => self.add_area(*area),
             }
         }
     }
 
-    /// Adds all but the memory of `other`.
-    pub fn add_state(&mut self, other: &Footprint) {
+    /// Adds what an effect names, but for the bytes of one memory, which the operands may narrow down.
+    pub fn add_state(&mut self, module: &Module, state: State) {
+        match state {
+            State::Nothing | State::Memory(_) => {}
+            State::Global(id) => self.globals = self.globals.union(Globals::of(module, id)),
+            // Whichever globals an unwound callee leaves changed, its own footprint has them.
+            State::MemorySize(_) | State::Table(_) | State::Segments | State::Unwinding => self.other = true,
+            State::AllMemories => {
+                self.add_all_memory();
+                self.other = true;
+            }
+            State::Everything => {
+                self.add_all_memory();
+                self.other = true;
+                self.globals = Globals::ALL;
+            }
+        }
+    }
+
+    /// Adds all of `other` but its areas.
+    pub fn add_without_memory(&mut self, other: &Footprint) {
         self.globals = self.globals.union(other.globals);
         self.other |= other.other;
     }
 
     /// Adds the footprint of a function that has the same parameters.
     pub fn add(&mut self, other: &Footprint) {
-        self.add_state(other);
-        other.spans.iter().for_each(|&span| self.add_span(span));
+        self.add_without_memory(other);
+        for &area in &other.areas {
+            self.add_area(area);
+        }
     }
 
     /// Makes the footprint hold whatever the parameters are.
     pub fn forget_params(&mut self) {
-        std::mem::take(&mut self.spans).into_iter().for_each(|span| self.add_span(Span::at(span.addresses)));
+        for area in std::mem::take(&mut self.areas) {
+            self.add_area(Area::at(area.addresses));
+        }
     }
 
     /// Whether a call with this footprint and these arguments may touch `region`.
     pub fn may_overlap(&self, addresses: &Addresses, args: &[Value], region: &Region) -> bool {
-        self.spans.iter().any(|span| match span.in_caller(addresses, args) {
+        self.areas.iter().any(|area| match area.in_caller(addresses, args) {
             Some(theirs) => addresses.may_overlap(&theirs, region),
-            None => span.offsets.overlaps(region.absolute),
+            None => area.offsets.overlaps(region.absolute),
         })
-    }
-
-    /// Each part, in words.
-    pub fn describe(&self, module: &Module) -> Vec<String> {
-        let mutable = module.globals.iter().filter(|(_, global)| global.mutable).map(|(id, _)| id);
-        let globals =
-            mutable.filter(|&id| self.globals.overlaps(Globals::of(module, id))).map(|id| id.to_string());
-        let other = self.other.then(|| "tables, segments or the memory's size".to_string());
-        self.spans.iter().map(Span::to_string).chain(globals).chain(other).collect()
-    }
-}
-
-impl fmt::Display for Span {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (first, last) = self.offsets.ends();
-        match self.param {
-            _ if self.offsets.is_full() => write!(f, "all memory"),
-            Some(param) => write!(f, "bytes {} to {} from parameter {param}", first as i32, last as i32),
-            None => write!(f, "bytes {first} to {last}"),
-        }
     }
 }
 
@@ -160,25 +186,21 @@ impl fmt::Display for Span {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Globals(u64);
 
-impl FromIterator<Globals> for Globals {
-    fn from_iter<I: IntoIterator<Item = Globals>>(sets: I) -> Globals {
-        sets.into_iter().fold(Globals::default(), Globals::union)
-    }
-}
-
 impl Globals {
-    const SHARED: u32 = u64::BITS - 1;
+    const ALL: Globals = Globals(u64::MAX);
+    /// The index of the last bit, and of the first global that has no bit of its own.
+    pub const REST: u32 = u64::BITS - 1;
 
     pub fn of(module: &Module, global: GlobalId) -> Globals {
         match module.globals[global].source {
-            GlobalSource::Import(_) => Globals(1 << Globals::SHARED),
-            GlobalSource::Init(_) => Globals(1 << global.as_u32().min(Globals::SHARED)),
+            GlobalSource::Import(_) => Globals(1 << Globals::REST),
+            GlobalSource::Init(_) => Globals(1 << global.as_u32().min(Globals::REST)),
         }
     }
 
     /// Whether the set may hold more globals than were put in it.
     pub fn is_approximate(self) -> bool {
-        self.0 >> Globals::SHARED != 0
+        self.0 >> Globals::REST != 0
     }
 
     pub fn union(self, other: Globals) -> Globals {

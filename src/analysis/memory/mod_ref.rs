@@ -3,12 +3,12 @@
 //! Summaries are computed bottom-up over the call graph, and the members of a cycle share one. A function
 //! is looked at once, or twice if it calls itself, so the cost is linear.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 
 use super::restored_globals;
 use crate::analysis::program::import_effects;
-use crate::analysis::{Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Globals, Node};
+use crate::analysis::{Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Node, Touched};
 use crate::ir::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,6 +32,17 @@ impl Summary {
         self.observable |= other.observable;
     }
 
+    /// Adds all of `callee` that does not depend on the arguments of a call.
+    fn add_apart_from_args(&mut self, callee: &Summary) {
+        self.observable |= callee.observable;
+        for (ours, theirs) in [(&mut self.reads, &callee.reads), (&mut self.writes, &callee.writes)] {
+            ours.add_without_memory(theirs);
+            if theirs.has_all_memory() {
+                ours.add_all_memory();
+            }
+        }
+    }
+
     fn forget_params(&mut self) {
         self.reads.forget_params();
         self.writes.forget_params();
@@ -40,7 +51,7 @@ impl Summary {
 
 pub struct ModRef {
     pub graph: CallGraph,
-    summaries: Vec<Summary>,
+    summaries: PrimaryMap<Node, Summary>,
     /// What anything, inside the module or outside, may write at any time.
     pub ever_written: Footprint,
     /// Present if the user has promised it.
@@ -51,52 +62,52 @@ impl ModRef {
     pub fn new(program: &Program) -> ModRef {
         let graph = CallGraph::new(program);
         let nodes = graph.nodes().values().as_slice();
-        let mut summaries: Vec<Summary> = nodes.par_iter().map(|&node| own(program, node)).collect();
-        graph.bottom_up(|component| {
-            let shared = summarize(program, &graph, &mut summaries, component);
-            component.iter().for_each(|node| summaries[node.index()] = shared.clone());
-        });
+        let own: Vec<Summary> = nodes.par_iter().map(|&node| own_summary(program, node)).collect();
+        let mut summarizer = Summarizer { program, graph: &graph, summaries: own.into() };
+        graph.bottom_up(|component| summarizer.summarize(component));
+        let mut summaries = summarizer.summaries;
+
         let mut ever_written = Footprint::default();
-        graph.roots().for_each(|root| ever_written.add(&summaries[root.index()].writes));
+        for root in graph.roots() {
+            // In a closed world the outside acts only when it is called, which the callers' summaries cover.
+            if root != graph.unknown() || matches!(program.world, World::Open) {
+                ever_written.add(&summaries[root].writes);
+            }
+        }
         ever_written.forget_params();
 
-        let restored =
-            restored_globals::globals(program, &graph, |node| summaries[node.index()].writes.globals);
-        for (summary, restored) in summaries.iter_mut().zip(restored) {
-            summary.writes.globals = summary.writes.globals.without(restored);
+        let restored = restored_globals::globals(program, &graph, |node| summaries[node].writes.globals);
+        for (node, summary) in summaries.iter_mut() {
+            summary.writes.globals = summary.writes.globals.without(restored[node]);
         }
-        let c_memory = (program.promises.c_memory && CMemory::suits(&program.module))
-            .then(|| CMemory::new(&program.module));
-        ModRef { graph, summaries, ever_written, c_memory }
+        ModRef { graph, summaries, ever_written, c_memory: CMemory::new(program) }
     }
 
     pub fn of(&self, func: FuncId) -> &Summary {
-        &self.summaries[func.index()]
+        &self.summaries[func.into()]
     }
 
     /// The summary of what `op` calls, if it is a call.
     pub fn of_call(&self, op: Op) -> Option<&Summary> {
-        Some(&self.summaries[self.graph.called_by(op)?.index()])
+        Some(&self.summaries[self.graph.called_by(op)?])
     }
 }
 
 /// What a node does by itself, apart from the loads and stores of a body.
-fn own(program: &Program, node: Callee) -> Summary {
+fn own_summary(program: &Program, node: Callee) -> Summary {
     let module = &program.module;
     let mut summary = Summary { observable: true, ..Summary::default() };
     match node {
         Callee::Func(func) if let Some(function) = &program.bodies[func] => return of_body(module, function),
         Callee::Func(func) if program.is_readonly_import(func) => {
-            summary.reads.add_all_memory();
-            summary.reads.other = true;
-            summary.reads.globals = module.globals.keys().map(|id| Globals::of(module, id)).collect();
+            summary.reads.add_state(module, State::Everything);
         }
         Callee::Func(func) if import_effects::provides(program, func) => {
             summary.reads.add_all_memory();
             summary.writes = import_effects::writes(module, func);
         }
         Callee::Unknown if !import_effects::is_the_host(program) => {
-            summary.writes = shared_state(program);
+            summary.writes = state_open_to_the_outside(program);
             summary.reads = summary.writes.clone();
         }
         _ => {}
@@ -104,24 +115,21 @@ fn own(program: &Program, node: Callee) -> Summary {
     summary
 }
 
-/// What the outside has a handle on.
-fn shared_state(program: &Program) -> Footprint {
-    let (module, mut shared) = (&program.module, Footprint::default());
+/// What is imported or exported.
+fn state_open_to_the_outside(program: &Program) -> Footprint {
+    let module = &program.module;
+    let mut open = Footprint::default();
     let imports = module.imports.iter().map(|import| import.entity);
     for entity in imports.chain(program.live_exports().map(|export| export.entity)) {
-        match entity {
-            Entity::Global(id) if module.globals[id].mutable => {
-                shared.globals = shared.globals.union(Globals::of(module, id));
-            }
-            Entity::Memory(_) => {
-                shared.add_all_memory();
-                shared.other = true;
-            }
-            Entity::Table(_) => shared.other = true,
-            Entity::Global(_) | Entity::Func(_) | Entity::Tag(_) => {}
-        }
+        let state = match entity {
+            Entity::Global(id) if module.globals[id].mutable => State::Global(id),
+            Entity::Memory(_) => State::AllMemories,
+            Entity::Table(id) => State::Table(id),
+            Entity::Global(_) | Entity::Func(_) | Entity::Tag(_) => State::Nothing,
+        };
+        open.add_state(module, state);
     }
-    shared
+    open
 }
 
 fn of_body(module: &Module, function: &Function) -> Summary {
@@ -129,76 +137,90 @@ fn of_body(module: &Module, function: &Function) -> Summary {
     let mut summary = Summary { observable: traps || function.has_loop(), ..Summary::default() };
     for inst in function.instructions().filter(|&inst| !function.op(inst).is_call()) {
         let effects = function.effects(module, inst);
-        let resizes = matches!(function.op(inst), Op::MemorySize(_) | Op::MemoryGrow(_));
         summary.observable |= effects.may_trap;
-        for (footprint, state) in [(&mut summary.reads, effects.reads), (&mut summary.writes, effects.writes)]
-        {
-            match state {
-                State::Nothing => {}
-                State::Memory(_) => footprint.other |= resizes,
-                State::Global(id) => footprint.globals = footprint.globals.union(Globals::of(module, id)),
-                State::Table(_) | State::Segments | State::Everything => footprint.other = true,
-            }
-        }
+        summary.reads.add_state(module, effects.reads);
+        summary.writes.add_state(module, effects.writes);
     }
     summary
 }
 
-/// The summary of a component. Its callees have theirs, and its members have what they do by themselves.
-fn summarize(program: &Program, graph: &CallGraph, summaries: &mut [Summary], component: &[Node]) -> Summary {
-    let body = |node: Node| match graph.nodes()[node] {
-        Callee::Func(func) => program.bodies[func].as_ref(),
-        _ => None,
-    };
-    let mut summary = Summary { observable: graph.is_cycle(component), ..Summary::default() };
-    for &node in component {
-        summary.add(&summaries[node.index()]);
-        for callee in graph.callees(node).iter().map(|callee| &summaries[callee.index()]) {
-            summary.observable |= callee.observable;
-            for (ours, theirs) in [(&mut summary.reads, &callee.reads), (&mut summary.writes, &callee.writes)]
-            {
-                if body(node).is_none() || theirs.has_all_memory() {
-                    ours.add(theirs);
+struct Summarizer<'a> {
+    program: &'a Program,
+    graph: &'a CallGraph,
+    /// Until its component has had its turn, a node has only what it does by itself.
+    summaries: PrimaryMap<Node, Summary>,
+}
+
+impl<'a> Summarizer<'a> {
+    fn body(&self, node: Node) -> Option<&'a Function> {
+        let Callee::Func(func) = self.graph.nodes()[node] else { return None };
+        self.program.bodies[func].as_ref()
+    }
+
+    /// Gives the members of a component their summary. Its callees have theirs.
+    fn summarize(&mut self, component: &[Node]) {
+        let mut summary = Summary { observable: self.graph.is_cycle(component), ..Summary::default() };
+        for &node in component {
+            summary.add(&self.summaries[node]);
+            // A node without a body hands its own arguments on.
+            let has_body = self.body(node).is_some();
+            for &callee in self.graph.callees(node) {
+                if has_body {
+                    summary.add_apart_from_args(&self.summaries[callee]);
                 } else {
-                    ours.add_state(theirs);
+                    summary.add(&self.summaries[callee]);
                 }
             }
         }
-    }
-    for function in component.iter().filter_map(|&node| body(node)) {
-        add_memory(&mut summary, function, graph, summaries);
-    }
-
-    // Offsets from a parameter hold for a cycle only if it is one function that passes them on unchanged.
-    let keeps_params = match *component {
-        [node] if node == graph.unknown() => false,
-        _ if !graph.is_cycle(component) => true,
-        [node] if let Some(function) = body(node) => {
-            summaries[node.index()] = summary.clone();
-            add_memory(&mut summary, function, graph, summaries);
-            summary == summaries[node.index()]
+        for function in component.iter().filter_map(|&node| self.body(node)) {
+            self.add_memory(&mut summary, function);
         }
-        _ => false,
-    };
-    if !keeps_params {
-        summary.forget_params();
+        if !self.settle_params(component, &mut summary) {
+            summary.forget_params();
+        }
+        for &node in component {
+            self.summaries[node] = summary.clone();
+        }
     }
-    summary
-}
 
-/// Adds the memory that `function` and its callees touch.
-fn add_memory(summary: &mut Summary, function: &Function, graph: &CallGraph, summaries: &[Summary]) {
-    if summary.reads.has_all_memory() && summary.writes.has_all_memory() {
-        return;
+    /// Says whether offsets from a parameter hold for the component. In a cycle they do only if it is one
+    /// function, and going round once more adds nothing to `summary`.
+    fn settle_params(&mut self, component: &[Node], summary: &mut Summary) -> bool {
+        let &[node] = component else { return false };
+        if node == self.graph.unknown() {
+            return false;
+        }
+        if !self.graph.is_cycle(component) {
+            return true;
+        }
+        let Some(function) = self.body(node) else { return false };
+        self.summaries[node] = summary.clone();
+        self.add_memory(summary, function);
+        *summary == self.summaries[node]
     }
-    let cfg = Cfg::new(function);
-    let addresses = Addresses::new(function, &cfg);
-    for inst in function.instructions() {
-        addresses.read_by(inst).into_iter().for_each(|region| summary.reads.add_region(function, region));
-        addresses.written_by(inst).into_iter().for_each(|region| summary.writes.add_region(function, region));
-        let Some(callee) = graph.called_by(function.op(inst)) else { continue };
-        let callee = &summaries[callee.index()];
-        summary.reads.add_call(function, &addresses, &callee.reads, function.args(inst));
-        summary.writes.add_call(function, &addresses, &callee.writes, function.args(inst));
+
+    /// Adds the memory that `function` and its callees touch.
+    fn add_memory(&self, summary: &mut Summary, function: &Function) {
+        if summary.reads.has_all_memory() && summary.writes.has_all_memory() {
+            return;
+        }
+        let module = &self.program.module;
+        let cfg = Cfg::new(function);
+        let addresses = Addresses::new(function, &cfg);
+        for inst in function.instructions() {
+            let op = function.op(inst);
+            if let Some(callee) = self.graph.called_by(op) {
+                let callee = &self.summaries[callee];
+                summary.reads.add_call(function, &addresses, &callee.reads, function.args(inst));
+                summary.writes.add_call(function, &addresses, &callee.writes, function.args(inst));
+                continue;
+            }
+            if let Some(touched) = Touched::read_by(module, op) {
+                summary.reads.add_region(function, addresses.region_of(inst, touched));
+            }
+            if let Some(touched) = Touched::written_by(module, op) {
+                summary.writes.add_region(function, addresses.region_of(inst, touched));
+            }
+        }
     }
 }

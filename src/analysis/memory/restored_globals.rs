@@ -4,87 +4,119 @@
 //! depth of calls, that holds for every function that cannot reach one that fails the check. Only a
 //! few globals are tried, so the cost is linear.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rayon::prelude::*;
 
 use crate::analysis::program::import_effects;
-use crate::analysis::{CallGraph, Callee, Globals, Node};
+use crate::analysis::{CallGraph, Globals, Node};
 use crate::ir::*;
 
 const MAX_GLOBALS: usize = 2;
 
-/// For each node's index, the globals that it restores, among those that it has `written`.
+/// The globals that each node restores, among those that it has `written`.
 pub fn globals(
     program: &Program,
     graph: &CallGraph,
     written: impl Fn(Node) -> Globals + Sync,
-) -> Vec<Globals> {
+) -> SecondaryMap<Node, Globals> {
     let module = &program.module;
-    let mut restored = vec![Globals::default(); graph.nodes().len()];
+    let mut restored: SecondaryMap<Node, Globals> = SecondaryMap::new();
     let candidates = module.globals.iter().filter(|(_, global)| global.mutable && global.ty.is_integer());
     for (global, _) in candidates.take(MAX_GLOBALS) {
         let set = Globals::of(module, global);
         if set.is_approximate() {
             continue;
         }
-        let passes = |(node, callee): (usize, &Callee)| match *callee {
-            Callee::Func(func) if let Some(function) = &program.bodies[func] => {
-                !written(Node::new(node)).overlaps(set) || restores(function, global)
-            }
-            // The outside may call back in, and carry on after a trap.
-            Callee::Unknown => import_effects::is_the_host(program),
-            _ => true,
-        };
-        let mut holds: Vec<bool> =
-            graph.nodes().values().as_slice().par_iter().enumerate().map(passes).collect();
+        let writes = |node: Node| written(node).overlaps(set);
+        let mut failing = failing_by_themselves(program, graph, global, writes);
         graph.bottom_up(|component| {
-            let fine = |node: &Node| holds[node.index()] || !written(*node).overlaps(set);
-            let all = component.iter().all(|node| fine(node) && graph.callees(*node).iter().all(fine));
-            for node in component {
-                holds[node.index()] = all;
-                if all {
-                    restored[node.index()] = restored[node.index()].union(set);
-                }
+            let mut involved = component.iter().chain(component.iter().flat_map(|&node| graph.callees(node)));
+            if involved.any(|&node| failing.contains(node) && writes(node)) {
+                failing.extend(component.iter().copied());
+                return;
+            }
+            for &node in component {
+                restored[node] = restored[node].union(set);
             }
         });
     }
     restored
 }
 
-/// A value as the global's value on entry plus a constant, if it is that.
-type Distance = Option<i64>;
+/// The nodes that may leave `global` changed even if all their callees restore it.
+fn failing_by_themselves(
+    program: &Program,
+    graph: &CallGraph,
+    global: GlobalId,
+    writes: impl Fn(Node) -> bool + Sync,
+) -> EntitySet<Node> {
+    let writers = program.par_functions().filter(|&(func, _)| writes(func.into()));
+    let functions: Vec<Node> =
+        writers.filter(|(_, function)| !restores(function, global)).map(|(func, _)| func.into()).collect();
+    let mut failing = EntitySet::new();
+    failing.extend(functions);
+    // The outside may call back in, and carry on after a trap.
+    if !import_effects::is_the_host(program) {
+        failing.insert(graph.unknown());
+    }
+    failing
+}
 
+/// How a value relates to what the global held when the function was entered.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Distance {
+    /// It is that plus this constant.
+    Known(i64),
+    #[default]
+    Unknown,
+}
+
+/// Whether the global holds its first value at each return of `function`, provided that calls keep it.
 fn restores(function: &Function, global: GlobalId) -> bool {
-    let mut distances: Vec<Distance> = vec![None; function.value_count()];
-    let mut on_entry: Vec<Option<Distance>> = vec![None; function.blocks.len()];
-    on_entry[0] = Some(Some(0));
+    let mut distances: SecondaryMap<Value, Distance> = SecondaryMap::new();
+    let mut at_start: SecondaryMap<Block, Option<Distance>> = SecondaryMap::new();
+    at_start[Block::ENTRY] = Some(Distance::Known(0));
     for (block, data) in function.blocks.iter() {
-        let mut current = on_entry[block.index()].flatten();
+        let mut current = at_start[block].unwrap_or_default();
         for &inst in &data.insts {
             let args = function.args(inst);
-            let moved = |sign: i64| {
-                let step = function.int(args[1])?.wrapping_mul(sign);
-                Some(Const::int(function.ty(inst), distances[args[0].index()]?.wrapping_add(step)).signed())
-            };
             match function.op(inst) {
-                Op::GlobalGet(id) if id == global => distances[inst.index()] = current,
-                Op::GlobalSet(id) if id == global => current = distances[args[0].index()],
+                Op::GlobalGet(id) if id == global => distances[inst] = current,
+                Op::GlobalSet(id) if id == global => current = distances[args[0]],
                 // A callee that throws restores nothing.
-                Op::Caught => current = None,
-                Op::Prim(Prim::I32Add | Prim::I64Add) => distances[inst.index()] = moved(1),
-                Op::Prim(Prim::I32Sub | Prim::I64Sub) => distances[inst.index()] = moved(-1),
+                Op::Caught => current = Distance::Unknown,
+                _ if let Some(step) = constant_step(function, inst)
+                    && let Distance::Known(from) = distances[args[0]] =>
+                {
+                    let sum = Const::int(function.ty(inst), from.wrapping_add(step));
+                    distances[inst] = Distance::Known(sum.signed());
+                }
                 _ => {}
             }
         }
-        if data.exit == Exit::Return && current != Some(0) {
+        if data.exit == Exit::Return && current != Distance::Known(0) {
             return false;
         }
         for edge in &data.edges {
-            let known = on_entry[edge.target.index()].get_or_insert(current);
-            if *known != current && known.take().is_some() && edge.target <= block {
+            let assumed = at_start[edge.target].get_or_insert(current);
+            if *assumed == current || *assumed == Distance::Unknown {
+                continue;
+            }
+            // A block that has been visited has relied on the assumption.
+            if edge.target <= block {
                 return false;
             }
+            *assumed = Distance::Unknown;
         }
     }
     true
+}
+
+/// What `inst` adds to its first operand, if that is a constant.
+fn constant_step(function: &Function, inst: Value) -> Option<i64> {
+    match function.op(inst) {
+        Op::Prim(Prim::I32Add | Prim::I64Add) => function.int(function.args(inst)[1]),
+        Op::Prim(Prim::I32Sub | Prim::I64Sub) => Some(function.int(function.args(inst)[1])?.wrapping_neg()),
+        _ => None,
+    }
 }

@@ -2,16 +2,17 @@
 //!
 //! Indirect calls through a table whose contents are known meet in one node per table and type, so the
 //! graph stays linear in the program. All other indirect calls, and calls of references, go to one node,
-//! [`Callee::Unknown`], which may call every function whose reference escapes. So may an import that is not WASI's.
+//! [`Callee::Unknown`], which may call every function whose reference escapes. So may an import that is not
+//! WASI's.
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::import_effects;
-use crate::analysis::TableFacts;
+use crate::analysis::ConstantTables;
 use crate::ir::*;
-use crate::runtime::abi::MAX_TABLE_LEN;
+use crate::support::reachable;
 
 /// A node of the graph. Each function's has the function's index.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,67 +40,86 @@ pub enum Callee {
 pub struct CallGraph {
     nodes: PrimaryMap<Node, Callee>,
     /// Sorted, without repeats.
-    callees: Vec<Vec<Node>>,
-    /// What each table holds for good, if that is known. Slots past the end are null.
-    tables: PrimaryMap<TableId, Option<Vec<Option<FuncId>>>>,
+    callees: SecondaryMap<Node, Vec<Node>>,
+    tables: ConstantTables,
     slots: FxHashMap<(TableId, TypeId), Node>,
     unknown: Node,
     nothing: Node,
     /// The functions that run once each, in order, before anything else.
     entries: Vec<FuncId>,
-    /// Whether a function can be reached other than by a direct call.
-    exposed: Vec<bool>,
+    /// The functions that can be reached other than by a direct call.
+    exposed: EntitySet<Node>,
+}
+
+/// What one body calls, and how it gets hold of references.
+#[derive(Default)]
+struct Scan {
+    callees: Vec<Node>,
+    references: Vec<FuncId>,
+    tables_read: Vec<TableId>,
 }
 
 impl CallGraph {
     pub fn new(program: &Program) -> CallGraph {
-        let module = &program.module;
-        let mut nodes: PrimaryMap<Node, Callee> = module.funcs.keys().map(Callee::Func).collect();
+        let mut nodes: PrimaryMap<Node, Callee> = program.module.funcs.keys().map(Callee::Func).collect();
         let mut graph = CallGraph {
             unknown: nodes.push(Callee::Unknown),
             nothing: nodes.push(Callee::Nothing),
-            callees: vec![vec![]; nodes.len()],
+            callees: SecondaryMap::with_capacity(nodes.len()),
             nodes,
-            tables: table_contents(program),
+            tables: ConstantTables::of(program),
             slots: FxHashMap::default(),
             entries: entries(program),
-            exposed: vec![false; module.funcs.len()],
+            exposed: EntitySet::new(),
         };
-        for (table, contents) in graph.tables.iter() {
-            for &func in contents.iter().flatten().flatten() {
-                let ty = module.funcs[func].ty;
-                let node = *graph.slots.entry((table, ty)).or_insert_with(|| {
-                    graph.callees.push(vec![]);
-                    graph.nodes.push(Callee::Slots(table, ty))
-                });
-                graph.callees[node.index()].push(func.into());
+        graph.add_slots(&program.module);
+        graph.add_calls(program);
+        for (node, callee) in graph.nodes.iter() {
+            if let Callee::Slots(..) | Callee::Unknown = callee {
+                graph.callees[node].sort_unstable();
+                graph.callees[node].dedup();
+                graph.exposed.extend(graph.callees[node].iter().copied());
             }
         }
+        graph.exposed.extend(graph.entries.iter().copied().map(Node::from));
+        graph
+    }
 
-        let scans: Vec<_> =
-            program.par_functions().map(|(id, function)| (id, graph.scan(function))).collect();
-        let mut read = vec![false; module.tables.len()];
+    /// Adds a node for each type in each constant table.
+    fn add_slots(&mut self, module: &Module) {
+        for (table, contents) in self.tables.iter() {
+            for (_, func) in contents.functions() {
+                let ty = module.funcs[func].ty;
+                let node = self
+                    .slots
+                    .entry((table, ty))
+                    .or_insert_with(|| self.nodes.push(Callee::Slots(table, ty)));
+                self.callees[*node].push(func.into());
+            }
+        }
+    }
+
+    /// Adds the edges that leave functions, and those that leave the unknown node.
+    fn add_calls(&mut self, program: &Program) {
+        let scans: Vec<_> = program.par_functions().map(|(id, function)| (id, self.scan(function))).collect();
+        let mut tables_read = EntitySet::new();
         let mut escaped = vec![];
         for (id, scan) in scans {
-            graph.callees[id.index()] = scan.callees;
-            scan.tables_read.iter().for_each(|table| read[table.index()] = true);
+            self.callees[id.into()] = scan.callees;
+            tables_read.extend(scan.tables_read);
             escaped.extend(scan.references);
         }
-        escaped.extend(graph.escaping_from_module(program, &read));
-        graph.callees[graph.unknown.index()] = escaped.into_iter().map(Node::from).collect();
-        for (func, _) in module.funcs.iter().filter(|(_, func)| func.import.is_some()) {
-            if !program.is_readonly_import(func) && !import_effects::provides(program, func) {
-                graph.callees[func.index()].push(graph.unknown);
+        escaped.extend(self.escaping_from_module(program, &tables_read));
+        self.callees[self.unknown] = escaped.into_iter().map(Node::from).collect();
+
+        for (func, decl) in program.module.funcs.iter() {
+            if decl.import.is_some()
+                && !program.is_readonly_import(func)
+                && !import_effects::provides(program, func)
+            {
+                self.callees[func.into()].push(self.unknown);
             }
         }
-
-        for callees in &mut graph.callees[graph.unknown.index()..] {
-            callees.sort_unstable();
-            callees.dedup();
-            callees.iter().for_each(|func| graph.exposed[func.index()] = true);
-        }
-        graph.entries.iter().for_each(|func| graph.exposed[func.index()] = true);
-        graph
     }
 
     fn scan(&self, function: &Function) -> Scan {
@@ -116,27 +136,37 @@ impl CallGraph {
         scan
     }
 
-    /// The functions whose references get out through exports, globals and segments.
-    fn escaping_from_module(&self, program: &Program, tables_read: &[bool]) -> Vec<FuncId> {
+    /// The functions whose references get out through segments, tables, globals and exports.
+    fn escaping_from_module(&self, program: &Program, tables_read: &EntitySet<TableId>) -> Vec<FuncId> {
         let module = &program.module;
-        let table_leaks = |table: TableId| tables_read[table.index()] || self.tables[table].is_none();
-        let leaks = |elem: &&ElemSegment| match elem.mode {
-            SegmentMode::Active { target, .. } => table_leaks(target),
-            SegmentMode::Passive => true,
-            SegmentMode::Declared => false,
-        };
-        let items = module.elems.values().filter(leaks).flat_map(|elem| &elem.items);
-        let leaking = module.tables.iter().filter(|&(id, _)| table_leaks(id));
-        let items = items.chain(leaking.filter_map(|(_, table)| table.init.as_ref()));
-        let globals = module.globals.values().filter_map(|global| match &global.source {
-            GlobalSource::Init(init) => Some(init),
-            GlobalSource::Import(_) => None,
-        });
-        let exports = module.exports.iter().filter_map(|export| match (export.entity, &program.world) {
-            (Entity::Func(func), World::Open) => Some(func),
-            _ => None,
-        });
-        items.chain(globals).filter_map(Init::func).chain(exports).collect()
+        let table_leaks = |table: TableId| tables_read.contains(table) || self.tables.get(table).is_none();
+        let mut escaping = vec![];
+        for elem in module.elems.values() {
+            let leaks = match elem.mode {
+                SegmentMode::Active { target, .. } => table_leaks(target),
+                SegmentMode::Passive => true,
+                SegmentMode::Declared => false,
+            };
+            if leaks {
+                escaping.extend(elem.items.iter().filter_map(Init::func));
+            }
+        }
+        for (id, table) in module.tables.iter() {
+            if let Some(Init::Func(func)) = table.init
+                && table_leaks(id)
+            {
+                escaping.push(func);
+            }
+        }
+        for global in module.globals.values() {
+            if let GlobalSource::Init(Init::Func(func)) = global.source {
+                escaping.push(func);
+            }
+        }
+        if let World::Open = program.world {
+            escaping.extend(module.exports.iter().filter_map(|export| export.entity.func()));
+        }
+        escaping
     }
 
     pub fn nodes(&self) -> &PrimaryMap<Node, Callee> {
@@ -144,7 +174,7 @@ impl CallGraph {
     }
 
     pub fn callees(&self, node: Node) -> &[Node] {
-        &self.callees[node.index()]
+        &self.callees[node]
     }
 
     pub fn unknown(&self) -> Node {
@@ -159,13 +189,13 @@ impl CallGraph {
     /// The function that sees the module's initial state: it runs first, and never again.
     pub fn first_to_run(&self) -> Option<FuncId> {
         let (&first, later) = self.entries.split_first()?;
-        let called = self.callees.iter().any(|callees| callees.binary_search(&first.into()).is_ok());
-        (!called && !later.contains(&first)).then_some(first)
+        let is_called = self.callees.values().any(|callees| callees.binary_search(&first.into()).is_ok());
+        if is_called || later.contains(&first) { None } else { Some(first) }
     }
 
-    /// Whether `func` can be reached other than by a direct call, so that its signature must stay.
+    /// Whether `func` can be reached other than by a direct call.
     pub fn is_exposed(&self, func: FuncId) -> bool {
-        self.exposed[func.index()]
+        self.exposed.contains(func.into())
     }
 
     /// What `op` calls, if it is a call.
@@ -173,64 +203,48 @@ impl CallGraph {
         Some(match op {
             Op::Call(func) => func.into(),
             Op::CallRef(_) => self.unknown,
-            Op::CallIndirect(table, _) if self.tables[table].is_none() => self.unknown,
+            Op::CallIndirect(table, _) if self.tables.get(table).is_none() => self.unknown,
             Op::CallIndirect(table, ty) => self.slots.get(&(table, ty)).copied().unwrap_or(self.nothing),
             _ => return None,
         })
     }
 
-    /// What `table` always holds, if that is known. Slots past the end are null.
-    pub fn table(&self, table: TableId) -> Option<&[Option<FuncId>]> {
-        self.tables[table].as_deref()
+    /// The nodes that the program can reach.
+    pub fn reachable(&self) -> EntitySet<Node> {
+        reachable(self.roots(), |node, successors| successors.extend(self.callees(node)))
     }
 
-    /// The function that the indirect call `op` reaches at `index`, if that is known and it does not trap.
-    pub fn target(&self, module: &Module, op: Op, index: Const) -> Option<FuncId> {
-        let Op::CallIndirect(table, ty) = op else { return None };
-        self.table(table)?.get(index.unsigned() as usize)?.filter(|&func| module.funcs[func].ty == ty)
-    }
-
-    /// For each node's index, whether the program can reach it.
-    pub fn reachable(&self) -> Vec<bool> {
-        let mut reached = vec![false; self.nodes.len()];
-        let mut stack: Vec<Node> = self.roots().collect();
-        while let Some(node) = stack.pop() {
-            if !std::mem::replace(&mut reached[node.index()], true) {
-                stack.extend(self.callees(node));
+    /// Every function, after its callees unless they are in a cycle with it.
+    pub fn callees_first(&self) -> Vec<FuncId> {
+        let mut order = vec![];
+        self.bottom_up(|component| {
+            for &node in component.iter().rev() {
+                if let Callee::Func(func) = self.nodes[node] {
+                    order.push(func);
+                }
             }
-        }
-        reached
+        });
+        order
     }
 
     /// Visits the strongly connected components, callees first, by Tarjan's algorithm.
     pub fn bottom_up(&self, mut visit: impl FnMut(&[Node])) {
-        const NEW: usize = usize::MAX;
-        const DONE: usize = usize::MAX - 1;
-        // For each open node, the lowest position in `open` that it is known to reach.
-        let mut lowest = vec![NEW; self.nodes.len()];
-        let (mut open, mut path) = (vec![], vec![]);
+        let mut search = ComponentSearch::default();
         for root in self.nodes.keys() {
-            let mut next = Some(root).filter(|root| lowest[root.index()] == NEW);
-            loop {
-                if let Some(node) = next.take() {
-                    lowest[node.index()] = open.len();
-                    path.push((node, open.len(), 0));
-                    open.push(node);
-                }
-                let Some(&mut (node, position, ref mut edge)) = path.last_mut() else { break };
-                match self.callees(node).get(*edge) {
-                    Some(&callee) if lowest[callee.index()] == NEW => next = Some(callee),
-                    Some(callee) => {
-                        lowest[node.index()] = lowest[node.index()].min(lowest[callee.index()]);
-                        *edge += 1;
-                    }
-                    None => {
-                        path.pop();
-                        if lowest[node.index()] == position {
-                            visit(&open[position..]);
-                            open.drain(position..).for_each(|member| lowest[member.index()] = DONE);
-                        }
-                    }
+            if search.marks[root] == Mark::New {
+                search.enter(root);
+            }
+            while let Some(frame) = search.path.last_mut() {
+                let Some(&callee) = self.callees(frame.node).get(frame.next_edge) else {
+                    search.leave(&mut visit);
+                    continue;
+                };
+                // The edge to a new callee is looked at again once that callee has been left.
+                if search.marks[callee] == Mark::New {
+                    search.enter(callee);
+                } else {
+                    search.marks[frame.node] = search.marks[frame.node].min(search.marks[callee]);
+                    frame.next_edge += 1;
                 }
             }
         }
@@ -243,48 +257,53 @@ impl CallGraph {
 }
 
 #[derive(Default)]
-struct Scan {
-    callees: Vec<Node>,
-    references: Vec<FuncId>,
-    tables_read: Vec<TableId>,
+struct ComponentSearch {
+    marks: SecondaryMap<Node, Mark>,
+    /// The nodes that have been entered and are in no finished component.
+    open: Vec<Node>,
+    path: Vec<Frame>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Mark {
+    /// The lowest position in `open` that the node is known to reach. This sorts before the others.
+    Open(u32),
+    Finished,
+    #[default]
+    New,
+}
+
+struct Frame {
+    node: Node,
+    /// Where the node is in `open`.
+    position: u32,
+    next_edge: usize,
+}
+
+impl ComponentSearch {
+    fn enter(&mut self, node: Node) {
+        let position = self.open.len() as u32;
+        self.marks[node] = Mark::Open(position);
+        self.open.push(node);
+        self.path.push(Frame { node, position, next_edge: 0 });
+    }
+
+    /// Leaves the last node of the path. If it reaches nothing that was entered before it, it ends a component.
+    fn leave(&mut self, visit: &mut impl FnMut(&[Node])) {
+        let Frame { node, position, .. } = self.path.pop().expect("the path has a node");
+        if self.marks[node] == Mark::Open(position) {
+            visit(&self.open[position as usize..]);
+            for member in self.open.drain(position as usize..) {
+                self.marks[member] = Mark::Finished;
+            }
+        }
+    }
 }
 
 fn entries(program: &Program) -> Vec<FuncId> {
-    let names = match &program.world {
-        World::Closed { entries } => &entries[..],
-        World::Open => &[],
-    };
-    let exports = names.iter().filter_map(|name| match program.module.export(name)? {
-        Entity::Func(func) => Some(func),
-        _ => None,
-    });
-    program.module.start.into_iter().chain(exports).collect()
-}
-
-fn table_contents(program: &Program) -> PrimaryMap<TableId, Option<Vec<Option<FuncId>>>> {
-    let module = &program.module;
-    let complete = !module.may_run_half_initialized();
-    let initial = |(table, facts): (&Table, &TableFacts)| match table.init {
-        _ if !facts.constant || !complete || table.limits.min > MAX_TABLE_LEN => None,
-        None => Some(vec![]),
-        Some(ref init) => Some(vec![Some(init.func()?); table.limits.min as usize]),
-    };
-    let mut tables: PrimaryMap<TableId, _> =
-        module.tables.values().zip(TableFacts::of(program).values()).map(initial).collect();
-    for elem in module.elems.values() {
-        let SegmentMode::Active { target, ref offset } = elem.mode else { continue };
-        tables[target] = tables[target].take().and_then(|mut slots| {
-            let Init::Const(offset) = offset else { return None };
-            let start = offset.unsigned() as usize;
-            let end = start.checked_add(elem.items.len())?;
-            let computed = elem.items.iter().any(|item| matches!(item, Init::Computed(_)));
-            if computed || end as u64 > module.tables[target].limits.min {
-                return None;
-            }
-            slots.resize(slots.len().max(end), None);
-            slots[start..].iter_mut().zip(&elem.items).for_each(|(slot, item)| *slot = item.func());
-            Some(slots)
-        });
+    let mut entries = Vec::from_iter(program.module.start);
+    if let World::Closed { entries: names } = &program.world {
+        entries.extend(names.iter().filter_map(|name| program.module.export(name)?.func()));
     }
-    tables
+    entries
 }

@@ -1,6 +1,6 @@
 //! What is known of the imports of a closed world, read from the table in `runtime::imports`.
 
-use crate::analysis::{Footprint, Span, offsets};
+use crate::analysis::{Area, Footprint, offsets};
 use crate::ir::{Entity, FuncId, Module, Program, Type, World};
 use crate::runtime::imports::{self, Extent, Param, Role};
 
@@ -43,7 +43,7 @@ fn footprint(module: &Module, func: FuncId, extent: fn(Role) -> Extent) -> Footp
     for &role in row.roles {
         match extent(role) {
             Extent::Nothing => {}
-            Extent::Bytes(size) => footprint.add_span(Span::from_param(param, offsets(0, size.into()))),
+            Extent::Bytes(size) => footprint.add_area(Area::from_param(param, offsets(0, size.into()))),
             Extent::Unknown => footprint.add_all_memory(),
         }
         param += types(role.param()).len() as u32;

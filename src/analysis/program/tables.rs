@@ -1,8 +1,9 @@
 //! What can happen to each table once its active segments are in place.
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 
+use super::initial::{self, TableContents};
 use crate::ir::{Entity, Op, Program, State, TableId};
 
 #[derive(Clone, Copy, Debug)]
@@ -15,28 +16,56 @@ pub struct TableFacts {
 
 impl TableFacts {
     pub fn of(program: &Program) -> PrimaryMap<TableId, TableFacts> {
-        let tables = &program.module.tables;
-        let own = tables.values().map(|table| table.import.is_none());
-        let mut facts: PrimaryMap<_, _> =
-            own.map(|own| TableFacts { constant: own, fixed_size: own }).collect();
+        let mut facts = PrimaryMap::new();
+        for table in program.module.tables.values() {
+            let is_own = table.import.is_none();
+            facts.push(TableFacts { constant: is_own, fixed_size: is_own });
+        }
         for export in program.live_exports() {
             if let Entity::Table(table) = export.entity {
                 facts[table] = TableFacts { constant: false, fixed_size: false };
             }
         }
-        let writes = program.par_functions().flat_map_iter(|(_, function)| {
-            function.ops().filter_map(|op| match op.effects().writes {
-                State::Table(table) => Some((table, matches!(op, Op::TableGrow(_)))),
-                _ => None,
-            })
-        });
-        for (table, grows) in writes.collect::<Vec<_>>() {
+        let writes: Vec<(TableId, Op)> = program
+            .par_functions()
+            .flat_map_iter(|(_, function)| function.ops().filter_map(table_write))
+            .collect();
+        for (table, op) in writes {
             facts[table].constant = false;
-            facts[table].fixed_size &= !grows;
+            if let Op::TableGrow(_) = op {
+                facts[table].fixed_size = false;
+            }
         }
-        for (index, table) in tables.values().enumerate() {
-            facts[TableId::new(index)].fixed_size |= table.limits.max == Some(table.limits.min);
+        for (id, table) in program.module.tables.iter() {
+            if table.limits.max == Some(table.limits.min) {
+                facts[id].fixed_size = true;
+            }
         }
         facts
+    }
+}
+
+/// What each table holds for good, if that is known.
+pub struct ConstantTables(PrimaryMap<TableId, Option<TableContents>>);
+
+impl ConstantTables {
+    pub fn of(program: &Program) -> ConstantTables {
+        let facts = TableFacts::of(program);
+        ConstantTables(initial::tables(&program.module, |table| facts[table].constant))
+    }
+
+    pub fn get(&self, table: TableId) -> Option<&TableContents> {
+        self.0[table].as_ref()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (TableId, &TableContents)> {
+        self.0.iter().filter_map(|(table, contents)| Some((table, contents.as_ref()?)))
+    }
+}
+
+fn table_write(op: Op) -> Option<(TableId, Op)> {
+    match op.effects().writes {
+        State::Table(table) => Some((table, op)),
+        _ => None,
     }
 }

@@ -2,37 +2,48 @@
 
 use std::io::{self, Write};
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::EntitySet;
 
+use super::brevity::shortened;
 use crate::analysis::{CallGraph, Callee, Node};
 use crate::ir::{FuncId, Program};
 use crate::support::escape::printable;
 
 /// Writes the whole graph, or `only` one function with its callers and callees.
 pub fn call_graph(program: &Program, only: Option<FuncId>, out: &mut impl Write) -> io::Result<()> {
-    let (module, graph) = (&program.module, CallGraph::new(program));
+    let graph = CallGraph::new(program);
     let is_wanted = |node: Node| only.is_none_or(|only| node == only.into());
-    let edges =
-        graph.nodes().keys().flat_map(|node| graph.callees(node).iter().map(move |&callee| (node, callee)));
-    let edges: Vec<_> = edges.filter(|&(caller, callee)| is_wanted(caller) || is_wanted(callee)).collect();
-    let is_shown = |(node, callee): (Node, &Callee)| matches!(callee, Callee::Func(_)) && is_wanted(node);
-    let mut shown: Vec<bool> = graph.nodes().iter().map(is_shown).collect();
-    edges.iter().flat_map(|&(caller, callee)| [caller, callee]).for_each(|node| shown[node.index()] = true);
+    let mut shown = EntitySet::new();
+    let mut edges = vec![];
+    for (caller, kind) in graph.nodes().iter() {
+        if matches!(kind, Callee::Func(_)) && is_wanted(caller) {
+            shown.insert(caller);
+        }
+        for &callee in graph.callees(caller) {
+            if is_wanted(caller) || is_wanted(callee) {
+                shown.extend([caller, callee]);
+                edges.push((caller, callee));
+            }
+        }
+    }
 
+    let module = &program.module;
     let reachable = graph.reachable();
     writeln!(out, "digraph calls {{")?;
-    for (node, &callee) in graph.nodes().iter().filter(|(node, _)| shown[node.index()]) {
-        let (label, shape) = match callee {
+    for node in shown.iter() {
+        let (label, shape) = match graph.nodes()[node] {
             Callee::Func(func) if program.bodies[func].is_some() => (module.name(func), "box"),
             Callee::Func(func) => (module.name(func), "ellipse"),
-            Callee::Slots(table, ty) => (format!("{table} {}", module.types[ty]), "diamond"),
+            Callee::Slots(table, ty) => (shortened(format!("{table} {}", module.types[ty])), "diamond"),
             Callee::Unknown => ("outside or unknown".to_string(), "diamond"),
             Callee::Nothing => ("no such function: traps".to_string(), "diamond"),
         };
-        let style = if reachable[node.index()] { "" } else { ", style=dashed" };
+        let style = if reachable.contains(node) { "" } else { ", style=dashed" };
         writeln!(out, "  {node} [label=\"{}\", shape={shape}{style}];", escaped(&label))?;
     }
-    edges.iter().try_for_each(|(caller, callee)| writeln!(out, "  {caller} -> {callee};"))?;
+    for (caller, callee) in edges {
+        writeln!(out, "  {caller} -> {callee};")?;
+    }
     writeln!(out, "}}")
 }
 

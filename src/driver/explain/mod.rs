@@ -1,5 +1,6 @@
 //! Says what the optimizer proved and did, function by function.
 
+mod brevity;
 mod graphviz;
 mod render;
 
@@ -7,14 +8,16 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use graphviz::call_graph;
 pub use render::{json, text};
 
-use crate::analysis::{Accesses, Cfg, InitialState, ModRef, Search, Source};
-use crate::ir::{FuncId, Op, Program};
+use crate::analysis::{Accesses, Cfg, InitialState, ModRef, Outlook, Search, Source};
+use crate::ir::{FuncDecl, FuncId, Function, Module, Op, Program};
 use crate::passes::{self, Noted, Remark};
 use crate::settings::Settings;
+use brevity::{Describer, shorten_names, shortened};
 
 /// One function of the input, or a clone of it.
 #[derive(Default)]
@@ -25,78 +28,126 @@ pub struct Report {
     /// What it and its callees may change, in terms of the input. A clone has no list of its own.
     pub may_modify: Option<Vec<String>>,
     pub remarks: Vec<Remark>,
-    /// Each load that stayed because of a store or a call, with that instruction.
-    pub blocked_loads: Vec<(String, String)>,
+    pub blocked_loads: Vec<BlockedLoad>,
     /// Its optimized body, if that was asked for.
     pub body: Option<String>,
 }
 
-/// Optimizes `program`, and reports on all its functions, or in more detail on `only` that one and its clones.
+/// A load that stayed, and the store or call that may change its bytes.
+pub struct BlockedLoad {
+    pub load: String,
+    pub blocker: String,
+}
+
+/// The reports so far, by the index in the input and the number of the clone.
+#[derive(Default)]
+struct Reports(BTreeMap<(u32, u32), Report>);
+
+impl Reports {
+    /// The report on a function. The first name that it is given stays.
+    fn on(&mut self, origin: u32, clone: u32, name: String) -> &mut Report {
+        self.0.entry((origin, clone)).or_insert(Report { name, index: origin, ..Report::default() })
+    }
+}
+
+/// Optimizes `program`, and reports on all its functions, or in more detail on `only` one and its clones.
 pub fn reports(mut program: Program, only: Option<FuncId>, settings: &Settings) -> Result<Vec<Report>> {
     let is_wanted = |origin: u32| only.is_none_or(|only| only.as_u32() == origin);
-    let mut reports = BTreeMap::<(u32, u32), Report>::new();
+    let mut reports = Reports::default();
     let mod_ref = ModRef::new(&program);
+    let describer = Describer::new(&program.module);
     for id in program.module.funcs.keys().filter(|id| is_wanted(id.as_u32())) {
-        let may_modify = Some(mod_ref.of(id).writes.describe(&program.module));
-        reports.insert(
-            (id.as_u32(), 0),
-            Report { name: program.module.name(id), may_modify, ..Report::default() },
-        );
+        let report = reports.on(id.as_u32(), 0, program.module.name(id));
+        report.may_modify = Some(describer.describe(&mod_ref.of(id).writes));
     }
 
+    // Each heading now has its whole name. Remarks and quoted calls repeat names without limit.
+    shorten_names(&mut program.module);
     for Noted { origin, clone, name, remark } in passes::explain(&mut program, settings)? {
         if is_wanted(origin) {
-            let report = reports.entry((origin, clone)).or_default();
-            report.name = name;
-            add(&mut report.remarks, remark);
+            reports.on(origin, clone, name).remarks.push(remark);
         }
     }
-
-    let (module, mod_ref, initial) =
-        (&program.module, ModRef::new(&program), InitialState::new(&program.module));
-    let finals = program.par_functions().filter(|&(id, _)| is_wanted(module.funcs[id].origin)).map(
-        |(id, function)| {
-            let cfg = Cfg::new(function);
-            let blocked = blocked_loads(&Accesses::new(module, &mod_ref, function, &cfg), &cfg, &initial);
-            (id, blocked, only.map(|_| function.display(module, id).to_string()))
-        },
-    );
-    for (id, blocked_loads, body) in finals.collect::<Vec<_>>() {
-        let report = reports.entry((module.funcs[id].origin, module.funcs[id].clone)).or_default();
-        (report.name, report.blocked_loads, report.body) = (module.name(id), blocked_loads, body);
+    for report in reports.0.values_mut() {
+        report.remarks = consolidated(std::mem::take(&mut report.remarks));
     }
-    Ok(reports.into_iter().map(|((index, _), report)| Report { index, ..report }).collect())
+
+    let module = &program.module;
+    let mod_ref = ModRef::new(&program);
+    let initial = InitialState::new(module);
+    let wanted = program.par_functions().filter(|&(id, _)| is_wanted(module.funcs[id].origin));
+    let survivors: Vec<_> = wanted
+        .map(|(id, function)| (id, function, blocked_loads(module, &mod_ref, &initial, function)))
+        .collect();
+    for (id, function, blocked_loads) in survivors {
+        let FuncDecl { origin, clone, .. } = module.funcs[id];
+        let report = reports.on(origin, clone, module.name(id));
+        report.blocked_loads = blocked_loads;
+        if only.is_some() {
+            report.body = Some(function.display(module, id).to_string());
+        }
+    }
+    Ok(reports.0.into_values().collect())
 }
 
-/// Adds a remark. Passes run more than once, so counts are summed and facts are said once.
-fn add(remarks: &mut Vec<Remark>, new: Remark) {
+/// Passes run more than once, so this sums each kind of count, and says each fact once.
+fn consolidated(remarks: Vec<Remark>) -> Vec<Remark> {
     use Remark::*;
-    if !matches!(new, Cloned { .. } | MadeDirect { .. } | Inlined { .. }) {
-        for old in remarks.iter_mut() {
-            match (old, &new) {
-                (Threaded { edges: sum }, Threaded { edges: more })
-                | (Forwarded { loads: sum }, Forwarded { loads: more })
-                | (DeadStores { stores: sum }, DeadStores { stores: more }) => return *sum += more,
-                (old, new) if old == new => return,
-                _ => {}
+    let mut kept: Vec<Remark> = vec![];
+    let mut facts = FxHashSet::default();
+    let mut positions_of_counts = FxHashMap::default();
+    for remark in remarks {
+        match remark {
+            Cloned { .. } | MadeDirect { .. } | Inlined { .. } => kept.push(remark),
+            ConstantParam { .. } | ConstantResult { .. } | Promoted { .. } | Removed => {
+                if facts.insert(remark.clone()) {
+                    kept.push(remark);
+                }
+            }
+            Threaded { edges: more } | Forwarded { loads: more } | DeadStores { stores: more } => {
+                let position =
+                    *positions_of_counts.entry(std::mem::discriminant(&remark)).or_insert(kept.len());
+                match kept.get_mut(position) {
+                    Some(Threaded { edges: sum } | Forwarded { loads: sum } | DeadStores { stores: sum }) => {
+                        *sum += more;
+                    }
+                    _ => kept.push(remark),
+                }
             }
         }
     }
-    remarks.push(new);
+    kept
 }
 
-fn blocked_loads(accesses: &Accesses, cfg: &Cfg, initial: &InitialState) -> Vec<(String, String)> {
-    let Accesses { module, function, .. } = *accesses;
-    let (mut search, mut blocked) = (Search::new(accesses, cfg, initial, false), vec![]);
+fn blocked_loads(
+    module: &Module,
+    mod_ref: &ModRef,
+    initial: &InitialState,
+    function: &Function,
+) -> Vec<BlockedLoad> {
+    let cfg = Cfg::new(function);
+    let accesses = Accesses::new(module, mod_ref, function, &cfg);
+    let mut search = Search::new(&accesses, &cfg, initial, false);
+    let mut pairs = vec![];
     for group in accesses.groups() {
         search.next_location();
-        for load in group.members.into_iter().filter(|&access| matches!(function.op(access), Op::Load(_))) {
-            if let Source::Blocked(blocker) = search.before(load, false).source {
-                blocked.push((load, blocker));
+        for access in group.members {
+            if let Op::Load(_) = function.op(access)
+                && let Source::Blocked(blocker) = search.before(access, Outlook::Pessimistic).source
+            {
+                pairs.push((access, blocker));
             }
         }
     }
-    blocked.sort_unstable();
-    let text = |inst| function.display_inst(module, inst);
-    blocked.into_iter().map(|(load, blocker)| (text(load), text(blocker))).collect()
+    pairs.sort_unstable();
+
+    // One call with many arguments may block many loads, so it is put into words only once.
+    let mut quotes = FxHashMap::default();
+    let mut blocked = vec![];
+    for (load, blocker) in pairs {
+        let quote =
+            quotes.entry(blocker).or_insert_with(|| shortened(function.display_inst(module, blocker)));
+        blocked.push(BlockedLoad { load: function.display_inst(module, load), blocker: quote.clone() });
+    }
+    blocked
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::Report;
+use super::{BlockedLoad, Report};
 use crate::ir::Const;
 use crate::passes::Remark;
 use crate::support::escape::printable;
@@ -12,16 +12,20 @@ use crate::support::escape::printable;
 pub fn text(reports: &[Report], out: &mut impl Write) -> io::Result<()> {
     for report in reports {
         writeln!(out, "{}", printable(&report.name))?;
-        let modifies = report.may_modify.iter().map(|parts| match &parts[..] {
-            [] => "modifies nothing".to_string(),
-            _ => format!("may modify {}", parts.join(", ")),
-        });
-        let blocked =
-            report.blocked_loads.iter().map(|(load, blocker)| format!("`{load}` is blocked by `{blocker}`"));
-        for line in modifies.chain(report.remarks.iter().map(sentence)).chain(blocked) {
-            writeln!(out, "  {}", printable(&line))?;
+        match report.may_modify.as_deref() {
+            None => {}
+            Some([]) => writeln!(out, "  modifies nothing")?,
+            Some(parts) => writeln!(out, "  may modify {}", parts.join(", "))?,
         }
-        report.body.iter().try_for_each(|body| writeln!(out, "\n{body}"))?;
+        for remark in &report.remarks {
+            writeln!(out, "  {}", printable(&sentence(remark)))?;
+        }
+        for BlockedLoad { load, blocker } in &report.blocked_loads {
+            writeln!(out, "  `{}` is blocked by `{}`", printable(load), printable(blocker))?;
+        }
+        if let Some(body) = &report.body {
+            writeln!(out, "\n{body}")?;
+        }
     }
     Ok(())
 }
@@ -51,15 +55,19 @@ fn sentence(remark: &Remark) -> String {
 pub fn json(reports: &[Report], out: &mut impl Write) -> io::Result<()> {
     write!(out, "{{\"functions\": [")?;
     for (position, report) in reports.iter().enumerate() {
-        let blocked = |(load, blocker): &(String, String)| json!({"load": load, "blocked_by": blocker});
+        let blocked = |it: &BlockedLoad| json!({"load": it.load, "blocked_by": it.blocker});
         let mut function = json!({
             "name": report.name,
             "index": report.index,
             "remarks": Vec::from_iter(report.remarks.iter().map(record)),
             "blocked_loads": Vec::from_iter(report.blocked_loads.iter().map(blocked)),
         });
-        report.may_modify.iter().for_each(|parts| function["may_modify"] = json!(parts));
-        report.body.iter().for_each(|body| function["body"] = json!(body));
+        if let Some(parts) = &report.may_modify {
+            function["may_modify"] = json!(parts);
+        }
+        if let Some(body) = &report.body {
+            function["body"] = json!(body);
+        }
         write!(out, "{}\n  {}", if position == 0 { "" } else { "," }, for_terminal(&function))?;
     }
     writeln!(out, "\n]}}")
@@ -90,6 +98,13 @@ fn record(remark: &Remark) -> Value {
 
 /// `value` on one line, with even those control characters escaped that JSON allows.
 fn for_terminal(value: &Value) -> String {
-    let escaped = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    value.to_string().chars().map(escaped).collect()
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        if c.is_control() {
+            line += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            line.push(c);
+        }
+    }
+    line
 }

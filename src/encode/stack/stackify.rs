@@ -182,9 +182,9 @@ impl Writer<'_> {
         }
         let passed = &self.function.blocks[self.block].insts[self.values[inst].position + 1..self.unwritten];
         passed.len() <= MAX_MOVE
-            && passed
-                .iter()
-                .all(|&other| self.values[other].written || op.commutes_with(self.function.op(other)))
+            && passed.iter().all(|&other| {
+                self.values[other].written || op.commutes_with(self.function.op(other), self.module)
+            })
     }
 
     /// Makes `param` the stack parameter, if it is wanted at the bottom of the stack and that pays.

@@ -160,7 +160,8 @@ impl<'a> Planner<'a> {
     fn writes(&self, shape: &LoopShape) -> Option<Vec<Value>> {
         let function = self.accesses.function;
         let insts = shape.blocks.iter().flat_map(|&block| &function.blocks[block].insts).copied();
-        let writes = insts.filter(|&inst| function.op(inst).effects().writes != State::Nothing);
+        let writes =
+            insts.filter(|&inst| function.op(inst).effects_in(self.accesses.module).writes != State::Nothing);
         let writes: Vec<Value> = writes.take(MAX_WRITES + 1).collect();
         if writes.len() <= MAX_WRITES { Some(writes) } else { None }
     }

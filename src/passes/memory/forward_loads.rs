@@ -9,7 +9,7 @@
 //! An access that goes cannot have trapped, since an earlier one to the same bytes did not. Where that
 //! is not certain, the load stays for its trap. Linear, by the search's budget.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::*;
@@ -17,29 +17,27 @@ use crate::ir::*;
 use crate::passes::edit::extract_bits;
 use crate::passes::edit::{self, NewParam};
 use crate::passes::{Context, Remark};
+use crate::support::{Grouped, reachable};
 
 pub fn run(program: &mut Program, context: &Context) {
     let mod_ref = ModRef::new(program);
-    let first = mod_ref.graph.first_to_run();
+    let first_to_run = mod_ref.graph.first_to_run();
     let Program { module, bodies, .. } = program;
     let initial = InitialState::new(module);
     par_bodies(bodies, |id, function| {
         let cfg = Cfg::new(function);
         let accesses = Accesses::new(module, &mod_ref, function, &cfg);
-        let plan = Plan::new(
-            &accesses,
-            Search::new(&accesses, &cfg, &initial, first == Some(id)),
-            first == Some(id),
-        );
+        let plan = Plan::new(&accesses, &cfg, &initial, first_to_run == Some(id));
+        if plan.loads.is_empty() && plan.redundant_stores.is_empty() {
+            return;
+        }
         let stores = plan.redundant_stores.len();
-        if plan.loads.len() + stores > 0 {
-            let loads = plan.carry_out(function, &cfg);
-            if loads > 0 {
-                context.note(module, id, || Remark::Forwarded { loads });
-            }
-            if stores > 0 {
-                context.note(module, id, || Remark::DeadStores { stores });
-            }
+        let loads = plan.carry_out(function, &cfg);
+        if loads > 0 {
+            context.note(module, id, || Remark::Forwarded { loads });
+        }
+        if stores > 0 {
+            context.note(module, id, || Remark::DeadStores { stores });
         }
     });
 }
@@ -51,23 +49,29 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(accesses: &Accesses, mut search: Search, runs_first: bool) -> Plan {
-        let function = accesses.function;
-        let (mut loads, mut redundant_stores) = (vec![], vec![]);
+    fn new(accesses: &Accesses, cfg: &Cfg, initial: &InitialState, runs_first: bool) -> Plan {
+        let mut search = Search::new(accesses, cfg, initial, runs_first);
+        let mut loads = vec![];
+        let mut redundant_stores = vec![];
         for group in accesses.groups() {
             search.next_location();
-            for access in group.members {
-                let is_load = function.accessed_value(access) == access;
-                let is_constant =
-                    || accesses.location(access).is_some_and(|location| accesses.is_constant(&location));
-                if !(group.shared || group.absolute && (runs_first || is_constant())) {
+            // Only a constant can decide a branch, and so repay optimism.
+            let outlook =
+                if group.stores_constant || runs_first { Outlook::Optimistic } else { Outlook::Pessimistic };
+            for &access in &group.members {
+                if !may_have_source(accesses, &group, access, runs_first) {
                     continue;
                 }
-                let answer = search.before(access, is_load && (group.stores_constant || runs_first));
-                if is_load {
-                    loads.extend(answer.source.is_known().then_some((access, answer)));
-                } else if answer.in_bounds && stores_same(accesses, function, access, answer.source) {
-                    redundant_stores.push(access);
+                if let Op::Load(_) | Op::GlobalGet(_) = accesses.function.op(access) {
+                    let answer = search.before(access, outlook);
+                    if answer.source.is_known() {
+                        loads.push((access, answer));
+                    }
+                } else {
+                    let answer = search.before(access, Outlook::Pessimistic);
+                    if answer.in_bounds && stores_same(accesses, access, answer.source) {
+                        redundant_stores.push(access);
+                    }
                 }
             }
         }
@@ -77,76 +81,88 @@ impl Plan {
     /// Returns how many loads it replaced.
     fn carry_out(self, function: &mut Function, cfg: &Cfg) -> usize {
         let mut values = Values::new(function);
-        let originals = self
-            .loads
-            .iter()
-            .map(|&(load, answer)| (load, values.of(function, &self.joins, answer.source, load)));
-        let mut originals = Originals(originals.collect());
-        let (unknown, params) = values.finish(function, cfg, &self.joins);
+        let mut originals = Originals(FxHashMap::default());
+        for &(load, answer) in &self.loads {
+            originals.0.insert(load, values.of(function, &self.joins, answer.source, load));
+        }
+        let unknown = values.unknown;
+        let params = values.finish(function, cfg, &self.joins);
 
         let mut solver = Solver::new(function);
-        function
-            .params(Block::ENTRY)
-            .iter()
-            .chain([&unknown])
-            .for_each(|&param| solver.lower(param, Fact::Varying));
+        for &param in function.params(Block::ENTRY) {
+            solver.lower(param, Fact::Varying);
+        }
+        solver.lower(unknown, Fact::Varying);
         solver.solve(&mut originals);
         let solution = solver.finish();
         let doubtful = doubtful(function, cfg, &solution, unknown, &params);
 
         let mut substitution = Substitution::default();
-        let mut removed = vec![false; function.value_count()];
-        self.redundant_stores.iter().for_each(|store| removed[store.index()] = true);
-        let mut count = 0;
-        for (load, answer) in self.loads.iter().filter(|(load, _)| !doubtful[originals.0[load].index()]) {
-            substitution.replace(*load, originals.0[load]);
-            removed[load.index()] = answer.in_bounds;
-            count += 1;
+        let mut removed = EntitySet::with_capacity(function.value_count());
+        removed.extend(self.redundant_stores);
+        let mut replaced = 0;
+        for (load, answer) in self.loads {
+            let original = originals.0[&load];
+            if doubtful.contains(original) {
+                continue;
+            }
+            substitution.replace(load, original);
+            replaced += 1;
+            if answer.in_bounds {
+                removed.insert(load);
+            }
         }
-        edit::retain_insts(function, |_, inst| !removed[inst.index()]);
-        edit::retain_params(function, |param| !doubtful[param.index()]);
+        edit::retain_insts(function, |_, inst| !removed.contains(inst));
+        edit::retain_params(function, |param| !doubtful.contains(param));
         edit::apply_solution(function, &solution, &mut substitution);
         function.compact(substitution);
-        count
+        replaced
     }
 }
 
+/// Whether a search from `access` could find anything: another access, or the initial state.
+fn may_have_source(accesses: &Accesses, group: &Group, access: Value, runs_first: bool) -> bool {
+    if group.is_repeated {
+        return true;
+    }
+    if !group.is_absolute {
+        return false;
+    }
+    runs_first || accesses.location(access).is_some_and(|location| accesses.is_constant(&location))
+}
+
 /// Whether `store` writes what `source` says is there.
-fn stores_same(accesses: &Accesses, function: &Function, store: Value, source: Source) -> bool {
+fn stores_same(accesses: &Accesses, store: Value, source: Source) -> bool {
+    let function = accesses.function;
     let value = function.accessed_value(store);
-    match (source, function.op(store)) {
-        (Source::Value(held), _) => accesses.addresses.split(held) == accesses.addresses.split(value),
-        (Source::Const(held), Op::Store(access)) => function
-            .constant(value)
-            .is_some_and(|constant| access.extend(constant.bits(), constant.ty()) == held),
-        (Source::Const(held), _) => function.constant(value) == Some(held),
+    match source {
+        Source::Value(held) => accesses.addresses.as_sum(held) == accesses.addresses.as_sum(value),
+        Source::Const(held) if let Some(constant) = function.constant(value) => match function.op(store) {
+            Op::Store(access) => access.extend(constant.bits(), constant.ty()) == held,
+            _ => constant == held,
+        },
         _ => false,
     }
 }
 
-/// Marks `unknown`, and the new parameters that it reaches along edges that can be taken.
+/// `unknown`, and the new parameters that it reaches along edges that can be taken.
 fn doubtful(
     function: &Function,
     cfg: &Cfg,
     solution: &Solution,
     unknown: Value,
     params: &[NewParam],
-) -> Vec<bool> {
+) -> EntitySet<Value> {
     let mut flows = vec![];
     for new in params {
-        let args = cfg.preds(new.block).iter().zip(&new.args);
-        let taken = args.filter(|(pred, _)| solution.progress[pred.block.index()].takes(pred.position));
-        flows.extend(taken.map(|(_, &arg)| (arg, new.param)));
-    }
-    flows.sort_unstable();
-    let (mut doubtful, mut stack) = (vec![false; function.value_count()], vec![unknown]);
-    while let Some(value) = stack.pop() {
-        if !std::mem::replace(&mut doubtful[value.index()], true) {
-            let onward = flows[flows.partition_point(|&(arg, _)| arg < value)..].iter();
-            stack.extend(onward.take_while(|&&(arg, _)| arg == value).map(|&(_, param)| param));
+        for (pred, &arg) in cfg.preds(new.block).iter().zip(&new.args) {
+            if solution.progress[pred.block.index()].takes(pred.position) {
+                flows.push((arg, new.param));
+            }
         }
     }
-    doubtful
+    let receivers = Grouped::from_pairs(function.value_count(), &flows);
+    reachable([unknown], |value, successors| successors.extend(&receivers[value]))
 }
 
 /// For each load, the value that it is hoped to equal.
@@ -169,8 +185,13 @@ struct Values {
     params: FxHashMap<JoinId, Value>,
     /// The joins whose parameters have no arguments yet.
     open: Vec<JoinId>,
-    /// New instructions, each with the access that it is to follow.
-    extractions: Vec<(Site, Value)>,
+    extractions: Vec<Extraction>,
+}
+
+/// A new instruction that takes some bytes from the value of an access, and is to follow that access.
+struct Extraction {
+    after: Site,
+    inst: Value,
 }
 
 impl Values {
@@ -195,9 +216,8 @@ impl Values {
                 };
                 let whole = function.accessed_value(site.inst);
                 function.current_position = function.position(load);
-                extract_bits::extract(function, whole, shift, access, ty, |inst| {
-                    self.extractions.push((site, inst))
-                })
+                let link = |inst| self.extractions.push(Extraction { after: site, inst });
+                extract_bits::extract(function, whole, shift, access, ty, link)
             }
             Source::Join(join) => *self.params.entry(join).or_insert_with(|| {
                 self.open.push(join);
@@ -207,8 +227,8 @@ impl Values {
         }
     }
 
-    /// Links the new parameters and instructions into the function.
-    fn finish(mut self, function: &mut Function, cfg: &Cfg, joins: &Joins) -> (Value, Vec<NewParam>) {
+    /// Links the new parameters and instructions into the function, and returns the parameters.
+    fn finish(mut self, function: &mut Function, cfg: &Cfg, joins: &Joins) -> Vec<NewParam> {
         let mut params = vec![];
         while let Some(id) = self.open.pop() {
             let join = &joins[id];
@@ -218,17 +238,17 @@ impl Values {
         }
         edit::add_params(function, cfg, &mut params);
 
-        self.extractions.sort_by_key(|&(site, inst)| (site.inst, inst));
-        for extractions in self.extractions.chunk_by(|a, b| a.0.block == b.0.block) {
-            let (data, mut extractions) =
-                (&mut function.blocks[extractions[0].0.block], extractions.iter().peekable());
+        self.extractions.sort_by_key(|new| (new.after.inst, new.inst));
+        for in_block in self.extractions.chunk_by(|a, b| a.after.block == b.after.block) {
+            let data = &mut function.blocks[in_block[0].after.block];
+            let mut pending = in_block.iter().peekable();
             for inst in std::mem::take(&mut data.insts) {
                 data.insts.push(inst);
-                while let Some(&(_, new)) = extractions.next_if(|(site, _)| site.inst == inst) {
-                    data.insts.push(new);
+                while let Some(new) = pending.next_if(|new| new.after.inst == inst) {
+                    data.insts.push(new.inst);
                 }
             }
         }
-        (self.unknown, params)
+        params
     }
 }

@@ -10,104 +10,117 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::CallGraph;
+use crate::analysis::{ConstantTables, Site};
 use crate::ir::*;
 use crate::passes::{Context, Remark, edit};
 
 const MAX_COMPARISONS: usize = 2;
 
-/// The slots of each table that hold each type, up to one more than are worth comparing with.
-type Slots = FxHashMap<Op, SmallVec<[(u32, FuncId); MAX_COMPARISONS + 1]>>;
+#[derive(Clone, Copy)]
+struct Slot {
+    index: u32,
+    func: FuncId,
+}
+
+/// For each indirect call, by its table and type, the slots that fit it, if they are few.
+type FewSlots = FxHashMap<Op, SmallVec<[Slot; MAX_COMPARISONS + 1]>>;
 
 pub fn run(program: &mut Program, context: &Context) {
-    let graph = CallGraph::new(program);
-    let slots = if context.for_size { Slots::default() } else { few_slots(&program.module, &graph) };
+    let tables = ConstantTables::of(program);
+    let few = if context.for_size { FewSlots::default() } else { few_slots(&program.module, &tables) };
     program.transform_functions(|module, id, function| {
         let mut chained = vec![];
-        for block in function.blocks.keys() {
-            for position in 0..function.blocks[block].insts.len() {
-                let data = &function.blocks[block];
-                let (call, op) = (data.insts[position], function.op(data.insts[position]));
-                let (Op::CallIndirect(..) | Op::CallRef(_), [args @ .., selector]) =
-                    (op, function.args(call))
-                else {
-                    continue;
-                };
-                if let Some(target) = known_target(module, &graph, function, op, *selector) {
-                    function.replace(call, Op::Call(target), &SmallVec::<[Value; 8]>::from_slice(args));
-                    context.note(module, id, || Remark::MadeDirect { targets: vec![module.name(target)] });
-                } else if let Some(slots) = slots.get(&op)
-                    && function.constant(*selector).is_none()
-                    && function.suffix(call).is_none()
-                    // A call on the way to a trap is cold, and may be the last resort of an earlier chain.
-                    && data.exit != Exit::Unreachable
-                {
-                    chained.push(call);
-                    let names = || slots.iter().map(|&(_, func)| module.name(func)).collect();
-                    context.note(module, id, || Remark::MadeDirect { targets: names() });
-                }
+        for Site { block, inst: call } in indirect_calls(function) {
+            let op = function.op(call);
+            let (&selector, args) =
+                function.args(call).split_last().expect("an indirect call has a selector");
+            if let Some(target) = known_target(module, &tables, function, op, selector) {
+                function.replace(call, Op::Call(target), &SmallVec::<[Value; 8]>::from_slice(args));
+                context.note(module, id, || Remark::MadeDirect { targets: vec![module.name(target)] });
+            } else if let Some(slots) = few.get(&op)
+                && function.constant(selector).is_none()
+                && function.suffix(call).is_none()
+                // A call on the way to a trap is cold, and may be the last resort of an earlier chain.
+                && function.blocks[block].exit != Exit::Unreachable
+            {
+                chained.push(call);
+                let names = slots.iter().map(|slot| module.name(slot.func));
+                context.note(module, id, || Remark::MadeDirect { targets: names.collect() });
             }
         }
-        if !chained.is_empty() {
-            let (mut substitution, is_chained) =
-                (Substitution::default(), |call| chained.binary_search(&call).is_ok());
-            edit::expand_calls(
-                module,
-                function,
-                &mut substitution,
-                is_chained,
-                |function, call, block, next| {
-                    compare(module, function, call, &slots[&function.op(call)], block, next);
-                },
-            );
-            function.compact(substitution);
+        if chained.is_empty() {
+            return;
         }
+        let mut substitution = Substitution::default();
+        let is_chained = |call| chained.binary_search(&call).is_ok();
+        edit::expand_calls(module, function, &mut substitution, is_chained, |function, call, block, next| {
+            chain_comparisons(module, function, call, &few[&function.op(call)], block, next);
+        });
+        function.compact(substitution);
     });
 }
 
+fn indirect_calls(function: &Function) -> Vec<Site> {
+    let mut calls = vec![];
+    for (block, data) in function.blocks.iter() {
+        for &inst in &data.insts {
+            if let Op::CallIndirect(..) | Op::CallRef(_) = function.op(inst) {
+                calls.push(Site { block, inst });
+            }
+        }
+    }
+    calls
+}
+
+/// The function that the call `op` is sure to reach with this index or reference.
 fn known_target(
     module: &Module,
-    graph: &CallGraph,
+    tables: &ConstantTables,
     function: &Function,
     op: Op,
     selector: Value,
 ) -> Option<FuncId> {
+    if let Op::CallIndirect(table, ty) = op {
+        let target = tables.get(table)?.get(function.constant(selector)?.unsigned())?;
+        return if module.funcs[target].ty == ty { Some(target) } else { None };
+    }
     match function.op(selector) {
         Op::RefFunc(target) => Some(target),
-        Op::GlobalGet(global)
-            if let Global { mutable: false, source: GlobalSource::Init(Init::Func(target)), .. } =
-                module.globals[global] =>
-        {
-            Some(target)
-        }
-        _ => graph.target(module, op, function.constant(selector)?),
+        Op::GlobalGet(global) => match &module.globals[global] {
+            Global { mutable: false, source: GlobalSource::Init(init), .. } => init.func(),
+            _ => None,
+        },
+        _ => None,
     }
 }
 
-fn few_slots(module: &Module, graph: &CallGraph) -> Slots {
-    let mut slots = Slots::default();
-    for table in module.tables.keys() {
-        for (func, slot) in graph.table(table).unwrap_or_default().iter().zip(0..) {
-            let Some(func) = *func else { continue };
-            let slots = slots.entry(Op::CallIndirect(table, module.funcs[func].ty)).or_default();
-            slots.extend((slots.len() <= MAX_COMPARISONS).then_some((slot, func)));
+fn few_slots(module: &Module, tables: &ConstantTables) -> FewSlots {
+    let mut few = FewSlots::default();
+    for (table, contents) in tables.iter() {
+        for (index, func) in contents.functions() {
+            let slots = few.entry(Op::CallIndirect(table, module.funcs[func].ty)).or_default();
+            // One too many is enough to rule the call out.
+            if slots.len() <= MAX_COMPARISONS {
+                slots.push(Slot { index, func });
+            }
         }
     }
-    slots.retain(|_, slots| slots.len() <= MAX_COMPARISONS);
-    slots
+    few.retain(|_, slots| slots.len() <= MAX_COMPARISONS);
+    few
 }
 
-fn compare(
+/// Leads from `block` to `next` through a direct call for each of `slots`.
+fn chain_comparisons(
     module: &Module,
     function: &mut Function,
     call: Value,
-    slots: &[(u32, FuncId)],
+    slots: &[Slot],
     mut block: Block,
     next: Block,
 ) {
     let mut args = function.args(call).to_vec();
     let index = args.pop().expect("an indirect call has an index");
-    for &(slot, target) in slots {
+    for &Slot { index: slot, func: target } in slots {
         let differs = function.append_with_constant(block, Family::Ne, index, slot.into());
         let [other, matched] = function.branch(block, differs);
         let results = function.append_call(matched, Op::Call(target), &args, module.signature(target));

@@ -11,7 +11,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rayon::prelude::*;
 
-use crate::analysis::{CallGraph, Callee, DirectCall, direct_calls, entry_counts};
+use crate::analysis::{CallGraph, DirectCall, direct_calls, entry_counts};
 use crate::ir::*;
 use crate::passes::{Context, Remark, edit};
 
@@ -121,14 +121,7 @@ impl<'a> Planner<'a> {
 
     /// Returns the plans, and how often each function will still be entered once they are carried out.
     fn plan(mut self) -> (Vec<Plan>, SecondaryMap<FuncId, Weight>) {
-        let mut callees_first = vec![];
-        self.graph.bottom_up(|component| {
-            for &node in component.iter().rev() {
-                if let Callee::Func(func) = self.graph.nodes()[node] {
-                    callees_first.push(func);
-                }
-            }
-        });
+        let callees_first = self.graph.callees_first();
         let counts =
             entry_counts(self.program, &callees_first, &self.calls, |func| self.graph.is_exposed(func));
         let plans: Vec<Plan> = callees_first.into_iter().filter_map(|func| self.plan_caller(func)).collect();

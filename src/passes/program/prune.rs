@@ -5,7 +5,7 @@
 //! type traps as before, and loses only its body. Imports all stay, since instantiation checks them.
 //! Linear.
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
 use rayon::prelude::*;
 
 use crate::analysis::{CMemory, CallGraph};
@@ -20,64 +20,58 @@ pub fn run(program: &mut Program, context: &Context) {
     if funcs.keeps_all() && globals.keeps_all() {
         return;
     }
-    program.transform_functions(|_, _, function| {
-        let is_read = |op| !matches!(op, Op::GlobalSet(global) if !globals.keeps(global));
-        if !function.ops().all(is_read) {
-            edit::retain_insts(function, |function, inst| is_read(function.op(inst)));
-            function.compact(Substitution::default());
-        }
-        for value in function.values() {
-            let op = match function.op(value) {
-                Op::Call(func) => Op::Call(funcs.of(func)),
-                Op::RefFunc(func) => Op::RefFunc(funcs.of(func)),
-                Op::GlobalGet(global) => Op::GlobalGet(globals.of(global)),
-                Op::GlobalSet(global) => Op::GlobalSet(globals.of(global)),
-                _ => continue,
-            };
-            function.set_op(value, op);
-        }
-    });
+    program.transform_functions(|_, _, function| renumber_body(function, &funcs, &globals));
 }
 
 /// The new number of each entity that stays.
-struct Numbering<Id>(Vec<Option<Id>>);
+struct Numbering<Id: EntityRef>(PrimaryMap<Id, Option<Id>>);
 
 impl<Id: EntityRef> Numbering<Id> {
     /// Drops the entries of `map` that are not `kept`.
-    fn retain<T>(map: &mut PrimaryMap<Id, T>, kept: &[bool]) -> Self {
-        let old = std::mem::take(map);
-        Numbering(old.into_iter().map(|(id, entry)| kept[id.index()].then(|| map.push(entry))).collect())
+    fn retain<T>(map: &mut PrimaryMap<Id, T>, kept: &EntitySet<Id>) -> Self {
+        let mut numbers = PrimaryMap::with_capacity(map.len());
+        for (id, entry) in std::mem::take(map) {
+            numbers.push(if kept.contains(id) { Some(map.push(entry)) } else { None });
+        }
+        Numbering(numbers)
     }
 
     fn keeps_all(&self) -> bool {
-        self.0.iter().all(Option::is_some)
+        self.0.values().all(Option::is_some)
     }
 
     fn keeps(&self, id: Id) -> bool {
-        self.0[id.index()].is_some()
+        self.0[id].is_some()
     }
 
     fn of(&self, id: Id) -> Id {
-        self.0[id.index()].expect("whatever is still named stays")
+        self.0[id].expect("whatever is still named stays")
     }
 }
 
 fn remove_functions(program: &mut Program, context: &Context) -> Numbering<FuncId> {
     let reachable = CallGraph::new(program).reachable();
     let module = &mut program.module;
-    let mut kept: Vec<bool> =
-        module.funcs.iter().map(|(id, func)| reachable[id.index()] || func.import.is_some()).collect();
-    for elem in module.elems.values().filter(|elem| !matches!(elem.mode, SegmentMode::Declared)) {
-        elem.items.iter().filter_map(Init::func).for_each(|func| kept[func.index()] = true);
+    let mut kept = EntitySet::with_capacity(module.funcs.len());
+    for (id, func) in module.funcs.iter() {
+        if reachable.contains(id.into()) || func.import.is_some() {
+            kept.insert(id);
+        }
     }
-    let filling = module.tables.values().filter_map(|table| table.init.as_ref()?.func());
-    filling.for_each(|func| kept[func.index()] = true);
+    for elem in module.elems.values() {
+        if !matches!(elem.mode, SegmentMode::Declared) {
+            kept.extend(elem.items.iter().filter_map(Init::func));
+        }
+    }
+    kept.extend(module.tables.values().filter_map(|table| table.init.as_ref()?.func()));
+
+    // Only a declaration can name a function that goes.
     for elem in module.elems.values_mut() {
-        elem.items.retain(|item| item.func().is_none_or(|func| kept[func.index()]));
+        elem.items.retain(|item| !matches!(*item, Init::Func(func) if !kept.contains(func)));
     }
     for (id, body) in program.bodies.iter_mut() {
         if let Some(function) = body
-            && !reachable[id.index()]
+            && !reachable.contains(id.into())
         {
             context.note(module, id, || Remark::Removed);
             edit::replace_by_trap(function, module.signature(id));
@@ -88,30 +82,35 @@ fn remove_functions(program: &mut Program, context: &Context) -> Numbering<FuncI
 }
 
 fn remove_globals(program: &mut Program) -> Numbering<GlobalId> {
+    let module = &program.module;
+    let mut kept = EntitySet::with_capacity(module.globals.len());
     // Constant expressions read only imports, which come first and so keep their numbers.
-    let globals = program.module.globals.values();
-    let mut kept: Vec<bool> =
-        globals.map(|global| matches!(global.source, GlobalSource::Import(_))).collect();
-    // The stack pointer may be known only by being first.
-    let stack_pointer = CMemory::stack_pointer(&program.module).filter(|_| program.promises.c_memory);
-    stack_pointer.into_iter().for_each(|global| kept[global.index()] = true);
-    for export in &program.module.exports {
-        if let Entity::Global(global) = export.entity {
-            kept[global.index()] = true;
+    let imports = module.imports.iter().map(|import| import.entity);
+    for entity in imports.chain(module.exports.iter().map(|export| export.entity)) {
+        if let Entity::Global(global) = entity {
+            kept.insert(global);
         }
     }
-    let read = program.par_functions().flat_map_iter(|(_, function)| {
-        function.ops().filter_map(|op| match op {
-            Op::GlobalGet(global) => Some(global),
-            _ => None,
-        })
-    });
-    read.collect::<Vec<_>>().into_iter().for_each(|global| kept[global.index()] = true);
+    // The stack pointer may be known only by being first.
+    if let Some(promise) = CMemory::new(program) {
+        kept.extend(promise.stack_pointer());
+    }
+    let read: Vec<GlobalId> = program.par_functions().flat_map_iter(|(_, body)| globals_read(body)).collect();
+    kept.extend(read);
     Numbering::retain(&mut program.module.globals, &kept)
 }
 
+fn globals_read(function: &Function) -> impl Iterator<Item = GlobalId> {
+    function.ops().filter_map(|op| match op {
+        Op::GlobalGet(global) => Some(global),
+        _ => None,
+    })
+}
+
 fn renumber_module(module: &mut Module, funcs: &Numbering<FuncId>, globals: &Numbering<GlobalId>) {
-    module.start = module.start.map(|start| funcs.of(start));
+    if let Some(start) = &mut module.start {
+        *start = funcs.of(*start);
+    }
     for export in &mut module.exports {
         match &mut export.entity {
             Entity::Func(func) => *func = funcs.of(*func),
@@ -119,14 +118,33 @@ fn renumber_module(module: &mut Module, funcs: &Numbering<FuncId>, globals: &Num
             Entity::Table(_) | Entity::Memory(_) | Entity::Tag(_) => {}
         }
     }
-    let inits = module.globals.values_mut().filter_map(|global| match &mut global.source {
-        GlobalSource::Init(init) => Some(init),
-        GlobalSource::Import(_) => None,
-    });
-    let inits = inits.chain(module.tables.values_mut().filter_map(|table| table.init.as_mut()));
-    for init in inits.chain(module.elems.values_mut().flat_map(|elem| &mut elem.items)) {
+    for global in module.globals.values_mut() {
+        if let GlobalSource::Init(Init::Func(func)) = &mut global.source {
+            *func = funcs.of(*func);
+        }
+    }
+    let fillers = module.tables.values_mut().filter_map(|table| table.init.as_mut());
+    for init in fillers.chain(module.elems.values_mut().flat_map(|elem| &mut elem.items)) {
         if let Init::Func(func) = init {
             *func = funcs.of(*func);
         }
+    }
+}
+
+fn renumber_body(function: &mut Function, funcs: &Numbering<FuncId>, globals: &Numbering<GlobalId>) {
+    let is_unread_write = |op| matches!(op, Op::GlobalSet(global) if !globals.keeps(global));
+    if function.ops().any(is_unread_write) {
+        edit::retain_insts(function, |function, inst| !is_unread_write(function.op(inst)));
+        function.compact(Substitution::default());
+    }
+    for value in function.values() {
+        let op = match function.op(value) {
+            Op::Call(func) => Op::Call(funcs.of(func)),
+            Op::RefFunc(func) => Op::RefFunc(funcs.of(func)),
+            Op::GlobalGet(global) => Op::GlobalGet(globals.of(global)),
+            Op::GlobalSet(global) => Op::GlobalSet(globals.of(global)),
+            _ => continue,
+        };
+        function.set_op(value, op);
     }
 }

@@ -7,7 +7,7 @@
 //!
 //! The program at most doubles. Linear.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -18,48 +18,52 @@ use crate::passes::{Context, Remark, edit};
 /// A function without loops is cloned up to this size, for the chance to inline it.
 const SMALL: usize = 60;
 
-/// A parameter's position, and a value for it.
-type Start = (usize, Const);
+/// The usual way into a resumable function.
+#[derive(Clone, Copy)]
+struct Start {
+    /// The position of the selector: the parameter that says where to resume.
+    position: usize,
+    constant: Const,
+}
 
 pub fn run(program: &mut Program, context: &Context) {
     if context.structured {
         return;
     }
-    let selectors: Vec<_> =
-        program.bodies.values().as_slice().par_iter().map(|body| selector(body.as_ref()?)).collect();
-    let usual = usual_arguments(program, &selectors);
-    let mut clones: Vec<Option<(Start, FuncId)>> = vec![None; selectors.len()];
-    for (index, &position) in selectors.iter().enumerate() {
-        let (id, module) = (FuncId::new(index), &program.module);
-        let Some(start) =
-            position.and_then(|position| Some((position, *usual.get(&(module.funcs[id].ty, position))?)))
-        else {
+    let selectors: Vec<(FuncId, usize)> =
+        program.par_functions().filter_map(|(id, function)| Some((id, selector(function)?))).collect();
+    if selectors.is_empty() {
+        return;
+    }
+    let usual = usual_starts(program, &selectors);
+    let mut clones: SecondaryMap<FuncId, Option<(Start, FuncId)>> = SecondaryMap::new();
+    for (id, position) in selectors {
+        let Some(&start) = usual.get(&program.module.funcs[id].ty) else { continue };
+        if start.position != position {
             continue;
-        };
+        }
         let clone = edit::add_clone(program, id, Function::default(), context.next_clone());
-        context.note(&program.module, id, || Remark::Cloned {
-            clone: program.module.name(clone),
-            params: vec![start],
-        });
-        clones[index] = Some((start, clone));
+        let module = &program.module;
+        let params = vec![(position, start.constant)];
+        context.note(module, id, || Remark::Cloned { clone: module.name(clone), params });
+        clones[id] = Some((start, clone));
     }
 
-    let (originals, copies) = program.bodies.values_mut().into_slice().split_at_mut(clones.len());
-    let pairs: Vec<_> = originals
-        .iter_mut()
-        .zip(&clones)
-        .filter_map(|(body, &clone)| Some((body.as_mut()?, clone?)))
-        .zip(copies)
+    let bodies: Vec<(FuncId, Function)> = program
+        .par_functions()
+        .filter_map(|(id, original)| clones[id].map(|(start, clone)| (clone, started_at(original, start))))
         .collect();
-    pairs.into_par_iter().for_each(|((original, (start, clone)), copy)| {
-        *copy = Some(started_at(original, start));
-        send_on(original, start, clone, program.module.signature(clone));
-    });
-    program.transform_functions(|_, _, function| {
+    for (clone, body) in bodies {
+        program.bodies[clone] = Some(body);
+    }
+    program.transform_functions(|module, id, function| {
+        if let Some((start, clone)) = clones[id] {
+            send_on(function, start, clone, module.signature(clone));
+        }
         for value in function.values() {
             if let Op::Call(callee) = function.op(value)
-                && let Some(&Some(((position, constant), clone))) = clones.get(callee.index())
-                && function.constant(function.args(value)[position]) == Some(constant)
+                && let Some((start, clone)) = clones[callee]
+                && function.constant(function.args(value)[start.position]) == Some(start.constant)
             {
                 function.set_op(value, Op::Call(clone));
             }
@@ -72,58 +76,85 @@ fn selector(function: &Function) -> Option<usize> {
     let entry = &function.blocks[Block::ENTRY];
     let (Exit::Switch(_), [index]) = (&entry.exit, function.operands(Block::ENTRY)) else { return None };
     let position = function.params(Block::ENTRY).binary_search(index).ok()?;
+    // The call of the clone would spoil a chain of tail calls.
+    if function.has_call_suffixes() {
+        return None;
+    }
+    if !function.has_loop() && function.size() > SMALL {
+        return None;
+    }
+    // The cases of an ordinary switch have no other way in. Points of resumption mostly do.
     let cfg = Cfg::new(function);
     let joins = entry.edges.iter().filter(|edge| cfg.preds(edge.target).len() > 1).count();
-    // The call of the clone would spoil a chain of tail calls.
-    (joins * 2 >= entry.edges.len()
-        && !function.has_call_suffixes()
-        && (function.has_loop() || function.size() <= SMALL))
-        .then_some(position)
+    if joins * 2 >= entry.edges.len() { Some(position) } else { None }
 }
 
-/// For the type of each such function and the position of its selector, the constant that most calls pass.
-fn usual_arguments(program: &Program, selectors: &[Option<usize>]) -> FxHashMap<(TypeId, usize), Const> {
-    let funcs = &program.module.funcs;
+/// What one call passes for the selector of the functions of its type.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Argument {
+    ty: TypeId,
+    constant: Option<i64>,
+}
+
+/// For each type of resumable function, the start that at least three calls in four ask for, if there is one.
+fn usual_starts(program: &Program, selectors: &[(FuncId, usize)]) -> FxHashMap<TypeId, Start> {
+    let module = &program.module;
     let positions: FxHashMap<TypeId, usize> =
-        funcs.values().zip(selectors).filter_map(|(func, &position)| Some((func.ty, position?))).collect();
-    let arguments = program.par_functions().flat_map_iter(|(_, function)| {
-        function.instructions().filter_map(|inst| {
-            let ty = match function.op(inst) {
-                Op::Call(callee) => funcs[callee].ty,
-                Op::CallIndirect(_, ty) => ty,
-                _ => return None,
-            };
-            Some((ty, function.int(function.args(inst)[*positions.get(&ty)?])))
-        })
-    });
-    let mut arguments: Vec<_> = arguments.collect();
+        selectors.iter().map(|&(func, position)| (module.funcs[func].ty, position)).collect();
+    let mut arguments: Vec<Argument> = program
+        .par_functions()
+        .flat_map_iter(|(_, function)| arguments(module, function, &positions))
+        .collect();
     arguments.par_sort_unstable();
-    let usual = arguments.chunk_by(|a, b| a.0 == b.0).filter_map(|calls| {
-        let (ty, median) = calls[calls.len() / 2];
-        let agreeing = calls.iter().filter(|call| call.1 == median).count();
-        (agreeing * 4 >= calls.len() * 3).then_some(((ty, positions[&ty]), Const::int(Type::I32, median?)))
-    });
-    usual.collect()
+
+    let mut usual = FxHashMap::default();
+    for calls in arguments.chunk_by(|a, b| a.ty == b.ty) {
+        // Whatever has a majority is the median.
+        let median = calls[calls.len() / 2];
+        let agreeing = calls.iter().filter(|&&call| call == median).count();
+        if let Some(constant) = median.constant
+            && agreeing * 4 >= calls.len() * 3
+        {
+            let constant = Const::int(Type::I32, constant);
+            usual.insert(median.ty, Start { position: positions[&median.ty], constant });
+        }
+    }
+    usual
 }
 
-fn started_at(original: &Function, (_, constant): Start) -> Function {
+fn arguments(module: &Module, function: &Function, positions: &FxHashMap<TypeId, usize>) -> Vec<Argument> {
+    let mut arguments = vec![];
+    for inst in function.instructions() {
+        let ty = match function.op(inst) {
+            Op::Call(callee) => module.funcs[callee].ty,
+            Op::CallIndirect(_, ty) => ty,
+            _ => continue,
+        };
+        if let Some(&position) = positions.get(&ty) {
+            arguments.push(Argument { ty, constant: function.int(function.args(inst)[position]) });
+        }
+    }
+    arguments
+}
+
+fn started_at(original: &Function, start: Start) -> Function {
     let mut function = original.clone();
-    function.take_edge(Block::ENTRY, original.blocks[Block::ENTRY].exit.edge_taken(constant));
+    function.take_edge(Block::ENTRY, original.blocks[Block::ENTRY].exit.edge_taken(start.constant));
     function.compact(Substitution::default());
     function
 }
 
 /// Begins `function` with `if (selector == constant) return clone(...)`.
-fn send_on(function: &mut Function, (position, constant): Start, clone: FuncId, signature: &Signature) {
+fn send_on(function: &mut Function, start: Start, clone: FuncId, signature: &Signature) {
     function.current_position = function.entry_position;
     let old = std::mem::take(&mut function.blocks[Block::ENTRY]);
     function.blocks[Block::ENTRY].params = old.params;
     let mut args = function[old.params].to_vec();
-    let (selector, constant) = (args[position], function.add_const(constant));
-    let differs = function.append_prim(Block::ENTRY, Prim::I32Ne, &[selector, constant]);
+    let constant = function.add_const(start.constant);
+    let differs = function.append_prim(Block::ENTRY, Prim::I32Ne, &[args[start.position], constant]);
     let [resumed, started] = function.branch(Block::ENTRY, differs);
     function.blocks[resumed] = BlockData { params: List::default(), ..old };
-    args[position] = constant;
+    args[start.position] = constant;
     let results = function.append_call(started, Op::Call(clone), &args, signature);
     function.set_exit(started, Exit::Return, &results, &[]);
     function.compact(Substitution::default());

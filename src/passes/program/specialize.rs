@@ -5,12 +5,12 @@
 //! growth. This pass only copies bodies and redirects calls, which cannot change what a program does.
 //! Constant propagation then finds that each clone's callers agree. Linear.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{CallGraph, Callee, Cfg, Frequencies, Loops};
+use crate::analysis::{CallGraph, Cfg, Frequencies, Loops};
 use crate::ir::*;
 use crate::passes::{Context, Remark, edit};
 
@@ -32,24 +32,58 @@ const GROWTH_DIVISOR: usize = 25;
 const FREE_GROWTH: usize = 1000;
 
 /// Some of a function's first 64 parameters, a bit each.
-type Params = u64;
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Params(u64);
 
-/// A function, and constants for some of its parameters.
-type Key = (FuncId, Vec<(usize, Const)>);
+impl Params {
+    const NONE: Params = Params(0);
+    const MAX: usize = u64::BITS as usize;
+
+    fn only(position: usize) -> Params {
+        Params(1 << position)
+    }
+
+    fn union(self, other: Params) -> Params {
+        Params(self.0 | other.0)
+    }
+
+    fn includes(self, other: Params) -> bool {
+        other.0 & !self.0 == 0
+    }
+}
+
+/// The parameters that a value is computed from, or None if it depends on anything else too.
+type Inputs = Option<Params>;
+
+fn union_of(inputs: impl Iterator<Item = Inputs>) -> Inputs {
+    let mut all = Params::NONE;
+    for each in inputs {
+        all = all.union(each?);
+    }
+    Some(all)
+}
+
+/// Constants for some parameters, by position.
+type Constants = Vec<(usize, Const)>;
+
+/// What a clone is made for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    original: FuncId,
+    constants: Constants,
+}
+
+type Profiles = PrimaryMap<FuncId, Profile>;
 
 pub fn run(program: &mut Program, context: &Context) {
-    let mut profiles: Vec<Profile> =
-        program.bodies.values().as_slice().par_iter().map(Profile::new).collect();
+    let profiles: Vec<Profile> = program.bodies.values().as_slice().par_iter().map(Profile::new).collect();
+    let mut profiles = Profiles::from(profiles);
     let graph = CallGraph::new(program);
-    graph.bottom_up(|component| {
-        for &node in component.iter().rev() {
-            if let Callee::Func(func) = graph.nodes()[node] {
-                inherit_decisions(&mut profiles, func);
-            }
-        }
-    });
+    for func in graph.callees_first() {
+        inherit_decisions(&mut profiles, func);
+    }
 
-    let total: usize = profiles.iter().map(|profile| profile.size).sum();
+    let total: usize = profiles.values().map(|profile| profile.size).sum();
     let budget = if context.for_size {
         FREE_GROWTH.saturating_sub(total)
     } else {
@@ -60,13 +94,15 @@ pub fn run(program: &mut Program, context: &Context) {
         context,
         profiles: &profiles,
         clones: FxHashMap::default(),
-        counts: vec![0; profiles.len()],
+        counts: SecondaryMap::new(),
         open: vec![],
         budget,
     };
     for Group { key, gain, calls } in groups(&profiles, &graph) {
         if let Some(clone) = cloner.clone_for(key, gain) {
-            calls.into_iter().for_each(|(caller, call)| cloner.redirect(caller, call, clone));
+            for (caller, call) in calls {
+                cloner.redirect(caller, call, clone);
+            }
         }
         cloner.follow_constants();
     }
@@ -76,20 +112,45 @@ pub fn run(program: &mut Program, context: &Context) {
 #[derive(Default)]
 struct Profile {
     size: usize,
-    /// What is saved per call when all of some parameters are known.
-    decisions: SmallVec<[(Params, f32); 2]>,
+    decisions: SmallVec<[Decision; 2]>,
     calls: Vec<Call>,
-    /// How many direct calls it makes of each callee, whatever their arguments.
+    /// The callee of each of its direct calls, whatever the arguments.
     callees: Vec<FuncId>,
+}
+
+/// The instructions that are saved per call when all of `params` are known.
+#[derive(Clone, Copy)]
+struct Decision {
+    params: Params,
+    saving: f32,
 }
 
 struct Call {
     inst: Value,
     callee: FuncId,
     frequency: f32,
-    /// For each argument, the parameters that it is computed from, if it depends on nothing else.
-    inputs: SmallVec<[Option<Params>; 2]>,
-    literals: Vec<(usize, Const)>,
+    /// Those of each argument, as far as [`Params`] can name it.
+    inputs: SmallVec<[Inputs; 2]>,
+    literals: Constants,
+}
+
+impl Call {
+    /// The inputs of the arguments that it passes for `params` of the callee.
+    fn inputs_for(&self, params: Params) -> Inputs {
+        let positions = (0..self.inputs.len()).filter(|&position| params.includes(Params::only(position)));
+        union_of(positions.map(|position| self.inputs[position]))
+    }
+
+    /// The caller's parameters that alone determine the argument in their own position.
+    fn passed_on(&self) -> Params {
+        let mut params = Params::NONE;
+        for (position, &inputs) in self.inputs.iter().enumerate() {
+            if inputs == Some(Params::only(position)) {
+                params = params.union(Params::only(position));
+            }
+        }
+        params
+    }
 }
 
 impl Profile {
@@ -98,55 +159,75 @@ impl Profile {
         let mut profile = Profile { size: function.size(), ..Profile::default() };
         let cfg = Cfg::new(function);
         let frequencies = Frequencies::new(function, &cfg, &Loops::new(&cfg));
-        let mut inputs: Vec<Option<Params>> =
-            function.values().map(|value| function.constant(value).map(|_| 0)).collect();
-        for (param, bit) in function.params(Block::ENTRY).iter().zip(0..Params::BITS) {
-            inputs[param.index()] = Some(1 << bit);
-        }
+        let inputs = inputs_of_values(function);
         for (block, data) in function.blocks.iter() {
             let frequency = frequencies.block(block);
             for &inst in &data.insts {
                 let (op, args) = (function.op(inst), function.args(inst));
-                if matches!(op, Op::Prim(_) | Op::Select) {
-                    inputs[inst.index()] =
-                        args.iter().try_fold(0, |all, arg| Some(all | inputs[arg.index()]?));
-                }
-                if let (Some(saving), Some(last)) = (saving(op), args.last()) {
-                    profile.add_decision(inputs[last.index()], saving * frequency);
+                if let (Some(saving), Some(&last)) = (saving(op), args.last()) {
+                    profile.add_decision(inputs[last], saving * frequency);
                 }
                 let Op::Call(callee) = op else { continue };
                 profile.callees.push(callee);
-                if args.iter().any(|arg| inputs[arg.index()].is_some()) {
+                if args.iter().any(|&arg| inputs[arg].is_some()) {
                     let literals = known_args(args, |arg| function.constant(arg));
-                    let inputs = args.iter().map(|arg| inputs[arg.index()]).collect();
+                    let inputs = args.iter().take(Params::MAX).map(|&arg| inputs[arg]).collect();
                     profile.calls.push(Call { inst, callee, frequency, inputs, literals });
                 }
             }
-            if let (Exit::Branch | Exit::Switch(_), [selector]) = (&data.exit, function.operands(block)) {
-                let saving = if data.exit == Exit::Branch { BRANCH } else { SWITCH };
-                profile.add_decision(inputs[selector.index()], saving * frequency);
-            }
+            let saving = match data.exit {
+                Exit::Branch => BRANCH,
+                Exit::Switch(_) => SWITCH,
+                _ => continue,
+            };
+            profile.add_decision(inputs[function.operands(block)[0]], saving * frequency);
         }
         profile
     }
 
-    fn add_decision(&mut self, params: Option<Params>, saving: f32) {
-        let Some(params @ 1..) = params else { return };
-        let room = self.decisions.len() < MAX_DECISIONS;
-        match self.decisions.iter_mut().find(|decision| decision.0 == params) {
-            Some(decision) => decision.1 += saving,
-            None => self.decisions.extend(room.then_some((params, saving))),
+    fn add_decision(&mut self, inputs: Inputs, saving: f32) {
+        let Some(params) = inputs else { return };
+        if params == Params::NONE {
+            return;
+        }
+        if let Some(decision) = self.decisions.iter_mut().find(|decision| decision.params == params) {
+            decision.saving += saving;
+        } else if self.decisions.len() < MAX_DECISIONS {
+            self.decisions.push(Decision { params, saving });
         }
     }
 
     /// Those of `constants` that decide something, and what they save per call.
-    fn select(&self, constants: &[(usize, Const)]) -> (Vec<(usize, Const)>, f32) {
-        let known = constants.iter().fold(0, |known, &(position, _)| known | 1 << position);
-        let decided = self.decisions.iter().filter(|(params, _)| params & !known == 0);
-        let (used, saving) =
-            decided.fold((0, 0.0), |(used, total), (params, saving)| (used | params, total + saving));
-        (constants.iter().copied().filter(|&(position, _)| used >> position & 1 != 0).collect(), saving)
+    fn select(&self, constants: &[(usize, Const)]) -> (Constants, f32) {
+        let mut known = Params::NONE;
+        for &(position, _) in constants {
+            known = known.union(Params::only(position));
+        }
+        let mut used = Params::NONE;
+        let mut saving = 0.0;
+        for decision in self.decisions.iter().filter(|decision| known.includes(decision.params)) {
+            used = used.union(decision.params);
+            saving += decision.saving;
+        }
+        let useful = constants.iter().filter(|&&(position, _)| used.includes(Params::only(position)));
+        (useful.copied().collect(), saving)
     }
+}
+
+fn inputs_of_values(function: &Function) -> PrimaryMap<Value, Inputs> {
+    let mut inputs: PrimaryMap<Value, Inputs> = PrimaryMap::with_capacity(function.value_count());
+    // The parameters are the first values of a compact function, and each other value follows its operands.
+    for position in 0..function.params(Block::ENTRY).len().min(Params::MAX) {
+        inputs.push(Some(Params::only(position)));
+    }
+    for value in function.values().skip(inputs.len()) {
+        inputs.push(match function.op(value) {
+            Op::Const(_) => Some(Params::NONE),
+            Op::Prim(_) | Op::Select => union_of(function.args(value).iter().map(|&arg| inputs[arg])),
+            _ => None,
+        });
+    }
+    inputs
 }
 
 /// What knowing the last operand of `op` saves.
@@ -163,68 +244,68 @@ fn saving(op: Op) -> Option<f32> {
     }
 }
 
-fn known_args(args: &[Value], constant: impl Fn(Value) -> Option<Const>) -> Vec<(usize, Const)> {
-    let args = args.iter().take(Params::BITS as usize).enumerate();
+fn known_args(args: &[Value], constant: impl Fn(Value) -> Option<Const>) -> Constants {
+    let args = args.iter().take(Params::MAX).enumerate();
     args.filter_map(|(position, &arg)| Some((position, constant(arg)?))).collect()
 }
 
 /// Credits the parameters of `func` with what they decide in its callees.
-fn inherit_decisions(profiles: &mut [Profile], func: FuncId) {
-    let mut profile = std::mem::take(&mut profiles[func.index()]);
+fn inherit_decisions(profiles: &mut Profiles, func: FuncId) {
+    let mut profile = std::mem::take(&mut profiles[func]);
     let calls = std::mem::take(&mut profile.calls);
-    let mut passed_on = 0;
+    let mut passed_to_itself = Params::NONE;
     for call in &calls {
-        let inputs = || call.inputs.iter().zip(0..Params::BITS);
-        for &(params, saving) in &profiles[call.callee.index()].decisions {
-            let mut needed = inputs().filter(|(_, bit)| params >> bit & 1 != 0);
-            profile.add_decision(
-                needed.try_fold(0, |all, (inputs, _)| Some(all | (*inputs)?)),
-                saving * call.frequency.min(1.0),
-            );
+        for decision in &profiles[call.callee].decisions {
+            profile.add_decision(call.inputs_for(decision.params), decision.saving * call.frequency.min(1.0));
         }
         if call.callee == func {
-            passed_on |= inputs()
-                .filter(|&(&inputs, bit)| inputs == Some(1 << bit))
-                .fold(0, |all, (_, bit)| all | 1 << bit);
+            passed_to_itself = passed_to_itself.union(call.passed_on());
         }
     }
-    profile
-        .decisions
-        .iter_mut()
-        .filter(|(params, _)| params & !passed_on == 0)
-        .for_each(|decision| decision.1 *= RECURSION);
-    profiles[func.index()] = Profile { calls, ..profile };
+    for decision in &mut profile.decisions {
+        if passed_to_itself.includes(decision.params) {
+            decision.saving *= RECURSION;
+        }
+    }
+    profiles[func] = Profile { calls, ..profile };
 }
 
 /// The calls that one clone would serve.
 struct Group {
     key: Key,
     gain: f32,
+    /// Each with its caller.
     calls: Vec<(FuncId, Value)>,
 }
 
 /// The groups, best first.
-fn groups(profiles: &[Profile], graph: &CallGraph) -> Vec<Group> {
-    let (mut groups, mut positions) = (vec![], FxHashMap::default());
-    let mut callers = vec![0; profiles.len()];
-    for (caller, profile) in profiles.iter().enumerate() {
-        profile.callees.iter().for_each(|callee| callers[callee.index()] += 1);
+fn groups(profiles: &Profiles, graph: &CallGraph) -> Vec<Group> {
+    let mut groups: Vec<Group> = vec![];
+    let mut positions: FxHashMap<Key, usize> = FxHashMap::default();
+    let mut call_counts: SecondaryMap<FuncId, usize> = SecondaryMap::new();
+    for (caller, profile) in profiles.iter() {
+        for &callee in &profile.callees {
+            call_counts[callee] += 1;
+        }
         for call in &profile.calls {
-            let (constants, saving) = profiles[call.callee.index()].select(&call.literals);
-            if !constants.is_empty() {
-                let position = *positions.entry((call.callee, constants)).or_insert_with_key(|key: &Key| {
+            let (constants, saving) = profiles[call.callee].select(&call.literals);
+            if constants.is_empty() {
+                continue;
+            }
+            let position =
+                *positions.entry(Key { original: call.callee, constants }).or_insert_with_key(|key| {
                     groups.push(Group { key: key.clone(), gain: 0.0, calls: vec![] });
                     groups.len() - 1
                 });
-                groups[position].gain += saving * call.frequency;
-                groups[position].calls.push((FuncId::new(caller), call.inst));
-            }
+            groups[position].gain += saving * call.frequency;
+            groups[position].calls.push((caller, call.inst));
         }
     }
-    groups.retain(|Group { key: (callee, _), calls, .. }| {
-        calls.len() < callers[callee.index()] || graph.is_exposed(*callee)
+    // Where all calls agree, constant propagation needs no clone.
+    groups.retain(|group| {
+        group.calls.len() < call_counts[group.key.original] || graph.is_exposed(group.key.original)
     });
-    let worth = |group: &Group| group.gain / profiles[group.key.0.index()].size as f32;
+    let worth = |group: &Group| group.gain / profiles[group.key.original].size as f32;
     groups.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
     groups
 }
@@ -232,10 +313,10 @@ fn groups(profiles: &[Profile], graph: &CallGraph) -> Vec<Group> {
 struct Cloner<'a> {
     program: &'a mut Program,
     context: &'a Context,
-    profiles: &'a [Profile],
+    profiles: &'a Profiles,
     clones: FxHashMap<Key, FuncId>,
-    /// For each function's index, how many clones it has.
-    counts: Vec<u8>,
+    /// How many clones each function has.
+    counts: SecondaryMap<FuncId, u8>,
     /// The clones whose own calls have not been looked at.
     open: Vec<(FuncId, Key)>,
     budget: usize,
@@ -246,18 +327,19 @@ impl Cloner<'_> {
         if let Some(&clone) = self.clones.get(&key) {
             return Some(clone);
         }
-        let (original, size) = (key.0, self.profiles[key.0.index()].size);
-        let affordable = size <= MAX_SIZE.min(self.budget) && self.counts[original.index()] < MAX_CLONES;
+        let original = key.original;
+        let size = self.profiles[original].size;
+        let affordable = size <= MAX_SIZE.min(self.budget) && self.counts[original] < MAX_CLONES;
         if !affordable || gain < size as f32 * MIN_GAIN {
             return None;
         }
         self.budget -= size;
-        self.counts[original.index()] += 1;
+        self.counts[original] += 1;
         let body = self.program.bodies[original].clone()?;
         let clone = edit::add_clone(self.program, original, body, self.context.next_clone());
         let module = &self.program.module;
-        self.context
-            .note(module, original, || Remark::Cloned { clone: module.name(clone), params: key.1.clone() });
+        let remark = || Remark::Cloned { clone: module.name(clone), params: key.constants.clone() };
+        self.context.note(module, original, remark);
         self.clones.insert(key.clone(), clone);
         self.open.push((clone, key));
         Some(clone)
@@ -269,21 +351,22 @@ impl Cloner<'_> {
 
     /// Redirects the calls in new clones, whose arguments are now better known.
     fn follow_constants(&mut self) {
-        while let Some((clone, (original, params))) = self.open.pop() {
+        while let Some((clone, key)) = self.open.pop() {
             let function = self.program.bodies[clone].as_ref().expect("a clone has a body");
-            let known = constants_given(function, &params);
-            let calls = &self.profiles[original.index()].calls;
-            let args: Vec<_> = calls
-                .iter()
-                .map(|call| known_args(function.args(call.inst), |arg| known[arg.index()]))
-                .collect();
-            for (call, args) in calls.iter().zip(args) {
-                let (constants, saving) = self.profiles[call.callee.index()].select(&args);
+            let known = constants_given(function, &key.constants);
+            let calls = &self.profiles[key.original].calls;
+            let mut arguments = vec![];
+            for call in calls {
+                arguments.push(known_args(function.args(call.inst), |arg| known[arg]));
+            }
+            for (call, args) in calls.iter().zip(arguments) {
+                let (constants, saving) = self.profiles[call.callee].select(&args);
+                if constants.is_empty() {
+                    continue;
+                }
                 // Recursion on a changing constant would make one clone after another.
-                let gain = if call.callee == original { 0.0 } else { saving * call.frequency.max(1.0) };
-                if !constants.is_empty()
-                    && let Some(callee) = self.clone_for((call.callee, constants), gain)
-                {
+                let gain = if call.callee == key.original { 0.0 } else { saving * call.frequency.max(1.0) };
+                if let Some(callee) = self.clone_for(Key { original: call.callee, constants }, gain) {
                     self.redirect(clone, call.inst, callee);
                 }
             }
@@ -291,16 +374,17 @@ impl Cloner<'_> {
     }
 }
 
-/// For each value's index, the constant that follows from those of `params` by arithmetic alone.
-fn constants_given(function: &Function, params: &[(usize, Const)]) -> Vec<Option<Const>> {
-    let mut known: Vec<_> = function.values().map(|value| function.constant(value)).collect();
-    params.iter().for_each(|&(position, constant)| {
-        known[function.params(Block::ENTRY)[position].index()] = Some(constant)
-    });
+/// For each value, the constant that follows from those of `params` by arithmetic alone.
+fn constants_given(function: &Function, params: &[(usize, Const)]) -> PrimaryMap<Value, Option<Const>> {
+    let mut known: PrimaryMap<Value, _> = function.values().map(|value| function.constant(value)).collect();
+    for &(position, constant) in params {
+        known[function.params(Block::ENTRY)[position]] = Some(constant);
+    }
     for inst in function.instructions() {
-        let args: Option<SmallVec<[Const; 3]>> =
-            function.args(inst).iter().map(|arg| known[arg.index()]).collect();
-        known[inst.index()] = args.and_then(|args| fold(function.op(inst), &args));
+        let args: Option<SmallVec<[Const; 3]>> = function.args(inst).iter().map(|&arg| known[arg]).collect();
+        if let Some(args) = args {
+            known[inst] = fold(function.op(inst), &args);
+        }
     }
     known
 }

@@ -2,13 +2,15 @@
 //!
 //! A memory of the module's own starts as zeros, so a segment need not write them, provided that no other
 //! segment wrote there first. The pass holds back unless every segment is active, in such a memory, at a
-//! constant offset, in bounds and apart from the others, and no code names one. Linear, after a sort.
+//! constant offset, in bounds and apart from the others, and no code names one. That goes for a shared memory
+//! too, since no other thread can have it before instantiation ends. Linear, after a sort.
 
 use std::ops::Range;
 
 use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 
+use crate::analysis::Placement;
 use crate::ir::*;
 use crate::passes::Context;
 
@@ -21,12 +23,14 @@ pub fn run(program: &mut Program, context: &Context) {
     if !context.for_size || names_a_segment(program) {
         return;
     }
-    let Some(places) = places(&program.module) else { return };
+    let module = &program.module;
+    let Some(placements) = disjoint_placements(module) else { return };
     let mut packed = PrimaryMap::new();
-    for (data, (target, start)) in program.module.datas.values().zip(places) {
+    for (data, Placement { target, start, .. }) in module.datas.values().zip(placements) {
+        let address_type = module.memories[target].limits.index;
         let mut name = data.name.clone();
         for piece in pieces(&data.bytes) {
-            let offset = Init::Const(Const::new(start.ty(), start.bits() + piece.start as u128));
+            let offset = Init::Const(Const::new(address_type, (start + piece.start as u64).into()));
             let mode = SegmentMode::Active { target, offset };
             packed.push(DataSegment { mode, bytes: data.bytes[piece].to_vec(), name: name.take() });
         }
@@ -43,19 +47,15 @@ fn names_a_segment(program: &Program) -> bool {
 }
 
 /// Where each segment goes, if all of them go over zeros.
-fn places(module: &Module) -> Option<Vec<(MemoryId, Const)>> {
-    let (mut places, mut extents) = (vec![], vec![]);
+fn disjoint_placements(module: &Module) -> Option<Vec<Placement<MemoryId>>> {
+    let mut placements = vec![];
     for data in module.datas.values() {
-        let SegmentMode::Active { target, offset: Init::Const(start) } = data.mode else { return None };
-        let (memory, end) = (&module.memories[target], start.bits() + data.bytes.len() as u128);
-        if memory.import.is_some() || end > memory.initial_bytes().into() {
-            return None;
-        }
-        places.push((target, start));
-        extents.push(((target, start.bits()), (target, end)));
+        placements.push(Placement::of_data(module, data)?);
     }
-    extents.sort_unstable();
-    extents.windows(2).all(|pair| pair[0].1 <= pair[1].0).then_some(places)
+    let mut sorted = placements.clone();
+    sorted.sort_unstable();
+    let overlap = sorted.array_windows().any(|[a, b]| a.target == b.target && a.end > b.start);
+    if overlap { None } else { Some(placements) }
 }
 
 /// The parts of `bytes` that are worth writing.

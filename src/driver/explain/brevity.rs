@@ -1,0 +1,67 @@
+//! Keeps a report in proportion to its module. Whatever a report may repeat is of bounded length.
+
+use crate::analysis::{Footprint, Globals};
+use crate::ir::{GlobalId, Module};
+
+/// The most bytes of a name that are repeated.
+const MAX_NAME: usize = 200;
+/// The most bytes of an instruction or a type that are quoted. A shortened name fits.
+const MAX_QUOTE: usize = 300;
+/// The most globals that are listed although the analysis cannot tell them apart.
+const MAX_INDISTINCT_GLOBALS: usize = 8;
+
+/// Cuts each long name of a function short, and ends it with the index, so that it stays unambiguous.
+pub fn shorten_names(module: &mut Module) {
+    for (id, func) in module.funcs.iter_mut() {
+        if let Some(name) = &mut func.name
+            && name.len() > MAX_NAME
+        {
+            *name = format!("{}...{id}", &name[..name.floor_char_boundary(MAX_NAME)]).into();
+        }
+    }
+}
+
+pub fn shortened(quote: String) -> String {
+    if quote.len() <= MAX_QUOTE {
+        return quote;
+    }
+    format!("{}...", &quote[..quote.floor_char_boundary(MAX_QUOTE)])
+}
+
+/// Puts footprints into words.
+pub struct Describer {
+    /// What a footprint that overlaps each set is said to include.
+    globals: Vec<(Globals, String)>,
+}
+
+impl Describer {
+    pub fn new(module: &Module) -> Describer {
+        let mutable = module.globals.iter().filter(|(_, global)| global.mutable);
+        let mut sets: Vec<(Globals, GlobalId)> =
+            mutable.map(|(id, _)| (Globals::of(module, id), id)).collect();
+        let indistinct: Vec<_> = sets.iter().filter(|(set, _)| set.is_approximate()).collect();
+        let mut summary = None;
+        if indistinct.len() > MAX_INDISTINCT_GLOBALS {
+            let &(set, _) = indistinct[0];
+            let first = GlobalId::from_u32(Globals::REST);
+            summary = Some((set, format!("any global that is imported or is {first} or later")));
+            sets.retain(|(set, _)| !set.is_approximate());
+        }
+        let named = sets.into_iter().map(|(set, id)| (set, id.to_string()));
+        Describer { globals: named.chain(summary).collect() }
+    }
+
+    /// Each part of `footprint`.
+    pub fn describe(&self, footprint: &Footprint) -> Vec<String> {
+        let mut parts: Vec<String> = footprint.areas().iter().map(ToString::to_string).collect();
+        for (set, words) in &self.globals {
+            if footprint.globals.overlaps(*set) {
+                parts.push(words.clone());
+            }
+        }
+        if footprint.other {
+            parts.push("tables, segments or the memory's size".to_string());
+        }
+        parts
+    }
+}

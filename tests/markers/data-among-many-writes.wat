@@ -1,0 +1,20 @@
+;; Stores, a fill and WASI write on all sides of the constants, and anywhere in another memory.
+;; flags: --command
+(module
+  (import "env" "missed" (func $missed))
+  (import "wasi_snapshot_preview1" "clock_time_get" (func $time (param i32 i64 i32) (result i32)))
+  (memory (export "memory") 1) (memory $scratch 1)
+  (data (i32.const 1024) "\00\00\00\00\00\00\f8\3f") (data (i32.const 2000) "\00\04")
+  (func $ping (param $n i32) (param $pointer i32)
+    (if (f64.ne (f64.load (local.get $pointer)) (f64.const 1.5)) (then (call $missed)))
+    (i32.store (i32.const 16) (local.get $n))
+    (i32.store (i32.const 300) (local.get $n))
+    (i32.store (i32.const 1032) (local.get $n))
+    (i32.store offset=3000 (local.get $n) (local.get $n))
+    (i32.store $scratch (local.get $n) (local.get $n))
+    (if (local.get $n) (then (call $pong (i32.sub (local.get $n) (i32.const 1))))))
+  (func $pong (param $n i32)
+    (memory.fill (i32.const 1500) (local.get $n) (i32.and (local.get $n) (i32.const 255)))
+    (drop (call $time (i32.const 0) (i64.const 0) (i32.const 1016)))
+    (call $ping (local.get $n) (i32.load16_u (i32.const 2000))))
+  (func (export "_start") (call $pong (i32.const 9)) (call $pong (i32.const 4))))
