@@ -1,10 +1,24 @@
 //! Functions so large that the compiler stops being exhaustive. They must still compute the right results.
 
+use std::process::Command;
+
 use wasmelt::Value::I32;
 use wasmelt::{Linker, OptLevel, Optimizer};
 
 /// Enough to use up the budgets of liveness and of register allocation.
 const COUNT: u32 = 1200;
+
+/// Checks that the back end has stopped being exhaustive on the module `text`, as its listing tells.
+fn check_budgets_run_out(text: &str) {
+    let module = tempfile::Builder::new().suffix(".wat").tempfile().unwrap();
+    std::fs::write(&module, text).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wasmelt"));
+    let output = command.args(["compile", "--invoke=f", "--emit=mir"]).arg(module.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let listing = String::from_utf8(output.stdout).unwrap();
+    assert!(listing.contains("liveness ran out of budget"), "liveness was exact");
+    assert!(listing.contains("pre-spilled"), "the pressure limit was not reached");
+}
 
 /// Checks `body`, compiled and rewritten, against `expected`. It has a parameter, a counter and the locals.
 fn check(body: &str, expected: impl Fn(u32) -> u32) {
@@ -12,6 +26,7 @@ fn check(body: &str, expected: impl Fn(u32) -> u32) {
     let text = format!(
         r#"(memory 1) (func (export "f") (param $x i32) (result i32) (local $round i32) {locals} {body})"#
     );
+    check_budgets_run_out(&text);
     let optimized = Optimizer::new().optimize(&text).unwrap();
     assert_eq!(optimized.notes().next(), None);
     for (module, level) in [(text.as_bytes(), OptLevel::O2), (optimized.bytes(), OptLevel::O0)] {

@@ -47,6 +47,8 @@ pub struct Compile {
 enum Stage {
     /// The optimized program in SSA form
     Ir,
+    /// Machine instructions, with their registers and live ranges
+    Mir,
     /// The machine code
     Asm,
 }
@@ -87,6 +89,7 @@ fn listing(stage: Stage, module: &[u8], Compiler { options, settings }: &Compile
     let mut text = vec![];
     match stage {
         Stage::Ir => write!(text, "{}", native::optimized(module, options, settings)?)?,
+        Stage::Mir => text = native::machine_ir(module, options, settings)?.into(),
         Stage::Asm => codegen::disassemble(&native::image(module, options, settings)?, &mut text)?,
     }
     Ok(text)

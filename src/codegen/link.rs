@@ -1,16 +1,19 @@
 //! Linking: routines and data to one image. Its text is the code, then constants, then jump tables.
 
 use anyhow::{Result, ensure};
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use super::data::{Data, Target};
-use super::image::{Address, Call, Image, Relocation};
-use super::machine::asm::{Code, Symbol};
+use super::image::{Address, Call, Export, Image, MemoryPlan, Relocation};
+use super::machine::asm::{Code, DataOffset, RoutineId, Symbol};
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 
-const PAGE: usize = 4096;
+/// The data starts on a page of its own, since only it is writable.
+const HOST_PAGE: usize = 4096;
 /// `int3`
 const PADDING: u8 = 0xcc;
+const CONSTANT_BYTES: usize = size_of::<u128>();
 
 /// A routine with all that an image says about it.
 pub struct Unit {
@@ -21,97 +24,142 @@ pub struct Unit {
     pub popped: u32,
 }
 
-/// The image, still without its memories, tables and exports, and the way to instantiate it.
-pub fn link(units: Vec<Unit>, data: Data) -> Result<Image> {
-    let mut code_len = 0usize;
-    let mut place = |code: &Code| {
-        let start = code_len.next_multiple_of(code.alignment as usize);
-        code_len = start + code.bytes.len();
-        start
-    };
-    let starts: Vec<usize> = units.iter().map(|unit| place(&unit.code)).collect();
+/// The fields of an [`Image`] that tell a loader what is in it.
+pub struct Interface {
+    pub instantiate: Call,
+    pub exports: Vec<Export>,
+    pub memories: Vec<MemoryPlan>,
+    pub tables: Vec<u32>,
+}
 
-    let mut text = vec![PADDING; code_len.next_multiple_of(size_of::<u128>())];
-    let mut constants = FxHashMap::default();
-    for &bits in units.iter().flat_map(|unit| &unit.code.constants) {
-        constants.entry(bits).or_insert_with(|| {
-            text.extend(bits.to_le_bytes());
-            text.len() - size_of::<u128>()
-        });
+/// Where everything goes, as offsets in the image.
+pub struct Placement {
+    routines: PrimaryMap<RoutineId, u32>,
+    code_len: usize,
+    /// Routines share equal constants.
+    constants: FxHashMap<u128, u32>,
+    jump_tables_start: usize,
+    data_start: u32,
+}
+
+impl Placement {
+    pub fn new(units: &PrimaryMap<RoutineId, Unit>, data: &Data) -> Result<Placement> {
+        let mut routines = PrimaryMap::with_capacity(units.len());
+        let mut code_len: usize = 0;
+        for Unit { code, .. } in units.values() {
+            let start = code_len.next_multiple_of(code.alignment as usize);
+            routines.push(start as u32);
+            code_len = start + code.bytes.len();
+        }
+
+        let mut end = code_len.next_multiple_of(CONSTANT_BYTES);
+        let mut constants = FxHashMap::default();
+        for &bits in units.values().flat_map(|unit| &unit.code.constants) {
+            constants.entry(bits).or_insert_with(|| {
+                end += CONSTANT_BYTES;
+                (end - CONSTANT_BYTES) as u32
+            });
+        }
+        let jump_tables_start = end;
+        for table in units.values().flat_map(|unit| &unit.code.jump_tables) {
+            end += table.len() * size_of::<usize>();
+        }
+
+        let data_start = end.next_multiple_of(HOST_PAGE);
+        ensure!(
+            i32::try_from(data_start + data.len).is_ok(),
+            "its code and data take more than the limit of 2 GiB"
+        );
+        Ok(Placement { routines, code_len, constants, jump_tables_start, data_start: data_start as u32 })
     }
-    let entries: usize = units.iter().flat_map(|unit| &unit.code.jump_tables).map(|table| table.len()).sum();
-    let data_offset = (text.len() + entries * size_of::<usize>()).next_multiple_of(PAGE);
-    ensure!(
-        i32::try_from(data_offset + data.len).is_ok(),
-        "its code and data take more than the limit of 2 GiB"
-    );
 
+    pub fn routine(&self, routine: RoutineId) -> u32 {
+        self.routines[routine]
+    }
+
+    pub fn data(&self, offset: DataOffset) -> u32 {
+        self.data_start + offset.as_u32()
+    }
+
+    fn address(&self, target: Target) -> Address {
+        match target {
+            Target::Routine(routine) => Address::Image(self.routine(routine)),
+            Target::Data(offset) => Address::Image(self.data(offset)),
+            Target::Import(import) => Address::Import(import),
+            Target::Helper(helper) => Address::Helper(helper),
+            Target::Exceptions => Address::Exceptions,
+        }
+    }
+}
+
+pub fn link(
+    units: PrimaryMap<RoutineId, Unit>,
+    data: Data,
+    placement: &Placement,
+    interface: Interface,
+) -> Image {
+    let Interface { instantiate, exports, memories, tables } = interface;
+    let in_image = |&root: &Root| Root { record: placement.data_start + root.record, ..root };
     let mut image = Image {
-        text,
-        code_len: code_len as u32,
-        data_offset: data_offset as u32,
+        text: vec![PADDING; placement.jump_tables_start],
+        code_len: placement.code_len as u32,
+        data_offset: placement.data_start,
         data: data.bytes,
-        len: (data_offset + data.len) as u32,
-        relocations: Vec::with_capacity(entries + data.pointers.len()),
-        memories: vec![],
-        tables: vec![],
-        instantiate: Call { entry: 0, code: 0 },
-        exports: vec![],
+        len: placement.data_start + data.len as u32,
+        relocations: Vec::with_capacity(data.pointers.len()),
+        memories,
+        tables,
+        instantiate,
+        exports,
         routines: Vec::with_capacity(units.len()),
         names: Vec::with_capacity(units.len()),
         frames: vec![],
         handlers: vec![],
-        roots: data
-            .roots
-            .iter()
-            .map(|&root| Root { record: data_offset as u32 + root.record, ..root })
-            .collect(),
+        roots: data.roots.iter().map(in_image).collect(),
     };
-    for (Unit { code, name, index, popped }, &start) in units.into_iter().zip(&starts) {
-        let tables: Vec<usize> =
-            code.jump_tables.iter().map(|table| add_jump_table(&mut image, start, table)).collect();
-        image.text[start..][..code.bytes.len()].copy_from_slice(&code.bytes);
-        for fixup in &code.fixups {
-            let target = match fixup.symbol {
-                Symbol::Routine(routine) => starts[routine as usize],
-                Symbol::Data(offset) => data_offset + offset as usize,
-                Symbol::Constant(number) => constants[&code.constants[number as usize]],
-                Symbol::JumpTable(number) => tables[number as usize],
-            };
-            let at = start + fixup.at as usize;
-            let field = image.text[at..].first_chunk_mut().expect("a fixup has four bytes");
-            *field = (i32::from_le_bytes(*field) + target as i32 - at as i32).to_le_bytes();
+    for (bits, &offset) in &placement.constants {
+        image.text[offset as usize..][..CONSTANT_BYTES].copy_from_slice(&bits.to_le_bytes());
+    }
+    for (id, Unit { code, name, index, popped }) in units {
+        let start = placement.routine(id);
+        add_code(&mut image, placement, start, &code);
+        add_frames(&mut image.frames, start, &code.frames);
+        for &Handler { site, landing, tag } in &code.handlers {
+            let tag = if tag == Handler::ANY { tag } else { placement.data_start + tag };
+            image.handlers.push(Handler { site: start + site, landing: start + landing, tag });
         }
-        add_frames(&mut image.frames, start as u32, &code.frames);
-        image.handlers.extend(code.handlers.iter().map(|&Handler { site, landing, tag }| Handler {
-            site: start as u32 + site,
-            landing: start as u32 + landing,
-            tag: if tag == Handler::ANY { tag } else { data_offset as u32 + tag },
-        }));
-        image.routines.push(Routine { start: start as u32, index, popped });
+        image.routines.push(Routine { start, index, popped });
         image.names.push(name);
     }
+    for (at, target) in data.pointers {
+        image.relocations.push(Relocation { at: placement.data(at), target: placement.address(target) });
+    }
+    image
+}
 
-    image.relocations.extend(data.pointers.into_iter().map(|(at, target)| {
-        let target = match target {
-            Target::Routine(routine) => Address::Image(starts[routine as usize] as u32),
-            Target::Data(offset) => Address::Image(data_offset as u32 + offset),
-            Target::Import(import) => Address::Import(import),
-            Target::Helper(helper) => Address::Helper(helper),
-            Target::Exceptions => Address::Exceptions,
+/// Puts a routine's code at `start`, adds its jump tables, and settles the addresses that it names.
+fn add_code(image: &mut Image, placement: &Placement, start: u32, code: &Code) {
+    let tables: Vec<u32> = code.jump_tables.iter().map(|table| add_jump_table(image, start, table)).collect();
+    image.text[start as usize..][..code.bytes.len()].copy_from_slice(&code.bytes);
+    for fixup in &code.fixups {
+        let target = match fixup.symbol {
+            Symbol::Routine(routine) => placement.routine(routine),
+            Symbol::Data(offset) => placement.data(offset),
+            Symbol::Constant(number) => placement.constants[&code.constants[number as usize]],
+            Symbol::JumpTable(number) => tables[number as usize],
         };
-        Relocation { at: data_offset as u32 + at, target }
-    }));
-    Ok(image)
+        let at = start + fixup.at;
+        let field = image.text[at as usize..].first_chunk_mut().expect("a fixup has four bytes");
+        *field = (i32::from_le_bytes(*field) + target as i32 - at as i32).to_le_bytes();
+    }
 }
 
 /// Adds a table of places in the routine at `start`, and returns its offset.
-fn add_jump_table(image: &mut Image, start: usize, table: &[u32]) -> usize {
-    let offset = image.text.len();
+fn add_jump_table(image: &mut Image, start: u32, table: &[u32]) -> u32 {
+    let offset = image.text.len() as u32;
     for &target in table {
-        image
-            .relocations
-            .push(Relocation { at: image.text.len() as u32, target: Address::Image(start as u32 + target) });
+        let at = image.text.len() as u32;
+        image.relocations.push(Relocation { at, target: Address::Image(start + target) });
         image.text.extend(0usize.to_le_bytes());
     }
     offset

@@ -1,19 +1,23 @@
 //! The back end: a program in, an [`Image`] out. The target is x86-64-v3.
 
 mod data;
+mod flow;
+mod function;
 mod generate;
 mod image;
 mod instantiate;
+mod interface;
 mod link;
 mod lower;
 mod machine;
 mod mir;
 mod pipeline;
 mod regalloc;
+mod routines;
 #[cfg(test)]
 mod tests;
 mod x64;
 
 pub use image::*;
-pub use pipeline::{compile, optimize};
+pub use pipeline::{compile, machine_ir, optimize};
 pub use x64::disassemble::disassemble;

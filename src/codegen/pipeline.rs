@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::generate::generate;
+use super::generate::{generate, list_machine_ir};
 use super::image::{Image, Linkage};
 use super::lower::wide_multiply;
 use crate::ir::Program;
@@ -12,6 +12,12 @@ use crate::settings::{OptLevel, Settings};
 pub fn compile(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
     optimize(&mut program, settings)?;
     generate(program, linkage, settings)
+}
+
+/// The machine IR that [`compile`] would emit, as text: each function with its allocation and live ranges.
+pub fn machine_ir(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<String> {
+    optimize(&mut program, settings)?;
+    list_machine_ir(program, linkage, settings)
 }
 
 /// Runs the passes on a program that is to become machine code.

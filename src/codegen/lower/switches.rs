@@ -15,6 +15,20 @@ struct Run {
     edge: u32,
 }
 
+/// The runs of `cases` that do not take the edge `default`.
+fn runs(cases: &[u32], default: u32) -> Vec<Run> {
+    let mut runs = vec![];
+    let mut first = 0;
+    for same in cases.chunk_by(PartialEq::eq) {
+        let run = Run { first, len: same.len() as u32, edge: same[0] };
+        first += run.len;
+        if run.edge != default {
+            runs.push(run);
+        }
+    }
+    runs
+}
+
 pub fn lower(function: &mut Function) {
     let mut changed = false;
     for block in function.blocks.keys() {
@@ -23,13 +37,8 @@ pub fn lower(function: &mut Function) {
             continue;
         }
         let (&default, cases) = cases.split_last().expect("a switch has a default");
-        let mut first = 0;
-        let runs = cases.chunk_by(PartialEq::eq).map(|same| {
-            first += same.len() as u32;
-            Run { first: first - same.len() as u32, len: same.len() as u32, edge: same[0] }
-        });
-        let runs: Vec<Run> = runs.filter(|run| run.edge != default).collect();
-        let fits_masks = cases.len() <= 64 && function.blocks[block].edges.len() <= MAX_TESTS;
+        let runs = runs(cases, default);
+        let fits_masks = cases.len() <= u64::BITS as usize && function.blocks[block].edges.len() <= MAX_TESTS;
         if runs.len() <= MAX_TESTS || fits_masks {
             let (len, index) = (cases.len(), function.operands(block)[0]);
             let edges = std::mem::take(&mut function.blocks[block].edges);

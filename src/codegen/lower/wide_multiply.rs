@@ -45,13 +45,16 @@ impl Polynomial {
     }
 
     fn times(&self, other: &Polynomial) -> Option<Polynomial> {
-        let mut pairs = self.0.iter().flat_map(|a| other.0.iter().map(move |b| (a, b)));
-        pairs.try_fold(Polynomial::default(), |sum, ((a, &x), (b, &y))| {
-            let mut factors = [a[0], a[1], b[0], b[1]];
-            factors.sort_unstable();
-            let [None, None, first, second] = factors else { return None };
-            Some(sum.plus(&Polynomial([([first, second], x)].into()), y))
-        })
+        let mut product = Polynomial::default();
+        for (a, &x) in &self.0 {
+            for (b, &y) in &other.0 {
+                let mut factors = [a[0], a[1], b[0], b[1]];
+                factors.sort_unstable();
+                let [None, None, first, second] = factors else { return None };
+                product = product.plus(&Polynomial([([first, second], x)].into()), y);
+            }
+        }
+        Some(product)
     }
 }
 
@@ -83,7 +86,10 @@ fn is_product(function: &Function, words: [Value; 2]) -> bool {
         let opaque = || (Polynomial::term(Some(Unknown::Value(value)), 1), WORD - 1);
         known.push(expand(function, value, &known).unwrap_or_else(opaque));
     }
-    let wide = |words: &[Value]| known[words[0].index()].0.clone().plus(&known[words[1].index()].0, WORD);
+    let wide = |words: &[Value]| {
+        let ((low, _), (high, _)) = (&known[words[0].index()], &known[words[1].index()]);
+        low.clone().plus(high, WORD)
+    };
     let params = function.params(Block::ENTRY);
     words.iter().all(|&word| function.ty(word) == Type::I64)
         && wide(&params[1..]).times(&wide(&params[3..])) == Some(wide(&words))
@@ -139,6 +145,8 @@ fn store_product(function: &mut Function, stores: [Value; 2]) {
     let cross = apply(add, first, second);
     let high = apply(add, carried, cross);
     function.blocks[Block::ENTRY].insts.extend(old);
-    stores.into_iter().zip([low, high]).for_each(|(store, word)| function.args_mut(store)[1] = word);
+    for (store, word) in stores.into_iter().zip([low, high]) {
+        function.args_mut(store)[1] = word;
+    }
     function.compact(Substitution::default());
 }

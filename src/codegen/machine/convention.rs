@@ -12,7 +12,12 @@ use crate::ir::{Signature, Type};
 
 const GPR_PARAMS: [Reg; 7] = [Reg::RDI, Reg::RSI, Reg::RDX, Reg::RCX, Reg::R8, Reg::R9, Reg::R10];
 const GPR_RESULTS: [Reg; 6] = [Reg::RAX, Reg::RDX, Reg::RCX, Reg::RSI, Reg::RDI, Reg::R8];
+/// How many XMM registers carry arguments, and as many carry results.
 const XMM_VALUES: u8 = 8;
+/// How many of `GPR_PARAMS` are System V's, which helpers take their arguments in.
+const SYSTEM_V_PARAMS: usize = 6;
+/// The room that a return address or a saved register takes.
+pub const WORD: u32 = Class::Gpr.bytes();
 
 /// Holds what an indirect call goes through.
 pub const CALL_TARGET: Reg = Reg::RAX;
@@ -68,17 +73,19 @@ impl Convention {
 
     /// The register of a helper's argument.
     pub fn helper_param(position: usize) -> Reg {
-        GPR_PARAMS[..6][position]
+        GPR_PARAMS[..SYSTEM_V_PARAMS][position]
     }
 }
 
 fn places(types: &[Type], gprs: &[Reg], stack_bytes: &mut u32) -> impl Iterator<Item = Place> {
     let (mut gprs, mut xmms) = (gprs.iter().copied(), (0..XMM_VALUES).map(Reg::xmm));
-    types.iter().map(|&ty| class_of(ty)).map(move |class| {
-        let reg = if class == Class::Gpr { gprs.next() } else { xmms.next() };
-        reg.map(Place::Reg).unwrap_or_else(|| {
-            *stack_bytes += class.bytes();
-            Place::Stack(*stack_bytes - class.bytes())
-        })
+    types.iter().map(move |&ty| {
+        let class = class_of(ty);
+        if let Some(reg) = if class == Class::Gpr { gprs.next() } else { xmms.next() } {
+            return Place::Reg(reg);
+        }
+        let offset = *stack_bytes;
+        *stack_bytes += class.bytes();
+        Place::Stack(offset)
     })
 }

@@ -1,287 +1,335 @@
-//! Assigning registers to whole intervals. An interval is a bundle, or its part inside or outside loops.
+//! Assigning registers to whole intervals. An *interval* is a bundle, or a part that was split off one.
 //!
 //! Long intervals go first, since they are the hardest to fit, and then those within one block, in
 //! order. One that finds no free register evicts intervals whose uses are sparser. Failing that, each
-//! outermost loop that mentions it becomes an interval of its own, which is denser and tries again.
-//! Whatever still has no register is left over for `spill`.
+//! outermost loop that uses it becomes an interval of its own, which is denser and tries again.
+//! Whatever is still unassigned is left to `spill`.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::bundles::{Bundles, Hint, Mention};
-use super::occupancy::{Occupancy, Owner};
-use super::points::{Points, Span, Spans};
-use super::shrink_wrap::{self, Stage};
-use crate::analysis::Loop;
-use crate::codegen::machine::asm::{Class, Reg, RegSet};
+use super::bundles::{Bundles, density};
+use super::coalesce::BundleId;
+use super::occupancy::Occupancy;
+use super::points::{Point, Points, Span, Spans, hull, total_len};
+use super::shrink_wrap::{self, Zone};
+use super::use_points::preferred_register;
+use crate::analysis::{Loop, Loops};
+use crate::codegen::machine::asm::{Class, PerReg, Reg, RegSet};
 use crate::codegen::machine::convention::CALLER_SAVED;
 use crate::ir::Block;
 
-/// Added to an interval's length in its density, so that very short ones are not all but immovable.
-const LENGTH_BIAS: f32 = 50.0;
 /// An interval that has been evicted this often evicts no other, which bounds the work.
 const MAX_EVICTIONS: u32 = 3;
 
 /// The part of a bundle that has no register.
-pub struct Leftover {
-    pub bundle: Owner,
+pub struct Unassigned {
+    pub bundle: BundleId,
     pub spans: Spans,
-    pub weight: f32,
+    /// What it costs to keep in memory.
+    weight: f32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct IntervalId(u32);
+entity_impl!(IntervalId);
+
 struct Interval {
-    bundle: Owner,
+    bundle: BundleId,
     spans: Spans,
     /// What it costs to keep in memory.
     weight: f32,
-    /// Weight per point.
     density: f32,
     reg: Option<Reg>,
     evictions: u32,
-    /// It is not split at loops of this depth or less.
-    depth: u32,
+    /// It is not split again at loops of this depth or less.
+    split_depth: u32,
+}
+
+/// An interval that waits for a register. The greatest goes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Waiting {
+    /// Zero for an interval within one block.
+    length: u32,
+    start: Reverse<Point>,
+    id: IntervalId,
 }
 
 struct Assigner<'a> {
     points: &'a Points<'a>,
     bundles: &'a Bundles,
-    occupancy: &'a mut Occupancy,
-    /// The first are the whole bundles, in order.
-    intervals: Vec<Interval>,
-    /// By length if it leaves its block, and then by its start.
-    queue: BinaryHeap<(u32, Reverse<u32>, Owner)>,
+    occupancy: Occupancy<IntervalId>,
+    /// Each whole bundle has the interval with its own index. The parts come after those.
+    intervals: PrimaryMap<IntervalId, Interval>,
+    queue: BinaryHeap<Waiting>,
     /// The register that each bundle got last.
-    latest: Vec<Option<Reg>>,
-    stages: Option<Vec<Stage>>,
+    latest: SecondaryMap<BundleId, Option<Reg>>,
+    zones: Option<SecondaryMap<Block, Zone>>,
 }
 
-/// Returns what is left over, heaviest first.
+/// Returns the registers' holders, and what is unassigned, heaviest first.
 pub fn assign(
     points: &Points,
     bundles: &Bundles,
-    occupancy: &mut Occupancy,
-    banished: &[bool],
-) -> Vec<Leftover> {
-    let count = bundles.list.len();
-    let stages = shrink_wrap::stages(points.mir, points.flow).filter(|_| bundles.class == Class::Gpr);
-    let (intervals, queue) = (Vec::with_capacity(count), BinaryHeap::with_capacity(count));
-    let mut assigner =
-        Assigner { points, bundles, occupancy, intervals, queue, latest: vec![None; count], stages };
-    for (index, bundle) in bundles.list.iter().enumerate() {
-        assigner.add(index as Owner, bundle.spans.clone(), 0);
+    pre_spilled: &EntitySet<BundleId>,
+) -> (Occupancy, Vec<Unassigned>) {
+    let count = bundles.spans.len();
+    let has_callee_saved_registers = bundles.class == Class::Gpr;
+    let mut assigner = Assigner {
+        points,
+        bundles,
+        occupancy: Occupancy::new(points, bundles.class),
+        intervals: PrimaryMap::with_capacity(count),
+        queue: BinaryHeap::with_capacity(count),
+        latest: SecondaryMap::with_capacity(count),
+        zones: if has_callee_saved_registers { shrink_wrap::zones(points.mir, points.flow) } else { None },
+    };
+    for (bundle, spans) in bundles.spans.iter() {
+        let id = assigner.add_interval(bundle, spans.clone(), 0);
+        if !pre_spilled.contains(bundle) {
+            assigner.enqueue(id);
+        }
     }
-    assigner.queue.retain(|&(.., id)| !banished[id as usize]);
     let mut failed = vec![];
-    while let Some((.., id)) = assigner.queue.pop() {
+    while let Some(Waiting { id, .. }) = assigner.queue.pop() {
         if !assigner.place(id) && !assigner.split_at_loops(id) {
             failed.push(id);
         }
     }
 
-    let mut intervals = assigner.intervals;
-    for interval in &intervals[count..] {
-        if let Some(reg) = interval.reg {
-            interval.spans.iter().for_each(|&span| occupancy.occupy(reg, span, interval.bundle));
+    let Assigner { occupancy, intervals, .. } = assigner;
+    let mut occupancy = occupancy.into_bundles();
+    for part in intervals.values().skip(count) {
+        let Some(reg) = part.reg else { continue };
+        for &span in &part.spans {
+            occupancy.occupy(reg, span, part.bundle);
         }
     }
-    failed.sort_unstable_by_key(|&id| (intervals[id as usize].bundle, id));
-    let mut leftovers: Vec<Leftover> = vec![];
-    for id in failed {
-        let Interval { bundle, ref mut spans, weight, .. } = intervals[id as usize];
-        match leftovers.last_mut() {
-            Some(last) if last.bundle == bundle => {
-                last.spans.append(spans);
-                last.weight += weight;
-            }
-            _ => leftovers.push(Leftover { bundle, spans: std::mem::take(spans), weight }),
-        }
+    (occupancy, join_by_bundle(&intervals, failed))
+}
+
+/// Joins the `failed` intervals of each bundle, and puts the heaviest first.
+fn join_by_bundle(
+    intervals: &PrimaryMap<IntervalId, Interval>,
+    mut failed: Vec<IntervalId>,
+) -> Vec<Unassigned> {
+    failed.sort_unstable_by_key(|&id| (intervals[id].bundle, id));
+    let mut joined = vec![];
+    for parts in failed.chunk_by(|&a, &b| intervals[a].bundle == intervals[b].bundle) {
+        let mut spans: Spans = parts.iter().flat_map(|&id| &intervals[id].spans).copied().collect();
+        spans.sort_unstable();
+        let weight = parts.iter().map(|&id| intervals[id].weight).sum();
+        joined.push(Unassigned { bundle: intervals[parts[0]].bundle, spans, weight });
     }
-    leftovers.iter_mut().for_each(|leftover| leftover.spans.sort_unstable());
-    leftovers.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-    leftovers
+    joined.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    joined
 }
 
-/// The weight of an interval per point.
-pub fn density(weight: f32, spans: &[Span]) -> f32 {
-    weight / (spans.iter().map(|span| span.len()).sum::<u32>() as f32 + LENGTH_BIAS)
+/// The loop of this depth that `block` is in.
+fn loop_at_depth(loops: &Loops, block: Block, depth: u32) -> Option<Loop> {
+    let levels_out = loops.depth(block).checked_sub(depth)?;
+    loops.around(block).nth(levels_out as usize)
 }
 
-/// The register among `regs` that the mentions' hints favour, or else the cheapest one to use.
-pub fn favourite<'a>(
-    regs: RegSet,
-    mentions: impl Iterator<Item = &'a Mention>,
-    resolve: impl Fn(&Mention, Hint) -> Option<Reg>,
-) -> Option<Reg> {
-    let mut scores = [0.0f32; 16];
-    for mention in mentions {
-        if let Some(reg) = mention.hint.and_then(|hint| resolve(mention, hint)) {
-            scores[usize::from(reg.number())] += mention.weight;
-        }
-    }
-    let score = |reg: Reg| scores[usize::from(reg.number())];
-    let in_order = (regs & CALLER_SAVED).iter().chain((regs - CALLER_SAVED).iter());
-    in_order.reduce(|best, reg| if score(reg) > score(best) { reg } else { best })
-}
-
-impl<'a> Assigner<'a> {
-    fn add(&mut self, bundle: Owner, spans: Spans, depth: u32) {
-        let weight = self.mentions(bundle, &spans).map(|mention| mention.weight).sum();
+impl Assigner<'_> {
+    fn add_interval(&mut self, bundle: BundleId, spans: Spans, split_depth: u32) -> IntervalId {
+        let weight = self.bundles.weight(bundle, &spans);
         let density = density(weight, &spans);
-        self.intervals.push(Interval { bundle, spans, weight, density, reg: None, evictions: 0, depth });
-        self.enqueue(self.intervals.len() as Owner - 1);
+        self.intervals.push(Interval { bundle, spans, weight, density, reg: None, evictions: 0, split_depth })
     }
 
-    fn mentions<'s>(
-        &self,
-        bundle: Owner,
-        spans: &'s [Span],
-    ) -> impl Iterator<Item = &'a Mention> + use<'a, 's> {
-        let bundles = self.bundles;
-        spans.iter().flat_map(move |&span| bundles.mentions_in(bundle, span))
-    }
-
-    fn enqueue(&mut self, id: Owner) {
-        let spans = &self.intervals[id as usize].spans;
-        let (start, end) = (spans[0].start, spans[spans.len() - 1].end);
+    fn enqueue(&mut self, id: IntervalId) {
+        let spans = &self.intervals[id].spans;
+        let Span { start, end } = hull(spans);
         let is_local = self.points.block(start) == self.points.block(end - 1);
-        self.queue.push((
-            if is_local { 0 } else { spans.iter().map(|span| span.len()).sum() },
-            Reverse(start),
-            id,
-        ));
+        let length = if is_local { 0 } else { total_len(spans) };
+        self.queue.push(Waiting { length, start: Reverse(start), id });
+    }
+
+    /// Lets `parts` of interval `id` wait for registers in its place.
+    fn split(&mut self, id: IntervalId, parts: impl IntoIterator<Item = Spans>, split_depth: u32) {
+        for spans in parts {
+            let part = self.add_interval(self.intervals[id].bundle, spans, split_depth);
+            self.enqueue(part);
+        }
     }
 
     /// Gives the interval a register, or hands its work on to its parts. Says whether it did either.
-    fn place(&mut self, id: Owner) -> bool {
-        let mut free = self.occupancy.free(&self.intervals[id as usize].spans);
-        if self.stage(self.intervals[id as usize].spans[0]) == Stage::Early {
+    fn place(&mut self, id: IntervalId) -> bool {
+        let mut free = self.occupancy.free(&self.intervals[id].spans);
+        if self.zone(self.intervals[id].spans[0].start) == Zone::BeforeCalls {
             if !(free & CALLER_SAVED).is_empty() {
                 free = free & CALLER_SAVED;
-            } else if self.split_off_early(id) {
+            } else if self.split_before_calls(id) {
                 return true;
             }
         }
-        let interval = &self.intervals[id as usize];
-        if !(free & self.occupancy.open).is_empty() || !free.is_empty() && !self.repays_saving(interval) {
-            free = free & self.occupancy.open;
-        }
-        let latest = self.latest[interval.bundle as usize];
-        let resolve = |_: &Mention, hint| match hint {
-            Hint::Reg(reg) => Some(reg),
-            Hint::Like(vreg) => self.latest[self.bundles.of(vreg)? as usize],
+        let Some(reg) = self.choose(&self.intervals[id], free).or_else(|| self.evict_for(id)) else {
+            return false;
         };
-        let reg = latest.filter(|&reg| free.contains(reg));
-        let reg = reg.or_else(|| favourite(free, self.mentions(interval.bundle, &interval.spans), resolve));
-        let Some(reg) = reg.or_else(|| self.evict_for(id)) else { return false };
-
-        let interval = &mut self.intervals[id as usize];
-        interval.spans.iter().for_each(|&span| self.occupancy.occupy(reg, span, id));
+        let interval = &mut self.intervals[id];
+        for &span in &interval.spans {
+            self.occupancy.occupy(reg, span, id);
+        }
         interval.reg = Some(reg);
-        self.latest[interval.bundle as usize] = Some(reg);
+        self.latest[interval.bundle] = Some(reg);
         true
     }
 
-    fn stage(&self, span: Span) -> Stage {
-        self.stages.as_ref().map_or(Stage::Late, |stages| stages[self.points.block(span.start).index()])
+    /// The best of the `free` registers for `interval`, if any is worth taking.
+    fn choose(&self, interval: &Interval, free: RegSet) -> Option<Reg> {
+        let mut candidates = free & self.occupancy.paid_for;
+        if candidates.is_empty() {
+            if free.is_empty() || !self.repays_saving(interval) {
+                return None;
+            }
+            candidates = free;
+        }
+        // In the register of the bundle's last part, this one may need no move.
+        if let Some(latest) = self.latest[interval.bundle]
+            && candidates.contains(latest)
+        {
+            return Some(latest);
+        }
+        let uses = self.bundles.uses_in_all(interval.bundle, &interval.spans);
+        preferred_register(candidates, uses, |vreg, _| self.latest[self.bundles.of(vreg)?])
     }
 
-    fn split_off_early(&mut self, id: Owner) -> bool {
-        let Interval { bundle, ref spans, depth, .. } = self.intervals[id as usize];
-        let mut parts = [Spans::new(), Spans::new()];
-        for (_, span) in self.points.by_block(spans) {
-            span.append_to(&mut parts[usize::from(self.stage(span) == Stage::Late)]);
+    fn zone(&self, point: Point) -> Zone {
+        match &self.zones {
+            Some(zones) => zones[self.points.block(point)],
+            None => Zone::FromCalls,
         }
-        let splits = !parts[1].is_empty();
-        if splits {
-            parts.into_iter().for_each(|part| self.add(bundle, part, depth));
-        }
-        splits
     }
 
-    /// Whether saving and restoring one more register is cheaper than doing without.
+    /// Splits an interval that starts before the calls, if it reaches one. Says whether it did.
+    fn split_before_calls(&mut self, id: IntervalId) -> bool {
+        let mut frameless = Spans::new();
+        let mut framed = Spans::new();
+        for (_, span) in self.points.by_block(&self.intervals[id].spans) {
+            match self.zone(span.start) {
+                Zone::BeforeCalls | Zone::SharedReturn => span.append_to(&mut frameless),
+                Zone::FromCalls => span.append_to(&mut framed),
+            }
+        }
+        if framed.is_empty() {
+            return false;
+        }
+        self.split(id, [frameless, framed], self.intervals[id].split_depth);
+        true
+    }
+
+    /// Whether saving and restoring one more register is cheaper than doing without. The other ways are to
+    /// stay in memory, and to be spilled around each call.
     fn repays_saving(&self, interval: &Interval) -> bool {
-        let saving = self.points.frequency(interval.spans[0].start).min(1.0);
-        let points = interval.spans.iter().flat_map(|span| span.start..span.end);
-        let calls = points.filter(|&point| {
-            (self.occupancy.clobbered(point) & CALLER_SAVED) == CALLER_SAVED & self.occupancy.all
-        });
-        let crossings: f32 = calls.map(|point| self.points.frequency(point)).sum();
-        interval.weight > saving && (crossings == 0.0 || crossings >= saving)
+        // The frame is set up at most once in a call of the function.
+        let cost = self.points.frequency(interval.spans[0].start).min(1.0);
+        let caller_saved = CALLER_SAVED & self.occupancy.all;
+        let mut calls_crossed = 0.0;
+        for span in &interval.spans {
+            for point in span.start..span.end {
+                if (self.occupancy.clobbered(point) & CALLER_SAVED) == caller_saved {
+                    calls_crossed += self.points.frequency(point);
+                }
+            }
+        }
+        interval.weight > cost && (calls_crossed == 0.0 || calls_crossed >= cost)
     }
 
     /// Frees the register whose densest holder is the sparsest, if that is sparser than interval `id`.
-    fn evict_for(&mut self, id: Owner) -> Option<Reg> {
-        let interval = &self.intervals[id as usize];
+    fn evict_for(&mut self, id: IntervalId) -> Option<Reg> {
+        let interval = &self.intervals[id];
         if interval.evictions >= MAX_EVICTIONS {
             return None;
         }
-        let mut candidates = self.occupancy.open;
-        let mut densest = [0.0f32; 16];
-        let mut victims: SmallVec<[(Reg, Owner); 32]> = SmallVec::new();
+        let mut candidates = self.occupancy.paid_for;
+        let mut densest = PerReg::<f32>::default();
+        let mut in_the_way: SmallVec<[(Reg, IntervalId); 32]> = SmallVec::new();
         for span in &interval.spans {
             for point in span.start..span.end {
                 candidates -= self.occupancy.clobbered(point);
-                let new =
+                let unseen =
                     if point == span.start { candidates } else { candidates & self.occupancy.changes(point) };
-                for (reg, owner) in self.occupancy.owners(new, point) {
-                    let (density, densest) =
-                        (self.intervals[owner as usize].density, &mut densest[usize::from(reg.number())]);
-                    *densest = densest.max(density);
+                for (reg, holder) in self.occupancy.holders(unseen, point) {
+                    let density = self.intervals[holder].density;
+                    densest[reg] = densest[reg].max(density);
                     if density >= interval.density {
                         candidates -= reg;
                     }
-                    victims.push((reg, owner));
+                    in_the_way.push((reg, holder));
                 }
-                candidates.first()?;
+                if candidates.is_empty() {
+                    return None;
+                }
             }
         }
-        let cost = |reg: &Reg| densest[usize::from(reg.number())];
-        let reg = candidates.iter().min_by(|a, b| cost(a).total_cmp(&cost(b)))?;
-        for (_, owner) in victims.into_iter().filter(|&(held, _)| held == reg) {
-            let victim = &mut self.intervals[owner as usize];
-            if victim.reg.take().is_some() {
-                victim.spans.iter().for_each(|&span| self.occupancy.release(reg, span));
-                victim.evictions += 1;
-                self.enqueue(owner);
+        let chosen = candidates.iter().min_by(|&a, &b| densest[a].total_cmp(&densest[b]))?;
+        for (reg, holder) in in_the_way {
+            if reg == chosen {
+                self.evict(holder);
             }
         }
-        Some(reg)
+        Some(chosen)
     }
 
-    /// Splits off the outermost loops that mention the interval and do not hold all of it.
-    fn split_at_loops(&mut self, id: Owner) -> bool {
+    /// Sends an interval back to the queue, unless it is there already.
+    fn evict(&mut self, id: IntervalId) {
+        let interval = &mut self.intervals[id];
+        let Some(reg) = interval.reg.take() else { return };
+        for &span in &interval.spans {
+            self.occupancy.release(reg, span);
+        }
+        interval.evictions += 1;
+        self.enqueue(id);
+    }
+
+    /// Splits off the outermost loops that use the interval and do not hold all of it. Says whether there
+    /// were any.
+    fn split_at_loops(&mut self, id: IntervalId) -> bool {
         let loops = &self.points.flow.loops;
-        let Interval { bundle, ref spans, depth: mut level, .. } = self.intervals[id as usize];
-        let mentioned = self.mentions(bundle, spans).map(|mention| self.points.block(mention.span.start));
-        let mut mentioned: Vec<Block> = mentioned.filter(|&block| loops.depth(block) > level).collect();
-        mentioned.dedup();
-        loop {
-            level += 1;
-            let loop_of = |block| loops.around(block).nth(loops.depth(block).checked_sub(level)? as usize);
-            // Part 0 is what lies outside these loops.
-            let mut part_of: FxHashMap<Loop, usize> = FxHashMap::default();
-            for id in mentioned.iter().filter_map(|&block| loop_of(block)) {
-                let next = part_of.len() + 1;
-                part_of.entry(id).or_insert(next);
+        let interval = &self.intervals[id];
+        let mut using_blocks = vec![];
+        for use_point in self.bundles.uses_in_all(interval.bundle, &interval.spans) {
+            let block = self.points.block(use_point.span.start);
+            if loops.depth(block) > interval.split_depth && using_blocks.last() != Some(&block) {
+                using_blocks.push(block);
             }
-            if part_of.is_empty() {
-                return false;
-            }
-            let mut parts = vec![Spans::new(); part_of.len() + 1];
-            for (block, span) in self.points.by_block(spans) {
-                span.append_to(
-                    &mut parts[loop_of(block).and_then(|id| part_of.get(&id).copied()).unwrap_or(0)],
-                );
-            }
-            parts.retain(|part| !part.is_empty());
+        }
+        let deepest = using_blocks.iter().map(|&block| loops.depth(block)).max().unwrap_or(0);
+        for depth in interval.split_depth + 1..=deepest {
+            let parts = self.parts_at_depth(&self.intervals[id].spans, &using_blocks, depth);
             if parts.len() > 1 {
-                parts.into_iter().for_each(|part| self.add(bundle, part, level));
+                self.split(id, parts, depth);
                 return true;
             }
         }
+        false
+    }
+
+    /// Divides `spans` among the loops of this depth that hold one of `using_blocks`. What lies outside all
+    /// of those loops comes first.
+    fn parts_at_depth(&self, spans: &[Span], using_blocks: &[Block], depth: u32) -> Vec<Spans> {
+        const OUTSIDE: usize = 0;
+        let loops = &self.points.flow.loops;
+        let mut parts = vec![Spans::new()];
+        let mut part_of: FxHashMap<Loop, usize> = FxHashMap::default();
+        for &block in using_blocks {
+            if let Some(id) = loop_at_depth(loops, block, depth)
+                && !part_of.contains_key(&id)
+            {
+                part_of.insert(id, parts.len());
+                parts.push(Spans::new());
+            }
+        }
+        for (block, span) in self.points.by_block(spans) {
+            let part = loop_at_depth(loops, block, depth).and_then(|id| part_of.get(&id).copied());
+            span.append_to(&mut parts[part.unwrap_or(OUTSIDE)]);
+        }
+        parts.retain(|part| !part.is_empty());
+        parts
     }
 }

@@ -1,4 +1,7 @@
-//! Putting a set of simultaneous moves in an order that has the same effect. O(n log n).
+//! Putting a set of simultaneous assignments in an order that has the same effect. O(n log n).
+//!
+//! An assignment is made once nothing else reads its destination. Those that are left then form cycles:
+//! `a = b; b = a` becomes a swap, or `scratch = a; a = b; b = scratch`.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -14,50 +17,98 @@ pub enum Move {
     Swap(Reg, Reg),
 }
 
-/// Orders `moves`, each `(from, to)` and no two different ones to the same place, and leaves it empty.
-pub fn sequence(class: Class, moves: &mut Vec<(Location, Location)>, mut emit: impl FnMut(Move)) {
-    moves.retain(|(from, to)| from != to);
-    moves.sort_unstable_by_key(|&(_, to)| to);
-    moves.dedup();
-    // The move that overwrites the source of move `index`, and so must wait for it.
-    let waiter = |index: usize| moves.binary_search_by_key(&moves[index].0, |&(_, to)| to).ok();
-    let mut readers: SmallVec<[u32; 16]> = smallvec![0; moves.len()];
-    (0..moves.len()).filter_map(waiter).for_each(|index| readers[index] += 1);
-
-    const DONE: u32 = u32::MAX;
-    let copy = |(from, to)| Move::Copy { class, from, to };
-    for start in 0..moves.len() {
-        let mut next = Some(start);
-        while let Some(index) = next.filter(|&index| readers[index] == 0) {
-            emit(copy(moves[index]));
-            readers[index] = DONE;
-            next = waiter(index).inspect(|&waiter| readers[waiter] -= 1);
+impl Move {
+    pub fn locations(self) -> [Location; 2] {
+        match self {
+            Move::Copy { from, to, .. } => [from, to],
+            Move::Swap(a, b) => [Location::Reg(a), Location::Reg(b)],
         }
     }
+}
 
-    // What is left is disjoint cycles.
-    for start in 0..moves.len() {
-        let mut cycle: SmallVec<[(Location, Location); 8]> = SmallVec::new();
-        let mut next = Some(start);
-        while let Some(index) = next.filter(|&index| readers[index] != DONE) {
-            cycle.push(moves[index]);
-            readers[index] = DONE;
-            next = waiter(index);
-        }
-        let Some((&(first_to_go, last_to_fill), rest)) = cycle.split_last() else { continue };
-        let swap = |&step: &(Location, Location)| match step {
-            (Location::Reg(from), Location::Reg(to)) if class == Class::Gpr => Some(Move::Swap(from, to)),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    pub from: Location,
+    pub to: Location,
+}
+
+impl Assignment {
+    fn as_copy(self, class: Class) -> Move {
+        Move::Copy { class, from: self.from, to: self.to }
+    }
+
+    fn as_swap(self, class: Class) -> Option<Move> {
+        match (class, self.from, self.to) {
+            (Class::Gpr, Location::Reg(from), Location::Reg(to)) => Some(Move::Swap(from, to)),
             _ => None,
-        };
-        if let Some(swaps) = rest.iter().map(swap).collect::<Option<SmallVec<[Move; 8]>>>() {
-            swaps.into_iter().for_each(&mut emit);
-        } else {
-            emit(copy((first_to_go, Location::Reg(CYCLE_SCRATCH))));
-            rest.iter().for_each(|&step| emit(copy(step)));
-            emit(copy((Location::Reg(CYCLE_SCRATCH), last_to_fill)));
         }
     }
-    moves.clear();
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    /// How many assignments still have to read this one's destination.
+    readers: u32,
+    is_done: bool,
+}
+
+/// Orders `assignments`, of which no two different ones have the same destination, and leaves it empty.
+pub fn sequence(class: Class, assignments: &mut Vec<Assignment>, mut emit: impl FnMut(Move)) {
+    assignments.retain(|assignment| assignment.from != assignment.to);
+    assignments.sort_unstable_by_key(|assignment| assignment.to);
+    assignments.dedup();
+    let mut progress: SmallVec<[Progress; 16]> = smallvec![Progress::default(); assignments.len()];
+    for index in 0..assignments.len() {
+        if let Some(waiting) = overwriter(assignments, index) {
+            progress[waiting].readers += 1;
+        }
+    }
+
+    for start in 0..assignments.len() {
+        let mut index = start;
+        while !progress[index].is_done && progress[index].readers == 0 {
+            emit(assignments[index].as_copy(class));
+            progress[index].is_done = true;
+            let Some(waiting) = overwriter(assignments, index) else { break };
+            progress[waiting].readers -= 1;
+            index = waiting;
+        }
+    }
+
+    for start in 0..assignments.len() {
+        let mut cycle: SmallVec<[Assignment; 8]> = SmallVec::new();
+        let mut index = start;
+        while !progress[index].is_done {
+            cycle.push(assignments[index]);
+            progress[index].is_done = true;
+            index = overwriter(assignments, index).expect("only cycles are left");
+        }
+        rotate(class, &cycle, &mut emit);
+    }
+    assignments.clear();
+}
+
+/// The assignment that overwrites the source of the one at `index`, and so must wait for it.
+fn overwriter(sorted: &[Assignment], index: usize) -> Option<usize> {
+    sorted.binary_search_by_key(&sorted[index].from, |assignment| assignment.to).ok()
+}
+
+/// Makes a cycle of assignments, in which each one overwrites the source of the one before it.
+fn rotate(class: Class, cycle: &[Assignment], emit: &mut impl FnMut(Move)) {
+    let Some((last, others)) = cycle.split_last() else { return };
+    let swaps: Option<SmallVec<[Move; 8]>> = others.iter().map(|other| other.as_swap(class)).collect();
+    if let Some(swaps) = swaps {
+        for swap in swaps {
+            emit(swap);
+        }
+        return;
+    }
+    let scratch = Location::Reg(CYCLE_SCRATCH);
+    emit(Move::Copy { class, from: last.from, to: scratch });
+    for other in others {
+        emit(other.as_copy(class));
+    }
+    emit(Move::Copy { class, from: scratch, to: last.to });
 }
 
 #[cfg(test)]
@@ -65,23 +116,27 @@ mod tests {
     use std::collections::HashMap;
 
     use super::*;
+    use crate::codegen::mir::SpillSlot;
 
     #[test]
     fn every_shuffle_of_five_places_comes_out_right() {
         let [a, b, c] = [Reg::RAX, Reg::RCX, Reg::RDX].map(Location::Reg);
-        let places = [a, b, c, Location::Spill(0), Location::Spill(8)];
+        let [d, e] = [0, 8].map(|offset| Location::Spill(SpillSlot { offset }));
+        let places = [a, b, c, d, e];
         for choice in 0..5usize.pow(5) {
-            let wanted: Vec<_> =
-                (0..5).map(|i| (places[choice / 5usize.pow(i as u32) % 5], places[i])).collect();
+            let mut wanted = vec![];
+            for (digit, to) in (0..).zip(places) {
+                wanted.push(Assignment { from: places[choice / 5usize.pow(digit) % 5], to });
+            }
             let mut contents: HashMap<_, _> = places.iter().map(|&place| (place, place)).collect();
-            sequence(Class::Gpr, &mut wanted.clone(), |step| match step {
-                Move::Copy { from, to, .. } => _ = contents.insert(to, contents[&from]),
-                Move::Swap(a, b) => {
-                    let [a, b] = [a, b].map(Location::Reg);
-                    contents.extend([(a, contents[&b]), (b, contents[&a])]);
+            sequence(Class::Gpr, &mut wanted.clone(), |step| {
+                let [from, to] = step.locations();
+                let overwritten = contents.insert(to, contents[&from]);
+                if let Move::Swap(..) = step {
+                    contents.insert(from, overwritten.unwrap());
                 }
             });
-            assert!(wanted.iter().all(|(from, to)| contents[to] == *from), "{wanted:?}");
+            assert!(wanted.iter().all(|Assignment { from, to }| contents[to] == *from), "{wanted:?}");
         }
     }
 }

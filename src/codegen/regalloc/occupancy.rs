@@ -3,44 +3,56 @@
 //! One pass over a span's points answers a question for all registers at once. A register holds one
 //! thing at a time, so filling the table is linear in the size of the function.
 
-use super::points::{Point, Span, write_point};
-use crate::codegen::machine::asm::{Class, Reg, RegSet};
+use std::marker::PhantomData;
+
+use cranelift_entity::EntityRef;
+
+use super::coalesce::BundleId;
+use super::points::{InstructionPoint, Point, Points, Span};
+use crate::codegen::machine::asm::{Class, PerReg, Reg, RegSet};
 use crate::codegen::machine::convention::{ALLOCATABLE, CALLER_SAVED};
-use crate::codegen::mir::Mir;
 
-/// The number of a bundle or, while `assign` runs, of a part of one.
-pub type Owner = u32;
+/// How many points a search for free registers takes in before it asks whether any are left.
+const POINTS_PER_STEP: usize = 64;
 
-pub struct Occupancy {
+/// Registers are held by bundles, except inside `assign`, where they are held by intervals.
+pub struct Occupancy<Holder = BundleId> {
     /// Every register of the class.
     pub all: RegSet,
-    /// The registers that cost nothing more to use: callee-saved ones only once they have been.
-    pub open: RegSet,
+    /// The registers that cost nothing more to use: callee-saved ones only once they have been used.
+    pub paid_for: RegSet,
     /// At each point, the registers that are clobbered.
     clobbered: Vec<RegSet>,
     /// At each point, the registers that are clobbered or held.
     busy: Vec<RegSet>,
-    /// At each point, the registers whose owner may differ from the point before.
+    /// At each point, the registers whose holder may differ from the point before.
     changes: Vec<RegSet>,
-    /// At each point, the owner of each register that is held.
-    owners: Vec<[Owner; 16]>,
+    /// At each point, the index of the holder of each register that is held.
+    holders: Vec<PerReg<u32>>,
+    holder: PhantomData<Holder>,
 }
 
-impl Occupancy {
-    pub fn new(mir: &Mir, class: Class) -> Occupancy {
-        let points = mir.insts.len() * 2;
-        let mut clobbered = vec![RegSet::EMPTY; points];
-        for (index, inst) in mir.insts.iter().enumerate() {
-            clobbered[write_point(index) as usize] = inst.clobbers.in_class(class);
+impl<Holder: EntityRef> Occupancy<Holder> {
+    pub fn new(points: &Points, class: Class) -> Self {
+        let mut clobbered = vec![RegSet::EMPTY; points.count()];
+        for (index, inst) in points.mir.insts.iter().enumerate() {
+            clobbered[Point::writing(index) as usize] = inst.clobbers.in_class(class);
         }
         Occupancy {
             all: ALLOCATABLE.in_class(class),
-            open: CALLER_SAVED.in_class(class),
+            paid_for: CALLER_SAVED.in_class(class),
             busy: clobbered.clone(),
             clobbered,
-            changes: vec![RegSet::EMPTY; points + 1],
-            owners: vec![[0; 16]; points],
+            changes: vec![RegSet::EMPTY; points.count() + 1],
+            holders: vec![PerReg::default(); points.count()],
+            holder: PhantomData,
         }
+    }
+
+    /// The same table, in which each holder has become the bundle with the same index.
+    pub fn into_bundles(self) -> Occupancy<BundleId> {
+        let Occupancy { all, paid_for, clobbered, busy, changes, holders, holder: _ } = self;
+        Occupancy { all, paid_for, clobbered, busy, changes, holders, holder: PhantomData }
     }
 
     pub fn clobbered(&self, point: Point) -> RegSet {
@@ -55,67 +67,89 @@ impl Occupancy {
         self.changes[point as usize]
     }
 
-    pub fn owner(&self, reg: Reg, point: Point) -> Option<Owner> {
-        self.held(point).contains(reg).then(|| self.owners[point as usize][usize::from(reg.number())])
+    pub fn holder(&self, reg: Reg, point: Point) -> Option<Holder> {
+        if !self.held(point).contains(reg) {
+            return None;
+        }
+        Some(self.recorded_holder(reg, point))
     }
 
-    /// The registers in `regs` that are held at `point`, with their owners.
-    pub fn owners(&self, regs: RegSet, point: Point) -> impl Iterator<Item = (Reg, Owner)> {
-        (self.held(point) & regs)
-            .iter()
-            .map(move |reg| (reg, self.owners[point as usize][usize::from(reg.number())]))
+    pub fn holds(&self, holder: Holder, reg: Reg, point: Point) -> bool {
+        self.holder(reg, point) == Some(holder)
     }
 
-    pub fn register_of(&self, owner: Owner, point: Point) -> Option<Reg> {
-        self.owners(self.all, point).find(|&(_, other)| other == owner).map(|(reg, _)| reg)
+    /// The registers in `regs` that are held at `point`, with their holders.
+    pub fn holders(&self, regs: RegSet, point: Point) -> impl Iterator<Item = (Reg, Holder)> {
+        (self.held(point) & regs).iter().map(move |reg| (reg, self.recorded_holder(reg, point)))
+    }
+
+    pub fn register_of(&self, holder: Holder, point: Point) -> Option<Reg> {
+        self.held(point).iter().find(|&reg| self.recorded_holder(reg, point) == holder)
     }
 
     /// The registers that are free throughout `spans`.
     pub fn free(&self, spans: &[Span]) -> RegSet {
         let mut free = self.all;
-        for chunk in spans.iter().flat_map(|span| self.busy[span.indices()].chunks(64)) {
-            free -= chunk.iter().fold(RegSet::EMPTY, |all, &busy| all | busy);
-            if free.is_empty() {
-                break;
+        for span in spans {
+            for step in self.busy[span.indices()].chunks(POINTS_PER_STEP) {
+                for &busy in step {
+                    free -= busy;
+                }
+                if free.is_empty() {
+                    return free;
+                }
             }
         }
         free
     }
 
-    /// Reports each stretch for which a register has one owner, as that owner and the number of points.
-    pub fn for_each_holding(&self, mut report: impl FnMut(Owner, u32)) {
-        let mut since = [0; 16];
+    /// Reports each span for which a register has one holder, in the order of their ends.
+    pub fn for_each_holding(&self, mut report: impl FnMut(Holder, Reg, Span)) {
+        let mut since = PerReg::<Point>::default();
         for point in 1..=self.busy.len() as Point {
-            for (reg, owner) in self.owners(self.changes(point), point - 1) {
-                report(owner, point - since[usize::from(reg.number())]);
+            for (reg, holder) in self.holders(self.changes(point), point - 1) {
+                report(holder, reg, Span { start: since[reg], end: point });
             }
-            self.changes(point).iter().for_each(|reg| since[usize::from(reg.number())] = point);
+            for reg in self.changes(point).iter() {
+                since[reg] = point;
+            }
         }
     }
 
-    pub fn occupy(&mut self, reg: Reg, span: Span, owner: Owner) {
-        self.open |= reg;
-        self.busy[span.indices()].iter_mut().for_each(|busy| *busy |= reg);
-        self.owners[span.indices()].iter_mut().for_each(|owners| owners[usize::from(reg.number())] = owner);
+    pub fn occupy(&mut self, reg: Reg, span: Span, holder: Holder) {
+        self.paid_for |= reg;
+        for busy in &mut self.busy[span.indices()] {
+            *busy |= reg;
+        }
+        for holders in &mut self.holders[span.indices()] {
+            holders[reg] = holder.index() as u32;
+        }
         self.note_change(reg, span);
     }
 
     pub fn release(&mut self, reg: Reg, span: Span) {
-        self.busy[span.indices()].iter_mut().for_each(|busy| *busy -= reg);
+        for busy in &mut self.busy[span.indices()] {
+            *busy -= reg;
+        }
         self.note_change(reg, span);
     }
 
-    /// Releases `reg` wherever in `span` it is `owner` that holds it.
-    pub fn release_from(&mut self, owner: Owner, reg: Reg, span: Span) {
+    /// Releases `reg` at those points of `span` where `holder` holds it.
+    pub fn release_from(&mut self, holder: Holder, reg: Reg, span: Span) {
         let mut start = span.start;
         for point in span.start..=span.end {
-            if point == span.end || self.owner(reg, point) != Some(owner) {
+            if point == span.end || !self.holds(holder, reg, point) {
                 if start < point {
                     self.release(reg, Span { start, end: point });
                 }
                 start = point + 1;
             }
         }
+    }
+
+    /// Means nothing unless `reg` is held at `point`.
+    fn recorded_holder(&self, reg: Reg, point: Point) -> Holder {
+        Holder::new(self.holders[point as usize][reg] as usize)
     }
 
     fn note_change(&mut self, reg: Reg, span: Span) {

@@ -1,41 +1,44 @@
 //! Keeping allocation linear when thousands of values are live at once.
 //!
 //! The later steps cost about as much as the bundles are long. Where the lengths add up to many times that of
-//! the function, most bundles cannot have a register anyway. The sparsest are then *banished*: they stay in
-//! memory without competing, and `spill` finds a register for each of their mentions.
+//! the function, most bundles cannot have a register anyway. The sparsest are then *pre-spilled*: they stay
+//! in memory without competing, and `spill` finds a register for each of their use points.
 
-use super::assign::density;
-use super::bundles::Bundles;
-use super::occupancy::Owner;
-use super::points::{Points, read_point};
+use cranelift_entity::EntitySet;
+
+use super::bundles::{Bundles, density};
+use super::coalesce::BundleId;
+use super::points::{Points, total_len};
 
 /// How many bundles may compete at an average point.
-const COMPETITORS: u64 = 48;
-/// The length that they may have besides, so that none is banished from a small function.
+const MAX_PRESSURE: u64 = 48;
+/// The length that they may have besides, so that a small function has none pre-spilled.
 const SPARE_LENGTH: u64 = 1 << 20;
+/// A bundle this short costs little, so pre-spilling one from a cold block would be a loss for nothing.
+const SHORT_LENGTH: u64 = MAX_PRESSURE;
 
-/// Whether each bundle is banished.
-pub fn banished(points: &Points, bundles: &Bundles) -> Vec<bool> {
-    let length =
-        |bundle: usize| bundles.list[bundle].spans.iter().map(|span| u64::from(span.len())).sum::<u64>();
-    let mut total: u64 = (0..bundles.list.len()).map(length).sum();
-    let allowed = SPARE_LENGTH + COMPETITORS * u64::from(read_point(points.mir.insts.len()));
-    let mut banished = vec![false; bundles.list.len()];
+pub fn pre_spilled(points: &Points, bundles: &Bundles) -> EntitySet<BundleId> {
+    let length = |bundle: BundleId| u64::from(total_len(&bundles.spans[bundle]));
+    let mut total: u64 = bundles.spans.keys().map(length).sum();
+    let allowed = SPARE_LENGTH + MAX_PRESSURE * points.count() as u64;
+    let mut pre_spilled = EntitySet::new();
     if total <= allowed {
-        return banished;
+        return pre_spilled;
     }
 
-    let weight = |bundle: usize| bundles.mentions(bundle as Owner).iter().map(|mention| mention.weight).sum();
-    let densities =
-        bundles.list.iter().enumerate().map(|(id, bundle)| (density(weight(id), &bundle.spans), id));
-    let mut order: Vec<_> = densities.collect();
-    order.sort_by(|a, b| a.0.total_cmp(&b.0));
-    // Short bundles cost little, so banishing one from a cold block would be a loss for nothing.
-    for (_, bundle) in order.into_iter().filter(|&(_, bundle)| length(bundle) > COMPETITORS) {
-        if total > allowed {
-            total -= length(bundle);
-            banished[bundle] = true;
+    let mut candidates = vec![];
+    for (bundle, spans) in bundles.spans.iter() {
+        if length(bundle) > SHORT_LENGTH {
+            candidates.push((density(bundles.weight(bundle, spans), spans), bundle));
         }
     }
-    banished
+    candidates.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+    for (_, bundle) in candidates {
+        if total <= allowed {
+            break;
+        }
+        total -= length(bundle);
+        pre_spilled.insert(bundle);
+    }
+    pre_spilled
 }

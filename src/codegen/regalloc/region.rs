@@ -1,244 +1,302 @@
-//! Finding the region in which a leftover value is best kept in one register.
+//! Region splitting: finding where an unassigned bundle is best kept in one register.
 //!
-//! The leftover is cut into *atoms*: its mentions, and the stretches between them within a block. Control
-//! flow links the atoms. An atom in the register saves its mentions' weight, and a link between register
-//! and memory costs a load or a store. The best choice is a minimum cut. We approximate it by joining
-//! atoms along the hottest links first, unless both sides pull apart harder than the link holds.
+//! The bundle is cut into *fragments*: its use points, and the stretches between them within a block.
+//! Where control flows from one fragment into another there is a *border*. A fragment in the register saves
+//! the weight of its uses, and a border between register and memory costs a load or a store.
+//!
+//! ```text
+//! fragment     def | ... | use | ... call ... | use | ... | use
+//! rax is free  yes   yes   yes       no         yes   yes   yes
+//! place        rax   rax   rax      slot        rax   rax   rax
+//!                              ^ store        ^ load
+//! ```
+//!
+//! The best choice is a minimum cut. We approximate it by joining fragments into clusters across the hottest
+//! borders first, unless each side gains more by going its own way than the border costs.
 //!
 //! Where calls block the register, this splits around them. Where a loop does, it splits at its edges.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
-use super::assign::Leftover;
-use super::bundles::{Bundles, Hint, Mention};
-use super::occupancy::{Occupancy, Owner};
-use super::points::{Point, Points, Span, is_write_point};
-use crate::codegen::machine::asm::{Reg, RegSet};
+use super::assign::Unassigned;
+use super::bundles::Bundles;
+use super::coalesce::BundleId;
+use super::occupancy::Occupancy;
+use super::points::{InstructionPoint, Point, Points, Span};
+use super::use_points::{Hint, UsePoint, end_of};
+use crate::analysis::EdgeId;
+use crate::codegen::machine::asm::{PerReg, Reg, RegSet};
 use crate::ir::Block;
+use crate::support::UnionFind;
 
-/// How many registers one leftover may be spread over.
+/// How many registers one bundle may be spread over.
 const MAX_ROUNDS: usize = 4;
 /// How many registers are tried in a round.
-const CANDIDATES: usize = 3;
-/// The cost of a link, per execution. Half of the crossings are stores, and many of those are not needed.
-const CROSSING: f32 = 0.7;
+const MAX_CANDIDATES: usize = 3;
+/// The cost of a border, per execution. Half of the crossings are stores, and many of those are not needed.
+const CROSSING_COST: f32 = 0.7;
 /// The share of that cost that is saved when the other side is in a register too.
 const MOVE_SAVING: f32 = 0.6;
 
-struct Atom {
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct FragmentId(u32);
+entity_impl!(FragmentId);
+
+struct Fragment {
     span: Span,
     frequency: f32,
-    /// What having it in a register saves, with what its links to settled neighbours cost or save.
+    /// What having it in a register saves, with what its borders with settled neighbours save.
     gain: f32,
-    /// The registers that are free throughout it. None are once it has one.
+    /// The registers that are free throughout it. None are once it is placed.
     free: RegSet,
     /// Whether its value starts here.
     defines: bool,
-    placed: bool,
+    is_placed: bool,
 }
 
-struct Link {
-    ends: [usize; 2],
+#[derive(Clone, Copy)]
+struct Border {
+    from: FragmentId,
+    to: FragmentId,
     cost: f32,
 }
 
-/// For each block, the atoms at its first point and at its last. It is empty between leftovers.
-pub type Ends = SecondaryMap<Block, [Option<u32>; 2]>;
-
-struct Graph {
-    atoms: Vec<Atom>,
-    /// Hottest first.
-    links: Vec<Link>,
+/// The fragments at a block's first point and at its last.
+#[derive(Clone, Copy, Default)]
+struct BlockEnds {
+    first: Option<FragmentId>,
+    last: Option<FragmentId>,
 }
 
-/// Puts parts of `leftover` in free registers wherever that pays.
-pub fn grow(
-    points: &Points,
-    bundles: &Bundles,
-    occupancy: &mut Occupancy,
-    leftover: &Leftover,
-    ends: &mut Ends,
-) {
-    let mut graph = Graph::new(points, bundles, occupancy, leftover, ends);
-    let mentions = || leftover.spans.iter().flat_map(|&span| bundles.mentions_in(leftover.bundle, span));
-    for _ in 0..MAX_ROUNDS {
-        if graph.atoms.iter().all(|atom| atom.gain <= 0.0 || (atom.free & occupancy.open).is_empty()) {
-            break;
-        }
-        let choices = graph.candidates(occupancy.open, mentions()).map(|reg| (reg, graph.best_region(reg)));
-        let best = choices.reduce(|best, choice| if choice.1.0 > best.1.0 { choice } else { best });
-        match best {
-            Some((reg, (gain, region))) if gain > 0.0 => {
-                graph.place(&region, reg, occupancy, leftover.bundle)
-            }
-            _ => break,
+/// Some fragments, and what it gains to keep them in `reg`.
+struct Region {
+    reg: Reg,
+    contains: PrimaryMap<FragmentId, bool>,
+    gain: f32,
+}
+
+pub struct RegionSplitter<'a> {
+    points: &'a Points<'a>,
+    bundles: &'a Bundles,
+    /// The fields below are for one bundle at a time.
+    fragments: PrimaryMap<FragmentId, Fragment>,
+    /// Those between fragments that are not placed yet, hottest first.
+    borders: Vec<Border>,
+    ends: SecondaryMap<Block, BlockEnds>,
+}
+
+impl<'a> RegionSplitter<'a> {
+    pub fn new(points: &'a Points, bundles: &'a Bundles) -> Self {
+        RegionSplitter {
+            points,
+            bundles,
+            fragments: PrimaryMap::new(),
+            borders: vec![],
+            ends: SecondaryMap::new(),
         }
     }
-}
 
-impl Graph {
-    fn new(
-        points: &Points,
-        bundles: &Bundles,
-        occupancy: &Occupancy,
-        leftover: &Leftover,
-        ends: &mut Ends,
-    ) -> Graph {
-        let mut graph = Graph { atoms: vec![], links: vec![] };
-        let (bundle, flow) = (leftover.bundle, points.flow);
+    /// Puts parts of `unassigned` in free registers wherever that pays.
+    pub fn place(&mut self, occupancy: &mut Occupancy, unassigned: &Unassigned) {
+        self.cut(occupancy, unassigned);
+        for _ in 0..MAX_ROUNDS {
+            let could_gain =
+                |fragment: &Fragment| fragment.gain > 0.0 && !(fragment.free & occupancy.paid_for).is_empty();
+            if !self.fragments.values().any(could_gain) {
+                return;
+            }
+            let candidates = self.candidates(occupancy.paid_for, unassigned);
+            let regions = candidates.into_iter().map(|reg| self.best_region(reg));
+            match regions.reduce(|best, region| if region.gain > best.gain { region } else { best }) {
+                Some(best) if best.gain > 0.0 => self.occupy(&best, occupancy, unassigned.bundle),
+                _ => return,
+            }
+        }
+    }
+
+    /// Finds the fragments of `unassigned`, and their borders.
+    fn cut(&mut self, occupancy: &Occupancy, unassigned: &Unassigned) {
+        self.fragments.clear();
+        self.borders.clear();
         let mut blocks = vec![];
-        for (block, piece) in points.by_block(&leftover.spans) {
-            let (frequency, first) = (flow.frequencies.block(block), graph.atoms.len());
-            let mut add = |span: Span, gain: f32, defines: bool| {
-                if span.start > piece.start && !defines {
-                    let last = graph.atoms.len() - 1;
-                    graph.links.push(Link { ends: [last, last + 1], cost: frequency * CROSSING });
-                }
-                graph.atoms.push(Atom {
-                    span,
-                    frequency,
-                    gain,
-                    free: occupancy.free(&[span]),
-                    defines,
-                    placed: false,
-                });
-                span.end
-            };
-            let mentions = bundles.mentions_in(bundle, piece);
-            let mut groups = mentions.chunk_by(|a, b| a.span.start == b.span.start).peekable();
-            let mut done: Point = piece.start;
-            while let Some(group) = groups.next() {
-                let start = group[0].span.start;
-                let mut end = group.iter().map(|mention| mention.span.end).max().unwrap_or(start);
-                let limit = groups.peek().map_or(piece.end, |next| next[0].span.start);
-                // A value cannot enter a register at a write point, so the next atom should not start there.
-                if is_write_point(end) && end < limit && occupancy.clobbered(end).is_empty() {
-                    end += 1;
-                }
-                if done < start {
-                    done = add(Span { start: done, end: start }, 0.0, false);
-                }
-                let gain = group.iter().map(|mention| mention.weight).sum();
-                done = add(Span { start: start.max(done), end }, gain, group[0].defines);
+        for (block, span) in self.points.by_block(&unassigned.spans) {
+            let first = self.fragments.next_key();
+            self.cut_within_block(occupancy, self.bundles.uses_in(unassigned.bundle, span), span);
+            let whole = self.points.span(block);
+            if span.start == whole.start {
+                self.ends[block].first = Some(first);
             }
-            if done < piece.end {
-                add(Span { start: done, end: piece.end }, 0.0, false);
-            }
-            if piece.start == points.span(block).start {
-                ends[block][0] = Some(first as u32);
-            }
-            if piece.end == points.span(block).end {
-                ends[block][1] = Some(graph.atoms.len() as u32 - 1);
+            if span.end == whole.end {
+                self.ends[block].last = self.fragments.keys().next_back();
             }
             blocks.push(block);
         }
         blocks.dedup();
-
-        let cost = |edge| flow.frequencies.edge(edge) * CROSSING;
-        // A neighbour that is no atom is in a register, or the value is not live there.
-        let saving =
-            |edge, point| occupancy.register_of(bundle, point).map_or(0.0, |_| cost(edge) * MOVE_SAVING);
-        let atoms = |block: Block| ends[block].map(|atom| atom.map(|atom| atom as usize));
         for &block in &blocks {
-            if let [Some(first), _] = atoms(block) {
-                for &pred in flow.cfg.preds(block) {
-                    let edge = flow.cfg.edge(pred);
-                    match atoms(pred.block) {
-                        [_, Some(last)] => graph.links.push(Link { ends: [last, first], cost: cost(edge) }),
-                        _ => graph.atoms[first].gain += saving(edge, points.span(pred.block).end - 1),
-                    }
+            self.add_edges(occupancy, unassigned.bundle, block);
+        }
+        for block in blocks {
+            self.ends[block] = BlockEnds::default();
+        }
+        self.borders.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+    }
+
+    /// Adds the fragments of `whole`, which lies in one block and has these `uses`.
+    fn cut_within_block(&mut self, occupancy: &Occupancy, uses: &[UsePoint], whole: Span) {
+        let frequency = self.points.frequency(whole.start);
+        let mut add = |span: Span, gain: f32, defines: bool| {
+            let previous = self.fragments.keys().next_back();
+            let free = occupancy.free(&[span]);
+            let id = self.fragments.push(Fragment { span, frequency, gain, free, defines, is_placed: false });
+            if let Some(previous) = previous
+                && span.start > whole.start
+                && !defines
+            {
+                self.borders.push(Border { from: previous, to: id, cost: frequency * CROSSING_COST });
+            }
+        };
+
+        let mut groups = uses.chunk_by(UsePoint::starts_with).peekable();
+        let mut done = whole.start;
+        while let Some(group) = groups.next() {
+            let start = group[0].span.start;
+            let mut end = end_of(group);
+            let next_start = groups.peek().map_or(whole.end, |next| next[0].span.start);
+            // A value cannot enter a register at a writing point, so no fragment should start at one.
+            if end.is_writing() && end < next_start && occupancy.clobbered(end).is_empty() {
+                end += 1;
+            }
+            if done < start {
+                add(Span { start: done, end: start }, 0.0, false);
+            }
+            let gain = group.iter().map(|use_point| use_point.weight).sum();
+            add(Span { start: start.max(done), end }, gain, group[0].defines);
+            done = end;
+        }
+        if done < whole.end {
+            add(Span { start: done, end: whole.end }, 0.0, false);
+        }
+    }
+
+    /// Accounts for the edges into and out of `block`. One between two fragments is a border. Across any
+    /// other, the bundle either has a register already or is not live.
+    fn add_edges(&mut self, occupancy: &Occupancy, bundle: BundleId, block: Block) {
+        let (points, cfg) = (self.points, &self.points.flow.cfg);
+        let cost = |edge: EdgeId| points.flow.frequencies.edge(edge) * CROSSING_COST;
+        let saving = |edge: EdgeId, across: Point| match occupancy.register_of(bundle, across) {
+            Some(_) => cost(edge) * MOVE_SAVING,
+            None => 0.0,
+        };
+        if let Some(first) = self.ends[block].first {
+            for &pred in cfg.preds(block) {
+                let edge = cfg.edge(pred);
+                match self.ends[pred.block].last {
+                    Some(last) => self.borders.push(Border { from: last, to: first, cost: cost(edge) }),
+                    None => self.fragments[first].gain += saving(edge, points.last(pred.block)),
                 }
             }
-            if let [_, Some(last)] = atoms(block) {
-                let outward = flow.cfg.edges(block).filter(|&edge| atoms(flow.cfg.target(edge))[0].is_none());
-                let savings = outward.map(|edge| saving(edge, points.span(flow.cfg.target(edge)).start));
-                graph.atoms[last].gain += savings.sum::<f32>();
-            }
         }
-        blocks.into_iter().for_each(|block| ends[block] = [None; 2]);
-        graph.links.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-        graph
+        if let Some(last) = self.ends[block].last {
+            let mut savings = 0.0;
+            for edge in cfg.edges(block) {
+                let target = cfg.target(edge);
+                if self.ends[target].first.is_none() {
+                    savings += saving(edge, points.first(target));
+                }
+            }
+            self.fragments[last].gain += savings;
+        }
     }
 
-    /// The few registers that are least in the way, and that would save the most moves.
-    fn candidates<'a>(
-        &self,
-        regs: RegSet,
-        mentions: impl Iterator<Item = &'a Mention>,
-    ) -> impl Iterator<Item = Reg> {
-        let mut costs = [0.0f32; 16];
-        for alike in self.atoms.chunk_by(|a, b| a.free == b.free) {
-            let cost: f32 =
-                alike.iter().filter(|atom| !atom.placed).map(|atom| atom.frequency + atom.gain).sum();
-            (regs - alike[0].free).iter().for_each(|reg| costs[usize::from(reg.number())] += cost);
-        }
-        for mention in mentions {
-            if let Some(Hint::Reg(reg)) = mention.hint {
-                costs[usize::from(reg.number())] -= mention.weight * (1.0 - MOVE_SAVING);
+    /// The few of `regs` that are least in the way, and that would save the most moves.
+    fn candidates(&self, regs: RegSet, unassigned: &Unassigned) -> Vec<Reg> {
+        let mut costs = PerReg::<f32>::default();
+        for alike in self.fragments.as_values_slice().chunk_by(|a, b| a.free == b.free) {
+            let unplaced = alike.iter().filter(|fragment| !fragment.is_placed);
+            let cost: f32 = unplaced.map(|fragment| fragment.frequency + fragment.gain).sum();
+            for blocked in (regs - alike[0].free).iter() {
+                costs[blocked] += cost;
             }
         }
-        let mut regs: Vec<Reg> = regs.iter().collect();
-        regs.sort_by(|a, b| costs[usize::from(a.number())].total_cmp(&costs[usize::from(b.number())]));
-        regs.dedup_by_key(|reg| costs[usize::from(reg.number())]);
-        regs.into_iter().take(CANDIDATES)
+        for use_point in self.bundles.uses_in_all(unassigned.bundle, &unassigned.spans) {
+            if let Some(Hint::Reg(reg)) = use_point.hint {
+                costs[reg] -= use_point.weight * (1.0 - MOVE_SAVING);
+            }
+        }
+        let mut candidates: Vec<Reg> = regs.iter().collect();
+        candidates.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
+        // Registers of equal cost are most likely free in the same fragments.
+        candidates.dedup_by_key(|reg| costs[*reg]);
+        candidates.truncate(MAX_CANDIDATES);
+        candidates
     }
 
-    /// The gain from the best region that we find for `reg`, and which atoms are in it.
-    fn best_region(&self, reg: Reg) -> (f32, Vec<bool>) {
-        let usable = |atom: usize| self.atoms[atom].free.contains(reg);
-        // Union-find. A leader's pull is its cluster's gain from being in the register.
-        let mut leaders: Vec<usize> = (0..self.atoms.len()).collect();
-        let mut pulls: Vec<f32> = self.atoms.iter().map(|atom| atom.gain).collect();
-        let leader = |leaders: &mut [usize], mut atom: usize| {
-            while leaders[atom] != atom {
-                leaders[atom] = leaders[leaders[atom]];
-                atom = leaders[atom];
-            }
-            atom
-        };
-        for &Link { ends: [a, b], cost } in
-            self.links.iter().filter(|link| usable(link.ends[0]) != usable(link.ends[1]))
-        {
-            pulls[if usable(a) { a } else { b }] -= cost;
-        }
-        for link in self.links.iter().filter(|link| link.ends.into_iter().all(usable)) {
-            let [a, b] = link.ends.map(|atom| leader(&mut leaders, atom));
-            let (high, low) = if pulls[a] > pulls[b] { (a, b) } else { (b, a) };
-            if pulls[high] > link.cost && pulls[low] < -link.cost {
-                pulls[high] -= link.cost;
-                pulls[low] += link.cost;
-            } else if a != b {
-                leaders[low] = high;
-                pulls[high] += pulls[low];
+    /// The best region that we find for `reg`.
+    fn best_region(&self, reg: Reg) -> Region {
+        let is_usable = |id: FragmentId| self.fragments[id].free.contains(reg);
+        // For each cluster's leader, what the cluster gains by being in the register.
+        let mut gains: PrimaryMap<FragmentId, f32> =
+            self.fragments.values().map(|fragment| fragment.gain).collect();
+        for &Border { from, to, cost } in &self.borders {
+            match (is_usable(from), is_usable(to)) {
+                (true, false) => gains[from] -= cost,
+                (false, true) => gains[to] -= cost,
+                _ => {}
             }
         }
 
-        let region: Vec<bool> = (0..self.atoms.len())
-            .map(|atom| usable(atom) && pulls[leader(&mut leaders, atom)] > 0.0)
-            .collect();
-        let saved: f32 =
-            self.atoms.iter().zip(&region).filter(|(_, inside)| **inside).map(|(atom, _)| atom.gain).sum();
-        let cut = self.links.iter().filter(|link| region[link.ends[0]] != region[link.ends[1]]);
-        (saved - cut.map(|link| link.cost).sum::<f32>(), region)
+        let mut clusters = UnionFind::default();
+        for &Border { from, to, cost } in &self.borders {
+            if !is_usable(from) || !is_usable(to) {
+                continue;
+            }
+            let (a, b) = (clusters.find(from), clusters.find(to));
+            let (high, low) = if gains[a] > gains[b] { (a, b) } else { (b, a) };
+            let are_better_apart = gains[high] > cost && gains[low] < -cost;
+            if are_better_apart {
+                gains[high] -= cost;
+                gains[low] += cost;
+            } else if high != low {
+                clusters.merge_into(low, high);
+                gains[high] += gains[low];
+            }
+        }
+
+        let mut contains = PrimaryMap::with_capacity(self.fragments.len());
+        let mut saved = 0.0;
+        for (id, fragment) in self.fragments.iter() {
+            let is_inside = is_usable(id) && gains[clusters.find(id)] > 0.0;
+            contains.push(is_inside);
+            if is_inside {
+                saved += fragment.gain;
+            }
+        }
+        let crossed = self.borders.iter().filter(|border| contains[border.from] != contains[border.to]);
+        let gain = saved - crossed.map(|border| border.cost).sum::<f32>();
+        Region { reg, contains, gain }
     }
 
-    fn place(&mut self, region: &[bool], reg: Reg, occupancy: &mut Occupancy, bundle: Owner) {
-        for (atom, _) in self.atoms.iter_mut().zip(region).filter(|(_, inside)| **inside) {
-            let mut span = atom.span;
-            if is_write_point(span.start)
-                && !atom.defines
-                && occupancy.owner(reg, span.start - 1) != Some(bundle)
-            {
+    fn occupy(&mut self, region: &Region, occupancy: &mut Occupancy, bundle: BundleId) {
+        let Region { reg, ref contains, .. } = *region;
+        for (id, fragment) in self.fragments.iter_mut() {
+            if !contains[id] {
+                continue;
+            }
+            let mut span = fragment.span;
+            // No move can bring the value in until the next instruction.
+            if span.start.is_writing() && !fragment.defines && !occupancy.holds(bundle, reg, span.start - 1) {
                 span.start += 1;
             }
             occupancy.occupy(reg, span, bundle);
-            (atom.free, atom.placed) = (RegSet::EMPTY, true);
+            fragment.free = RegSet::EMPTY;
+            fragment.is_placed = true;
         }
-        self.links.retain(|&Link { ends: [a, b], cost }| {
-            if region[a] != region[b] {
-                self.atoms[if region[a] { b } else { a }].gain += cost * MOVE_SAVING;
+        for &Border { from, to, cost } in &self.borders {
+            if contains[from] != contains[to] {
+                let outside = if contains[from] { to } else { from };
+                self.fragments[outside].gain += cost * MOVE_SAVING;
             }
-            !region[a] && !region[b]
-        });
+        }
+        self.borders.retain(|border| !contains[border.from] && !contains[border.to]);
     }
 }

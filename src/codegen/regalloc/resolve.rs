@@ -1,133 +1,152 @@
-//! From who holds each register when, to operand locations and moves.
+//! Resolution: from who holds each register when, to operand locations and moves.
 //!
 //! Wherever a value's place differs from one point to the next, in a block or across an edge, it moves.
-//! A bundle that is ever in memory is stored either at each definition or at each point where it leaves
-//! a register, whichever is colder. Bundles whose lifetimes are apart share a slot.
+//! A spilled bundle is stored either at each definition or at each point where it leaves a register. The
+//! stores of both policies are noted, and in the end those of the cheaper one are kept.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use cranelift_entity::EntityRef;
-
-use super::bundles::{Bundles, operand_span};
-use super::moves::{self, Move};
-use super::occupancy::{Occupancy, Owner};
-use super::points::{Point, Points, read_point, write_point};
+use super::allocation::MoveSite;
+use super::bundles::Bundles;
+use super::coalesce::BundleId;
+use super::moves::{self, Assignment, Move};
+use super::occupancy::Occupancy;
+use super::points::{InstructionPoint, Point, Points, operand_span};
+use super::slots::Slots;
 use crate::analysis::EdgeId;
-use crate::codegen::machine::asm::RegSet;
-use crate::codegen::mir::{Location, Role, VReg};
+use crate::codegen::flow::Flow;
+use crate::codegen::machine::asm::{Reg, RegSet};
+use crate::codegen::mir::{Location, Mir, Role, SpillSlot, VReg};
 use crate::ir::Block;
 
-pub struct Output {
+/// What resolving each class adds to.
+pub struct Resolution {
+    /// The place of each operand.
     pub locations: Vec<Location>,
-    /// Each with its site: an instruction's position, or the number of instructions plus an edge's.
-    pub moves: Vec<(usize, Move)>,
-    /// The moves into fixed places. At each site they must follow the other moves of both classes, since a call's
-    /// arguments go where the last one left its results.
-    pub last_moves: Vec<(usize, Move)>,
-    pub spill_bytes: u32,
+    pub moves: Vec<(MoveSite, Move)>,
+    /// The moves into fixed places. At each site they must follow the other moves of both classes, since a
+    /// call's arguments go where the previous call left its results.
+    pub fixed_use_moves: Vec<(MoveSite, Move)>,
     /// For each block, the registers that hold a value at its start.
-    pub held_on_entry: Vec<RegSet>,
+    pub held_on_entry: SecondaryMap<Block, RegSet>,
 }
 
-/// The order of things at one site. The copies of one stage are simultaneous.
+impl Resolution {
+    pub fn new(mir: &Mir, flow: &Flow) -> Resolution {
+        Resolution {
+            // No operand may stay here, so the checker notices one that is forgotten.
+            locations: vec![Location::Reg(Reg::RSP); mir.operands.len()],
+            moves: vec![],
+            fixed_use_moves: vec![],
+            held_on_entry: SecondaryMap::with_capacity(flow.cfg.block_count()),
+        }
+    }
+}
+
+/// The order of things at one site. The copies of one phase are simultaneous.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    /// Stores of what the last instruction left in registers.
-    AfterLast,
+enum Phase {
+    /// Stores of what the previous instruction left in registers.
+    AfterPrevious,
     Shuffle,
-    /// Stores of what this instruction will read and then overwrite.
-    BeforeThis,
+    /// Stores of what the next instruction will read and then overwrite.
+    BeforeNext,
     FixedUses,
 }
 
-/// Until slots are assigned, `Location::Spill` holds the number of a bundle.
-struct Copy {
-    site: usize,
-    stage: Stage,
-    from: Location,
-    to: Location,
-    /// The way of storing its bundle that needs it, if it is not needed anyway.
-    only_if: Option<Storing>,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Storing {
+enum StorePolicy {
     AtDefinitions,
     OnLeavingRegisters,
+}
+
+struct PendingCopy {
+    site: MoveSite,
+    phase: Phase,
+    assignment: Assignment,
+    /// For a store, the bundle and the policy under which that bundle needs it.
+    only_if: Option<(BundleId, StorePolicy)>,
+}
+
+/// When a bundle gets a new value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Moment {
+    At(Point),
+    OnEdge(EdgeId),
+}
+
+#[derive(Clone, Default)]
+struct BundleState {
+    cost_at_definitions: f32,
+    cost_on_leaving_registers: f32,
+    /// The block in which it was last loaded, if it has not been defined since.
+    loaded_in: Option<Block>,
+    last_defined: Option<Moment>,
+}
+
+impl BundleState {
+    fn cheaper_policy(&self) -> StorePolicy {
+        if self.cost_at_definitions <= self.cost_on_leaving_registers {
+            StorePolicy::AtDefinitions
+        } else {
+            StorePolicy::OnLeavingRegisters
+        }
+    }
 }
 
 struct Resolver<'a> {
     points: &'a Points<'a>,
     bundles: &'a Bundles,
     occupancy: &'a Occupancy,
-    copies: Vec<Copy>,
-    /// Whether each bundle is in its slot at some point.
-    spilled: Vec<bool>,
-    /// For each bundle, the cost of each way of storing it.
-    costs: Vec<[f32; 2]>,
-    /// For each bundle, the block in which it was last loaded, if it has not been defined since.
-    loaded_in: Vec<Option<Block>>,
-    /// For each bundle, the last point or edge at which a new value of it was defined.
-    defined_at: Vec<usize>,
-    site: usize,
+    slots: &'a Slots,
+    states: PrimaryMap<BundleId, BundleState>,
+    copies: Vec<PendingCopy>,
+    /// Where new copies go: in or out of `block`, at `site`, which runs this often.
+    block: Block,
+    site: MoveSite,
     frequency: f32,
 }
 
-pub fn resolve(points: &Points, bundles: &Bundles, occupancy: &Occupancy, output: &mut Output) {
-    let (mir, cfg, count) = (points.mir, &points.flow.cfg, bundles.list.len());
-    // A bundle is spilled if it is live at more points than it holds a register at.
-    let mut unheld: Vec<u32> =
-        bundles.list.iter().map(|bundle| bundle.spans.iter().map(|span| span.len()).sum()).collect();
-    occupancy.for_each_holding(|owner, points| unheld[owner as usize] -= points);
+pub fn resolve(
+    points: &Points,
+    bundles: &Bundles,
+    occupancy: &Occupancy,
+    slots: &Slots,
+    resolution: &mut Resolution,
+) {
     let mut resolver = Resolver {
         points,
         bundles,
         occupancy,
+        slots,
+        states: vec![BundleState::default(); bundles.spans.len()].into(),
         copies: vec![],
-        spilled: unheld.into_iter().map(|points| points > 0).collect(),
-        costs: vec![[0.0; 2]; count],
-        loaded_in: vec![None; count],
-        defined_at: vec![usize::MAX; count],
-        site: 0,
+        block: Block::ENTRY,
+        site: MoveSite::before(0),
         frequency: 0.0,
     };
-    for block in cfg.blocks() {
-        output.held_on_entry[block.index()] |= occupancy.held(points.span(block).start);
-        mir.block(block).skip(1).for_each(|inst| resolver.instruction(block, inst));
-        cfg.edges(block).for_each(|edge| resolver.edge(block, edge));
-    }
-
-    let slots = resolver.assign_slots(&mut output.spill_bytes);
-    let slot =
-        |location| if let Location::Spill(bundle) = location { slots[bundle as usize] } else { location };
-    for inst in 0..mir.insts.len() {
-        for (position, operand) in mir.operand_positions(inst).zip(mir.operands(inst)) {
-            if mir.vregs[operand.vreg].class == bundles.class {
-                output.locations[position] = match operand.role {
-                    Role::FixedUse(location) | Role::FixedDef(location) => location,
-                    role => slot(resolver.place(operand.vreg, operand_span(inst, role).start)),
-                };
-            }
+    for block in points.flow.cfg.blocks() {
+        resolution.held_on_entry[block] |= occupancy.held(points.first(block));
+        resolver.block = block;
+        for inst in points.mir.after_label(block) {
+            resolver.before_instruction(inst);
+        }
+        for edge in points.flow.cfg.edges(block) {
+            resolver.on_edge(edge);
         }
     }
-
-    let mut parallel = vec![];
-    for copies in resolver.copies.chunk_by(|a, b| (a.site, a.stage) == (b.site, b.stage)) {
-        let needed = copies.iter().filter(|copy| match (copy.only_if, copy.to) {
-            (Some(storing), Location::Spill(bundle)) => storing == resolver.storing(bundle),
-            _ => true,
-        });
-        parallel.extend(needed.map(|copy| (slot(copy.from), slot(copy.to))));
-        let Copy { site, stage, .. } = copies[0];
-        let list = if stage == Stage::FixedUses { &mut output.last_moves } else { &mut output.moves };
-        moves::sequence(bundles.class, &mut parallel, |step| list.push((site, step)));
-    }
+    resolver.locate_operands(&mut resolution.locations);
+    resolver.sequence_copies(resolution);
 }
 
-impl Resolver<'_> {
-    fn bundle_place(&self, bundle: Owner, point: Point) -> Location {
-        self.occupancy.register_of(bundle, point).map_or(Location::Spill(bundle), Location::Reg)
+impl<'a> Resolver<'a> {
+    fn bundle_place(&self, bundle: BundleId, point: Point) -> Location {
+        match self.occupancy.register_of(bundle, point) {
+            Some(reg) => Location::Reg(reg),
+            // A bundle with no slot gets here only on an edge into a range that liveness overestimated.
+            // Nothing reads the value then, so any slot will do.
+            None => Location::Spill(self.slots.of(bundle).unwrap_or(SpillSlot { offset: 0 })),
+        }
     }
 
     fn place(&self, vreg: VReg, point: Point) -> Location {
@@ -137,162 +156,209 @@ impl Resolver<'_> {
         }
     }
 
-    fn storing(&self, bundle: Owner) -> Storing {
-        let [at_definitions, on_leaving] = self.costs[bundle as usize];
-        if at_definitions <= on_leaving { Storing::AtDefinitions } else { Storing::OnLeavingRegisters }
+    /// The operands of `inst` that are in bundles of this class.
+    fn operands(&self, inst: usize) -> impl Iterator<Item = (BundleId, Role)> + use<'a> {
+        let bundles = self.bundles;
+        let operands = self.points.mir.operands(inst).iter();
+        operands.filter_map(move |operand| Some((bundles.of(operand.vreg)?, operand.role)))
     }
 
-    fn copy(&mut self, stage: Stage, from: Location, to: Location) {
+    fn is_defined(&self, bundle: BundleId, moment: Moment) -> bool {
+        self.states[bundle].last_defined == Some(moment)
+    }
+
+    /// Whether the bundle's present value lives on past `moment`, to `point`, and has a slot to go to.
+    fn survives_in_memory(&self, bundle: BundleId, moment: Moment, point: Point) -> bool {
+        self.slots.of(bundle).is_some()
+            && !self.is_defined(bundle, moment)
+            && self.bundles.is_live(bundle, point)
+    }
+
+    fn copy(&mut self, phase: Phase, from: Location, to: Location) {
         if from != to {
-            self.copies.push(Copy { site: self.site, stage, from, to, only_if: None });
+            let assignment = Assignment { from, to };
+            self.copies.push(PendingCopy { site: self.site, phase, assignment, only_if: None });
         }
     }
 
-    fn store(&mut self, stage: Stage, from: Location, bundle: Owner, storing: Storing) {
-        if self.spilled[bundle as usize] {
-            self.costs[bundle as usize][storing as usize] += self.frequency;
-            self.copies.push(Copy {
-                site: self.site,
-                stage,
-                from,
-                to: Location::Spill(bundle),
-                only_if: Some(storing),
-            });
+    /// Notes a store that `bundle` needs under `policy`, if it is spilled at all.
+    fn store(&mut self, phase: Phase, from: Location, bundle: BundleId, policy: StorePolicy) {
+        let Some(slot) = self.slots.of(bundle) else { return };
+        let state = &mut self.states[bundle];
+        match policy {
+            StorePolicy::AtDefinitions => state.cost_at_definitions += self.frequency,
+            StorePolicy::OnLeavingRegisters => state.cost_on_leaving_registers += self.frequency,
         }
+        let assignment = Assignment { from, to: Location::Spill(slot) };
+        self.copies.push(PendingCopy { site: self.site, phase, assignment, only_if: Some((bundle, policy)) });
     }
 
-    /// Stores a value that leaves its register, unless its slot is known to have it.
-    fn leave(&mut self, stage: Stage, from: Location, bundle: Owner, block: Block) {
-        if self.loaded_in[bundle as usize] != Some(block) {
-            self.store(stage, from, bundle, Storing::OnLeavingRegisters);
+    /// Stores a value that leaves `reg`, unless its slot is known to have it.
+    fn leave(&mut self, phase: Phase, reg: Reg, bundle: BundleId) {
+        if self.states[bundle].loaded_in != Some(self.block) {
+            self.store(phase, Location::Reg(reg), bundle, StorePolicy::OnLeavingRegisters);
         }
     }
 
     /// Gives `bundle` a new value at `point`, by a move.
-    fn define(&mut self, from: Location, bundle: Owner, point: Point) {
+    fn define(&mut self, from: Location, bundle: BundleId, point: Point) {
         let to = self.bundle_place(bundle, point);
-        self.copy(Stage::Shuffle, from, to);
+        self.copy(Phase::Shuffle, from, to);
         if let Location::Reg(_) = to {
-            self.store(Stage::Shuffle, from, bundle, Storing::AtDefinitions);
+            self.store(Phase::Shuffle, from, bundle, StorePolicy::AtDefinitions);
         }
     }
 
     /// Finds the moves before `inst`, which is not the first of its block.
-    fn instruction(&mut self, block: Block, inst: usize) {
-        let (mir, bundles, occupancy) = (self.points.mir, self.bundles, self.occupancy);
-        let (last, read, write) = (write_point(inst - 1), read_point(inst), write_point(inst));
-        (self.site, self.frequency) = (inst, self.points.flow.frequencies.block(block));
-        let operands = |inst| {
-            mir.operands(inst).iter().filter_map(|operand| Some((bundles.of(operand.vreg)?, operand.role)))
-        };
-
-        for (bundle, role) in operands(inst - 1) {
-            match role {
-                Role::Def if self.spilled[bundle as usize] => {
-                    self.store(
-                        Stage::AfterLast,
-                        self.bundle_place(bundle, last),
-                        bundle,
-                        Storing::AtDefinitions,
-                    );
-                }
-                Role::FixedDef(_) => self.defined_at[bundle as usize] = read as usize,
-                _ => continue,
-            }
-            self.loaded_in[bundle as usize] = None;
-        }
-        let flows_into = |this: &Self, bundle: Owner, point: Point| {
-            this.spilled[bundle as usize]
-                && this.defined_at[bundle as usize] != point as usize
-                && bundles.is_live(bundle, point)
-        };
-        for (reg, bundle) in occupancy.owners(occupancy.changes(read), last) {
-            if flows_into(self, bundle, read) && occupancy.register_of(bundle, read).is_none() {
-                self.leave(Stage::AfterLast, Location::Reg(reg), bundle, block);
-            }
-        }
-
-        for (reg, bundle) in occupancy.owners(occupancy.changes(read), read) {
-            if self.defined_at[bundle as usize] != read as usize {
-                let from = self.bundle_place(bundle, last);
-                self.copy(Stage::Shuffle, from, Location::Reg(reg));
-                if let Location::Spill(_) = from {
-                    self.loaded_in[bundle as usize] = Some(block);
-                }
-            }
-        }
-        for (bundle, role) in operands(inst - 1) {
-            if let Role::FixedDef(from) = role {
-                self.define(from, bundle, read);
-            }
-        }
-
-        for (bundle, _) in operands(inst).filter(|&(_, role)| role == Role::Def) {
-            self.defined_at[bundle as usize] = write as usize;
-        }
-        for (reg, bundle) in occupancy.owners(occupancy.changes(write), read) {
-            if flows_into(self, bundle, write) && occupancy.owner(reg, write) != Some(bundle) {
-                self.leave(Stage::BeforeThis, Location::Reg(reg), bundle, block);
-            }
-        }
-
-        for operand in
-            mir.operands(inst).iter().filter(|operand| mir.vregs[operand.vreg].class == bundles.class)
-        {
-            if let Role::FixedUse(to) = operand.role {
-                self.copy(Stage::FixedUses, self.place(operand.vreg, read), to);
+    fn before_instruction(&mut self, inst: usize) {
+        self.site = MoveSite::before(inst);
+        self.frequency = self.points.flow.frequencies.block(self.block);
+        self.store_after_previous(inst);
+        self.shuffle(inst);
+        self.store_before_next(inst);
+        let mir = self.points.mir;
+        for operand in mir.operands(inst) {
+            if let Role::FixedUse(to) = operand.role
+                && mir.vregs[operand.vreg].class == self.bundles.class
+            {
+                self.copy(Phase::FixedUses, self.place(operand.vreg, Point::reading(inst)), to);
             }
         }
     }
 
-    fn edge(&mut self, block: Block, edge: EdgeId) {
-        let (mir, flow, bundles, occupancy) =
-            (self.points.mir, self.points.flow, self.bundles, self.occupancy);
-        let (last, first) = (self.points.span(block).end - 1, self.points.span(flow.cfg.target(edge)).start);
-        (self.site, self.frequency) = (mir.insts.len() + edge.index(), flow.frequencies.edge(edge));
-        // Past every point, so that it can mark a definition on this edge.
-        let here = read_point(self.site) as usize;
+    /// Stores the results of the instruction before `inst`, and the values that go to memory between the two.
+    fn store_after_previous(&mut self, inst: usize) {
+        let (previous, now) = (Point::writing(inst - 1), Point::reading(inst));
+        for (bundle, role) in self.operands(inst - 1) {
+            match role {
+                Role::Def if self.slots.of(bundle).is_some() => {
+                    let from = self.bundle_place(bundle, previous);
+                    self.store(Phase::AfterPrevious, from, bundle, StorePolicy::AtDefinitions);
+                    self.states[bundle].loaded_in = None;
+                }
+                Role::FixedDef(_) => {
+                    self.states[bundle].last_defined = Some(Moment::At(now));
+                    self.states[bundle].loaded_in = None;
+                }
+                _ => {}
+            }
+        }
+        let occupancy = self.occupancy;
+        for (reg, bundle) in occupancy.holders(occupancy.changes(now), previous) {
+            if self.survives_in_memory(bundle, Moment::At(now), now)
+                && occupancy.register_of(bundle, now).is_none()
+            {
+                self.leave(Phase::AfterPrevious, reg, bundle);
+            }
+        }
+    }
+
+    /// Brings each value into the register that it has at `inst`, and fetches results from fixed places.
+    fn shuffle(&mut self, inst: usize) {
+        let (previous, now) = (Point::writing(inst - 1), Point::reading(inst));
+        let occupancy = self.occupancy;
+        for (reg, bundle) in occupancy.holders(occupancy.changes(now), now) {
+            if self.is_defined(bundle, Moment::At(now)) {
+                continue;
+            }
+            let from = self.bundle_place(bundle, previous);
+            self.copy(Phase::Shuffle, from, Location::Reg(reg));
+            if from.is_spill_slot() {
+                self.states[bundle].loaded_in = Some(self.block);
+            }
+        }
+        for (bundle, role) in self.operands(inst - 1) {
+            if let Role::FixedDef(from) = role {
+                self.define(from, bundle, now);
+            }
+        }
+    }
+
+    /// Stores the values that lose their registers in the middle of `inst`.
+    fn store_before_next(&mut self, inst: usize) {
+        let (reading, writing) = (Point::reading(inst), Point::writing(inst));
+        for (bundle, role) in self.operands(inst) {
+            if role == Role::Def {
+                self.states[bundle].last_defined = Some(Moment::At(writing));
+            }
+        }
+        let occupancy = self.occupancy;
+        for (reg, bundle) in occupancy.holders(occupancy.changes(writing), reading) {
+            if self.survives_in_memory(bundle, Moment::At(writing), writing)
+                && !occupancy.holds(bundle, reg, writing)
+            {
+                self.leave(Phase::BeforeNext, reg, bundle);
+            }
+        }
+    }
+
+    fn on_edge(&mut self, edge: EdgeId) {
+        let Points { mir, flow, .. } = *self.points;
+        self.site = MoveSite::on_edge(edge, mir.insts.len());
+        self.frequency = flow.frequencies.edge(edge);
+        let (before, after) = (self.points.last(self.block), self.points.first(flow.cfg.target(edge)));
+        let now = Moment::OnEdge(edge);
 
         for transfer in mir.transfers(edge) {
-            if let Some(bundle) =
-                bundles.of(transfer.param).filter(|&bundle| Some(bundle) != bundles.of(transfer.arg))
+            if let Some(bundle) = self.bundles.of(transfer.param)
+                && self.bundles.of(transfer.arg) != Some(bundle)
             {
-                self.defined_at[bundle as usize] = here;
-                self.define(self.place(transfer.arg, last), bundle, first);
+                self.states[bundle].last_defined = Some(now);
+                self.define(self.place(transfer.arg, before), bundle, after);
             }
         }
-        for (reg, bundle) in occupancy.owners(occupancy.all, first) {
-            if self.defined_at[bundle as usize] != here && occupancy.owner(reg, last) != Some(bundle) {
-                self.copy(Stage::Shuffle, self.bundle_place(bundle, last), Location::Reg(reg));
+        let occupancy = self.occupancy;
+        for (reg, bundle) in occupancy.holders(occupancy.all, after) {
+            if !self.is_defined(bundle, now) && !occupancy.holds(bundle, reg, before) {
+                self.copy(Phase::Shuffle, self.bundle_place(bundle, before), Location::Reg(reg));
             }
         }
-        for (reg, bundle) in occupancy.owners(occupancy.all, last) {
-            let flows = self.spilled[bundle as usize] && self.defined_at[bundle as usize] != here;
-            if flows && occupancy.register_of(bundle, first).is_none() && bundles.is_live(bundle, first) {
-                self.leave(Stage::Shuffle, Location::Reg(reg), bundle, block);
+        for (reg, bundle) in occupancy.holders(occupancy.all, before) {
+            if self.slots.of(bundle).is_some()
+                && occupancy.register_of(bundle, after).is_none()
+                && self.survives_in_memory(bundle, now, after)
+            {
+                self.leave(Phase::Shuffle, reg, bundle);
             }
         }
     }
 
-    /// A slot for each spilled bundle, from its first point to its last.
-    fn assign_slots(&self, spill_bytes: &mut u32) -> Vec<Location> {
-        let list = &self.bundles.list;
-        let mut order: Vec<usize> = (0..list.len()).filter(|&bundle| self.spilled[bundle]).collect();
-        order.sort_unstable_by_key(|&bundle| (list[bundle].spans[0].start, bundle));
-        let mut slots = vec![Location::Spill(0); list.len()];
-        let mut taken_until: BinaryHeap<Reverse<(Point, u32)>> = BinaryHeap::new();
-        for bundle in order {
-            let spans = &list[bundle].spans;
-            let offset = match taken_until.peek() {
-                Some(&Reverse((end, offset))) if end <= spans[0].start => {
-                    taken_until.pop();
-                    offset
+    fn locate_operands(&self, locations: &mut [Location]) {
+        let mir = self.points.mir;
+        for inst in 0..mir.insts.len() {
+            for (operand, location) in
+                mir.operands(inst).iter().zip(&mut locations[mir.operand_indices(inst)])
+            {
+                if mir.vregs[operand.vreg].class != self.bundles.class {
+                    continue;
                 }
-                _ => std::mem::replace(spill_bytes, *spill_bytes + self.bundles.class.bytes()),
-            };
-            taken_until.push(Reverse((spans[spans.len() - 1].end, offset)));
-            slots[bundle] = Location::Spill(offset);
+                *location = match operand.role {
+                    Role::FixedUse(fixed) | Role::FixedDef(fixed) => fixed,
+                    role => self.place(operand.vreg, operand_span(inst, role).start),
+                };
+            }
         }
-        slots
+    }
+
+    fn is_needed(&self, copy: &PendingCopy) -> bool {
+        match copy.only_if {
+            Some((bundle, policy)) => policy == self.states[bundle].cheaper_policy(),
+            None => true,
+        }
+    }
+
+    /// Turns each set of simultaneous copies into moves that are made one after another.
+    fn sequence_copies(&self, resolution: &mut Resolution) {
+        let mut simultaneous = vec![];
+        for copies in self.copies.chunk_by(|a, b| a.site == b.site && a.phase == b.phase) {
+            let PendingCopy { site, phase, .. } = copies[0];
+            let output = match phase {
+                Phase::FixedUses => &mut resolution.fixed_use_moves,
+                _ => &mut resolution.moves,
+            };
+            simultaneous
+                .extend(copies.iter().filter(|copy| self.is_needed(copy)).map(|copy| copy.assignment));
+            moves::sequence(self.bundles.class, &mut simultaneous, |step| output.push((site, step)));
+        }
     }
 }

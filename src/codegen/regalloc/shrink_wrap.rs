@@ -1,36 +1,43 @@
-//! The part of a function that can return before it calls anything.
+//! Shrink-wrapping: finding the part of a function that can return before it calls anything.
 //!
-//! If nothing there is in a callee-saved register, its paths need no frame. So a value that lives on
+//! If no value there is in a callee-saved register, its paths need no frame. So a value that lives on
 //! across a call is split where that part ends, and enters its callee-saved register only there.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::SecondaryMap;
 
-use crate::codegen::mir::{Flow, Mir};
+use crate::codegen::flow::Flow;
+use crate::codegen::mir::Mir;
 use crate::ir::Block;
+use crate::support::reachable;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+/// Where a block lies, among the function's calls.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Zone {
     /// It makes no call, and none can come before it.
-    Early,
-    /// It only returns, and both early and late blocks may lead to it.
-    Shared,
-    Late,
+    #[default]
+    BeforeCalls,
+    /// It only returns. A call can come before it, but paths without one can have a copy of their own.
+    SharedReturn,
+    /// It makes a call, or one can come before it.
+    FromCalls,
 }
 
-/// The stage of each block, unless the function calls on every path that returns, or on none.
-pub fn stages(mir: &Mir, flow: &Flow) -> Option<Vec<Stage>> {
+/// The zone of each block, unless the function calls on every path that returns, or on none.
+pub fn zones(mir: &Mir, flow: &Flow) -> Option<SecondaryMap<Block, Zone>> {
     let cfg = &flow.cfg;
-    let mut stages = vec![Stage::Early; cfg.block_count()];
-    let mut stack: Vec<Block> = cfg.blocks().filter(|&block| mir.calls(block)).collect();
-    stack.first()?;
-    while let Some(block) = stack.pop() {
-        let stage = if mir.only_returns(block) { Stage::Shared } else { Stage::Late };
-        if std::mem::replace(&mut stages[block.index()], stage) == Stage::Early {
-            stack.extend(cfg.succs(block));
+    let calling = cfg.blocks().filter(|&block| mir.calls(block));
+    let from_calls = reachable(calling, |block, successors| successors.extend(cfg.succs(block)));
+    if from_calls.is_empty() {
+        return None;
+    }
+    let mut zones = SecondaryMap::new();
+    for block in from_calls.iter() {
+        zones[block] = if mir.only_returns(block) { Zone::SharedReturn } else { Zone::FromCalls };
+    }
+    for block in cfg.blocks().filter(|&block| zones[block] == Zone::BeforeCalls) {
+        if mir.returns(block) || cfg.succs(block).iter().any(|&succ| zones[succ] == Zone::SharedReturn) {
+            return Some(zones);
         }
     }
-    let leaves = |block: Block| {
-        mir.returns(block) || cfg.succs(block).iter().any(|succ| stages[succ.index()] == Stage::Shared)
-    };
-    cfg.blocks().any(|block| stages[block.index()] == Stage::Early && leaves(block)).then_some(stages)
+    None
 }

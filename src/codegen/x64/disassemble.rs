@@ -1,10 +1,11 @@
-//! An image's code as text, for `--emit asm`.
+//! Machine code as text: an image's for `--emit asm`, and one opcode's for `--emit mir`.
 
 use std::io::{self, Write};
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind};
 
 use crate::codegen::image::Image;
+use crate::codegen::machine::asm::{Fields, Mem, Opcode, Reg, encode};
 use crate::runtime::abi::Trap;
 use crate::support::escape::printable;
 
@@ -23,11 +24,11 @@ pub fn disassemble(image: &Image, out: &mut impl Write) -> io::Result<()> {
     for ((routine, name), end) in image.routines.iter().zip(&image.names).zip(ends) {
         writeln!(out, "{}:", printable(name))?;
         let code = &image.text[routine.start as usize..end as usize];
-        for inst in Decoder::new(64, code, DecoderOptions::NONE)
-            .into_iter()
-            .filter(|inst| inst.mnemonic() != Mnemonic::Int3)
-        {
-            let text = special(image, routine.start, &inst).unwrap_or_else(|| {
+        for inst in Decoder::new(64, code, DecoderOptions::NONE) {
+            if inst.mnemonic() == Mnemonic::Int3 {
+                continue;
+            }
+            let text = trap_or_transfer(image, routine.start, &inst).unwrap_or_else(|| {
                 let mut text = String::new();
                 formatter.format(&inst, &mut text);
                 name_place(image, routine.start, &inst, text)
@@ -40,9 +41,10 @@ pub fn disassemble(image: &Image, out: &mut impl Write) -> io::Result<()> {
 
 /// Puts a name in `text` for an address that is relative to the instruction, in the routine at `start`.
 fn name_place(image: &Image, start: u32, inst: &Instruction, text: String) -> String {
-    let Some((before, after)) =
-        text.split_once('[').zip(text.split_once(']')).filter(|_| inst.is_ip_rel_memory_operand())
-    else {
+    if !inst.is_ip_rel_memory_operand() {
+        return text;
+    }
+    let (Some((before, _)), Some((_, after))) = (text.split_once('['), text.split_once(']')) else {
         return text;
     };
     let target = start.wrapping_add(inst.ip_rel_memory_address() as u32);
@@ -54,11 +56,11 @@ fn name_place(image: &Image, start: u32, inst: &Instruction, text: String) -> St
             format!("constant {:#x}", u128::from_le_bytes(*bits))
         }
     };
-    format!("{}[{name}]{}", before.0, after.1)
+    format!("{before}[{name}]{after}")
 }
 
 /// The text of a trap or a direct call or tail call in the routine at `start`.
-fn special(image: &Image, start: u32, inst: &Instruction) -> Option<String> {
+fn trap_or_transfer(image: &Image, start: u32, inst: &Instruction) -> Option<String> {
     match (inst.mnemonic(), inst.op0_kind()) {
         (Mnemonic::Ud1, _) => {
             Some(format!("trap \"{}\"", Trap::from_code(inst.memory_displacement32() as u8)?.message()))
@@ -66,12 +68,29 @@ fn special(image: &Image, start: u32, inst: &Instruction) -> Option<String> {
         (Mnemonic::Call | Mnemonic::Jmp, OpKind::NearBranch64) => {
             let target = start.wrapping_add(inst.near_branch64() as u32);
             let callee = image.routines.binary_search_by_key(&target, |routine| routine.start).ok()?;
-            Some(format!(
-                "{} {}",
-                if inst.mnemonic() == Mnemonic::Call { "call" } else { "jmp" },
-                printable(&image.names[callee])
-            ))
+            let mnemonic = if inst.mnemonic() == Mnemonic::Call { "call" } else { "jmp" };
+            Some(format!("{mnemonic} {}", printable(&image.names[callee])))
         }
         _ => None,
     }
+}
+
+/// How Intel's syntax writes an instruction.
+pub struct Spelling {
+    pub mnemonic: String,
+    pub is_memory_first: bool,
+}
+
+/// Spells `opcode` by encoding it with arbitrary operands and reading that back.
+pub fn spelling(opcode: Opcode, has_memory_operand: bool) -> Spelling {
+    let rm = if has_memory_operand { Mem::at(Reg::RCX, 0).into() } else { Reg::RCX.into() };
+    let mut bytes = vec![];
+    encode(&mut bytes, opcode, &Fields { rm: Some(rm), ..Fields::default() });
+    let inst = Decoder::new(64, &bytes, DecoderOptions::NONE).decode();
+    let mut formatter = IntelFormatter::new();
+    // A pseudo-operation's name would depend on the immediate.
+    formatter.options_mut().set_use_pseudo_ops(false);
+    let mut mnemonic = String::new();
+    formatter.format_mnemonic(&inst, &mut mnemonic);
+    Spelling { mnemonic, is_memory_first: inst.op0_kind() == OpKind::Memory }
 }

@@ -4,14 +4,16 @@ use std::mem::offset_of;
 
 use super::emit::{frame, moves};
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Assembler, Code, Mem, Reg, Rm, Symbol};
+use crate::codegen::machine::asm::{Assembler, Code, DataOffset, Mem, Reg, Rm, RoutineId, Symbol};
 use crate::codegen::machine::convention::{
-    CALL_SCRATCH, CALL_TARGET, COPY_SCRATCH, Convention, Place, class_of,
+    CALL_SCRATCH, CALL_TARGET, COPY_SCRATCH, Convention, Place, WORD, class_of,
 };
 use crate::ir::{Signature, Type};
 use crate::runtime::abi::{FrameStep, FuncRef, HOST_STACK, HostFunc, Slot, Trap};
 
 const SLOT: usize = size_of::<Slot>();
+/// What System V asks of the stack pointer at a call.
+const HOST_ALIGNMENT: i64 = 16;
 
 fn assembled(write: impl FnOnce(&mut Assembler)) -> Code {
     let mut asm = Assembler::default();
@@ -24,10 +26,10 @@ pub fn call_host() -> Code {
     assembled(|asm| {
         asm.op(TEST, Reg::RAX, Mem::at(Reg::RSP, -(HOST_STACK as i32)));
         asm.op_rm(PUSH, Reg::RBP);
-        asm.set_depth(8);
+        asm.set_depth(WORD);
         asm.op(MOV.wide(), Reg::RBP, Reg::RSP);
         asm.set_depth(FrameStep::FRAME_POINTER);
-        asm.op_imm(Alu::And.imm().wide(), Reg::RSP, -16);
+        asm.op_imm(Alu::And.imm().wide(), Reg::RSP, -HOST_ALIGNMENT);
         asm.op_rm(CALL_INDIRECT, CALL_TARGET);
         asm.op(MOV.wide(), Reg::RSP, Reg::RBP);
         asm.op_rm(POP, Reg::RBP);
@@ -37,7 +39,7 @@ pub fn call_host() -> Code {
 }
 
 /// Takes the first two arguments of `Helper::Throw`, whose address is at `slot`, and enters the handler.
-pub fn throw(slot: u32, call_host: u32) -> Code {
+pub fn throw(slot: DataOffset, call_host: RoutineId) -> Code {
     assembled(|asm| {
         let uncaught = asm.label();
         asm.op(MOV.wide(), Convention::helper_param(2), Reg::RSP);
@@ -58,7 +60,7 @@ pub fn trap(trap: Trap) -> Code {
 }
 
 /// An imported function of another instance, whose `FuncRef`'s address is at `slot` in the data.
-pub fn wasm_import(slot: u32) -> Code {
+pub fn wasm_import(slot: DataOffset) -> Code {
     assembled(|asm| {
         asm.op(MOV.wide(), CALL_TARGET, Mem::symbol(Symbol::Data(slot)));
         asm.op_rm(JMP_INDIRECT, Mem::at(CALL_TARGET, 0).plus(offset_of!(FuncRef, code)));
@@ -66,10 +68,11 @@ pub fn wasm_import(slot: u32) -> Code {
 }
 
 /// An imported function of the host, whose `HostFunc`'s address is at `slot` in the data.
-pub fn host_import(signature: &Signature, slot: u32, call_host: u32) -> Code {
+pub fn host_import(signature: &Signature, slot: DataOffset, call_host: RoutineId) -> Code {
     let convention = Convention::of(signature);
+    // One slot more leaves room to align the others.
     let bytes = (signature.params.len().max(signature.results.len()) + 1) * SLOT;
-    let incoming = Mem::at(Reg::RSP, 8).plus(bytes);
+    let incoming = Mem::at(Reg::RSP, WORD as i32).plus(bytes);
     let find_values = |asm: &mut Assembler| {
         asm.op(LEA.wide(), CALL_SCRATCH, Mem::at(Reg::RSP, SLOT as i32 - 1));
         asm.op_imm(Alu::And.imm().wide(), CALL_SCRATCH, -(SLOT as i64));
@@ -102,7 +105,7 @@ pub fn entry(signature: &Signature) -> Code {
     let (values, outgoing) = (Reg::RBX, Mem::at(Reg::RSP, 0));
     assembled(|asm| {
         asm.op_rm(PUSH, values);
-        asm.set_depth(8);
+        asm.set_depth(WORD);
         frame::reserve(asm, convention.stack_bytes);
         asm.op(MOV.wide(), values, Convention::helper_param(0));
         asm.op(MOV.wide(), CALL_TARGET, Convention::helper_param(1));
@@ -129,8 +132,9 @@ fn pairs(types: &[Type], places: &[Place], stack: Mem, slots: Reg) -> impl Itera
 }
 
 fn to_slots(asm: &mut Assembler, types: &[Type], places: &[Place], stack: Mem, slots: Reg) {
-    pairs(types, places, stack, slots)
-        .for_each(|(ty, place, slot)| moves::copy(asm, class_of(ty).bytes() * 8, place, slot));
+    for (ty, place, slot) in pairs(types, places, stack, slots) {
+        moves::copy(asm, class_of(ty).bytes() * 8, place, slot);
+    }
 }
 
 fn from_slots(asm: &mut Assembler, types: &[Type], places: &[Place], stack: Mem, slots: Reg) {

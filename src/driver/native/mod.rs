@@ -52,6 +52,13 @@ pub fn optimized(module: &[u8], options: &Options, settings: &Settings) -> Resul
     Ok(program)
 }
 
+/// What [`build`] has once it has allocated registers, as text.
+pub fn machine_ir(module: &[u8], options: &Options, settings: &Settings) -> Result<String> {
+    let (program, _) = close(module, options, settings)?;
+    let linkage = linkage(&program.module);
+    codegen::machine_ir(program, &linkage, settings)
+}
+
 /// What [`build`] has once it has generated code.
 pub fn image(module: &[u8], options: &Options, settings: &Settings) -> Result<Image> {
     let (program, _) = close(module, options, settings)?;
@@ -79,11 +86,15 @@ fn limit_memories(module: &mut Module, bytes: u64) -> Result<()> {
     Ok(())
 }
 
-fn generate(program: Program, settings: &Settings) -> Result<Image> {
-    let linkage = Linkage {
+fn linkage(module: &Module) -> Linkage {
+    Linkage {
         addressing: Addressing::Fixed,
-        type_ids: program.module.types.keys().map(|ty| ty.as_u32()).collect(),
-        host_imports: vec![true; program.module.imports.len()],
-    };
+        type_ids: module.types.keys().map(|ty| ty.as_u32()).collect(),
+        host_imports: vec![true; module.imports.len()],
+    }
+}
+
+fn generate(program: Program, settings: &Settings) -> Result<Image> {
+    let linkage = linkage(&program.module);
     codegen::compile(program, &linkage, settings)
 }

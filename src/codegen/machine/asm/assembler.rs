@@ -1,19 +1,26 @@
 //! The assembler for one routine: labels, jumps as short as they can be, alignment, and what the
 //! linker and the unwinder need to know.
 //!
-//! Jumps and padding are *stretches*, whose lengths are settled last. Until then a position is a count
-//! of other bytes together with a count of stretches.
+//! Jumps and padding are *stretches*, whose lengths are settled last. Until then a place in the code is a
+//! *mark*: a count of other bytes together with a count of stretches.
 
 use rustc_hash::FxHashMap;
 
-use super::encode::{Fields, Mem, Rm, Symbol, encode};
+use super::encode::{Fields, Mem, Rm, encode};
 use super::opcodes::{self, Cc, Opcode};
 use super::reg::Reg;
+use super::symbol::{DataOffset, RoutineId, Symbol};
 use crate::runtime::abi::{FrameStep, Handler, TRAP_OPCODE, Trap};
 
 /// After this many rounds of lengthening jumps, all become long. Real code needs three or four.
 const MAX_ROUNDS: usize = 12;
 
+const SHORT_JUMP_BYTES: u32 = 2;
+const LONG_JUMP_BYTES: u32 = 5;
+const LONG_BRANCH_BYTES: u32 = 6;
+
+/// The alignment of a routine that has no aligned loop.
+const ROUTINE_ALIGNMENT: u32 = 16;
 const LINE: u32 = 64;
 /// Longer loops are not limited by how fast they are fetched.
 const MAX_ALIGNED_LOOP: u32 = 3 * LINE;
@@ -48,7 +55,7 @@ pub struct Code {
     pub bytes: Box<[u8]>,
     pub alignment: u32,
     /// How many of its instructions touch a spill slot, for the log.
-    pub spills: u32,
+    pub spills: usize,
     pub fixups: Box<[Fixup]>,
     pub frames: Box<[FrameStep]>,
     /// Each tag is an offset in the data.
@@ -58,7 +65,7 @@ pub struct Code {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Position {
+struct Mark {
     bytes: u32,
     stretches: u32,
 }
@@ -79,9 +86,9 @@ pub struct Assembler {
     bytes: Vec<u8>,
     /// Each with the number of bytes before it.
     stretches: Vec<(u32, Stretch)>,
-    labels: Vec<Position>,
-    fixups: Vec<(Position, Symbol)>,
-    frames: Vec<(Position, u32)>,
+    labels: Vec<Mark>,
+    fixups: Vec<(Mark, Symbol)>,
+    frames: Vec<(Mark, u32)>,
     constants: Vec<u128>,
     constant_numbers: FxHashMap<u128, u32>,
     jump_tables: Vec<Vec<Label>>,
@@ -117,7 +124,7 @@ impl Assembler {
     }
 
     /// Calls or jumps to another routine.
-    pub fn enter(&mut self, opcode: Opcode, routine: u32) {
+    pub fn enter(&mut self, opcode: Opcode, routine: RoutineId) {
         self.bare(opcode, 0);
         self.fix_up(self.bytes.len() - 4, Symbol::Routine(routine), 0);
     }
@@ -132,12 +139,12 @@ impl Assembler {
     }
 
     pub fn label(&mut self) -> Label {
-        self.labels.push(Position::default());
+        self.labels.push(Mark::default());
         Label(self.labels.len() as u32 - 1)
     }
 
     pub fn bind(&mut self, label: Label) {
-        self.labels[label.0 as usize] = self.position();
+        self.labels[label.0 as usize] = self.mark();
     }
 
     /// Jumps if `cc` holds, or always.
@@ -157,7 +164,7 @@ impl Assembler {
 
     pub fn set_depth(&mut self, depth: u32) {
         if depth != self.depth() {
-            self.frames.push((self.position(), depth));
+            self.frames.push((self.mark(), depth));
         }
     }
 
@@ -174,28 +181,29 @@ impl Assembler {
     }
 
     /// Adds a handler for the call that returns to `site`. Sites must come in the order of the code.
-    pub fn add_handler(&mut self, site: Label, landing: Label, tag: Option<u32>) {
-        self.handlers.push((site, landing, tag.unwrap_or(Handler::ANY)));
+    pub fn add_handler(&mut self, site: Label, landing: Label, tag: Option<DataOffset>) {
+        self.handlers.push((site, landing, tag.map_or(Handler::ANY, DataOffset::as_u32)));
     }
 
-    fn position(&self) -> Position {
-        Position { bytes: self.bytes.len() as u32, stretches: self.stretches.len() as u32 }
+    fn mark(&self) -> Mark {
+        Mark { bytes: self.bytes.len() as u32, stretches: self.stretches.len() as u32 }
     }
 
     /// Makes the four bytes at `at`, in the last instruction, refer to `symbol + offset`.
     fn fix_up(&mut self, at: usize, symbol: Symbol, offset: i32) {
         let from_end = offset - (self.bytes.len() - at) as i32;
         self.bytes[at..at + 4].copy_from_slice(&from_end.to_le_bytes());
-        self.fixups.push((Position { bytes: at as u32, ..self.position() }, symbol));
+        self.fixups.push((Mark { bytes: at as u32, ..self.mark() }, symbol));
     }
 
     pub fn finish(mut self) -> Code {
         let growth = self.settle();
-        let offset = |position: Position| position.bytes + growth[position.stretches as usize];
+        let offset = |mark: Mark| mark.bytes + growth[mark.stretches as usize];
         let label = |label: Label| offset(self.labels[label.0 as usize]);
 
-        let mut bytes = Vec::with_capacity(offset(self.position()) as usize);
-        let (mut copied, mut alignment) = (0, 16);
+        let mut bytes = Vec::with_capacity(offset(self.mark()) as usize);
+        let mut copied = 0;
+        let mut alignment = ROUTINE_ALIGNMENT;
         for (index, &(before, stretch)) in self.stretches.iter().enumerate() {
             bytes.extend_from_slice(&self.bytes[copied..before as usize]);
             copied = before as usize;
@@ -252,12 +260,14 @@ impl Assembler {
             for (index, &(before, stretch)) in self.stretches.iter().enumerate() {
                 let start = before + growth[index];
                 let length = match stretch {
-                    Stretch::Jump { long: false, .. } => 2,
-                    Stretch::Jump { cc, .. } => 5 + u32::from(cc.is_some()),
+                    Stretch::Jump { long: false, .. } => SHORT_JUMP_BYTES,
+                    Stretch::Jump { cc: None, .. } => LONG_JUMP_BYTES,
+                    Stretch::Jump { cc: Some(_), .. } => LONG_BRANCH_BYTES,
                     Stretch::Align(end) => {
                         // Its jumps are taken to be short, so that padding does not depend on them.
                         let end = self.labels[end.0 as usize];
-                        padding(start, end.bytes - before + 2 * (end.stretches - index as u32 - 1))
+                        let jumps = end.stretches - index as u32 - 1;
+                        padding(start, end.bytes - before + jumps * SHORT_JUMP_BYTES)
                     }
                 };
                 growth[index + 1] = growth[index] + length;
@@ -266,8 +276,8 @@ impl Assembler {
             for (index, (before, stretch)) in self.stretches.iter_mut().enumerate() {
                 if let Stretch::Jump { target, long: long @ false, .. } = stretch {
                     let target = self.labels[target.0 as usize];
-                    let (to, from) =
-                        (target.bytes + growth[target.stretches as usize], *before + growth[index + 1]);
+                    let to = target.bytes + growth[target.stretches as usize];
+                    let from = *before + growth[index + 1];
                     *long = round >= MAX_ROUNDS || i8::try_from(i64::from(to) - i64::from(from)).is_err();
                     settled &= !*long;
                 }
@@ -295,7 +305,9 @@ mod tests {
         let mut asm = Assembler::default();
         let target = asm.label();
         asm.jump(Some(Cc::Equal), target);
-        (0..distance).for_each(|_| asm.ret(0));
+        for _ in 0..distance {
+            asm.ret(0);
+        }
         asm.bind(target);
         asm.finish().bytes
     }

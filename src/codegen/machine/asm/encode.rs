@@ -2,19 +2,18 @@
 
 use super::opcodes::{Form, Opcode};
 use super::reg::Reg;
+use super::symbol::Symbol;
 
-/// An address that the linker settles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Symbol {
-    /// The routine with this number.
-    Routine(u32),
-    /// This many bytes into the image's data.
-    Data(u32),
-    /// One of the routine's own 16-byte constants.
-    Constant(u32),
-    /// One of the routine's own jump tables.
-    JumpTable(u32),
-}
+/// The `shift` of an index into an array of pointers.
+pub const POINTER_SHIFT: u8 = size_of::<usize>().ilog2() as u8;
+
+/// Makes the processor compute an address in 32 bits.
+const ADDRESS_SIZE_PREFIX: u8 = 0x67;
+const REX: u8 = 0x40;
+const VEX_2_BYTES: u8 = 0xc5;
+const VEX_3_BYTES: u8 = 0xc4;
+/// The escape bytes of each opcode map.
+const ESCAPES: [&[u8]; 4] = [&[], &[0x0f], &[0x0f, 0x38], &[0x0f, 0x3a]];
 
 /// `base + (index << shift) + displacement`, or `symbol + displacement`, over registers of type `R`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,36 +85,26 @@ pub struct Fields {
 /// Appends an instruction, and returns where its immediate starts. A symbol's four bytes end there.
 pub fn encode(out: &mut Vec<u8>, mut opcode: Opcode, fields: &Fields) -> usize {
     if opcode.short_imm && i8::try_from(fields.imm).is_ok() {
-        (opcode.byte, opcode.imm_bytes) = (opcode.byte + 2, 1);
+        opcode.byte += 2;
+        opcode.imm_bytes = 1;
     }
-    let number = |reg: Option<Reg>| reg.map_or(0, Reg::number);
     let reg = fields.reg.map_or(opcode.digit, Reg::number);
     let (base, index) = match fields.rm {
         Some(Rm::Mem(mem)) => {
-            out.extend(mem.wraps.then_some(0x67));
+            if mem.wraps {
+                out.push(ADDRESS_SIZE_PREFIX);
+            }
             (number(mem.base), number(mem.index))
         }
         Some(Rm::Reg(rm)) => (rm.number(), 0),
         None => (0, 0),
     };
-    let (wide, extensions) = (u8::from(opcode.wide), reg >> 3 << 2 | index >> 3 << 1 | base >> 3);
-
+    // The bits R, X and B: the fourth bit of each register's number.
+    let extensions = (reg >> 3) << 2 | (index >> 3) << 1 | base >> 3;
     if opcode.vex {
-        let prefix =
-            [0x66, 0xf3, 0xf2].iter().position(|&byte| byte == opcode.prefix).map_or(0, |i| i as u8 + 1);
-        let tail = (!number(fields.vvvv) & 15) << 3 | prefix;
-        if opcode.map == 1 && wide == 0 && extensions & 3 == 0 {
-            out.extend([0xc5, !extensions >> 2 << 7 | tail]);
-        } else {
-            out.extend([0xc4, !extensions << 5 | opcode.map, wide << 7 | tail]);
-        }
+        vex_prefix(out, opcode, fields, extensions);
     } else {
-        out.extend((opcode.prefix != 0).then_some(opcode.prefix));
-        // Without a REX prefix, byte registers 4 to 7 would be `ah` to `bh`.
-        let high_byte = opcode.byte_registers[0] && number(fields.reg) >= 4
-            || opcode.byte_registers[1] && matches!(fields.rm, Some(Rm::Reg(_))) && base >= 4;
-        out.extend((wide | extensions != 0 || high_byte).then_some(0x40 | wide << 3 | extensions));
-        out.extend_from_slice([&[][..], &[0x0f], &[0x0f, 0x38], &[0x0f, 0x3a]][usize::from(opcode.map)]);
+        legacy_prefixes(out, opcode, fields, extensions);
     }
 
     match (opcode.form, fields.rm) {
@@ -130,6 +119,41 @@ pub fn encode(out: &mut Vec<u8>, mut opcode: Opcode, fields: &Fields) -> usize {
     let imm_start = out.len();
     out.extend_from_slice(&fields.imm.to_le_bytes()[..usize::from(opcode.imm_bytes)]);
     imm_start
+}
+
+fn number(reg: Option<Reg>) -> u8 {
+    reg.map_or(0, Reg::number)
+}
+
+/// A VEX prefix holds the extensions and `vvvv` inverted.
+fn vex_prefix(out: &mut Vec<u8>, opcode: Opcode, fields: &Fields, extensions: u8) {
+    let implied_prefix = match opcode.prefix {
+        0x66 => 1,
+        0xf3 => 2,
+        0xf2 => 3,
+        _ => 0,
+    };
+    let tail = (!number(fields.vvvv) & 15) << 3 | implied_prefix;
+    // The short form has room for R, but not for X, B, W or a choice of map.
+    if opcode.map == 1 && !opcode.wide && extensions & 0b011 == 0 {
+        out.extend([VEX_2_BYTES, (!extensions >> 2) << 7 | tail]);
+    } else {
+        out.extend([VEX_3_BYTES, !extensions << 5 | opcode.map, u8::from(opcode.wide) << 7 | tail]);
+    }
+}
+
+fn legacy_prefixes(out: &mut Vec<u8>, opcode: Opcode, fields: &Fields, extensions: u8) {
+    if opcode.prefix != 0 {
+        out.push(opcode.prefix);
+    }
+    // Without a REX prefix, byte registers 4 to 7 would be `ah` to `bh`.
+    let [reg_is_byte, rm_is_byte] = opcode.byte_registers;
+    let would_be_high_byte = (reg_is_byte && number(fields.reg) >= 4)
+        || (rm_is_byte && matches!(fields.rm, Some(Rm::Reg(rm)) if rm.number() >= 4));
+    if opcode.wide || extensions != 0 || would_be_high_byte {
+        out.push(REX | u8::from(opcode.wide) << 3 | extensions);
+    }
+    out.extend_from_slice(ESCAPES[usize::from(opcode.map)]);
 }
 
 /// Appends the ModRM byte, the SIB byte and the displacement.

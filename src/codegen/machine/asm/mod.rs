@@ -4,8 +4,10 @@ mod assembler;
 mod encode;
 pub mod opcodes;
 mod reg;
+mod symbol;
 
 pub use assembler::{Assembler, Code, Label};
-pub use encode::{Fields, Mem, Rm, Symbol};
-pub use opcodes::{Cc, Opcode, Size};
-pub use reg::{Class, Reg, RegSet};
+pub use encode::{Fields, Mem, POINTER_SHIFT, Rm, encode};
+pub use opcodes::{Cc, FlagEffect, Opcode, Size};
+pub use reg::{Class, PerReg, Reg, RegSet};
+pub use symbol::{DataOffset, RoutineId, Symbol};

@@ -2,6 +2,7 @@
 //!
 //! A general-purpose opcode is listed in its 32-bit form, and a floating-point one in its packed
 //! single-precision form. [`Opcode::sized`] and [`Opcode::float`] derive the others.
+//! Unless its row says otherwise, a legacy opcode changes the flags and a VEX opcode keeps them.
 
 /// The width of a general-purpose operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +54,18 @@ impl Cc {
     }
 }
 
+/// What an instruction does with the flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlagEffect {
+    Keeps,
+    /// It sets them for a later instruction to read.
+    Compares,
+    /// It leaves something in them that nothing may read.
+    Changes,
+    Reads,
+    ReadsAndChanges,
+}
+
 /// The operations that share the classic block of opcodes, numbered as it numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Alu {
@@ -71,12 +84,12 @@ pub enum Alu {
 impl Alu {
     /// `op r/m, r`
     pub fn to_rm(self) -> Opcode {
-        legacy(0, self as u32 * 8 + 1)
+        legacy(0, self as u32 * 8 + 1).flags(self.flag_effect())
     }
 
     /// `op r, r/m`
     pub fn to_reg(self) -> Opcode {
-        let opcode = legacy(0, self as u32 * 8 + 3);
+        let opcode = legacy(0, self as u32 * 8 + 3).flags(self.flag_effect());
         if matches!(self, Alu::Sub | Alu::Sbb | Alu::Cmp) {
             opcode
         } else {
@@ -86,7 +99,15 @@ impl Alu {
 
     /// `op r/m, imm`
     pub const fn imm(self) -> Opcode {
-        legacy(0, 0x81).digit(self as u8).short_imm()
+        legacy(0, 0x81).digit(self as u8).short_imm().flags(self.flag_effect())
+    }
+
+    const fn flag_effect(self) -> FlagEffect {
+        match self {
+            Alu::Add | Alu::Or | Alu::And | Alu::Sub | Alu::Xor => FlagEffect::Changes,
+            Alu::Adc | Alu::Sbb => FlagEffect::ReadsAndChanges,
+            Alu::Cmp => FlagEffect::Compares,
+        }
     }
 }
 
@@ -119,6 +140,7 @@ pub struct Opcode {
     pub(super) byte_registers: [bool; 2],
     /// The bits of `byte` to flip so that swapped operands give the same result.
     swap: Option<u8>,
+    flag_effect: FlagEffect,
 }
 
 /// `bytes` is the escape and the opcode byte.
@@ -142,11 +164,12 @@ const fn legacy(prefix: u8, bytes: u32) -> Opcode {
         short_imm: false,
         byte_registers: [false; 2],
         swap: None,
+        flag_effect: FlagEffect::Changes,
     }
 }
 
 const fn vex(prefix: u8, bytes: u32) -> Opcode {
-    Opcode { vex: true, ..legacy(prefix, bytes) }
+    Opcode { vex: true, flag_effect: FlagEffect::Keeps, ..legacy(prefix, bytes) }
 }
 
 impl Opcode {
@@ -174,6 +197,15 @@ impl Opcode {
         Opcode { swap: Some(bits), ..self }
     }
 
+    const fn flags(self, flag_effect: FlagEffect) -> Opcode {
+        Opcode { flag_effect, ..self }
+    }
+
+    /// The same instruction, used for the flags that it sets.
+    pub const fn comparing(self) -> Opcode {
+        self.flags(FlagEffect::Compares)
+    }
+
     pub const fn wide(self) -> Opcode {
         Opcode { wide: true, ..self }
     }
@@ -192,7 +224,13 @@ impl Opcode {
 
     /// The form for lanes of `bits` bits, that works on all of them or on the lowest only.
     pub fn float(self, bits: u32, packed: bool) -> Opcode {
-        Opcode { prefix: [[0xf3, 0xf2], [0, 0x66]][usize::from(packed)][usize::from(bits == 64)], ..self }
+        let prefix = match (packed, bits) {
+            (true, 64) => 0x66,
+            (true, _) => 0,
+            (false, 64) => 0xf2,
+            (false, _) => 0xf3,
+        };
+        Opcode { prefix, ..self }
     }
 
     /// The form of `CMOV`, `SET` or `JCC` that tests `cc`.
@@ -203,6 +241,25 @@ impl Opcode {
     /// The opcode that gives the same result from swapped operands.
     pub fn swapped(self) -> Option<Opcode> {
         self.swap.map(|bits| Opcode { byte: self.byte ^ bits, ..self })
+    }
+
+    pub fn flag_effect(self) -> FlagEffect {
+        self.flag_effect
+    }
+
+    pub fn has_immediate(self) -> bool {
+        self.imm_bytes > 0
+    }
+
+    /// The size that [`Opcode::sized`] gave it. A VEX opcode shows only whether it is wide.
+    pub fn operand_size(self) -> Option<Size> {
+        match self {
+            Opcode { wide: true, .. } => Some(Size::B64),
+            Opcode { vex: true, .. } => None,
+            Opcode { byte_registers: [true, true], .. } => Some(Size::B8),
+            Opcode { prefix: 0x66, .. } => Some(Size::B16),
+            _ => Some(Size::B32),
+        }
     }
 
     /// The width at which a general-purpose opcode writes a register.
@@ -234,26 +291,26 @@ macro_rules! opcodes {
 }
 
 opcodes! {
-    MOV Mov = legacy(0, 0x8b);
-    MOV_STORE Mov = legacy(0, 0x89);
-    MOV_IMM Mov = legacy(0, 0xc7).imm(4);
-    MOV_IMM32 Mov = legacy(0, 0xb8).form(Form::InOpcode).imm(4);
-    MOV_IMM64 Mov = legacy(0, 0xb8).form(Form::InOpcode).imm(8).wide();
-    MOVZX8 Movzx = legacy(0, 0x0fb6).byte_rm();
-    MOVZX16 Movzx = legacy(0, 0x0fb7);
-    MOVSX8 Movsx = legacy(0, 0x0fbe).byte_rm();
-    MOVSX16 Movsx = legacy(0, 0x0fbf);
-    MOVSX32 Movsxd = legacy(0, 0x63).wide();
-    LEA Lea = legacy(0, 0x8d);
-    XCHG Xchg = legacy(0, 0x87);
-    PUSH Push = legacy(0, 0x50).form(Form::InOpcode);
-    POP Pop = legacy(0, 0x58).form(Form::InOpcode);
-    CMOV Cmovo = legacy(0, 0x0f40).swap(1);
-    SET Seto = legacy(0, 0x0f90).byte_rm();
+    MOV Mov = legacy(0, 0x8b).flags(FlagEffect::Keeps);
+    MOV_STORE Mov = legacy(0, 0x89).flags(FlagEffect::Keeps);
+    MOV_IMM Mov = legacy(0, 0xc7).imm(4).flags(FlagEffect::Keeps);
+    MOV_IMM32 Mov = legacy(0, 0xb8).form(Form::InOpcode).imm(4).flags(FlagEffect::Keeps);
+    MOV_IMM64 Mov = legacy(0, 0xb8).form(Form::InOpcode).imm(8).wide().flags(FlagEffect::Keeps);
+    MOVZX8 Movzx = legacy(0, 0x0fb6).byte_rm().flags(FlagEffect::Keeps);
+    MOVZX16 Movzx = legacy(0, 0x0fb7).flags(FlagEffect::Keeps);
+    MOVSX8 Movsx = legacy(0, 0x0fbe).byte_rm().flags(FlagEffect::Keeps);
+    MOVSX16 Movsx = legacy(0, 0x0fbf).flags(FlagEffect::Keeps);
+    MOVSX32 Movsxd = legacy(0, 0x63).wide().flags(FlagEffect::Keeps);
+    LEA Lea = legacy(0, 0x8d).flags(FlagEffect::Keeps);
+    XCHG Xchg = legacy(0, 0x87).flags(FlagEffect::Keeps);
+    PUSH Push = legacy(0, 0x50).form(Form::InOpcode).flags(FlagEffect::Keeps);
+    POP Pop = legacy(0, 0x58).form(Form::InOpcode).flags(FlagEffect::Keeps);
+    CMOV Cmovo = legacy(0, 0x0f40).swap(1).flags(FlagEffect::Reads);
+    SET Seto = legacy(0, 0x0f90).byte_rm().flags(FlagEffect::Reads);
 
-    TEST Test = legacy(0, 0x85);
-    TEST_IMM Test = legacy(0, 0xf7).imm(4);
-    NOT Not = legacy(0, 0xf7).digit(2);
+    TEST Test = legacy(0, 0x85).comparing();
+    TEST_IMM Test = legacy(0, 0xf7).imm(4).comparing();
+    NOT Not = legacy(0, 0xf7).digit(2).flags(FlagEffect::Keeps);
     NEG Neg = legacy(0, 0xf7).digit(3);
     MUL_WIDE Mul = legacy(0, 0xf7).digit(4);
     IMUL_WIDE Imul = legacy(0, 0xf7).digit(5);
@@ -265,13 +322,13 @@ opcodes! {
     SHL_IMM Shl = legacy(0, 0xc1).digit(4).imm(1);
     SHR_IMM Shr = legacy(0, 0xc1).digit(5).imm(1);
     SAR_IMM Sar = legacy(0, 0xc1).digit(7).imm(1);
-    BSWAP Bswap = legacy(0, 0x0fc8).form(Form::InOpcode);
+    BSWAP Bswap = legacy(0, 0x0fc8).form(Form::InOpcode).flags(FlagEffect::Keeps);
     POPCNT Popcnt = legacy(0xf3, 0x0fb8);
     TZCNT Tzcnt = legacy(0xf3, 0x0fbc);
     LZCNT Lzcnt = legacy(0xf3, 0x0fbd);
-    ANDN Andn = vex(0, 0x0f38f2);
-    BLSR Blsr = vex(0, 0x0f38f3).digit(1);
-    BZHI Bzhi = vex(0, 0x0f38f5);
+    ANDN Andn = vex(0, 0x0f38f2).flags(FlagEffect::Changes);
+    BLSR Blsr = vex(0, 0x0f38f3).digit(1).flags(FlagEffect::Changes);
+    BZHI Bzhi = vex(0, 0x0f38f5).flags(FlagEffect::Changes);
     SHLX Shlx = vex(0x66, 0x0f38f7);
     SARX Sarx = vex(0xf3, 0x0f38f7);
     SHRX Shrx = vex(0xf2, 0x0f38f7);
@@ -282,8 +339,8 @@ opcodes! {
     CALL Call = legacy(0, 0xe8).form(Form::Bare).imm(4);
     JMP Jmp = legacy(0, 0xe9).form(Form::Bare).imm(4);
     JMP_SHORT Jmp = legacy(0, 0xeb).form(Form::Bare).imm(1);
-    JCC Jo = legacy(0, 0x0f80).form(Form::Bare).imm(4);
-    JCC_SHORT Jo = legacy(0, 0x70).form(Form::Bare).imm(1);
+    JCC Jo = legacy(0, 0x0f80).form(Form::Bare).imm(4).flags(FlagEffect::Reads);
+    JCC_SHORT Jo = legacy(0, 0x70).form(Form::Bare).imm(1).flags(FlagEffect::Reads);
     RET Ret = legacy(0, 0xc3).form(Form::Bare);
     RET_POP Ret = legacy(0, 0xc2).form(Form::Bare).imm(2);
 
@@ -293,7 +350,7 @@ opcodes! {
     VMOVD_TO_XMM Vmovd = vex(0x66, 0x0f6e);
     VMOVD_FROM_XMM Vmovd = vex(0x66, 0x0f7e);
     VMOVLHPS Vmovlhps = vex(0, 0x0f16);
-    VUCOMIS Vucomiss = vex(0, 0x0f2e);
+    VUCOMIS Vucomiss = vex(0, 0x0f2e).comparing();
     VMOVMSKPS Vmovmskps = vex(0, 0x0f50);
     VSQRTPS Vsqrtps = vex(0, 0x0f51);
     VANDPS Vandps = vex(0, 0x0f54);
@@ -377,7 +434,7 @@ opcodes! {
     VPANDN Vpandn = vex(0x66, 0x0fdf);
     VPOR Vpor = vex(0x66, 0x0feb);
     VPXOR Vpxor = vex(0x66, 0x0fef);
-    VPTEST Vptest = vex(0x66, 0x0f3817);
+    VPTEST Vptest = vex(0x66, 0x0f3817).comparing();
     VPMOVMSKB Vpmovmskb = vex(0x66, 0x0fd7);
 
     VPSLLW Vpsllw = vex(0x66, 0x0ff1);

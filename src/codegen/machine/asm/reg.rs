@@ -1,7 +1,9 @@
 //! Registers and sets of them.
 
 use std::fmt;
-use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
+use std::ops::{BitAnd, BitOr, BitOrAssign, Index, IndexMut, Sub, SubAssign};
+
+const REGISTERS_PER_CLASS: u8 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -11,7 +13,7 @@ pub enum Class {
 
 impl Class {
     /// The room that a register takes on the stack. It is always stored whole.
-    pub fn bytes(self) -> u32 {
+    pub const fn bytes(self) -> u32 {
         match self {
             Class::Gpr => 8,
             Class::Xmm => 16,
@@ -25,7 +27,7 @@ pub struct Reg(u8);
 macro_rules! general_registers {
     ($($name:ident $number:literal)*) => {
         impl Reg { $(pub const $name: Reg = Reg($number);)* }
-        const NAMES: [&str; 16] = [$(stringify!($name)),*];
+        const NAMES: [&str; REGISTERS_PER_CLASS as usize] = [$(stringify!($name)),*];
     };
 }
 
@@ -35,16 +37,16 @@ general_registers! {
 
 impl Reg {
     pub const fn xmm(number: u8) -> Reg {
-        Reg(16 + number)
+        Reg(REGISTERS_PER_CLASS + number)
     }
 
     pub fn class(self) -> Class {
-        if self.0 < 16 { Class::Gpr } else { Class::Xmm }
+        if self.0 < REGISTERS_PER_CLASS { Class::Gpr } else { Class::Xmm }
     }
 
     /// Its number within its class.
     pub fn number(self) -> u8 {
-        self.0 & 15
+        self.0 % REGISTERS_PER_CLASS
     }
 }
 
@@ -54,6 +56,24 @@ impl fmt::Debug for Reg {
             Class::Gpr => f.write_str(&NAMES[usize::from(self.0)].to_lowercase()),
             Class::Xmm => write!(f, "xmm{}", self.number()),
         }
+    }
+}
+
+/// Something for each register of one class.
+#[derive(Clone, Copy, Default)]
+pub struct PerReg<T>([T; REGISTERS_PER_CLASS as usize]);
+
+impl<T> Index<Reg> for PerReg<T> {
+    type Output = T;
+
+    fn index(&self, reg: Reg) -> &T {
+        &self.0[usize::from(reg.number())]
+    }
+}
+
+impl<T> IndexMut<Reg> for PerReg<T> {
+    fn index_mut(&mut self, reg: Reg) -> &mut T {
+        &mut self.0[usize::from(reg.number())]
     }
 }
 
@@ -67,14 +87,15 @@ impl RegSet {
     pub const fn of(mut regs: &[Reg]) -> RegSet {
         let mut bits = 0;
         while let [first, rest @ ..] = regs {
-            (bits, regs) = (bits | 1 << first.0, rest);
+            bits |= 1 << first.0;
+            regs = rest;
         }
         RegSet(bits)
     }
 
     /// `xmm0` and those after it, `count` in all.
     pub const fn xmms(count: u8) -> RegSet {
-        RegSet(((1 << count) - 1) << 16)
+        RegSet(((1 << count) - 1) << REGISTERS_PER_CLASS)
     }
 
     pub const fn union(self, other: RegSet) -> RegSet {
@@ -82,7 +103,11 @@ impl RegSet {
     }
 
     pub fn in_class(self, class: Class) -> RegSet {
-        self & if class == Class::Gpr { RegSet(0xffff) } else { RegSet::xmms(16) }
+        let xmms = RegSet::xmms(REGISTERS_PER_CLASS);
+        match class {
+            Class::Gpr => self - xmms,
+            Class::Xmm => self & xmms,
+        }
     }
 
     pub fn contains(self, reg: Reg) -> bool {
@@ -93,12 +118,15 @@ impl RegSet {
         self.0 == 0
     }
 
-    pub fn first(self) -> Option<Reg> {
-        (self.0 != 0).then(|| Reg(self.0.trailing_zeros() as u8))
-    }
-
     pub fn iter(mut self) -> impl Iterator<Item = Reg> {
-        std::iter::from_fn(move || self.first().inspect(|_| self.0 &= self.0 - 1))
+        std::iter::from_fn(move || {
+            if self.is_empty() {
+                return None;
+            }
+            let lowest = Reg(self.0.trailing_zeros() as u8);
+            self.0 &= self.0 - 1;
+            Some(lowest)
+        })
     }
 }
 

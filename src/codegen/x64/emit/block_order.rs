@@ -1,171 +1,238 @@
 //! The pieces of code that a function is emitted as, and their order.
 //!
 //! Each block is a piece, and so is each edge that has work to do. Pieces are chained along their hottest
-//! links first, so that those fall through (Pettis and Hansen, *Profile Guided Code Positioning*). Our
-//! frequencies are guesses, so the input's own order gets a say. Paths to traps go last. O(n log n).
+//! transitions first, so that those fall through (Pettis and Hansen, *Profile Guided Code Positioning*).
+//! Our frequencies are guesses, so the input's own order gets a say. Paths to traps go last. O(n log n).
 
 use std::ops::Range;
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
 use super::frame::Frame;
 use crate::analysis::EdgeId;
-use crate::codegen::mir::{Flow, Kind, Mir};
+use crate::codegen::flow::Flow;
+use crate::codegen::mir::{Kind, Mir};
 use crate::codegen::regalloc::Allocation;
 use crate::ir::Block;
+use crate::support::reachable;
 
-/// How much more a link counts if the input already fell through there.
-const IN_ORDER: f32 = 2.0;
+/// How much more a transition counts if the input already fell through there.
+const IN_ORDER_BONUS: f32 = 2.0;
 /// How much more a jump back to a loop's header counts. Falling through there rotates the loop.
-const ROTATES: f32 = 3.0;
+const ROTATION_BONUS: f32 = 3.0;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PieceId(u32);
 entity_impl!(PieceId);
 
+const ENTRY: PieceId = PieceId(0);
+
 #[derive(Clone, Copy)]
 pub enum Work {
     Block(Block),
-    /// The edge's moves, after setting up the frame if it `sets_up`.
+    /// The edge's moves, after setting up the frame if it is to.
     Edge {
         edge: EdgeId,
-        sets_up: bool,
+        sets_up_frame: bool,
     },
 }
 
 pub struct Piece {
     pub work: Work,
     /// Whether the frame is there at its start.
-    pub framed: bool,
+    pub has_frame: bool,
     /// Where it belongs in the input's order.
     pub home: Block,
     /// How often it runs per call of the function.
     pub frequency: f32,
-    /// Positions in `Layout::links`.
-    links: Range<usize>,
+    /// The indices in `BlockOrder::transitions` of the transitions that leave it.
+    transitions: Range<usize>,
 }
 
+/// A way from one piece to another.
 #[derive(Clone, Copy)]
-struct Link {
+struct Transition {
     from: PieceId,
     to: PieceId,
+    /// What it is worth for `to` to come straight after `from`.
     weight: f32,
 }
 
-pub struct Layout {
+pub struct BlockOrder {
     /// The first are the blocks, in order.
     pub pieces: PrimaryMap<PieceId, Piece>,
-    links: Vec<Link>,
+    transitions: Vec<Transition>,
     /// The pieces that can be reached, starting with the entry.
-    pub order: Vec<PieceId>,
+    pub sequence: Vec<PieceId>,
 }
 
-impl Layout {
-    pub fn new(mir: &Mir, flow: &Flow, allocation: &Allocation, frame: &Frame) -> Layout {
+/// The weight of a transition for the edge from `source` to `target`. A piece's only way out `is_jump`.
+fn transition_weight(source: Block, target: Block, frequency: f32, is_jump: bool) -> f32 {
+    if target.index() == source.index() + 1 {
+        frequency * IN_ORDER_BONUS
+    } else if target > source {
+        frequency
+    } else if is_jump {
+        frequency * ROTATION_BONUS
+    } else {
+        // A branch at the bottom of a loop is where it should be.
+        0.0
+    }
+}
+
+impl BlockOrder {
+    pub fn new(mir: &Mir, flow: &Flow, allocation: &Allocation, frame: &Frame) -> BlockOrder {
+        let mut order = BlockOrder {
+            pieces: PrimaryMap::with_capacity(flow.cfg.block_count()),
+            transitions: Vec::with_capacity(flow.cfg.edge_count() * 2),
+            sequence: vec![],
+        };
+        for block in flow.cfg.blocks() {
+            order.add_piece(
+                Work::Block(block),
+                frame.is_present(block),
+                block,
+                flow.frequencies.block(block),
+            );
+        }
+        order.add_transitions(mir, flow, allocation, frame);
+        order.skip_empty_blocks(mir, allocation);
+        order.sequence = order.arrange(flow);
+        order
+    }
+
+    /// Where the piece's edge with this number leads.
+    pub fn successor(&self, piece: PieceId, edge: u32) -> PieceId {
+        self.transitions[self.pieces[piece].transitions.start + edge as usize].to
+    }
+
+    fn add_piece(&mut self, work: Work, has_frame: bool, home: Block, frequency: f32) -> PieceId {
+        self.pieces.push(Piece { work, has_frame, home, frequency, transitions: 0..0 })
+    }
+
+    /// Adds the transitions of every edge, and the pieces that edges need.
+    fn add_transitions(&mut self, mir: &Mir, flow: &Flow, allocation: &Allocation, frame: &Frame) {
         let cfg = &flow.cfg;
-        let piece = |work, framed, home, frequency| Piece { work, framed, home, frequency, links: 0..0 };
-        let pieces = cfg
-            .blocks()
-            .map(|block| {
-                piece(Work::Block(block), frame.is_present(block), block, flow.frequencies.block(block))
-            })
-            .collect();
-        let mut layout = Layout { pieces, links: Vec::with_capacity(cfg.edge_count() * 2), order: vec![] };
-        let mut onward = vec![];
+        let mut from_edge_pieces = vec![];
         for block in cfg.blocks() {
-            let (from, framed, start) =
-                (PieceId::new(block.index()), frame.is_present(block), layout.links.len());
+            let from = PieceId::new(block.index());
+            let has_frame = frame.is_present(block);
+            let is_jump = cfg.succs(block).len() == 1;
+            let first_transition = self.transitions.len();
             for edge in cfg.edges(block) {
                 let (target, frequency) = (cfg.target(edge), flow.frequencies.edge(edge));
-                let sets_up = !framed && frame.is_present_after(mir, cfg, allocation, edge);
-                let mut to = PieceId::new(target.index());
-                if frame.is_present(target) && !framed && !sets_up {
-                    to = layout.pieces.push(piece(Work::Block(target), false, block, frequency));
-                }
-                let weight = |jumps: bool| match target.index().checked_sub(block.index()) {
-                    Some(1) => frequency * IN_ORDER,
-                    None | Some(0) if jumps => frequency * ROTATES,
-                    None | Some(0) => 0.0,
-                    _ => frequency,
-                };
-                let jumps = cfg.succs(block).len() == 1;
-                if sets_up || !allocation.moves_on_edge(edge).is_empty() {
-                    let home = if target > block && cfg.preds(target).len() == 1 { target } else { block };
-                    let between =
-                        layout.pieces.push(piece(Work::Edge { edge, sets_up }, framed, home, frequency));
-                    layout.links.push(Link {
-                        from,
-                        to: between,
-                        weight: if jumps { f32::MAX } else { weight(false) },
-                    });
-                    onward.push(Link { from: between, to, weight: weight(true) });
+                let sets_up_frame = !has_frame && frame.is_set_up_on(mir, cfg, allocation, edge);
+                let needs_frameless_copy = frame.is_present(target) && !has_frame && !sets_up_frame;
+                let to = if needs_frameless_copy {
+                    self.add_piece(Work::Block(target), false, block, frequency)
                 } else {
-                    layout.links.push(Link { from, to, weight: weight(jumps) });
+                    PieceId::new(target.index())
+                };
+                if !sets_up_frame && allocation.moves_on_edge(edge).is_empty() {
+                    self.transitions.push(Transition {
+                        from,
+                        to,
+                        weight: transition_weight(block, target, frequency, is_jump),
+                    });
+                    continue;
                 }
+                let home = if target > block && cfg.preds(target).len() == 1 { target } else { block };
+                let between = self.add_piece(Work::Edge { edge, sets_up_frame }, has_frame, home, frequency);
+                // The moves on a block's only edge always come straight after the block.
+                let weight =
+                    if is_jump { f32::MAX } else { transition_weight(block, target, frequency, false) };
+                self.transitions.push(Transition { from, to: between, weight });
+                from_edge_pieces.push(Transition {
+                    from: between,
+                    to,
+                    weight: transition_weight(block, target, frequency, true),
+                });
             }
-            layout.pieces[from].links = start..layout.links.len();
+            self.pieces[from].transitions = first_transition..self.transitions.len();
         }
-        for link in onward {
-            layout.pieces[link.from].links = layout.links.len()..layout.links.len() + 1;
-            layout.links.push(link);
+        for transition in from_edge_pieces {
+            self.pieces[transition.from].transitions = self.transitions.len()..self.transitions.len() + 1;
+            self.transitions.push(transition);
         }
-        layout.skip_empty_blocks(mir, allocation);
-        layout.arrange(flow);
-        layout
     }
 
-    /// Where the piece's edge with this position leads.
-    pub fn successor(&self, piece: PieceId, position: usize) -> PieceId {
-        self.links[self.pieces[piece].links.start + position].to
-    }
-
-    pub fn successors(&self, piece: PieceId) -> impl Iterator<Item = PieceId> {
-        self.links[self.pieces[piece].links.clone()].iter().map(|link| link.to)
-    }
-
+    /// Sends each transition past the blocks that only jump.
     fn skip_empty_blocks(&mut self, mir: &Mir, allocation: &Allocation) {
-        let mut destinations: Vec<PieceId> = self.pieces.keys().collect();
+        let mut destinations: PrimaryMap<PieceId, PieceId> = self.pieces.keys().collect();
         for (id, piece) in self.pieces.iter().rev() {
             let Work::Block(block) = piece.work else { continue };
-            let insts = mir.block(block);
-            let is_empty = insts.len() == 2 && allocation.moves_before(insts.end - 1).is_empty();
+            let insts = mir.after_label(block);
+            let is_empty = insts.len() == 1 && allocation.moves_before(insts.start).is_empty();
             if is_empty && matches!(mir.terminator(block), Kind::Jump) {
-                destinations[id.index()] = destinations[self.successor(id, 0).index()];
+                destinations[id] = destinations[self.successor(id, 0)];
             }
         }
-        self.links.iter_mut().for_each(|link| link.to = destinations[link.to.index()]);
+        for transition in &mut self.transitions {
+            transition.to = destinations[transition.to];
+        }
     }
 
-    fn arrange(&mut self, flow: &Flow) {
-        let count = self.pieces.len();
-        let (mut reached, mut stack) = (vec![false; count], vec![PieceId(0)]);
-        while let Some(piece) = stack.pop() {
-            if !std::mem::replace(&mut reached[piece.index()], true) {
-                stack.extend(self.successors(piece));
-            }
-        }
-        let is_cold = |piece: PieceId| flow.frequencies.is_doomed(self.pieces[piece].home) && piece.0 != 0;
-        let joins = |link: &&Link| {
-            reached[link.from.index()] && link.weight > 0.0 && is_cold(link.from) == is_cold(link.to)
-        };
-        let mut links: Vec<&Link> = self.links.iter().filter(joins).collect();
-        links.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-
-        // Each end of a chain knows the other.
-        let mut other_end: Vec<PieceId> = self.pieces.keys().collect();
-        let (mut next, mut is_head) = (vec![None; count], reached);
-        for &Link { from, to, .. } in links {
-            if next[from.index()].is_none() && is_head[to.index()] && other_end[from.index()] != to {
-                let (head, tail) = (other_end[from.index()], other_end[to.index()]);
-                (other_end[head.index()], other_end[tail.index()]) = (tail, head);
-                (next[from.index()], is_head[to.index()]) = (Some(to), false);
-            }
-        }
-        let chain = |head| std::iter::successors(Some(head), |piece: &PieceId| next[piece.index()]);
-        let mut heads: Vec<PieceId> = self.pieces.keys().filter(|piece| is_head[piece.index()]).collect();
-        heads[1..].sort_by_cached_key(|&head| {
-            (is_cold(head), chain(head).map(|piece| self.pieces[piece].home).min())
+    fn arrange(&self, flow: &Flow) -> Vec<PieceId> {
+        let reached = reachable([ENTRY], |piece, successors| {
+            successors.extend(
+                self.transitions[self.pieces[piece].transitions.clone()]
+                    .iter()
+                    .map(|transition| transition.to),
+            );
         });
-        self.order = heads.into_iter().flat_map(chain).collect();
+        let is_cold = |piece: PieceId| piece != ENTRY && flow.frequencies.is_doomed(self.pieces[piece].home);
+        let may_fall_through = |transition: &&Transition| {
+            reached.contains(transition.from)
+                && transition.weight > 0.0
+                && is_cold(transition.from) == is_cold(transition.to)
+        };
+        let mut transitions: Vec<&Transition> = self.transitions.iter().filter(may_fall_through).collect();
+        transitions.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+
+        let mut chains = Chains::new(self.pieces.len());
+        for transition in transitions {
+            chains.try_join(transition.from, transition.to);
+        }
+        let mut heads: Vec<PieceId> = reached.iter().filter(|&piece| !chains.has_previous[piece]).collect();
+        // The entry's chain stays first.
+        heads[1..].sort_by_cached_key(|&head| {
+            let earliest = chains.starting_at(head).map(|piece| self.pieces[piece].home).min();
+            (is_cold(head), earliest)
+        });
+        heads.into_iter().flat_map(|head| chains.starting_at(head)).collect()
+    }
+}
+
+/// Runs of pieces that fall through into each other. Each piece starts as a chain of its own.
+struct Chains {
+    next: SecondaryMap<PieceId, Option<PieceId>>,
+    has_previous: SecondaryMap<PieceId, bool>,
+    /// For the piece at either end of a chain, the piece at the other end.
+    other_end: PrimaryMap<PieceId, PieceId>,
+}
+
+impl Chains {
+    fn new(piece_count: usize) -> Chains {
+        Chains {
+            next: SecondaryMap::with_capacity(piece_count),
+            has_previous: SecondaryMap::with_capacity(piece_count),
+            other_end: (0..piece_count).map(PieceId::new).collect(),
+        }
+    }
+
+    /// Puts `to` after `from`, if one chain ends at `from` and another starts at `to`.
+    fn try_join(&mut self, from: PieceId, to: PieceId) {
+        if self.next[from].is_some() || self.has_previous[to] || self.other_end[from] == to {
+            return;
+        }
+        let (head, tail) = (self.other_end[from], self.other_end[to]);
+        self.other_end[head] = tail;
+        self.other_end[tail] = head;
+        self.next[from] = Some(to);
+        self.has_previous[to] = true;
+    }
+
+    fn starting_at(&self, head: PieceId) -> impl Iterator<Item = PieceId> {
+        std::iter::successors(Some(head), |&piece| self.next[piece])
     }
 }

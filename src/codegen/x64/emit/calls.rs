@@ -2,18 +2,16 @@
 
 use std::mem::offset_of;
 
-use cranelift_entity::EntityRef;
-
 use super::block_order::PieceId;
 use super::{Emitter, frame, moves};
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Label, Mem, Reg, Symbol};
-use crate::codegen::machine::convention::{CALL_SCRATCH, CALL_TARGET};
-use crate::codegen::mir::{Callee, Handler, Kind};
+use crate::codegen::machine::asm::{Label, Mem, POINTER_SHIFT, Reg, Symbol};
+use crate::codegen::machine::convention::{CALL_SCRATCH, CALL_TARGET, WORD};
+use crate::codegen::mir::{Callee, CatchClause, Kind};
 use crate::runtime::abi::FuncRef;
 
-/// A call with handlers, whose landings come after the function's other code.
-pub struct Catch {
+/// A call with catch clauses, whose landings come after the function's other code.
+pub struct CatchingCall {
     piece: PieceId,
     /// The exit that follows the call.
     inst: usize,
@@ -30,7 +28,13 @@ impl Emitter<'_> {
         if let Kind::Catch { .. } = self.mir.insts[inst + 1].kind {
             let site = self.asm.label();
             self.asm.bind(site);
-            self.catches.push(Catch { piece, inst: inst + 1, site, depth: self.asm.depth(), popped });
+            self.catching_calls.push(CatchingCall {
+                piece,
+                inst: inst + 1,
+                site,
+                depth: self.asm.depth(),
+                popped,
+            });
         }
         frame::reserve(&mut self.asm, popped);
     }
@@ -43,14 +47,19 @@ impl Emitter<'_> {
         } else {
             // The arguments end where ours do, so stack results stay where the caller expects them.
             let stack = |offset: u32| Mem::at(Reg::RSP, offset as i32);
-            let link = depth + self.mir.popped - popped;
+            let return_address = depth + self.mir.popped - popped;
             self.frame.restore_registers(&mut self.asm);
             self.asm.op(MOV.wide(), CALL_SCRATCH, stack(depth));
-            for offset in (0..popped).step_by(8).rev() {
-                moves::copy(&mut self.asm, 64, stack(offset).into(), stack(link + 8 + offset).into());
+            for offset in (0..popped).step_by(WORD as usize).rev() {
+                moves::copy(
+                    &mut self.asm,
+                    64,
+                    stack(offset).into(),
+                    stack(return_address + WORD + offset).into(),
+                );
             }
-            self.asm.op(MOV_STORE.wide(), CALL_SCRATCH, stack(link));
-            frame::release(&mut self.asm, link);
+            self.asm.op(MOV_STORE.wide(), CALL_SCRATCH, stack(return_address));
+            frame::release(&mut self.asm, return_address);
         }
         self.transfer(callee, JMP, JMP_INDIRECT);
     }
@@ -59,10 +68,10 @@ impl Emitter<'_> {
         let pointer = match callee {
             Callee::Routine(routine) => return self.asm.enter(direct, routine),
             Callee::FuncRef => Mem::at(CALL_TARGET, 0).plus(offset_of!(FuncRef, code)),
-            Callee::Slot(offset) => Mem::symbol(Symbol::Data(offset)),
+            Callee::Pointer(offset) => Mem::symbol(Symbol::Data(offset)),
             Callee::Element(array) => {
                 self.asm.op(LEA.wide(), CALL_SCRATCH, Mem::symbol(Symbol::Data(array)));
-                Mem::indexed(CALL_SCRATCH, CALL_TARGET, 3)
+                Mem::indexed(CALL_SCRATCH, CALL_TARGET, POINTER_SHIFT)
             }
         };
         self.asm.op_rm(indirect, pointer);
@@ -70,13 +79,13 @@ impl Emitter<'_> {
 
     /// An exception arrives as a return would. Each landing repeats what follows the call, up to the exit.
     pub(super) fn landings(&mut self) {
-        for Catch { piece, inst, site, depth, popped } in std::mem::take(&mut self.catches) {
-            let Kind::Catch { handlers, .. } = self.mir.insts[inst].kind else {
-                unreachable!("it was noted for this")
+        for CatchingCall { piece, inst, site, depth, popped } in std::mem::take(&mut self.catching_calls) {
+            let Kind::Catch { clauses, .. } = self.mir.insts[inst].kind else {
+                unreachable!("only a call that a catch follows is noted")
             };
             let moves = self.allocation.moves_before(inst);
-            for &Handler { tag, edge } in &self.mir.catches[handlers as usize] {
-                let mut landing = self.labels[self.layout.successor(piece, edge as usize).index()];
+            for &CatchClause { tag, edge } in &self.mir.catches[clauses as usize] {
+                let mut landing = self.successor_label(piece, edge);
                 if popped > 0 || !moves.is_empty() {
                     let target = std::mem::replace(&mut landing, self.asm.label());
                     self.asm.bind(landing);

@@ -4,18 +4,18 @@
 //! and the function's own stack arguments. A path that uses none of these and no callee-saved register,
 //! such as an early return, runs without a frame.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::EntitySet;
 use smallvec::SmallVec;
 
-use crate::analysis::Cfg;
-use crate::analysis::EdgeId;
+use crate::analysis::{Cfg, EdgeId};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Assembler, Mem, Reg, RegSet, Rm};
-use crate::codegen::machine::convention::CALLEE_SAVED;
+use crate::codegen::machine::convention::{CALLEE_SAVED, WORD};
 use crate::codegen::mir::{Kind, Location, Mir};
 use crate::codegen::regalloc::{Allocation, Move};
 use crate::ir::Block;
 use crate::runtime::abi::STACK_GUARD;
+use crate::support::reachable;
 
 /// With more places to set up the frame than this, the entry does it for all of them.
 const MAX_PROLOGUES: usize = 8;
@@ -25,17 +25,52 @@ pub struct Frame {
     outgoing_bytes: u32,
     /// The room below the saved registers.
     bytes: u32,
-    /// Whether each block uses the frame itself.
-    needed: Vec<bool>,
-    /// Whether some path has set up the frame by the time it reaches each block.
-    present: Vec<bool>,
+    /// The blocks that use the frame themselves.
+    needed: EntitySet<Block>,
+    /// The blocks that some path reaches with the frame set up.
+    present: EntitySet<Block>,
 }
 
-fn move_locations(moves: &[Move]) -> impl Iterator<Item = Location> {
-    moves.iter().flat_map(|&step| match step {
-        Move::Copy { from, to, .. } => [from, to],
-        Move::Swap(a, b) => [a, b].map(Location::Reg),
-    })
+/// What some code asks of the frame.
+#[derive(Default)]
+struct Needs {
+    frame: bool,
+    saved: RegSet,
+}
+
+impl Needs {
+    fn of_moves(moves: &[Move]) -> Needs {
+        let mut needs = Needs::default();
+        needs.add_moves(moves);
+        needs
+    }
+
+    fn of_block(mir: &Mir, allocation: &Allocation, block: Block) -> Needs {
+        let mut needs = Needs::default();
+        for inst in mir.block(block) {
+            needs.add_moves(allocation.moves_before(inst));
+            for &location in allocation.locations_of(mir, inst) {
+                needs.add(location);
+            }
+            for reg in (mir.insts[inst].clobbers & CALLEE_SAVED).iter() {
+                needs.add(Location::Reg(reg));
+            }
+            // A call's stack results need their room even if nothing reads them.
+            needs.frame |= mir.outgoing_bytes > 0 && matches!(mir.insts[inst].kind, Kind::Call { .. });
+        }
+        needs
+    }
+
+    fn add_moves(&mut self, moves: &[Move]) {
+        for location in moves.iter().flat_map(|step| step.locations()) {
+            self.add(location);
+        }
+    }
+
+    fn add(&mut self, location: Location) {
+        self.frame |= is_in_frame(location);
+        self.saved |= location.registers() & CALLEE_SAVED;
+    }
 }
 
 fn is_in_frame(location: Location) -> bool {
@@ -70,68 +105,69 @@ pub fn release(asm: &mut Assembler, bytes: u32) {
 impl Frame {
     pub fn new(mir: &Mir, cfg: &Cfg, allocation: &Allocation) -> Frame {
         let mut saved = RegSet::EMPTY;
-        let mut uses_frame = |any: bool, location| {
-            saved |=
-                if let Location::Reg(reg) = location { CALLEE_SAVED & reg.into() } else { RegSet::EMPTY };
-            any | is_in_frame(location)
-        };
-        let (mut needed, mut stack) = (vec![false; cfg.block_count()], vec![]);
+        let mut needed = EntitySet::new();
+        let mut first_with_frame = vec![];
         for block in cfg.blocks() {
-            for inst in mir.block(block) {
-                let operands = allocation.locations[mir.operand_positions(inst)].iter().copied();
-                let operands =
-                    operands.chain((mir.insts[inst].clobbers & CALLEE_SAVED).iter().map(Location::Reg));
-                // A call's stack results need their room even if nothing reads them.
-                let calls = mir.outgoing_bytes > 0 && matches!(mir.insts[inst].kind, Kind::Call { .. });
-                needed[block.index()] |= operands
-                    .chain(move_locations(allocation.moves_before(inst)))
-                    .fold(calls, &mut uses_frame);
+            let needs = Needs::of_block(mir, allocation, block);
+            saved |= needs.saved;
+            if needs.frame {
+                needed.insert(block);
+                first_with_frame.push(block);
             }
-            let edges = cfg
-                .edges(block)
-                .filter(|&edge| move_locations(allocation.moves_on_edge(edge)).fold(false, &mut uses_frame));
-            stack.extend(edges.map(|edge| cfg.target(edge)).chain(needed[block.index()].then_some(block)));
+            for edge in cfg.edges(block) {
+                let needs = Needs::of_moves(allocation.moves_on_edge(edge));
+                saved |= needs.saved;
+                if needs.frame {
+                    first_with_frame.push(cfg.target(edge));
+                }
+            }
         }
 
-        let mut present = vec![false; cfg.block_count()];
-        while let Some(block) = stack.pop() {
-            if !std::mem::replace(&mut present[block.index()], true) {
-                stack.extend(cfg.succs(block));
-            }
-        }
-        let (outgoing_bytes, bytes) = (mir.outgoing_bytes, mir.outgoing_bytes + allocation.spill_bytes);
-        let mut frame = Frame { saved, outgoing_bytes, bytes, needed, present };
+        let mut frame = Frame {
+            saved,
+            outgoing_bytes: mir.outgoing_bytes,
+            bytes: mir.outgoing_bytes + allocation.spill_bytes,
+            needed,
+            present: reachable(first_with_frame, |block, successors| successors.extend(cfg.succs(block))),
+        };
         if frame.depth() > 0 && !frame.pays_to_defer(mir, cfg, allocation) {
-            frame.present.fill(true);
+            frame.present.extend(cfg.blocks());
         }
         frame
     }
 
+    /// Whether some path returns without the frame, and the others need few copies of the prologue.
     fn pays_to_defer(&self, mir: &Mir, cfg: &Cfg, allocation: &Allocation) -> bool {
-        let bare_edges =
-            || cfg.blocks().filter(|&block| !self.is_present(block)).flat_map(|block| cfg.edges(block));
-        let sets_up = |&edge: &EdgeId| self.is_present_after(mir, cfg, allocation, edge);
-        let returns = |edge| !sets_up(&edge) && mir.returns(cfg.target(edge));
-        bare_edges().any(returns) && bare_edges().filter(sets_up).count() <= MAX_PROLOGUES
+        let mut prologues = 0;
+        let mut returns_without_frame = false;
+        for block in cfg.blocks().filter(|&block| !self.is_present(block)) {
+            for edge in cfg.edges(block) {
+                if self.is_set_up_on(mir, cfg, allocation, edge) {
+                    prologues += 1;
+                } else if mir.returns(cfg.target(edge)) {
+                    returns_without_frame = true;
+                }
+            }
+        }
+        returns_without_frame && prologues <= MAX_PROLOGUES
     }
 
-    /// Whether the block runs with the frame, apart from a copy that `is_present_after` may ask for.
+    /// Whether the block runs with the frame. A short block that returns may have frameless copies as well.
     pub fn is_present(&self, block: Block) -> bool {
-        self.present[block.index()]
+        self.present.contains(block)
     }
 
-    /// Whether an edge from a block without the frame sets it up. One to a short block that only returns
-    /// need not: it can have a copy of its own.
-    pub fn is_present_after(&self, mir: &Mir, cfg: &Cfg, allocation: &Allocation, edge: EdgeId) -> bool {
+    /// Whether an edge from a block without the frame must set the frame up. An edge to a short block that
+    /// only returns need not: it can have a frameless copy of that block.
+    pub fn is_set_up_on(&self, mir: &Mir, cfg: &Cfg, allocation: &Allocation, edge: EdgeId) -> bool {
         let target = cfg.target(edge);
-        let is_needed =
-            self.needed[target.index()] || move_locations(allocation.moves_on_edge(edge)).any(is_in_frame);
+        let is_needed = self.needed.contains(target) || Needs::of_moves(allocation.moves_on_edge(edge)).frame;
         self.is_present(target) && (is_needed || !mir.only_returns(target))
     }
 
     /// How far the return address is above the stack pointer.
     pub fn depth(&self) -> u32 {
-        self.bytes + 8 * self.saved.iter().count() as u32
+        self.bytes + WORD * self.saved.iter().count() as u32
     }
 
     /// Where `location` is, when the return address is `depth` bytes above the stack pointer.
@@ -139,8 +175,8 @@ impl Frame {
         let offset = match location {
             Location::Reg(reg) => return reg.into(),
             Location::Outgoing(offset) => offset,
-            Location::Spill(offset) => self.outgoing_bytes + offset,
-            Location::Incoming(offset) => depth + 8 + offset,
+            Location::Spill(slot) => self.outgoing_bytes + slot.offset,
+            Location::Incoming(offset) => depth + WORD + offset,
             Location::Constant(_) => unreachable!("a constant has no place"),
         };
         Mem::at(Reg::RSP, offset as i32).into()
@@ -149,7 +185,7 @@ impl Frame {
     pub fn set_up(&self, asm: &mut Assembler) {
         for reg in self.saved.iter() {
             asm.op_rm(PUSH, reg);
-            asm.set_depth(asm.depth() + 8);
+            asm.set_depth(asm.depth() + WORD);
         }
         reserve(asm, self.bytes);
     }
@@ -158,13 +194,17 @@ impl Frame {
     pub fn take_down(&self, asm: &mut Assembler) {
         if asm.depth() > 0 {
             release(asm, self.bytes);
-            self.saved_from_the_bottom().for_each(|reg| asm.op_rm(POP, reg));
+            for reg in self.saved_from_the_bottom() {
+                asm.op_rm(POP, reg);
+            }
         }
     }
 
     /// Restores the saved registers, if the frame is there, and leaves the stack pointer alone.
     pub fn restore_registers(&self, asm: &mut Assembler) {
-        for (reg, offset) in self.saved_from_the_bottom().zip((self.bytes..asm.depth()).step_by(8)) {
+        for (reg, offset) in
+            self.saved_from_the_bottom().zip((self.bytes..asm.depth()).step_by(WORD as usize))
+        {
             asm.op(MOV.wide(), reg, Mem::at(Reg::RSP, offset as i32));
         }
     }

@@ -7,10 +7,9 @@
 //! as `i32.add` does. The sums that pass 2^32 only by adding the base land below the memory, and fault.
 //! A static offset must not wrap, so it joins such a sum only where it provably cannot.
 
-use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
 
-use super::draft::op;
+use super::draft::{Source, op};
 use super::{Selector, size_of_type};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Mem};
@@ -21,6 +20,8 @@ use crate::runtime::abi::{FIXED_BASE, MAX_MEMORY_LEN, MAX_UNCHECKED_OFFSET, Trap
 
 /// How many operators one address may take in.
 const MAX_STEPS: usize = 6;
+/// An address has a base and an index.
+const MAX_TERMS: usize = 2;
 
 impl Selector<'_> {
     /// `root` as `base + (index << shift) + displacement`, modulo 2^`size`. The caller has decided that
@@ -28,28 +29,31 @@ impl Selector<'_> {
     pub(super) fn sum(&self, root: Value, size: Size) -> Mem<Value> {
         let mut terms: SmallVec<[Value; 2]> = smallvec![root];
         let mut constant = 0i64;
-        for _ in 0..MAX_STEPS {
-            let step = terms.iter().enumerate().find_map(|(position, &term)| {
-                let (parts, addend) = self.addends(term, size, term == root)?;
+        'steps: for _ in 0..MAX_STEPS {
+            for (place, &term) in terms.iter().enumerate() {
+                let Some((parts, addend)) = self.addends(term, size, term == root) else { continue };
                 let total = constant.wrapping_add(addend);
-                let fits =
-                    terms.len() + parts.len() <= 3 && (size == Size::B32 || i32::try_from(total).is_ok());
-                fits.then_some((position, parts, total))
-            });
-            let Some((position, parts, total)) = step else { break };
-            terms.remove(position);
-            terms.insert_from_slice(position, parts);
-            constant = total;
+                let fits_registers = terms.len() - 1 + parts.len() <= MAX_TERMS;
+                let fits_displacement = size == Size::B32 || i32::try_from(total).is_ok();
+                if fits_registers && fits_displacement {
+                    terms.remove(place);
+                    terms.insert_from_slice(place, parts);
+                    constant = total;
+                    continue 'steps;
+                }
+            }
+            break;
         }
 
         let mut sum = Mem::absolute(constant as i32);
-        let scaled =
-            terms.iter().enumerate().find_map(|(position, &term)| Some((position, self.scaled(term)?)));
-        if let Some((position, (index, shift))) = scaled {
-            terms.remove(position);
-            (sum.index, sum.shift) = (Some(index), shift);
+        for (place, &term) in terms.iter().enumerate() {
+            if let Some((index, shift)) = self.scaled(term) {
+                terms.remove(place);
+                return Mem { base: terms.first().copied(), index: Some(index), shift, ..sum };
+            }
         }
-        (sum.base, sum.index) = (terms.first().copied(), sum.index.or(terms.get(1).copied()));
+        sum.base = terms.first().copied();
+        sum.index = terms.get(1).copied();
         sum
     }
 
@@ -58,8 +62,10 @@ impl Selector<'_> {
         if let Some(constant) = self.function.int(term) {
             return Some((&[], constant));
         }
-        let (family, args) =
-            self.function.as_prim(term).filter(|_| is_root || self.facts.has_one_use(term))?;
+        if !is_root && !self.facts.has_one_use(term) {
+            return None;
+        }
+        let (family, args) = self.function.as_prim(term)?;
         match (family, self.function.int(args[args.len() - 1])) {
             (Family::Wrap | Family::ExtendU | Family::ExtendS, _) if size == Size::B32 => Some((args, 0)),
             (Family::Add, Some(constant)) => Some((&args[..1], constant)),
@@ -120,24 +126,30 @@ impl Selector<'_> {
         let known = self.function.constant(address).map(|address| address.unsigned().min(MAX_MEMORY_LEN));
         let is_fixed = self.layout.fixed_memory == Some(memory);
         let displacement = known.unwrap_or(0) + offset + if is_fixed { FIXED_BASE } else { 0 };
-        let mut variable = known.is_none().then(|| self.reg(address));
-        let displacement = i32::try_from(displacement).unwrap_or_else(|_| {
-            let far = self.constant(Class::Gpr, displacement.into());
-            variable =
-                Some(variable.map_or(far, |near| op(LEA.wide()).rm(Mem::indexed(near, far, 0)).gpr(self)));
-            0
-        });
+        let mut variable = if known.is_none() { Some(self.reg(address)) } else { None };
+        let displacement = match i32::try_from(displacement) {
+            Ok(displacement) => displacement,
+            Err(_) => {
+                let constant = self.constant(Class::Gpr, displacement.into());
+                variable = Some(match variable {
+                    Some(variable) => op(LEA.wide()).rm(Mem::indexed(variable, constant, 0)).gpr(self),
+                    None => constant,
+                });
+                0
+            }
+        };
         let (base, index) = if is_fixed { (variable, None) } else { (Some(self.base(memory)), variable) };
         Mem { base, index, ..Mem::absolute(displacement) }
     }
 
     /// The register with the address of `memory`, which the entry loads.
     fn base(&mut self, memory: MemoryId) -> VReg {
-        self.bases.iter().find(|&&(other, _)| other == memory).map(|&(_, base)| base).unwrap_or_else(|| {
-            let base = self.temporary(Class::Gpr);
-            self.bases.push((memory, base));
-            base
-        })
+        if let Some(&(_, base)) = self.bases.iter().find(|&&(other, _)| other == memory) {
+            return base;
+        }
+        let base = self.temporary(Class::Gpr);
+        self.bases.push((memory, base));
+        base
     }
 
     /// What a load or store, of memory or a global, accesses.
@@ -162,14 +174,16 @@ impl Selector<'_> {
 
     /// The width of `value`, if it is a load that the present instruction can do in its stead.
     pub(super) fn absorbable_bits(&self, value: Value) -> Option<u32> {
-        self.accessed_bits(value)
-            .filter(|_| self.facts.has_one_use(value) && self.facts.epoch(value) == self.epoch)
+        let bits = self.accessed_bits(value)?;
+        let can_move_here = self.facts.epoch(value) == self.epoch;
+        (self.facts.has_one_use(value) && can_move_here).then_some(bits)
     }
 
     /// The operand that does the work of an absorbable load.
-    pub(super) fn absorb(&mut self, load: Value) -> Mem<VReg> {
-        self.absorbed[load.index()] = true;
-        self.place(load)
+    pub(super) fn absorb(&mut self, load: Value) -> Source {
+        self.absorbed.insert(load);
+        let position = self.function.position(load);
+        Source::Load(self.at(position, |this| this.place(load)), position)
     }
 
     pub(super) fn is_signed_load(&self, value: Value) -> bool {
@@ -226,24 +240,17 @@ impl Selector<'_> {
     fn modify_in_place(&mut self, store: Value, value: Value, bits: u32) -> bool {
         let function = self.function;
         let Some((family, &[a, b])) = self.as_private_prim(value) else { return false };
-        let Some(alu) = super::integer::alu(family).filter(|_| function.ty(value).is_integer()) else {
+        let Some(alu) = super::integer::alu(family) else { return false };
+        if !function.ty(value).is_integer() {
             return false;
-        };
-        let reads_same_place = |load: Value| {
-            self.absorbable_bits(load) == Some(bits)
-                && match (function.op(load), function.op(store)) {
-                    (Op::Load(read), Op::Store(written)) => {
-                        Access { signed: false, ..read } == written
-                            && function.args(load)[0] == function.args(store)[0]
-                    }
-                    (Op::GlobalGet(read), Op::GlobalSet(written)) => read == written,
-                    _ => false,
-                }
-        };
-        let (load, other) = match (reads_same_place(a), reads_same_place(b) && family != Family::Sub) {
-            (true, _) => (a, b),
-            (_, true) => (b, a),
-            _ => return false,
+        }
+        let can_absorb = |load| self.absorbable_bits(load) == Some(bits) && self.reads_place_of(load, store);
+        let (load, other) = if can_absorb(a) {
+            (a, b)
+        } else if can_absorb(b) && family != Family::Sub {
+            (b, a)
+        } else {
+            return false;
         };
         let (size, place) = (Size::of_bits(bits), self.absorb(load));
         match self.imm(other) {
@@ -251,5 +258,18 @@ impl Selector<'_> {
             None => op(alu.to_rm().sized(size)).reg(self.low(other)).rm(place).run(self),
         }
         true
+    }
+
+    /// Whether `load` reads exactly the bytes that `store` writes.
+    fn reads_place_of(&self, load: Value, store: Value) -> bool {
+        let function = self.function;
+        match (function.op(load), function.op(store)) {
+            (Op::Load(read), Op::Store(written)) => {
+                Access { signed: false, ..read } == written
+                    && function.args(load)[0] == function.args(store)[0]
+            }
+            (Op::GlobalGet(read), Op::GlobalSet(written)) => read == written,
+            _ => false,
+        }
     }
 }

@@ -1,7 +1,11 @@
 //! Atomic accesses. There is one thread, so each is a check of alignment and then plain accesses.
+//!
+//! An access may be both unaligned and out of bounds, and the specification does not say which trap it gets.
+//! We follow wasmtime: alignment comes first, except that a wait or a notify is out of bounds if adding its
+//! offset overflows the type of its address.
 
 use super::draft::{op, tied};
-use super::{Selector, integer};
+use super::{Selector, integer, size_of_type};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Mem};
 use crate::codegen::mir::VReg;
@@ -11,6 +15,9 @@ use crate::runtime::abi::{Helper, Trap};
 impl Selector<'_> {
     pub(super) fn atomic(&mut self, inst: Value, action: Action, access: Access) -> Option<VReg> {
         let (args, bits) = (self.function.args(inst), u32::from(access.bytes) * 8);
+        if let Action::Wait | Action::Notify = action {
+            self.check_offset_fits(args[0], access.offset);
+        }
         self.check_alignment(args[0], access);
         let place = self.unwrapped_address(access.memory, args[0], access.offset);
         if action == Action::Store {
@@ -37,6 +44,17 @@ impl Selector<'_> {
         };
         self.store_to(place, new, bits);
         Some(old)
+    }
+
+    fn check_offset_fits(&mut self, address: Value, offset: u64) {
+        let size = size_of_type(self.function.ty(address));
+        let last_that_fits = (u64::MAX >> (64 - size.bits())) - offset;
+        if self.facts.bound(address) <= last_that_fits {
+            return;
+        }
+        let (address, limit) = (self.reg(address), self.constant(Class::Gpr, last_that_fits.into()));
+        op(Alu::Cmp.to_reg().sized(size)).reg(address).rm(limit).run(self);
+        self.trap_if(Cc::Above, Trap::MemoryOutOfBounds);
     }
 
     fn check_alignment(&mut self, address: Value, Access { offset, bytes, .. }: Access) {

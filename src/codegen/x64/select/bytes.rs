@@ -9,6 +9,9 @@ use crate::ir::{Family, Value};
 
 /// Enough for a 64-bit swap whose eight terms are joined in one chain.
 const MAX_DEPTH: u32 = 10;
+/// The `positions` of a 64-bit value itself, and of that value with its bytes swapped.
+const IN_ORDER: u64 = 0x0807_0605_0403_0201;
+const SWAPPED: u64 = IN_ORDER.swap_bytes();
 
 /// A value as bytes of one other.
 #[derive(Clone, Copy)]
@@ -22,17 +25,26 @@ impl Selector<'_> {
     /// `inst`, an `or`, as a byte swap, if it is one.
     pub(super) fn byte_swap(&mut self, inst: Value, size: Size) -> Option<VReg> {
         let Bytes { source, positions } = self.rearranged(inst, size.bits(), MAX_DEPTH)?;
-        let swapped = 0x0102_0304_0506_0708 >> (64 - size.bits());
-        (positions == swapped).then(|| op(BSWAP.sized(size)).tied(self.low(source)).gpr(self))
+        if positions != SWAPPED >> (64 - size.bits()) {
+            return None;
+        }
+        Some(op(BSWAP.sized(size)).tied(self.low(source)).gpr(self))
+    }
+
+    /// An operand as bytes of another value if we may look into it, and otherwise as its own bytes.
+    fn bytes_of_operand(&self, value: Value, bits: u32, depth: u32) -> Bytes {
+        if depth > 0
+            && self.as_private_prim(value).is_some()
+            && let Some(bytes) = self.rearranged(value, bits, depth - 1)
+        {
+            return bytes;
+        }
+        Bytes { source: value, positions: IN_ORDER & u64::MAX >> (64 - bits) }
     }
 
     fn rearranged(&self, value: Value, bits: u32, depth: u32) -> Option<Bytes> {
         let all = u64::MAX >> (64 - bits);
-        let operand = |value| {
-            let is_part = depth > 0 && self.as_private_prim(value).is_some();
-            let part = is_part.then(|| self.rearranged(value, bits, depth - 1)).flatten();
-            part.unwrap_or(Bytes { source: value, positions: 0x0807_0605_0403_0201 & all })
-        };
+        let operand = |value| self.bytes_of_operand(value, bits, depth);
         let (family, &[a, b]) = self.function.as_prim(value)? else { return None };
         if family == Family::Or {
             let (a, b) = (operand(a), operand(b));

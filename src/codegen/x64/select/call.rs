@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use super::draft::{fixed_def, fixed_use, op};
-use crate::codegen::data::Glue;
+use crate::codegen::data::{Glue, routine_of};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Mem, Reg, Symbol};
 use crate::codegen::machine::convention::{BULK_CLOBBERS, CALL_TARGET, CALLER_SAVED, Convention, Place};
@@ -32,33 +32,39 @@ fn helper_args(args: &[VReg]) -> impl Iterator<Item = Operand> {
 
 impl Selector<'_> {
     pub(super) fn entry(&mut self) {
-        let params = self.function.params(Block::ENTRY).iter().zip(&self.convention.params);
-        let params = params.filter_map(|(param, &place)| {
-            Some(fixed_def(self.demanded[param.index()]?, location(place, Location::Incoming)))
-        });
-        self.push_clobbering(Kind::Label, CALLER_SAVED, params.collect::<Operands>());
+        let mut params = Operands::new();
+        for (&param, &place) in self.function.params(Block::ENTRY).iter().zip(&self.convention.params) {
+            if let Some(vreg) = self.demanded[param] {
+                params.push(fixed_def(vreg, location(place, Location::Incoming)));
+            }
+        }
+        self.push_clobbering(Kind::Label, CALLER_SAVED, params);
         for (memory, base) in std::mem::take(&mut self.bases) {
             let field = self.record(self.layout.memories[memory]).plus(offset_of!(Memory, base));
-            self.aliases[base.index()] = op(MOV.wide()).rm(field).gpr(self);
+            let loaded = op(MOV.wide()).rm(field).gpr(self);
+            self.aliases.merge_into(base, loaded);
         }
     }
 
     pub(super) fn leave(&mut self, results: &[Value]) {
-        let places = self.convention.results.clone();
-        let results = results.iter().zip(places);
-        let operands: Operands = results
-            .map(|(&result, place)| fixed_use(self.moved(result), location(place, Location::Incoming)))
-            .collect();
+        let mut operands = Operands::new();
+        for (&result, place) in results.iter().zip(self.convention.results.clone()) {
+            operands.push(fixed_use(self.moved(result), location(place, Location::Incoming)));
+        }
         self.push_clobbering(Kind::Return, CALLER_SAVED, operands);
     }
 
     /// The tail call that ends the present block, if there is one.
     pub(super) fn tail_call(&self) -> Option<Value> {
         let suffix = self.function.final_suffix(self.block)?;
-        (self.function.op(suffix) == Op::Tail).then(|| self.function.args(suffix)[0])
+        match self.function.op(suffix) {
+            Op::Tail => Some(self.function.args(suffix)[0]),
+            _ => None,
+        }
     }
 
     pub(super) fn leave_by(&mut self, call: Value) {
+        self.position = self.function.position(call);
         let (callee, Convention { popped, .. }, operands) = self.prepare_call(call);
         self.push_call(Kind::TailCall { callee, popped }, operands);
     }
@@ -85,7 +91,7 @@ impl Selector<'_> {
                 operands.push(fixed_use(target, Location::Reg(CALL_TARGET)));
                 Callee::FuncRef
             }
-            Op::Call(func) => Callee::Routine(func.as_u32()),
+            Op::Call(func) => Callee::Routine(routine_of(func)),
             _ => unreachable!("{op:?} is no call"),
         };
         for (&arg, &place) in args.iter().zip(&convention.params) {
@@ -97,13 +103,17 @@ impl Selector<'_> {
     pub(super) fn call(&mut self, inst: Value) {
         let (callee, convention, mut operands) = self.prepare_call(inst);
         let mut results = std::mem::take(&mut self.results);
-        results.extend(self.demanded[inst.index()].map(|sole| (0, sole)));
+        if let Some(sole) = self.demanded[inst] {
+            results.push((0, sole));
+        }
         results.sort_unstable();
-        for same in results.chunk_by(|a, b| a.0 == b.0) {
-            let (position, vreg) = same[0];
-            same.iter().for_each(|(_, twin)| self.aliases[twin.index()] = vreg);
-            operands
-                .push(fixed_def(vreg, location(convention.results[position as usize], Location::Outgoing)));
+        // Several instructions may ask for one result.
+        for twins in results.chunk_by(|(a, _), (b, _)| a == b) {
+            let (number, vreg) = twins[0];
+            for &(_, twin) in &twins[1..] {
+                self.aliases.merge_into(twin, vreg);
+            }
+            operands.push(fixed_def(vreg, location(convention.results[number as usize], Location::Outgoing)));
         }
         self.push_call(Kind::Call { callee, popped: convention.popped }, operands);
     }
@@ -111,7 +121,7 @@ impl Selector<'_> {
     /// Checks an indirect call, and returns how to make it and what goes in `CALL_TARGET`.
     fn indirect_callee(&mut self, table: TableId, ty: TypeId, index: Value) -> (Callee, VReg) {
         let index = self.checked_index(table, index, Trap::UndefinedElement);
-        if let Some(&array) = self.layout.dispatch.get(&(table, ty)) {
+        if let Some(&array) = self.layout.dispatch_arrays.get(&(table, ty)) {
             return (Callee::Element(array), index);
         }
         let target = op(MOV.wide()).rm(self.element(table, index)).gpr(self);
@@ -124,7 +134,7 @@ impl Selector<'_> {
 
     /// Calls `Helper::Copy` or `Helper::Fill`.
     pub(super) fn call_bulk_helper(&mut self, helper: Helper, args: &[VReg]) {
-        let kind = Kind::Call { callee: Callee::Slot(self.layout.helper(helper)), popped: 0 };
+        let kind = Kind::Call { callee: Callee::Pointer(self.layout.helper(helper)), popped: 0 };
         self.push_clobbering(kind, BULK_CLOBBERS, helper_args(args));
     }
 
@@ -133,7 +143,7 @@ impl Selector<'_> {
         let code = op(MOV.wide()).rm(Mem::symbol(Symbol::Data(self.layout.helper(helper)))).gpr(self);
         let result = self.temporary(Class::Gpr);
         let ends = [fixed_use(code, Location::Reg(CALL_TARGET)), fixed_def(result, Location::Reg(Reg::RAX))];
-        let kind = Kind::Call { callee: Callee::Routine(self.layout.routine(Glue::CallHost)), popped: 0 };
+        let kind = Kind::Call { callee: Callee::Routine(self.layout.glue(Glue::CallHost)), popped: 0 };
         self.push_call(kind, helper_args(args).chain(ends));
         result
     }

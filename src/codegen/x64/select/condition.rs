@@ -31,38 +31,46 @@ impl Selector<'_> {
     /// Sets the flags, and returns the condition that holds if `value` is not zero.
     pub(super) fn condition(&mut self, mut value: Value) -> Cc {
         let mut negated = false;
-        let cc = loop {
-            let is_near = self.is_near(value);
-            match self.function.as_prim(value).filter(|_| is_near) {
+        while self.is_near(value) {
+            match self.function.as_prim(value) {
                 Some((family @ (Family::Eq | Family::Ne), &[inner, zero]))
                     if self.function.int(zero) == Some(0) =>
                 {
-                    (value, negated) = (inner, negated != (family == Family::Eq));
+                    value = inner;
+                    negated ^= family == Family::Eq;
                 }
                 Some((Family::ExtendU, &[inner])) => value = inner,
-                _ => {
-                    break is_near.then(|| self.test(value)).flatten().unwrap_or_else(|| self.nonzero(value));
-                }
+                _ => break,
             }
+        }
+        let cc = if self.is_near(value)
+            && let Some(cc) = self.test(value)
+        {
+            cc
+        } else {
+            self.nonzero(value)
         };
         if negated { cc.negated() } else { cc }
     }
 
-    /// A variable that the block's branch has found to equal `constant` when it takes the edge at
-    /// `position`. As an argument it may be in place already, where the constant would need a move.
-    pub(super) fn tested_to_be(&self, constant: Value, position: usize) -> Option<Value> {
-        let known =
-            self.function.int(constant).filter(|_| self.function.blocks[self.block].exit == Exit::Branch)?;
+    /// A variable that the block's branch has found to equal `constant` when it takes its edge number `edge`.
+    /// As an argument it may be in place already, where the constant would need a move.
+    pub(super) fn tested_to_be(&self, constant: Value, edge: usize) -> Option<Value> {
+        const IF_TRUE: usize = 0;
+        const IF_FALSE: usize = 1;
+        let wanted = self.function.int(constant)?;
+        if self.function.blocks[self.block].exit != Exit::Branch {
+            return None;
+        }
         let condition = self.function.operands(self.block)[0];
         let (variable, tested, equal_on) = match self.function.as_prim(condition) {
-            Some((family @ (Family::Eq | Family::Ne), &[a, b])) => {
-                (a, self.function.int(b)?, usize::from(family == Family::Ne))
-            }
-            _ => (condition, 0, 1),
+            Some((Family::Eq, &[a, b])) => (a, self.function.int(b)?, IF_TRUE),
+            Some((Family::Ne, &[a, b])) => (a, self.function.int(b)?, IF_FALSE),
+            _ => (condition, 0, IF_FALSE),
         };
         let is_variable = self.function.op(variable) == Op::Param
             && self.function.ty(variable) == self.function.ty(constant);
-        (is_variable && (tested, equal_on) == (known, position)).then_some(variable)
+        (is_variable && tested == wanted && equal_on == edge).then_some(variable)
     }
 
     /// The value, 0 or 1, of a test.
@@ -116,32 +124,32 @@ impl Selector<'_> {
 
     fn compare(&mut self, family: Family, a: Value, b: Value) -> Cc {
         let size = size_of_type(self.function.ty(a));
+        // A constant goes second, and failing that the wider load.
         let rank = |value| (self.function.int(value).is_some(), self.absorbable_bits(value));
         let swapped = family.swapped().expect("comparisons swap");
         let (family, a, b) = if rank(a) > rank(b) { (swapped, b, a) } else { (family, a, b) };
-        match self.imm(b) {
-            Some(imm) => {
-                match self.absorbable_bits(a).filter(|&bits| self.compares_alike(family, a, bits, imm)) {
-                    Some(bits) => {
-                        op(Alu::Cmp.imm().sized(Size::of_bits(bits))).rm(self.absorb(a)).imm(imm).run(self)
-                    }
-                    None if imm == 0 => {
-                        let a = self.low(a);
-                        op(TEST.sized(size)).reg(a).rm(a).run(self);
-                    }
-                    None => op(Alu::Cmp.imm().sized(size)).rm(self.low(a)).imm(imm).run(self),
-                }
-            }
-            None if let Some((a, b)) = self.low_byte(a).zip(self.low_byte(b)) => {
-                op(Alu::Cmp.to_reg().sized(Size::B8))
-                    .reg(self.low(a))
-                    .rm(self.source_of_width(b, 8))
-                    .run(self);
-                return integer_cc(family.unsigned());
-            }
-            None => op(Alu::Cmp.to_reg().sized(size)).reg(self.low(a)).rm(self.source(b)).run(self),
+        if let Some(imm) = self.imm(b) {
+            self.compare_with_immediate(family, size, a, imm);
+        } else if let (Some(a), Some(b)) = (self.low_byte(a), self.low_byte(b)) {
+            op(Alu::Cmp.to_reg().sized(Size::B8)).reg(self.low(a)).rm(self.source_of_width(b, 8)).run(self);
+            return integer_cc(family.unsigned());
+        } else {
+            op(Alu::Cmp.to_reg().sized(size)).reg(self.low(a)).rm(self.source(b)).run(self);
         }
         integer_cc(family)
+    }
+
+    fn compare_with_immediate(&mut self, family: Family, size: Size, a: Value, imm: i32) {
+        if let Some(bits) = self.absorbable_bits(a)
+            && self.compares_alike(family, a, bits, imm)
+        {
+            op(Alu::Cmp.imm().sized(Size::of_bits(bits))).rm(self.absorb(a)).imm(imm).run(self);
+        } else if imm == 0 {
+            let a = self.low(a);
+            op(TEST.sized(size)).reg(a).rm(a).run(self);
+        } else {
+            op(Alu::Cmp.imm().sized(size)).rm(self.low(a)).imm(imm).run(self);
+        }
     }
 
     /// A value whose low byte, zero-extended, is `value`.

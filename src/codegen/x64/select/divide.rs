@@ -68,7 +68,7 @@ impl Selector<'_> {
         if may_overflow && family == Family::DivS {
             let unless_least = self.with_constant(Alu::Xor, size, n, -1 << (size.bits() - 1));
             let unless_minus_one = op(LEA.sized(size)).rm(Mem::at(divisor, 1)).gpr(self);
-            tied(Alu::Or.to_reg().sized(size), unless_least, unless_minus_one).gpr(self);
+            tied(Alu::Or.to_reg().sized(size).comparing(), unless_least, unless_minus_one).gpr(self);
             self.trap_if(Cc::Equal, Trap::IntegerOverflow);
         } else if may_overflow {
             // The remainder by -1 is the remainder by 1, which the processor can always compute.
@@ -146,7 +146,9 @@ mod tests {
         for divisor in 2..1 << 10 {
             let Reciprocal { multiplier, shift } = Reciprocal::of(divisor, 10, 10);
             assert!(multiplier < 1 << 11);
-            (0..1 << 10).for_each(|n| assert_eq!((n * multiplier) >> shift, n / u128::from(divisor)));
+            for n in 0..1 << 10 {
+                assert_eq!((n * multiplier) >> shift, n / u128::from(divisor));
+            }
         }
     }
 }

@@ -5,6 +5,10 @@ use smallvec::SmallVec;
 use super::Selector;
 use crate::codegen::machine::asm::{Class, Mem, Opcode, Reg, RegSet, Symbol};
 use crate::codegen::mir::{Field, Kind, Location, Operand, Role, VReg};
+use crate::ir::Position;
+
+/// The role of an ordinary operand that cannot be in memory.
+pub const IN_REGISTER: Role = Role::Use { spillable: false, late: false };
 
 /// What an `r/m` field reads.
 #[derive(Clone, Copy)]
@@ -14,6 +18,8 @@ pub enum Source {
     /// A register only, for an opcode that cannot read memory or would read too much of a slot.
     OnlyReg(VReg),
     Mem(Mem<VReg>),
+    /// The memory of a load at this position, whose work the instruction does as well as its own.
+    Load(Mem<VReg>, Position),
     /// Sixteen constant bytes in memory.
     Constant(u128),
 }
@@ -62,21 +68,21 @@ pub fn fixed_def(vreg: VReg, location: Location) -> Operand {
 
 impl Draft {
     pub fn reg(self, vreg: VReg) -> Draft {
-        self.reading(vreg, Field::Reg, false, false)
+        self.reading(vreg, Field::Reg, IN_REGISTER)
     }
 
     pub fn vvvv(self, vreg: VReg) -> Draft {
-        self.reading(vreg, Field::Vvvv, false, false)
+        self.reading(vreg, Field::Vvvv, IN_REGISTER)
     }
 
     /// The register that selects between the others in a variable blend.
     pub fn mask(self, vreg: VReg) -> Draft {
-        self.reading(vreg, Field::Imm, false, false)
+        self.reading(vreg, Field::Imm, IN_REGISTER)
     }
 
     /// What the result starts as.
     pub fn tied(self, vreg: VReg) -> Draft {
-        self.reading(vreg, Field::Tied, true, false)
+        self.reading(vreg, Field::Tied, Role::Use { spillable: true, late: false })
     }
 
     pub fn rm(self, source: impl Into<Source>) -> Draft {
@@ -110,30 +116,47 @@ impl Draft {
         // The tied operand is copied to the result first, so the others must be elsewhere. But if two
         // registers commute, the emitter can exchange them.
         let is_tied = self.operands.iter().any(|operand| operand.field == Field::Tied);
-        for operand in self.operands.iter_mut().filter(|operand| is_tied && operand.field == Field::Vvvv) {
-            operand.role = Role::Use { spillable: false, late: true };
+        for operand in &mut self.operands {
+            if is_tied && operand.field == Field::Vvvv {
+                operand.role = Role::Use { spillable: false, late: true };
+            }
         }
         let rm_is_late = is_tied && self.opcode.swapped().is_none();
-        let (draft, mem) = match self.rm {
-            None => (self, None),
-            Some(Source::Reg(vreg)) => (self.reading(vreg, Field::Rm, true, rm_is_late), None),
-            Some(Source::OnlyReg(vreg)) => (self.reading(vreg, Field::Rm, false, rm_is_late), None),
+        let mut mem = None;
+        match self.rm {
+            None => {}
+            Some(Source::Reg(vreg)) => {
+                self.read(vreg, Field::Rm, Role::Use { spillable: true, late: rm_is_late })
+            }
+            Some(Source::OnlyReg(vreg)) => {
+                self.read(vreg, Field::Rm, Role::Use { spillable: false, late: rm_is_late })
+            }
             Some(Source::Constant(bits)) => {
-                (self, Some(Mem::symbol(Symbol::Constant(selector.constant_number(bits)))))
+                mem = Some(Mem::symbol(Symbol::Constant(selector.constant_number(bits))))
             }
-            Some(Source::Mem(mem)) => {
-                let parts = mem.base.map(|base| (base, Field::Base)).into_iter();
-                let parts = parts.chain(mem.index.map(|index| (index, Field::Index)));
-                let draft =
-                    parts.fold(self, |draft, (vreg, field)| draft.reading(vreg, field, false, is_tied));
-                (draft, Some(mem.over(None, None)))
+            Some(Source::Mem(address) | Source::Load(address, _)) => {
+                for (part, field) in [(address.base, Field::Base), (address.index, Field::Index)] {
+                    if let Some(vreg) = part {
+                        self.read(vreg, field, Role::Use { spillable: false, late: is_tied });
+                    }
+                }
+                mem = Some(address.over(None, None));
             }
+        }
+        let position = match self.rm {
+            Some(Source::Load(_, position)) => position,
+            _ => selector.position,
         };
-        selector.push(Kind::Op { opcode: draft.opcode, mem, imm: draft.imm }, draft.operands);
+        let kind = Kind::Op { opcode: self.opcode, mem, imm: self.imm };
+        selector.at(position, |selector| selector.push(kind, self.operands));
     }
 
-    fn reading(mut self, vreg: VReg, field: Field, spillable: bool, late: bool) -> Draft {
-        self.operands.push(Operand { vreg, role: Role::Use { spillable, late }, field });
+    fn read(&mut self, vreg: VReg, field: Field, role: Role) {
+        self.operands.push(Operand { vreg, role, field });
+    }
+
+    fn reading(mut self, vreg: VReg, field: Field, role: Role) -> Draft {
+        self.read(vreg, field, role);
         self
     }
 }

@@ -8,7 +8,7 @@ use crate::codegen::data::Glue;
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Mem, Symbol};
 use crate::codegen::machine::convention::{ALLOCATABLE, Convention};
-use crate::codegen::mir::{Callee, Handler, Kind, Location, VReg};
+use crate::codegen::mir::{Callee, CatchClause, Kind, Location, VReg};
 use crate::ir::{TagId, Type, Value};
 use crate::runtime::abi::{Helper, Slot, Thrown, Trap};
 
@@ -19,9 +19,12 @@ fn payload(thrown: VReg, position: usize) -> Mem<VReg> {
 impl Selector<'_> {
     /// The exit of a block whose last call has handlers.
     pub(super) fn catch(&mut self, caught: Value, cases: &[u32]) {
-        let tags = self.function.clauses(caught).map(|clause| clause.tag.map(|tag| self.layout.tag(tag)));
-        self.mir.catches.push(tags.zip(&cases[1..]).map(|(tag, &edge)| Handler { tag, edge }).collect());
-        self.push(Kind::Catch { handlers: self.mir.catches.len() as u32 - 1, otherwise: cases[0] }, []);
+        let mut clauses = vec![];
+        for (clause, &edge) in self.function.clauses(caught).zip(&cases[1..]) {
+            clauses.push(CatchClause { tag: clause.tag.map(|tag| self.layout.tag(tag)), edge });
+        }
+        self.push(Kind::Catch { clauses: self.mir.catches.len() as u32, otherwise: cases[0] }, []);
+        self.mir.catches.push(clauses.into());
         self.call_clobbers = ALLOCATABLE;
     }
 
@@ -48,7 +51,7 @@ impl Selector<'_> {
         let args = [(thrown, 0), (stored, 1)]
             .map(|(arg, position)| fixed_use(arg, Location::Reg(Convention::helper_param(position))));
         self.push_call(
-            Kind::Call { callee: Callee::Routine(self.layout.routine(Glue::Throw)), popped: 0 },
+            Kind::Call { callee: Callee::Routine(self.layout.glue(Glue::Throw)), popped: 0 },
             args,
         );
     }

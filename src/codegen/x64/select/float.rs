@@ -147,11 +147,14 @@ impl Selector<'_> {
         // Below its range, the processor's signed result is the least integer already.
         let truncated = self.truncate_in_range(signed, x, from.bits(), to);
         let greatest = self.integer_constant(size, if signed { i64::MAX >> (64 - to.bits()) } else { -1 });
-        let zero = signed.then(|| self.integer_constant(size, 0));
+        let for_nan = if signed { Some(self.integer_constant(size, 0)) } else { None };
         let (_, high) = truncation_bounds(from, to.bits(), signed);
         op(VUCOMIS.float(from.bits(), true)).reg(x).rm(floats(from.bits(), high)).run(self);
         let clamped = tied(CMOV.when(Cc::AboveOrEqual).sized(size), truncated, greatest).gpr(self);
-        zero.map_or(clamped, |zero| tied(CMOV.when(Cc::Unordered).sized(size), clamped, zero).gpr(self))
+        match for_nan {
+            Some(zero) => tied(CMOV.when(Cc::Unordered).sized(size), clamped, zero).gpr(self),
+            None => clamped,
+        }
     }
 
     fn truncate_in_range(&mut self, signed: bool, x: VReg, bits: u32, to: Type) -> VReg {

@@ -92,25 +92,22 @@ impl Selector<'_> {
     }
 
     fn and(&mut self, size: Size, a: Value, b: Value) -> VReg {
-        let low_bits = |mask| self.low_mask_width(mask);
-        if let Some((count, other)) = low_bits(a).zip(Some(b)).or(low_bits(b).zip(Some(a))) {
-            // Unlike a shift, this instruction does not reduce its count.
-            let (is_reduced, mut count) = (self.facts.bound(count) < size.bits().into(), self.low(count));
-            if !is_reduced {
-                count = self.with_constant(Alu::And, Size::B32, count, i64::from(size.bits()) - 1);
+        let either_way = [(a, b), (b, a)];
+        for (mask, other) in either_way {
+            if let Some(count) = self.low_mask_width(mask) {
+                return self.keep_low_bits(size, other, count);
             }
-            return op(BZHI.sized(size)).vvvv(count).rm(self.source(other)).gpr(self);
         }
-        let is_one_less = |less, value| matches!(self.as_private_prim(less), Some((Family::Add, &[x, step])) if x == value && self.imm(step) == Some(-1));
-        if let Some(value) = is_one_less(a, b).then_some(b).or(is_one_less(b, a).then_some(a)) {
-            return op(BLSR.sized(size)).rm(self.low(value)).defining(self, Class::Gpr, Field::Vvvv);
+        // `(x - 1) & x` clears the lowest set bit.
+        for (less, value) in either_way {
+            if self.operand_beside_minus_one(Family::Add, less) == Some(value) {
+                return op(BLSR.sized(size)).rm(self.low(value)).defining(self, Class::Gpr, Field::Vvvv);
+            }
         }
-        let complement = |value| match self.as_private_prim(value)? {
-            (Family::Xor, &[inner, ones]) if self.function.int(ones) == Some(-1) => Some(inner),
-            _ => None,
-        };
-        if let Some((inverted, other)) = complement(a).zip(Some(b)).or(complement(b).zip(Some(a))) {
-            return op(ANDN.sized(size)).vvvv(self.low(inverted)).rm(self.source(other)).gpr(self);
+        for (complement, other) in either_way {
+            if let Some(inverted) = self.operand_beside_minus_one(Family::Xor, complement) {
+                return op(ANDN.sized(size)).vvvv(self.low(inverted)).rm(self.source(other)).gpr(self);
+            }
         }
         match self.function.constant(b).map(|mask| mask.unsigned()) {
             Some(0xff) => self.extend(a, Size::B8, size, false),
@@ -119,6 +116,22 @@ impl Selector<'_> {
             Some(mask @ ..0xffff_ffff) => op(Alu::And.imm()).tied(self.low(a)).imm(mask as i32).gpr(self),
             _ => self.binary(Alu::And, size, a, b),
         }
+    }
+
+    /// `x`, if `value` is `x family -1` and its one user can do that work.
+    fn operand_beside_minus_one(&self, family: Family, value: Value) -> Option<Value> {
+        let (found, &[x, constant]) = self.as_private_prim(value)? else { return None };
+        (found == family && self.function.int(constant) == Some(-1)).then_some(x)
+    }
+
+    fn keep_low_bits(&mut self, size: Size, value: Value, count: Value) -> VReg {
+        let is_reduced = self.facts.bound(count) < size.bits().into();
+        let mut count = self.low(count);
+        // Unlike a shift, this instruction does not reduce its count.
+        if !is_reduced {
+            count = self.with_constant(Alu::And, Size::B32, count, i64::from(size.bits()) - 1);
+        }
+        op(BZHI.sized(size)).vvvv(count).rm(self.source(value)).gpr(self)
     }
 
     /// `n`, if `mask` is `!(-1 << n)` or `(1 << n) - 1`.

@@ -25,35 +25,36 @@ mod switch;
 mod vector;
 mod wide;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::draft::{Source, op};
 use self::facts::Facts;
 use crate::analysis::Cfg;
-use crate::codegen::data::Layout;
+use crate::codegen::data::{DataLayout, Record};
 use crate::codegen::machine::asm::opcodes::TEST;
 use crate::codegen::machine::asm::{Cc, Class, RegSet, Size};
 use crate::codegen::machine::convention::{CALLER_SAVED, Convention, class_of};
 use crate::codegen::mir::{Field, Inst, Kind, Mir, Operand, Role, Transfer, VReg, VRegData};
-use crate::ir::{Block, Exit, Family, FuncId, Function, MemoryId, Module, Op, Prim, Type, Value};
-use crate::runtime::abi::Trap;
+use crate::ir::{Block, Exit, Family, FuncId, Function, MemoryId, Module, Op, Position, Prim, Type, Value};
+use crate::runtime::abi::{Helper, Trap};
+use crate::support::UnionFind;
 
 struct Selector<'a> {
     module: &'a Module,
-    layout: &'a Layout,
+    layout: &'a DataLayout,
     function: &'a Function,
     convention: Convention,
     facts: Facts,
     /// Its instructions are in reverse until `finish`.
     mir: Mir,
     /// The register of each value that has been demanded.
-    demanded: Vec<Option<VReg>>,
-    /// Whether a user reads each load's memory itself.
-    absorbed: Vec<bool>,
-    /// For each register, the one that it stands for: itself, or the one that its value ended up in.
-    aliases: Vec<VReg>,
+    demanded: SecondaryMap<Value, Option<VReg>>,
+    /// The loads whose user reads the memory itself.
+    absorbed: EntitySet<Value>,
+    /// A demanded register is an alias of the one that its value ends up in, which leads their set.
+    aliases: UnionFind<VReg>,
     constant_numbers: FxHashMap<u128, u32>,
     /// The demanded results of the call that is next to be selected.
     results: SmallVec<[(u32, VReg); 4]>,
@@ -64,9 +65,11 @@ struct Selector<'a> {
     /// Where the code that is being selected runs.
     block: Block,
     epoch: u32,
+    /// The position that new instructions get.
+    position: Position,
 }
 
-pub fn select(module: &Module, layout: &Layout, func: FuncId, function: &Function, cfg: &Cfg) -> Mir {
+pub fn select(module: &Module, layout: &DataLayout, func: FuncId, function: &Function, cfg: &Cfg) -> Mir {
     let convention = Convention::of(module.signature(func));
     let count = function.value_count();
     let mut selector = Selector {
@@ -84,17 +87,20 @@ pub fn select(module: &Module, layout: &Layout, func: FuncId, function: &Functio
             ..Mir::default()
         },
         convention,
-        demanded: vec![None; count],
-        absorbed: vec![false; count],
-        aliases: Vec::with_capacity(count * 2),
+        demanded: SecondaryMap::with_capacity(count),
+        absorbed: EntitySet::with_capacity(count),
+        aliases: UnionFind::default(),
         constant_numbers: FxHashMap::default(),
         results: SmallVec::new(),
         call_clobbers: CALLER_SAVED,
         bases: SmallVec::new(),
         block: Block::ENTRY,
         epoch: 0,
+        position: Position::UNKNOWN,
     };
-    cfg.blocks().rev().for_each(|block| selector.select_block(block, cfg));
+    for block in cfg.blocks().rev() {
+        selector.select_block(block, cfg);
+    }
     selector.finish()
 }
 
@@ -105,29 +111,39 @@ fn size_of_type(ty: Type) -> Size {
 impl<'a> Selector<'a> {
     fn select_block(&mut self, block: Block, cfg: &Cfg) {
         let function = self.function;
-        (self.block, self.epoch) = (block, self.facts.exit_epoch(block));
-        for (position, (number, edge)) in cfg.edges(block).zip(&function.blocks[block].edges).enumerate() {
+        let data = &function.blocks[block];
+        self.block = block;
+        self.epoch = self.facts.exit_epoch(block);
+        self.position = data.exit_position;
+        for (number, (id, edge)) in cfg.edges(block).zip(&data.edges).enumerate() {
             let start = self.mir.transfers.len() as u32;
             for (&param, &arg) in function.params(edge.target).iter().zip(&function[edge.args]) {
-                let arg = self.tested_to_be(arg, position).unwrap_or(arg);
+                let arg = self.tested_to_be(arg, number).unwrap_or(arg);
                 let transfer = Transfer { param: self.demand(param), arg: self.moved(arg) };
                 self.mir.transfers.push(transfer);
             }
-            self.mir.edge_transfers[number.index()] = start..self.mir.transfers.len() as u32;
+            self.mir.edge_transfers[id.index()] = start..self.mir.transfers.len() as u32;
         }
 
         self.prepend(Selector::exit);
-        let insts = &function.blocks[block].insts;
         // The exit has made a tail call already.
-        let end = self.tail_call().and_then(|call| insts.iter().rposition(|&inst| inst == call));
-        for &inst in insts[..end.unwrap_or(insts.len())].iter().rev() {
-            let is_done = self.absorbed[inst.index()] || function.op(inst).effects().is_removable();
-            if self.demanded[inst.index()].is_some() || !is_done {
+        let end = self.tail_call().and_then(|call| data.insts.iter().rposition(|&inst| inst == call));
+        for &inst in data.insts[..end.unwrap_or(data.insts.len())].iter().rev() {
+            let has_effect_left =
+                !self.absorbed.contains(inst) && !function.op(inst).effects().is_removable();
+            if self.demanded[inst].is_some() || has_effect_left {
                 self.epoch = self.facts.epoch(inst);
+                self.position = function.position(inst);
                 self.prepend(|this| this.instruction(inst));
             }
         }
-        self.prepend(|this| if block == Block::ENTRY { this.entry() } else { this.push(Kind::Label, []) });
+        if block == Block::ENTRY {
+            self.position = function.entry_position;
+            self.prepend(Selector::entry);
+        } else {
+            self.position = Position::UNKNOWN;
+            self.push(Kind::Label, []);
+        }
         self.mir.block_starts.push(self.mir.insts.len() as u32);
     }
 
@@ -138,55 +154,109 @@ impl<'a> Selector<'a> {
         self.mir.insts[start..].reverse();
     }
 
+    /// Every operator has its arm here, so that the compiler points at this match when one is added.
     fn instruction(&mut self, inst: Value) {
         let (op, args) = (self.function.op(inst), self.function.args(inst));
+        let layout = self.layout;
+        let (memory, table) = (|id| layout.memories[id], |id| layout.tables[id].record);
+        let (data, elem) = (|id| Record::Own(layout.datas[id]), |id| Record::Own(layout.elems[id]));
         let result = match op {
             Op::Param | Op::Const(_) => unreachable!("{op:?} is in no block"),
-            Op::Prim(prim) => Some(self.primitive(inst, prim, args)),
-            Op::RefIsNull => Some(self.boolean(inst)),
-            Op::RefAsNonNull => Some(self.non_null(args[0], Trap::NullReference)),
-            Op::MulHigh { signed } => Some(self.multiply_high(inst, signed)),
-            Op::Atomic(atomic, access) => self.atomic(inst, atomic.action(), access),
-            Op::Fence => None,
-            Op::Select => Some(self.choose(args)),
-            Op::ExtractLane { shape, lane, signed } => Some(self.extract_lane(shape, lane, signed, args[0])),
-            Op::ReplaceLane { shape, lane } => Some(self.replace_lane(shape, lane, args)),
-            Op::Shuffle => Some(self.shuffle(args)),
-            Op::Load(_) | Op::GlobalGet(_) => Some(self.load(inst)),
+            Op::Wide(_) => unreachable!("only the encoder makes {op:?}"),
+            Op::Prim(prim) => self.primitive(inst, prim, args),
+            Op::Select => self.choose(args),
+            Op::MulHigh { signed } => self.multiply_high(inst, signed),
+            Op::ExtractLane { shape, lane, signed } => self.extract_lane(shape, lane, signed, args[0]),
+            Op::ReplaceLane { shape, lane } => self.replace_lane(shape, lane, args),
+            Op::Shuffle => self.shuffle(args),
+
+            Op::Load(_) | Op::GlobalGet(_) => self.load(inst),
             Op::Store(_) | Op::GlobalSet(_) => return self.store(inst),
+            Op::Atomic(atomic, access) => match self.atomic(inst, atomic.action(), access) {
+                Some(result) => result,
+                None => return,
+            },
+            Op::Fence => return,
+            Op::MemorySize(id) => self.memory_size(id),
+            Op::MemoryGrow(id) => self.memory_grow(id, args),
             Op::MemoryCopy { to, from } => return self.copy(to, from, args),
-            Op::MemoryFill(memory) => return self.fill(memory, args),
+            Op::MemoryFill(id) => return self.fill(id, args),
+            Op::MemoryInit(to, from) => {
+                return self.on_range(Helper::MemoryInit, &[memory(to), data(from)], args);
+            }
+            Op::DataDrop(id) => return self.drop_segment(data(id)),
+
+            Op::RefFunc(func) => self.pointer(Record::Own(layout.func_refs[&func])),
+            Op::RefIsNull => self.boolean(inst),
+            Op::RefAsNonNull => self.non_null(args[0], Trap::NullReference),
+            Op::TableGet(id) => self.table_get(id, args[0]),
+            Op::TableSet(id) => return self.table_set(id, args[0], args[1]),
+            Op::TableSize(id) => self.table_size(id),
+            Op::TableGrow(id) => self.table_grow(id, args),
+            Op::TableFill(id) => return self.on_range(Helper::TableFill, &[table(id)], args),
+            Op::TableCopy { to, from } => {
+                return self.on_range(Helper::TableCopy, &[table(to), table(from)], args);
+            }
+            Op::TableInit(to, from) => {
+                return self.on_range(Helper::TableInit, &[table(to), elem(from)], args);
+            }
+            Op::ElemDrop(id) => return self.drop_segment(elem(id)),
+
             Op::Call(_) | Op::CallIndirect(..) | Op::CallRef(_) => return self.call(inst),
+            Op::Result(number) => {
+                let vreg = self.demand(inst);
+                return self.results.push((number, vreg));
+            }
+            // The block's exit does the work of a suffix.
             Op::Caught | Op::Tail => return,
             Op::Throw(tag) => return self.throw(tag, args),
             Op::ThrowRef => return self.rethrow(args[0]),
-            Op::Payload(_, position) => Some(self.payload(position, self.function.ty(inst))),
-            Op::Exception => Some(self.exception()),
-            Op::Result(position) => {
-                let vreg = self.demand(inst);
-                return self.results.push((position, vreg));
-            }
-            _ => self.instance_op(op, args),
+            Op::Payload(_, number) => self.payload(number, self.function.ty(inst)),
+            Op::Exception => self.exception(),
         };
-        if let (Some(result), Some(demanded)) = (result, self.demanded[inst.index()]) {
-            self.aliases[demanded.index()] = result;
+        if let Some(demanded) = self.demanded[inst] {
+            self.aliases.merge_into(demanded, result);
         }
     }
 
+    /// Likewise, every family has its arm here, which names the file that selects it.
     fn primitive(&mut self, inst: Value, prim: Prim, args: &[Value]) -> VReg {
-        let (from, to) = (prim.shape().ty(), prim.result().ty());
-        let is_test =
-            prim.family().is_comparison() || matches!(prim.family(), Family::AnyTrue | Family::AllTrue);
-        if is_test && to == Type::I32 {
-            self.boolean(inst)
-        } else if from.is_integer() && to.is_integer() {
-            self.integer(inst, prim, args)
-        } else if prim.family().is_relaxed() {
-            self.relaxed(prim, args)
-        } else if from == Type::V128 || to == Type::V128 {
-            self.vector(prim, args)
-        } else {
-            self.float(prim, args)
+        use Family::*;
+        let is_vector = prim.shape().ty() == Type::V128 || prim.result().ty() == Type::V128;
+        match prim.family() {
+            AnyTrue | AllTrue => self.boolean(inst),
+            Eq | Ne | LtS | LtU | GtS | GtU | LeS | LeU | GeS | GeU | FEq | FNe | FLt | FGt | FLe | FGe => {
+                if is_vector {
+                    self.vector(prim, args)
+                } else {
+                    self.boolean(inst)
+                }
+            }
+            Add | Sub | Mul | DivS | DivU | RemS | RemU | And | Or | Xor | Shl | ShrS | ShrU | Rotl
+            | Rotr | Clz | Ctz | Popcnt | Extend8S | Extend16S | Extend32S | Wrap | ExtendS | ExtendU => {
+                if is_vector {
+                    self.vector(prim, args)
+                } else {
+                    self.integer(inst, prim, args)
+                }
+            }
+            FAdd | FSub | FMul | FDiv | FMin | FMax | PMin | PMax | FCopysign | FAbs | FNeg | FSqrt
+            | FCeil | FFloor | FTrunc | FNearest | TruncS | TruncU | TruncSatS | TruncSatU | ConvertS
+            | ConvertU | Demote | Promote | Reinterpret => {
+                if is_vector {
+                    self.vector(prim, args)
+                } else {
+                    self.float(prim, args)
+                }
+            }
+            Abs | Neg | MinS | MinU | MaxS | MaxU | AddSatS | AddSatU | SubSatS | SubSatU | AvgrU
+            | Q15MulrSatS | Not | AndNot | Bitselect | Splat | Swizzle | Bitmask | NarrowS | NarrowU
+            | ExtendLowS | ExtendLowU | ExtendHighS | ExtendHighU | ExtMulLowS | ExtMulLowU | ExtMulHighS
+            | ExtMulHighU | ExtAddPairwiseS | ExtAddPairwiseU | DotS => self.vector(prim, args),
+            RelaxedSwizzle | RelaxedTruncS | RelaxedTruncU | RelaxedMadd | RelaxedNmadd
+            | RelaxedLaneselect | RelaxedMin | RelaxedMax | RelaxedQ15MulrS | RelaxedDot | RelaxedDotAdd => {
+                self.relaxed(prim, args)
+            }
         }
     }
 
@@ -214,20 +284,23 @@ impl<'a> Selector<'a> {
         let len = mir.insts.len() as u32;
         mir.insts.reverse();
         mir.block_starts.reverse();
-        mir.block_starts.iter_mut().for_each(|start| *start = len - *start);
+        for start in &mut mir.block_starts {
+            *start = len - *start;
+        }
 
         let old = std::mem::take(&mut mir.vregs);
-        let mut numbers = vec![None; old.len()];
-        // An alias is older than its register, or stands for an operand's: in both cases chains end.
+        let mut numbers: SecondaryMap<VReg, Option<VReg>> = SecondaryMap::with_capacity(old.len());
         let mut renumber = |vreg: &mut VReg| {
-            while aliases[vreg.index()] != *vreg {
-                aliases[vreg.index()] = aliases[aliases[vreg.index()].index()];
-                *vreg = aliases[vreg.index()];
-            }
-            *vreg = *numbers[vreg.index()].get_or_insert_with(|| mir.vregs.push(old[*vreg]));
+            let leader = aliases.find(*vreg);
+            *vreg = *numbers[leader].get_or_insert_with(|| mir.vregs.push(old[leader]));
         };
-        mir.operands.iter_mut().rev().for_each(|operand| renumber(&mut operand.vreg));
-        mir.transfers.iter_mut().flat_map(|Transfer { param, arg }| [param, arg]).for_each(renumber);
+        for operand in mir.operands.iter_mut().rev() {
+            renumber(&mut operand.vreg);
+        }
+        for transfer in &mut mir.transfers {
+            renumber(&mut transfer.param);
+            renumber(&mut transfer.arg);
+        }
         mir
     }
 
@@ -238,7 +311,16 @@ impl<'a> Selector<'a> {
     fn push_clobbering(&mut self, kind: Kind, clobbers: RegSet, operands: impl IntoIterator<Item = Operand>) {
         let start = self.mir.operands.len() as u32;
         self.mir.operands.extend(operands);
-        self.mir.insts.push(Inst { kind, clobbers, operands: start..self.mir.operands.len() as u32 });
+        let operands = start..self.mir.operands.len() as u32;
+        self.mir.insts.push(Inst { kind, clobbers, operands, position: self.position });
+    }
+
+    /// Gives `position` to the instructions that `select` pushes.
+    fn at<T>(&mut self, position: Position, select: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.position, position);
+        let result = select(self);
+        self.position = outer;
+        result
     }
 
     fn trap_if(&mut self, cc: Cc, trap: Trap) {
@@ -258,9 +340,7 @@ impl<'a> Selector<'a> {
     }
 
     fn temporary(&mut self, class: Class) -> VReg {
-        let vreg = self.mir.vregs.push(VRegData { class, constant: None });
-        self.aliases.push(vreg);
-        vreg
+        self.mir.vregs.push(VRegData { class, constant: None })
     }
 
     fn constant_number(&mut self, bits: u128) -> u32 {
@@ -286,11 +366,12 @@ impl<'a> Selector<'a> {
 
     /// The register that `value`, which is no constant, will be computed into.
     fn demand(&mut self, value: Value) -> VReg {
-        if let Some(vreg) = self.demanded[value.index()] {
+        if let Some(vreg) = self.demanded[value] {
             return vreg;
         }
         let vreg = self.temporary(class_of(self.function.ty(value)));
-        *self.demanded[value.index()].insert(vreg)
+        self.demanded[value] = Some(vreg);
+        vreg
     }
 
     /// `value` in a register.
@@ -334,11 +415,7 @@ impl<'a> Selector<'a> {
 
     /// `value` as an operand of which the low `bits` bits are read.
     fn source_of_width(&mut self, value: Value, bits: u32) -> Source {
-        if self.absorbable_bits(value) == Some(bits) {
-            self.absorb(value).into()
-        } else {
-            self.low(value).into()
-        }
+        if self.absorbable_bits(value) == Some(bits) { self.absorb(value) } else { self.low(value).into() }
     }
 
     /// `value` as a sign-extended 32-bit immediate.
@@ -348,9 +425,10 @@ impl<'a> Selector<'a> {
 
     /// The parts of a primitive, if it has no other user and is close enough for this one to do its work.
     fn as_private_prim(&self, value: Value) -> Option<(Family, &'a [Value])> {
-        self.function.as_prim(value).filter(|_| self.facts.has_one_use(value) && self.is_near(value))
+        if self.facts.has_one_use(value) && self.is_near(value) { self.function.as_prim(value) } else { None }
     }
 
+    /// Whether `value` is computed in the present block.
     fn is_near(&self, value: Value) -> bool {
         self.facts.is_in(value, self.block)
     }

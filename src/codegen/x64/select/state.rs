@@ -14,48 +14,33 @@ use crate::ir::{Family, Limits, MemoryId, Op, TableId, Value};
 use crate::runtime::abi::{Helper, Memory, PAGE_SIZE, Ref, Segment, Table, Trap};
 
 impl Selector<'_> {
-    pub(super) fn instance_op(&mut self, operator: Op, args: &[Value]) -> Option<VReg> {
-        let layout = self.layout;
-        let (memory, table) = (|id| layout.memories[id], |id| layout.tables[id].record);
-        let (data, elem) = (|id| Record::Own(layout.datas[id]), |id| Record::Own(layout.elems[id]));
-        match operator {
-            Op::RefFunc(func) => return Some(self.pointer(Record::Own(layout.func_refs[&func]))),
-            Op::MemorySize(id) => {
-                let bytes = op(MOV.wide()).rm(self.memory_len(id)).gpr(self);
-                return Some(self.shift_by(SHR_IMM, Size::B64, bytes, PAGE_SIZE.ilog2()));
-            }
-            Op::TableSize(id) => return Some(op(MOV).rm(self.table_len(id)).gpr(self)),
-            Op::MemoryGrow(id) => {
-                let size = size_of_type(self.module.memories[id].limits.index);
-                return Some(
-                    op(MOV.sized(size))
-                        .rm(self.on_records(Helper::MemoryGrow, &[memory(id)], args))
-                        .gpr(self),
-                );
-            }
-            Op::TableGrow(id) => {
-                let size = size_of_type(self.module.tables[id].limits.index);
-                return Some(
-                    op(MOV.sized(size)).rm(self.on_records(Helper::TableGrow, &[table(id)], args)).gpr(self),
-                );
-            }
-            Op::TableGet(id) => {
-                let index = self.checked_index(id, args[0], Trap::TableOutOfBounds);
-                return Some(op(MOV.wide()).rm(self.element(id, index)).gpr(self));
-            }
-            Op::TableSet(id) => {
-                let index = self.checked_index(id, args[0], Trap::TableOutOfBounds);
-                op(MOV_STORE.wide()).rm(self.element(id, index)).reg(self.reg(args[1])).run(self);
-            }
-            Op::MemoryInit(to, from) => self.on_range(Helper::MemoryInit, &[memory(to), data(from)], args),
-            Op::TableInit(to, from) => self.on_range(Helper::TableInit, &[table(to), elem(from)], args),
-            Op::TableCopy { to, from } => self.on_range(Helper::TableCopy, &[table(to), table(from)], args),
-            Op::TableFill(id) => self.on_range(Helper::TableFill, &[table(id)], args),
-            Op::DataDrop(id) => self.drop_segment(data(id)),
-            Op::ElemDrop(id) => self.drop_segment(elem(id)),
-            _ => unreachable!("{operator:?} uses no record"),
-        }
-        None
+    pub(super) fn memory_size(&mut self, memory: MemoryId) -> VReg {
+        let bytes = op(MOV.wide()).rm(self.memory_len(memory)).gpr(self);
+        self.shift_by(SHR_IMM, Size::B64, bytes, PAGE_SIZE.ilog2())
+    }
+
+    pub(super) fn memory_grow(&mut self, memory: MemoryId, args: &[Value]) -> VReg {
+        let old_size = self.on_records(Helper::MemoryGrow, &[self.layout.memories[memory]], args);
+        op(MOV.sized(size_of_type(self.module.memories[memory].limits.index))).rm(old_size).gpr(self)
+    }
+
+    pub(super) fn table_size(&mut self, table: TableId) -> VReg {
+        op(MOV).rm(self.table_len(table)).gpr(self)
+    }
+
+    pub(super) fn table_grow(&mut self, table: TableId, args: &[Value]) -> VReg {
+        let old_size = self.on_records(Helper::TableGrow, &[self.layout.tables[table].record], args);
+        op(MOV.sized(size_of_type(self.module.tables[table].limits.index))).rm(old_size).gpr(self)
+    }
+
+    pub(super) fn table_get(&mut self, table: TableId, index: Value) -> VReg {
+        let index = self.checked_index(table, index, Trap::TableOutOfBounds);
+        op(MOV.wide()).rm(self.element(table, index)).gpr(self)
+    }
+
+    pub(super) fn table_set(&mut self, table: TableId, index: Value, reference: Value) {
+        let index = self.checked_index(table, index, Trap::TableOutOfBounds);
+        op(MOV_STORE.wide()).rm(self.element(table, index)).reg(self.reg(reference)).run(self);
     }
 
     /// The start of a record.
@@ -66,7 +51,7 @@ impl Selector<'_> {
         }
     }
 
-    fn pointer(&mut self, record: Record) -> VReg {
+    pub(super) fn pointer(&mut self, record: Record) -> VReg {
         let (opcode, offset) = match record {
             Record::Own(offset) => (LEA, offset),
             Record::Imported(import) => (MOV, self.layout.import(import)),
@@ -82,8 +67,9 @@ impl Selector<'_> {
     pub(super) fn memory_measured(&self, pages: Value, shift: Value) -> Option<MemoryId> {
         let (Family::ExtendU, &[pages]) = self.function.as_prim(pages)? else { return None };
         let Op::MemorySize(memory) = self.function.op(pages) else { return None };
-        (self.function.int(shift)? == i64::from(PAGE_SIZE.ilog2()) && self.facts.epoch(pages) == self.epoch)
-            .then_some(memory)
+        let is_in_bytes = self.function.int(shift)? == i64::from(PAGE_SIZE.ilog2());
+        let cannot_have_grown = self.facts.epoch(pages) == self.epoch;
+        (is_in_bytes && cannot_have_grown).then_some(memory)
     }
 
     fn table_len(&mut self, table: TableId) -> Mem<VReg> {
@@ -118,7 +104,7 @@ impl Selector<'_> {
         Mem::indexed(base, index, size_of::<Ref>().ilog2() as u8)
     }
 
-    fn drop_segment(&mut self, segment: Record) {
+    pub(super) fn drop_segment(&mut self, segment: Record) {
         op(MOV_IMM.wide()).rm(self.record(segment).plus(offset_of!(Segment, len))).run(self);
     }
 
@@ -130,7 +116,7 @@ impl Selector<'_> {
     }
 
     /// As `on_records`, for a helper that says whether its range was in bounds.
-    fn on_range(&mut self, helper: Helper, records: &[Record], args: &[Value]) {
+    pub(super) fn on_range(&mut self, helper: Helper, records: &[Record], args: &[Value]) {
         let in_bounds = self.on_records(helper, records, args);
         op(TEST.sized(Size::B8)).reg(in_bounds).rm(in_bounds).run(self);
         let trap =

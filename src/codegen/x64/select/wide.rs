@@ -17,7 +17,7 @@ impl Selector<'_> {
         let is_low_half = function.op(before) == Op::Prim(Prim::I64Mul)
             && function.args(before) == args
             && self.is_near(before);
-        let low = self.demanded[before.index()].take_if(|_| is_low_half);
+        let low = if is_low_half { self.demanded[before].take() } else { None };
 
         let high = self.temporary(Class::Gpr);
         let operands = [

@@ -1,0 +1,243 @@
+//! An image's data: laying out the record of each memory, global, tag, segment and table, and filling it in.
+//! Linear in the module and in the data.
+
+mod contents;
+mod dispatch;
+mod layout;
+mod limits;
+mod usage;
+
+use std::mem::offset_of;
+
+use anyhow::Result;
+use cranelift_entity::EntityRef;
+
+use self::contents::POINTER;
+pub use self::contents::{Data, Target};
+pub use self::layout::{DataLayout, Glue, Record, TablePlace, routine_of};
+pub use self::limits::check_initial_sizes;
+use self::usage::Usage;
+use super::image::{Addressing, Linkage};
+use super::instantiate::Initial;
+use super::machine::asm::DataOffset;
+use crate::analysis::TableFacts;
+use crate::ir::{
+    self, FuncId, GlobalSource, ImportIndex, Init, MemoryId, Module, Program, TableId, Type, TypeId,
+};
+use crate::runtime::abi::{
+    self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_MEMORY_LEN, MAX_TABLE_LEN, PAGE_SIZE, Root, Segment, Slot,
+};
+
+struct Builder<'a> {
+    module: &'a Module,
+    layout: DataLayout,
+    data: Data,
+}
+
+pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Result<(DataLayout, Data)> {
+    let module = &program.module;
+    let layout = DataLayout {
+        type_ids: linkage.type_ids.clone(),
+        function_count: module.funcs.len(),
+        ..DataLayout::default()
+    };
+    let mut builder = Builder { module, layout, data: Data::default() };
+    let helpers = Helper::ALL.map(Target::Helper).into_iter();
+    let imports = (0..module.imports.len() as ImportIndex).map(Target::Import);
+    builder.data.add_pointers(helpers.chain(imports));
+    builder.add_memories(linkage.addressing);
+    builder.add_globals();
+    builder.add_tags();
+    builder.add_segments(initial);
+    limits::check_data_size(&builder.data)?;
+
+    let usage = Usage::of(program);
+    let exported = program.live_exports().filter_map(|export| export.entity.func());
+    for func in exported.chain(usage.referenced.iter().copied()) {
+        builder.func_ref(func);
+    }
+    builder.add_tables(program, initial, usage)?;
+    Ok((builder.layout, builder.data))
+}
+
+/// Whether a memory can lie at `FIXED_BASE`, where there is room for one 32-bit memory of our own.
+fn can_be_fixed(id: MemoryId, memory: &ir::Memory) -> bool {
+    id.index() == 0
+        && memory.import.is_none()
+        && memory.limits.index == Type::I32
+        && memory.limits.min <= FIXED_MAX_PAGES
+}
+
+impl Builder<'_> {
+    fn add_memories(&mut self, addressing: Addressing) {
+        for (id, memory) in self.module.memories.iter() {
+            if let Some(import) = memory.import {
+                self.layout.memories.push(Record::Imported(import));
+                continue;
+            }
+            let mut max_pages = memory.max_pages().min(MAX_MEMORY_LEN / PAGE_SIZE);
+            if addressing == Addressing::Fixed && can_be_fixed(id, memory) {
+                self.layout.fixed_memory = Some(id);
+                max_pages = max_pages.min(FIXED_MAX_PAGES);
+            }
+            let record = self.data.reserve(size_of::<abi::Memory>());
+            self.data.write_word(record.plus(offset_of!(abi::Memory, len)), memory.limits.min * PAGE_SIZE);
+            self.data.write_word(record.plus(offset_of!(abi::Memory, max_len)), max_pages * PAGE_SIZE);
+            self.layout.memories.push(Record::Own(record));
+        }
+    }
+
+    fn add_globals(&mut self) {
+        for global in self.module.globals.values() {
+            let record = match &global.source {
+                GlobalSource::Import(import) => Record::Imported(*import),
+                GlobalSource::Init(init) => {
+                    let slot = self.data.reserve(size_of::<Slot>());
+                    self.initialize(slot, init);
+                    if global.ty.top() == Type::ExnRef {
+                        self.data.roots.push(Root { record: slot.as_u32(), is_table: 0 });
+                    }
+                    Record::Own(slot)
+                }
+            };
+            self.layout.globals.push(record);
+        }
+    }
+
+    fn add_tags(&mut self) {
+        self.layout.exceptions = self.data.add_pointers([Target::Exceptions]);
+        for tag in self.module.tags.values() {
+            let record = match tag.import {
+                Some(import) => Record::Imported(import),
+                None => {
+                    // A tag is known by its record's address, which the record holds as an import's slot would.
+                    let record = self.data.reserve(POINTER);
+                    self.data.write_pointer(record, Target::Data(record));
+                    Record::Own(record)
+                }
+            };
+            self.layout.tags.push(record);
+        }
+    }
+
+    /// Writes a value at `at`, unless the instantiating function is to compute it.
+    fn initialize(&mut self, at: DataOffset, init: &Init) {
+        match *init {
+            Init::Const(constant) => {
+                let bytes = constant.ty().bits() as usize / 8;
+                self.data.write(at, &constant.bits().to_le_bytes()[..bytes]);
+            }
+            Init::Func(func) => {
+                let func_ref = self.func_ref(func);
+                self.data.write_pointer(at, Target::Data(func_ref));
+            }
+            Init::Computed(_) => {}
+        }
+    }
+
+    /// The function's `FuncRef`, which is added if it is the first to be asked for.
+    fn func_ref(&mut self, func: FuncId) -> DataOffset {
+        if let Some(&record) = self.layout.func_refs.get(&func) {
+            return record;
+        }
+        let record = self.data.reserve(size_of::<FuncRef>());
+        let type_id = self.layout.type_ids[self.module.funcs[func].ty.index()];
+        self.data.write_pointer(record.plus(offset_of!(FuncRef, code)), Target::Routine(routine_of(func)));
+        self.data.write(record.plus(offset_of!(FuncRef, type_id)), &type_id.to_le_bytes());
+        self.layout.func_refs.insert(func, record);
+        record
+    }
+
+    fn add_segments(&mut self, initial: &Initial) {
+        // Empty segments, which are most of them, share one record.
+        let empty = self.data.reserve(size_of::<Segment>());
+        for segment in self.module.datas.values() {
+            let (record, contents) = self.add_segment(segment.bytes.len(), 1).unwrap_or((empty, empty));
+            self.data.write(contents, &segment.bytes);
+            self.layout.datas.push(record);
+        }
+        let mut computed = initial.items.iter().peekable();
+        for (id, segment) in self.module.elems.iter() {
+            let (record, contents) = self.add_segment(segment.items.len(), POINTER).unwrap_or((empty, empty));
+            for (index, item) in segment.items.iter().enumerate() {
+                self.initialize(contents.plus(index * POINTER), item);
+            }
+            // The instantiating function fills in a computed item by setting the global that stands for it.
+            while let Some(&(global, _, index)) = computed.next_if(|(_, elem, _)| *elem == id) {
+                if index < segment.items.len() {
+                    self.layout.globals[global] = Record::Own(contents.plus(index * POINTER));
+                }
+            }
+            self.layout.elems.push(record);
+        }
+    }
+
+    /// Adds the record of a segment that is not empty, and room for its items. Returns where the two are.
+    fn add_segment(&mut self, len: usize, item_bytes: usize) -> Option<(DataOffset, DataOffset)> {
+        if len == 0 {
+            return None;
+        }
+        let record = self.data.reserve(size_of::<Segment>());
+        let contents = self.data.reserve(len * item_bytes);
+        self.data.write_pointer(record.plus(offset_of!(Segment, base)), Target::Data(contents));
+        self.data.write_word(record.plus(offset_of!(Segment, len)), len as u64);
+        Some((record, contents))
+    }
+
+    fn add_tables(&mut self, program: &Program, initial: &Initial, usage: Usage) -> Result<()> {
+        let facts = TableFacts::of(program);
+        for (table, ty) in dispatch::choose_arrays(self.module, &usage, &facts, initial) {
+            self.add_dispatch_array(table, ty, &initial.tables[table]);
+        }
+        let mut read_tables = usage.read_tables;
+        for &(table, ty) in usage.indirect_calls.keys() {
+            if !self.layout.dispatch_arrays.contains_key(&(table, ty)) {
+                read_tables.insert(table);
+            }
+        }
+        for id in self.module.tables.keys() {
+            let needs_elements = read_tables.contains(id) || !facts[id].constant;
+            self.add_table(id, facts[id], if needs_elements { &initial.tables[id] } else { &[] });
+            limits::check_data_size(&self.data)?;
+        }
+        Ok(())
+    }
+
+    fn add_dispatch_array(&mut self, table: TableId, ty: TypeId, elements: &[Option<FuncId>]) {
+        let routine = |index: usize| match elements.get(index) {
+            Some(&Some(func)) if self.module.funcs[func].ty == ty => routine_of(func),
+            Some(Some(_)) => self.layout.glue(Glue::Mismatch),
+            Some(None) | None => self.layout.glue(Glue::Uninitialized),
+        };
+        let len = self.module.tables[table].limits.min as usize;
+        let array = self.data.add_pointers((0..len).map(routine).map(Target::Routine));
+        self.layout.dispatch_arrays.insert((table, ty), array);
+    }
+
+    fn add_table(&mut self, id: TableId, facts: TableFacts, contents: &[Option<FuncId>]) {
+        let ir::Table { element, limits, import, .. } = self.module.tables[id];
+        if let Some(import) = import {
+            self.layout.tables.push(TablePlace { record: Record::Imported(import), fixed_elements: None });
+            return;
+        }
+        for &func in contents.iter().flatten() {
+            self.func_ref(func);
+        }
+        let record = self.data.reserve(size_of::<abi::Table>());
+        let elements = self.data.reserve(limits.min as usize * POINTER);
+        let max_len = limits.max.unwrap_or(u64::MAX).min(MAX_TABLE_LEN);
+        self.data.write_pointer(record.plus(offset_of!(abi::Table, base)), Target::Data(elements));
+        self.data.write_word(record.plus(offset_of!(abi::Table, len)), limits.min);
+        self.data.write_word(record.plus(offset_of!(abi::Table, max_len)), max_len);
+        for (index, &func) in contents.iter().enumerate() {
+            if let Some(func) = func {
+                self.initialize(elements.plus(index * POINTER), &Init::Func(func));
+            }
+        }
+        if element.top() == Type::ExnRef {
+            self.data.roots.push(Root { record: record.as_u32(), is_table: 1 });
+        }
+        let fixed_elements = if facts.fixed_size { Some(elements) } else { None };
+        self.layout.tables.push(TablePlace { record: Record::Own(record), fixed_elements });
+    }
+}

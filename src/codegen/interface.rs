@@ -1,0 +1,63 @@
+//! Describing an image to its loader: how to instantiate it, and where its exports, memories and tables are.
+
+use rustc_hash::FxHashMap;
+
+use super::data::{DataLayout, Record, routine_of};
+use super::image::{Address, Call, Export, MemoryPlan};
+use super::instantiate::Initial;
+use super::link::{Interface, Placement};
+use super::machine::asm::RoutineId;
+use crate::ir::{self, Entity, FuncId, Module, TypeId};
+
+pub struct Describer<'a> {
+    pub module: &'a Module,
+    pub layout: &'a DataLayout,
+    pub placement: &'a Placement,
+    /// The routine through which the host calls functions of each type.
+    pub entries: &'a FxHashMap<TypeId, RoutineId>,
+}
+
+impl Describer<'_> {
+    pub fn describe(&self, initial: &Initial, exports: Vec<ir::Export>) -> Interface {
+        let mut tables = vec![];
+        for table in self.layout.tables.values() {
+            if let Record::Own(record) = table.record {
+                tables.push(self.placement.data(record));
+            }
+        }
+        let mut memories = vec![];
+        for (id, &record) in self.layout.memories.iter() {
+            if let Record::Own(record) = record {
+                memories.push(MemoryPlan {
+                    record: self.placement.data(record),
+                    fixed: self.layout.fixed_memory == Some(id),
+                    contents: initial.contents(id),
+                });
+            }
+        }
+        let exports = exports.into_iter().map(|export| self.export(export)).collect();
+        Interface { instantiate: self.call(initial.function), exports, memories, tables }
+    }
+
+    fn export(&self, export: ir::Export) -> Export {
+        let record = match export.entity {
+            Entity::Func(func) => Record::Own(self.layout.func_refs[&func]),
+            Entity::Table(table) => self.layout.tables[table].record,
+            Entity::Memory(memory) => self.layout.memories[memory],
+            Entity::Global(global) => self.layout.globals[global],
+            Entity::Tag(tag) => self.layout.tags[tag],
+        };
+        let record = match record {
+            Record::Own(offset) => Address::Image(self.placement.data(offset)),
+            Record::Imported(import) => Address::Import(import),
+        };
+        Export { name: export.name, record, call: export.entity.func().map(|func| self.call(func)) }
+    }
+
+    fn call(&self, func: FuncId) -> Call {
+        Call {
+            entry: self.placement.routine(self.entries[&self.module.funcs[func].ty]),
+            code: self.placement.routine(routine_of(func)),
+        }
+    }
+}

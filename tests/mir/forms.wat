@@ -1,0 +1,18 @@
+(module
+  (type $unary (func (param i32) (result i32)))
+  (memory 1)
+  (table funcref (elem $folded_loads_keep_their_positions))
+  (tag $oops)
+  ;; The comparison and the conditional move each do a load, and so each has the position of its own load.
+  (func $folded_loads_keep_their_positions (param i32) (result i32)
+    (select (i32.load (local.get 0)) (local.get 0) (i32.load offset=4 (local.get 0))))
+  (func $addresses (param i32 i32 f32)
+    (f32.store (i32.add (local.get 0) (i32.shl (local.get 1) (i32.const 2)))
+      (f32.add (local.get 2) (f32.const 1))))
+  (func $fixed_registers (param i32 i32) (result i32)
+    (return_call_indirect (type $unary) (i32.div_u (local.get 0) (local.get 1)) (local.get 1)))
+  (func $exits (param i32) (result i32)
+    (block (block (block (block (block (br_table 0 1 2 3 4 (local.get 0))) (return (i32.const 7))) unreachable)
+      (try_table (catch $oops 1) (drop (call $fixed_registers (local.get 0) (i32.const 3)))))
+      (throw $oops))
+    (local.get 0)))
