@@ -20,7 +20,10 @@ pub struct Clause {
 impl Clause {
     /// The clause as an operand of [`Op::Caught`].
     pub fn to_const(self) -> Const {
-        let tag = self.tag.map_or(-1, |tag| tag.index() as i64);
+        let tag = match self.tag {
+ Some(tag) => tag.index() as i64,
+ None => -1,
+ };
         Const::int(Type::I32, tag << 1 | i64::from(self.keeps_exception))
     }
 

@@ -10,7 +10,7 @@ use super::{Const, Family, Op, Prim, Shape, Type};
 pub fn fold(op: Op, args: &[Const]) -> Option<Const> {
     match op {
         Op::Prim(prim) => evaluate(prim, args),
-        Op::Select => Some(args[usize::from(args[2].bits() == 0)]),
+        Op::Select => Some(if args[2].bits() != 0 { args[0] } else { args[1] }),
         Op::MulHigh { signed } => {
             let extend = |arg: Const| if signed { arg.signed() as u128 } else { arg.bits() };
             Some(Const::new(Type::I64, extend(args[0]).wrapping_mul(extend(args[1])) >> 64))
@@ -68,8 +68,11 @@ pub fn evaluate(prim: Prim, args: &[Const]) -> Option<Const> {
             }
         })
     };
-    (0..to.lanes())
-        .try_fold(Const::zero(to.ty()), |result, i| Some(with_lane(result, to, i, result_lane(i)?)))
+    let mut result = Const::zero(to.ty());
+    for i in 0..to.lanes() {
+        result = with_lane(result, to, i, result_lane(i)?);
+    }
+    Some(result)
 }
 
 /// Lane `i` of the result of a relaxed operator, if every engine must agree on it.
@@ -77,13 +80,21 @@ fn relaxed(family: Family, i: u32, lane: impl Fn(usize, u32) -> Lane) -> Option<
     use Family::*;
     let a = lane(0, i);
     let dot = |count: u32| -> Option<u64> {
-        let product = |j| (lane(1, j).signed() >= 0).then(|| lane(0, j).signed() * lane(1, j).signed());
-        (i * count..(i + 1) * count).map(product).sum::<Option<i64>>().map(|sum| sum as u64)
+        let mut sum = 0;
+        for j in i * count..(i + 1) * count {
+            // Engines differ on whether the second factor is signed.
+            if lane(1, j).signed() < 0 {
+                return None;
+            }
+            sum += lane(0, j).signed() * lane(1, j).signed();
+        }
+        Some(sum as u64)
     };
     match family {
         RelaxedSwizzle => match lane(1, i).bits {
             index @ ..16 => Some(lane(0, index as u32).bits),
-            index => (index >= 128).then_some(0),
+            128.. => Some(0),
+            _ => None,
         },
         RelaxedTruncS => on_floats(TruncS, a, a, 32),
         RelaxedTruncU => on_floats(TruncU, a, a, 32),
@@ -96,11 +107,13 @@ fn relaxed(family: Family, i: u32, lane: impl Fn(usize, u32) -> Lane) -> Option<
             } else {
                 (x.mul_add(y, z).to_bits(), (x * y + z).to_bits())
             };
-            (fused == unfused && !Lane { bits: fused, ..a }.float().is_nan()).then_some(fused)
+            let is_nan = Lane { bits: fused, ..a }.float().is_nan();
+            if fused == unfused && !is_nan { Some(fused) } else { None }
         }
         RelaxedLaneselect => match lane(2, i).signed() {
             -1 => Some(a.bits),
-            mask => (mask == 0).then_some(lane(1, i).bits),
+            0 => Some(lane(1, i).bits),
+            _ => None,
         },
         RelaxedMin | RelaxedMax if a.float() == lane(1, i).float() && a.bits != lane(1, i).bits => None,
         RelaxedMin => on_floats(FMin, a, lane(1, i), a.width),
@@ -253,7 +266,7 @@ fn on_floats(family: Family, a: Lane, b: Lane, result_bits: u32) -> Option<u64> 
         TruncSatS | TruncSatU => return Some(saturate(x as i128, result_bits, family == TruncSatS)),
         TruncS | TruncU => {
             let (low, high) = truncation_bounds(Type::F64, result_bits, family == TruncS);
-            return (low < x && x < high).then_some(x as i128 as u64);
+            return if low < x && x < high { Some(x as i128 as u64) } else { None };
         }
         FMin | FMax if x.is_nan() || y.is_nan() => return None,
         FMin => std::cmp::min_by(x, y, f64::total_cmp),
@@ -270,8 +283,10 @@ fn on_floats(family: Family, a: Lane, b: Lane, result_bits: u32) -> Option<u64> 
         Demote | Promote => x,
         _ => unreachable!("{family:?} does not take floating-point lanes"),
     };
-    (!number.is_nan())
-        .then(|| if result_bits == 32 { (number as f32).to_bits().into() } else { number.to_bits() })
+    if number.is_nan() {
+        return None;
+    }
+    Some(if result_bits == 32 { (number as f32).to_bits().into() } else { number.to_bits() })
 }
 
 fn saturate(value: i128, bits: u32, signed: bool) -> u64 {

@@ -62,8 +62,10 @@ impl Module {
 
     /// The id of `signature`, which is added if it is new. Linear in the number of types.
     pub fn intern(&mut self, signature: Signature) -> TypeId {
-        let known = self.types.iter().find_map(|(id, other)| (*other == signature).then_some(id));
-        known.unwrap_or_else(|| self.types.push(signature))
+        match self.types.iter().find(|&(_, known)| *known == signature) {
+            Some((id, _)) => id,
+            None => self.types.push(signature),
+        }
     }
 
     /// The function's name from the name section, or else one made from its index in the input.

@@ -118,7 +118,8 @@ impl Family {
     }
 
     fn partner(self, pairs: &[(Family, Family)]) -> Option<Family> {
-        pairs.iter().find_map(|&(a, b)| (self == a).then_some(b).or((self == b).then_some(a)))
+        let &(a, b) = pairs.iter().find(|&&(a, b)| self == a || self == b)?;
+        Some(if self == a { b } else { a })
     }
 
     pub fn is_integer_comparison(self) -> bool {
@@ -575,5 +576,6 @@ prims! {
     F64x2RelaxedMax "f64x2.relaxed_max" RelaxedMax (F64x2 F64x2) -> F64x2;
     I16x8RelaxedQ15mulrS "i16x8.relaxed_q15mulr_s" RelaxedQ15MulrS (I16x8 I16x8) -> I16x8;
     I16x8RelaxedDotI8x16I7x16S "i16x8.relaxed_dot_i8x16_i7x16_s" RelaxedDot (I8x16 I8x16) -> I16x8;
-    I32x4RelaxedDotI8x16I7x16AddS "i32x4.relaxed_dot_i8x16_i7x16_add_s" RelaxedDotAdd (I8x16 I8x16 I32x4) -> I32x4;
+    I32x4RelaxedDotI8x16I7x16AddS "i32x4.relaxed_dot_i8x16_i7x16_add_s"
+        RelaxedDotAdd (I8x16 I8x16 I32x4) -> I32x4;
 }

@@ -20,27 +20,38 @@ pub enum Heap {
     Signature(TypeId),
 }
 
-impl Heap {
-    /// For each hierarchy: its top type, the heap of that type, and the heap that holds nothing.
-    const HIERARCHIES: [(Type, Heap, Heap); 3] = [
-        (Type::FuncRef, Heap::Func, Heap::NoFunc),
-        (Type::ExternRef, Heap::Extern, Heap::NoExtern),
-        (Type::ExnRef, Heap::Exn, Heap::NoExn),
-    ];
+/// The heaps that can stand for each other lie between a top and a bottom.
+#[derive(Clone, Copy)]
+struct Hierarchy {
+    /// The nullable reference to `top`.
+    top_type: Type,
+    top: Heap,
+    /// The heap that holds nothing.
+    bottom: Heap,
+}
 
-    fn hierarchy(self) -> (Type, Heap, Heap) {
-        let found = Heap::HIERARCHIES.into_iter().find(|&(_, top, bottom)| self == top || self == bottom);
-        found.unwrap_or(Heap::HIERARCHIES[0])
+const FUNCTIONS: Hierarchy = Hierarchy { top_type: Type::FuncRef, top: Heap::Func, bottom: Heap::NoFunc };
+const EXTERNS: Hierarchy = Hierarchy { top_type: Type::ExternRef, top: Heap::Extern, bottom: Heap::NoExtern };
+const EXCEPTIONS: Hierarchy = Hierarchy { top_type: Type::ExnRef, top: Heap::Exn, bottom: Heap::NoExn };
+const HIERARCHIES: [Hierarchy; 3] = [FUNCTIONS, EXTERNS, EXCEPTIONS];
+
+impl Heap {
+    fn hierarchy(self) -> Hierarchy {
+        match self {
+            Heap::Func | Heap::NoFunc | Heap::Signature(_) => FUNCTIONS,
+            Heap::Extern | Heap::NoExtern => EXTERNS,
+            Heap::Exn | Heap::NoExn => EXCEPTIONS,
+        }
     }
 
     /// The empty heap of this one's hierarchy.
     pub fn bottom(self) -> Heap {
-        self.hierarchy().2
+        self.hierarchy().bottom
     }
 
     /// The least heap that includes two of one hierarchy.
     pub fn join(self, other: Heap) -> Heap {
-        let (_, top, bottom) = self.hierarchy();
+        let Hierarchy { top, bottom, .. } = self.hierarchy();
         match (self, other) {
             _ if self == other || other == bottom => self,
             _ if self == bottom => other,
@@ -62,7 +73,7 @@ impl Heap {
     }
 
     fn abstract_heaps() -> impl Iterator<Item = Heap> {
-        Heap::HIERARCHIES.into_iter().flat_map(|(_, top, bottom)| [top, bottom])
+        HIERARCHIES.into_iter().flat_map(|hierarchy| [hierarchy.top, hierarchy.bottom])
     }
 }
 
@@ -89,7 +100,7 @@ impl Narrow {
 
 impl From<Reference> for Type {
     fn from(Reference { heap, nullable }: Reference) -> Type {
-        let (top_type, top, _) = heap.hierarchy();
+        let Hierarchy { top_type, top, .. } = heap.hierarchy();
         let [bytes @ .., _] = (heap.number() << 1 | u32::from(nullable)).to_le_bytes();
         if nullable && heap == top { top_type } else { Type::Narrow(Narrow(bytes)) }
     }
@@ -100,13 +111,13 @@ impl Type {
         if let Type::Narrow(narrow) = self {
             return Some(narrow.unpack());
         }
-        let (_, heap, _) = Heap::HIERARCHIES.into_iter().find(|&(top, ..)| top == self)?;
-        Some(Reference { heap, nullable: true })
+        let hierarchy = HIERARCHIES.into_iter().find(|hierarchy| hierarchy.top_type == self)?;
+        Some(Reference { heap: hierarchy.top, nullable: true })
     }
 
     /// Its greatest supertype, which is what a value of it has in a function.
     pub fn top(self) -> Type {
-        if let Type::Narrow(narrow) = self { narrow.unpack().heap.hierarchy().0 } else { self }
+        if let Type::Narrow(narrow) = self { narrow.unpack().heap.hierarchy().top_type } else { self }
     }
 
     pub fn excludes_null(self) -> bool {
@@ -115,7 +126,10 @@ impl Type {
 
     /// Its least supertype that has a default value.
     pub fn with_null(self) -> Type {
-        self.as_reference().map_or(self, |reference| Reference { nullable: true, ..reference }.into())
+        match self.as_reference() {
+            Some(reference) => Reference { nullable: true, ..reference }.into(),
+            None => self,
+        }
     }
 
     /// The type of the functions that it refers to, if they have only one.

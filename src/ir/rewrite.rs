@@ -29,7 +29,7 @@ impl Substitution {
         }
     }
 
-    fn is_replaced(&self, value: Value) -> bool {
+    pub fn is_replaced(&self, value: Value) -> bool {
         !self.0.is_leader(value)
     }
 }

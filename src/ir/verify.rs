@@ -46,43 +46,47 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                 self.available(arg, block)?;
             }
             ensure!(function.position(inst).is_known(), "{inst} has no position");
-            match function.op(inst) {
-                Op::Result(position) => {
-                    let call = last_call.filter(|&call| function.args(inst) == [call]);
-                    let signature = call.and_then(|call| self.module.callee_signature(function.op(call)));
-                    let ty = signature
-                        .filter(|s| s.results.len() > 1)
-                        .and_then(|s| s.results.get(position as usize));
-                    ensure!(
-                        ty.is_some() && ty.map(|ty| ty.top()) == function.result_type(inst),
-                        "{inst} is no result of a call"
-                    );
+            let op = function.op(inst);
+            let checked = match op {
+                Op::Result(position) => self.result(inst, position, last_call),
+                _ if op.is_call_suffix() => self.call_suffix(inst, last_call.take(), results),
+                _ => {
+                    last_call = if op.is_call() || op.is_throw() { Some(inst) } else { None };
+                    self.inst(inst)
                 }
-                op if op.is_call_suffix() => {
-                    let (call, clauses) =
-                        function.args(inst).split_first().context("a suffix has no call")?;
-                    ensure!(last_call.take() == Some(*call), "{inst} does not follow its call");
-                    ensure!(
-                        clauses.iter().all(|&clause| function.int(clause).is_some()),
-                        "a clause of {inst} is not constant"
-                    );
-                    let returned = self
-                        .module
-                        .callee_signature(function.op(*call))
-                        .map(|callee| callee.map(Type::top).results);
-                    ensure!(
-                        op != Op::Tail || returned.as_deref() == Some(results),
-                        "the results of tail call {call} are wrong"
-                    );
-                }
-                op => {
-                    self.inst(inst).with_context(|| format!("at {inst}"))?;
-                    last_call = (op.is_call() || op.is_throw()).then_some(inst);
-                }
-            }
+            };
+            checked.with_context(|| format!("at {inst}"))?;
             self.define(inst, block)?;
         }
+        self.exit(block, results)
+    }
 
+    /// `last_call` is the call or throw just before `inst`, with only its results in between.
+    fn result(&self, inst: Value, position: u32, last_call: Option<Value>) -> Result<()> {
+        let call = last_call.context("a result does not follow a call")?;
+        ensure!(self.function.args(inst) == [call], "a result does not follow its call");
+        let signature = self.module.callee_signature(self.function.op(call)).context("a throw has no result")?;
+        ensure!(signature.results.len() > 1, "the call does not have several results");
+        let ty = signature.results.get(position as usize).context("the call has no such result")?;
+        ensure!(self.function.result_type(inst) == Some(ty.top()), "the type is not {ty}");
+        Ok(())
+    }
+
+    fn call_suffix(&self, inst: Value, last_call: Option<Value>, results: &[Type]) -> Result<()> {
+        let function = self.function;
+        let (&call, clauses) = function.args(inst).split_first().context("a suffix has no call")?;
+        ensure!(last_call == Some(call), "a suffix does not follow its call");
+        ensure!(clauses.iter().all(|&clause| function.int(clause).is_some()), "a clause is not constant");
+        if function.op(inst) == Op::Tail {
+            let callee = self.module.callee_signature(function.op(call)).context("a throw is no tail call")?;
+            ensure!(callee.map(Type::top).results == results, "the results of the tail call are wrong");
+        }
+        Ok(())
+    }
+
+    fn exit(&self, block: Block, results: &[Type]) -> Result<()> {
+        let function = self.function;
+        let data = &function.blocks[block];
         for value in function.exit_uses(block) {
             self.available(value, block)?;
         }

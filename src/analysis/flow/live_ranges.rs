@@ -104,7 +104,9 @@ impl SpanSet {
         if self.len() < other.len() {
             std::mem::swap(self, &mut other);
         }
-        other.take().into_iter().for_each(|span| self.insert(span));
+        for span in other.take() {
+ self.insert(span);
+ }
     }
 
     pub fn overlaps(&self, span: Span) -> bool {
@@ -161,10 +163,9 @@ mod tests {
         }
         assert!(matches!(set, SpanSet::Tree(_)));
         let mut expected = Spans::new();
-        (0..)
-            .zip(bitmap)
-            .filter(|&(_, bit)| bit)
-            .for_each(|(point, _)| Span::at(point).append_to(&mut expected));
+        for point in (0..bitmap.len()).filter(|&point| bitmap[point]) {
+            Span::at(point as Point).append_to(&mut expected);
+        }
         assert_eq!(set.take(), expected);
     }
 }

@@ -29,8 +29,9 @@ pub struct Liveness<'a> {
     cfg: &'a Cfg,
     /// Counts the variables traced.
     variable: u32,
-    /// For each block, the last variable that was live on entry and the last that was live on exit.
-    last: Vec<[u32; 2]>,
+    /// For each block's index, the last variable that was live on entry, and the last that was live on exit.
+    last_live_in: Vec<u32>,
+    last_live_out: Vec<u32>,
     stack: Vec<Block>,
     budget: usize,
     /// The target and the source of each edge that goes back, sorted.
@@ -44,7 +45,8 @@ impl<'a> Liveness<'a> {
         Liveness {
             cfg,
             variable: 0,
-            last: vec![[0; 2]; cfg.block_count()],
+            last_live_in: vec![0; cfg.block_count()],
+ last_live_out: vec![0; cfg.block_count()],
             stack: vec![],
             budget: SPARE_STEPS + STEPS * cfg.edge_count(),
             back_edges: edges.filter(|(target, source)| target <= source).collect(),
@@ -63,9 +65,10 @@ impl<'a> Liveness<'a> {
         self.stack.extend(uses);
         let last_use = self.stack.iter().copied().fold(definition, Block::max);
         while let Some(block) = self.stack.pop() {
-            if block == definition || !self.mark(block, 0) {
+            if block == definition || self.last_live_in[block.index()] == self.variable {
                 continue;
             }
+            self.last_live_in[block.index()] = self.variable;
             let Some(budget) = self.budget.checked_sub(self.cfg.preds(block).len()) else {
                 self.stack.clear();
                 return report(Live::Until(self.horizon(definition, last_use)));
@@ -73,7 +76,8 @@ impl<'a> Liveness<'a> {
             self.budget = budget;
             report(Live::In(block));
             for pred in self.cfg.preds(block) {
-                if self.mark(pred.block, 1) {
+                if self.last_live_out[pred.block.index()] != self.variable {
+                    self.last_live_out[pred.block.index()] = self.variable;
                     report(Live::Out(pred.block));
                     self.stack.push(pred.block);
                 }
@@ -96,10 +100,5 @@ impl<'a> Liveness<'a> {
             horizon = horizon.max(source);
         }
         horizon
-    }
-
-    /// Marks one side of `block`, and says whether that is news.
-    fn mark(&mut self, block: Block, side: usize) -> bool {
-        std::mem::replace(&mut self.last[block.index()][side], self.variable) != self.variable
     }
 }

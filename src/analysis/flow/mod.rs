@@ -6,3 +6,5 @@ pub mod frequency;
 pub mod live_ranges;
 pub mod liveness;
 pub mod loops;
+#[cfg(test)]
+mod tests;

@@ -11,7 +11,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Const, Exit, Family, Function, Op, State, Value, fold};
+use crate::ir::{Block, Const, Edge, Exit, Family, Function, Op, Value, fold};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fact {
@@ -73,8 +73,13 @@ enum Task {
     Vary(Value),
 }
 
+// The solver packs each fact into 32 bits: one of these two marks, or the position of a constant.
 const UNREACHED: u32 = u32::MAX;
 const VARYING: u32 = u32::MAX - 1;
+
+fn is_constant(packed_fact: u32) -> bool {
+    packed_fact < VARYING
+}
 
 pub struct Solver<'a> {
     function: &'a Function,
@@ -105,7 +110,8 @@ impl<'a> Solver<'a> {
     pub fn fact(&self, value: Value) -> Fact {
         match self.facts[value.index()] {
             VARYING => Fact::Varying,
-            UNREACHED => self.function.constant(value).map_or(Fact::Unreached, Fact::Const),
+            UNREACHED if let Some(constant) = self.function.constant(value) => Fact::Const(constant),
+            UNREACHED => Fact::Unreached,
             position => Fact::Const(self.constants[position as usize]),
         }
     }
@@ -119,8 +125,12 @@ impl<'a> Solver<'a> {
         if let Fact::Const(constant) = lowered {
             self.facts[value.index()] = self.constants.len() as u32;
             self.constants.push(constant);
-        } else if std::mem::replace(&mut self.facts[value.index()], VARYING) != UNREACHED {
-            self.tasks.extend(self.users.remove(&value).into_iter().flatten());
+            return;
+        }
+        let was_constant = is_constant(self.facts[value.index()]);
+        self.facts[value.index()] = VARYING;
+        if was_constant && let Some(users) = self.users.remove(&value) {
+            self.tasks.extend(users);
         }
     }
 
@@ -134,15 +144,8 @@ impl<'a> Solver<'a> {
             match task {
                 Task::Advance(block) => self.advance(block, surroundings),
                 Task::Inst(site) => {
-                    let insts = &self.function.blocks[site.block].insts;
-                    let progress = &mut self.progress[site.block.index()];
-                    let waits = matches!(*progress, Progress::Before(next) if insts.get(next as usize) == Some(&site.inst));
-                    if self.inst(site, false, surroundings)
-                        && waits
-                        && let Progress::Before(next) = &mut self.progress[site.block.index()]
-                    {
-                        *next += 1;
-                        self.advance(site.block, surroundings);
+                    if self.inst(site, false, surroundings) {
+                        self.resume_after(site, surroundings);
                     }
                 }
                 Task::Exit(block) => self.exit(block, false, surroundings),
@@ -152,10 +155,22 @@ impl<'a> Solver<'a> {
     }
 
     pub fn finish(self) -> Solution {
-        let known = self.facts.iter().enumerate().filter(|&(_, &fact)| fact < VARYING);
-        let constants =
-            known.map(|(index, &fact)| (Value::new(index), self.constants[fact as usize])).collect();
+        let mut constants = vec![];
+        for (index, &fact) in self.facts.iter().enumerate() {
+            if is_constant(fact) {
+                constants.push((Value::new(index), self.constants[fact as usize]));
+            }
+        }
         Solution { constants, progress: self.progress }
+    }
+
+    /// Control now gets past `site`. If that is where it had stopped, it goes on.
+    fn resume_after(&mut self, site: Site, surroundings: &mut impl Surroundings) {
+        let Progress::Before(next) = self.progress[site.block.index()] else { return };
+        if self.function.blocks[site.block].insts.get(next as usize) == Some(&site.inst) {
+            self.progress[site.block.index()] = Progress::Before(next + 1);
+            self.advance(site.block, surroundings);
+        }
     }
 
     fn advance(&mut self, block: Block, surroundings: &mut impl Surroundings) {
@@ -172,7 +187,7 @@ impl<'a> Solver<'a> {
     /// The facts about `values`. If this is the `first` look, `user` is run again when one changes.
     fn read(&mut self, values: &[Value], user: Task, first: bool) -> Facts {
         for &value in values {
-            if first && self.facts[value.index()] < VARYING {
+            if first && is_constant(self.facts[value.index()]) {
                 self.users.entry(value).or_default().push(user);
             }
         }
@@ -182,11 +197,9 @@ impl<'a> Solver<'a> {
     /// Evaluates an instruction, and says whether control gets past it.
     fn inst(&mut self, site: Site, first: bool, surroundings: &mut impl Surroundings) -> bool {
         let (op, args) = (self.function.op(site.inst), self.function.args(site.inst));
-        let effects = op.effects();
-        let is_pure = effects.reads == State::Nothing && effects.writes == State::Nothing;
         let fact = if let Some(original) = surroundings.copy_of(site.inst) {
             self.read(&[original], Task::Inst(site), first)[0]
-        } else if !is_pure || matches!(op, Op::Result(_)) {
+        } else if !op.effects().is_repeatable() || matches!(op, Op::Result(_)) {
             let args = self.read(args, Task::Inst(site), first);
             surroundings.evaluate(site, &args, first)
         } else if args.iter().all(|arg| self.facts[arg.index()] == VARYING) {
@@ -214,17 +227,23 @@ impl<'a> Solver<'a> {
         let before = std::mem::replace(&mut self.progress[block.index()], progress);
         for (position, edge) in data.edges.iter().enumerate().rev() {
             if progress.takes(position) && !before.takes(position) {
-                for (&param, &arg) in function.params(edge.target).iter().zip(&function[edge.args]) {
-                    if self.facts[param.index()] != VARYING {
-                        let fact = self.read(&[arg], Task::Vary(param), true)[0];
-                        self.lower(param, fact);
-                    }
-                }
-                if self.progress[edge.target.index()] == Progress::Unreached {
-                    self.progress[edge.target.index()] = Progress::Before(0);
-                    self.tasks.push(Task::Advance(edge.target));
-                }
+                self.follow(edge);
             }
+        }
+    }
+
+    /// Takes an edge for the first time.
+    fn follow(&mut self, edge: &Edge) {
+        let function = self.function;
+        for (&param, &arg) in function.params(edge.target).iter().zip(&function[edge.args]) {
+            if self.facts[param.index()] != VARYING {
+                let fact = self.read(&[arg], Task::Vary(param), true)[0];
+                self.lower(param, fact);
+            }
+        }
+        if self.progress[edge.target.index()] == Progress::Unreached {
+            self.progress[edge.target.index()] = Progress::Before(0);
+            self.tasks.push(Task::Advance(edge.target));
         }
     }
 }
@@ -246,7 +265,7 @@ pub struct Solution {
 fn evaluate(op: Op, args: &[Fact]) -> Fact {
     let is_zero = |arg: &Fact| matches!(arg, Fact::Const(constant) if constant.bits() == 0);
     match (op, args) {
-        (Op::Select, &[a, b, condition @ Fact::Const(_)]) => [a, b][usize::from(is_zero(&condition))],
+        (Op::Select, &[a, b, Fact::Const(condition)]) => if condition.bits() != 0 { a } else { b },
         (Op::Select, &[mut a, b, _]) => {
             a.meet(b);
             a
@@ -258,9 +277,15 @@ fn evaluate(op: Op, args: &[Fact]) -> Fact {
             zero
         }
         _ => {
-            let constant = |arg: &Fact| if let Fact::Const(constant) = *arg { Some(constant) } else { None };
-            let constants: Option<SmallVec<[Const; 3]>> = args.iter().map(constant).collect();
-            constants.and_then(|constants| fold(op, &constants)).map_or(Fact::Varying, Fact::Const)
+            let mut constants = SmallVec::<[Const; 3]>::new();
+            for arg in args {
+                let Fact::Const(constant) = *arg else { return Fact::Varying };
+                constants.push(constant);
+            }
+            match fold(op, &constants) {
+                Some(result) => Fact::Const(result),
+                None => Fact::Varying,
+            }
         }
     }
 }

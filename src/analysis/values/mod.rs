@@ -4,3 +4,5 @@ pub mod constants;
 pub mod induction;
 pub mod range;
 pub mod ranges;
+#[cfg(test)]
+mod tests;

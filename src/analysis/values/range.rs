@@ -91,7 +91,8 @@ impl Range {
             Shl => a.times(1 << count()?)?,
             And => up_to(a.max().min(b.max())),
             Or | Xor => up_to(u64::MAX.unbounded_shr((a.max() | b.max()).leading_zeros())),
-            ShrU => count().map_or(up_to(a.max()), |n| Range::between(ty, a.min() >> n, a.max() >> n)),
+            ShrU if let Some(count) = count() => Range::between(ty, a.min() >> count, a.max() >> count),
+            ShrU => up_to(a.max()),
             ShrS => Range::narrow(ty, ty.bits() - count()? as u32, true),
             DivU => up_to(a.max() / b.min().max(1)),
             RemU => up_to(a.max().min(b.max().saturating_sub(1))),
@@ -141,7 +142,7 @@ impl Range {
 
     /// The only member, if there is just one.
     pub fn single(self) -> Option<u64> {
-        (self.span == 0).then_some(self.start)
+        if self.span == 0 { Some(self.start) } else { None }
     }
 
     /// The least member, as an unsigned integer.

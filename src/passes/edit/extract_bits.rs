@@ -1,5 +1,7 @@
 //! Computes what a load would yield from the bytes of a scalar.
 
+use smallvec::SmallVec;
+
 use crate::ir::*;
 
 /// What a load of a `ty` yields from `shift` bytes into `value`. `link` gets each new instruction in turn.
@@ -11,23 +13,25 @@ pub fn extract(
     ty: Type,
     mut link: impl FnMut(Value),
 ) -> Value {
-    let mut from = function.ty(value);
+    let from = function.ty(value);
     let mut apply = |prim: Prim, constant: Option<i64>| {
-        let constant = constant.map(|constant| function.add_int(prim.shape().ty(), constant));
-        let args = [value, constant.unwrap_or(value)];
-        value = function.add_inst(Op::Prim(prim), &args[..prim.args().len()], Some(prim.result().ty()));
+        let mut args = SmallVec::<[Value; 2]>::from_slice(&[value]);
+        if let Some(constant) = constant {
+            args.push(function.add_int(prim.shape().ty(), constant));
+        }
+        value = function.add_inst(Op::Prim(prim), &args, Some(prim.result().ty()));
         link(value);
-        prim.result().ty()
     };
-    from = match from {
+    match from {
         Type::F32 => apply(Prim::I32ReinterpretF32, None),
         Type::F64 => apply(Prim::I64ReinterpretF64, None),
-        _ => from,
-    };
-    if shift > 0 {
-        apply(if from == Type::I32 { Prim::I32ShrU } else { Prim::I64ShrU }, Some((shift * 8).into()));
+        _ => {}
     }
-    if from == Type::I64 && access.bytes < 8 {
+    let is_wide = from.bits() == 64;
+    if shift > 0 {
+        apply(if is_wide { Prim::I64ShrU } else { Prim::I32ShrU }, Some((shift * 8).into()));
+    }
+    if is_wide && access.bytes < 8 {
         apply(Prim::I32WrapI64, None);
     }
     if access.bytes < 4 {
@@ -37,12 +41,11 @@ pub fn extract(
         apply(if access.signed { Prim::I32ShrS } else { Prim::I32ShrU }, Some(unused));
     }
     match ty {
-        Type::I64 if access.bytes < 8 => {
-            apply(if access.signed { Prim::I64ExtendI32S } else { Prim::I64ExtendI32U }, None)
-        }
+        Type::I64 if access.bytes < 8 && access.signed => apply(Prim::I64ExtendI32S, None),
+        Type::I64 if access.bytes < 8 => apply(Prim::I64ExtendI32U, None),
         Type::F32 => apply(Prim::F32ReinterpretI32, None),
         Type::F64 => apply(Prim::F64ReinterpretI64, None),
-        _ => ty,
-    };
+        _ => {}
+    }
     value
 }

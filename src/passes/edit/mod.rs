@@ -174,7 +174,8 @@ pub fn replace_by_trap(function: &mut Function, signature: &Signature) {
 /// Replaces each call that `is_replaced` accepts by control flow of its own.
 ///
 /// `expand` gets the call, the block that now ends where the call was, and the block that goes on after it,
-/// whose parameters are the results. It must lead from the one to the other. What it adds has the call's position.
+/// whose parameters are the results. It must lead from the one to the other, and what it adds has the call's
+/// position.
 pub fn expand_calls(
     module: &Module,
     function: &mut Function,

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::NewParam;
 use crate::analysis::Cfg;
-use crate::ir::{Block, Const, Function, Type, Value};
+use crate::ir::{Block, Const, Function, List, Type, Value};
 use crate::passes::edit;
 
 /// How many blocks, for each value of a function, its variables may be live in.
@@ -45,23 +45,33 @@ pub fn repair(function: &mut Function, copies: Copies) {
         for list in lists.chain([data.operands]).chain(data.edges.iter().map(|edge| edge.args)) {
             for (position, &value) in function[list].iter().enumerate() {
                 if homes[value] != block && copies.contains_key(&value) {
-                    uses.push((value, block, list, position));
+                    uses.push(Use { value, block, list, position });
                 }
             }
         }
     }
-    uses.sort_by_key(|&(value, ..)| value);
+    uses.sort_by_key(|found| found.value);
     let mut variables = Variables::new(&cfg);
-    for uses in uses.chunk_by(|a, b| a.0 == b.0) {
-        let value = uses[0].0;
-        variables.begin(function.ty(value), copies[&value].iter().copied().chain([(homes[value], value)]));
-        for &(_, block, list, position) in uses {
+    for uses in uses.chunk_by(|a, b| a.value == b.value) {
+        let value = uses[0].value;
+        let definitions = copies[&value].iter().copied().chain([(homes[value], value)]);
+        variables.begin(function.ty(value), definitions);
+        for &Use { block, list, position, .. } in uses {
             function[list][position] = variables.at_start(function, block);
         }
     }
     variables.finish(function);
 }
 
+/// An operand or an argument in `block`, which is `function[list][position]`.
+struct Use {
+    value: Value,
+    block: Block,
+    list: List,
+    position: usize,
+}
+
+/// Finds the value of one variable after another at the starts of blocks, and adds parameters where needed.
 pub struct Variables<'a> {
     cfg: &'a Cfg,
     /// Counts the variables.
@@ -91,20 +101,24 @@ impl<'a> Variables<'a> {
 
     /// Starts on a variable, given its value at the end of each block that sets it. It starts out as zero.
     pub fn begin(&mut self, ty: Type, definitions: impl IntoIterator<Item = (Block, Value)>) {
-        (self.variable, self.ty) = (self.variable + 1, ty);
-        definitions
-            .into_iter()
-            .for_each(|(block, value)| self.at_end[block.index()] = Some((self.variable, value)));
+        self.variable += 1;
+        self.ty = ty;
+        for (block, value) in definitions {
+            self.at_end[block.index()] = Some((self.variable, value));
+        }
     }
 
     /// The value of the present variable at the start of `block`, which must be reachable.
     pub fn at_start(&mut self, function: &mut Function, block: Block) -> Value {
         let value = self.look_up(function, block);
         while let Some(&NewParam { block, .. }) = self.params.get(self.complete) {
-            let preds = self.cfg.preds(block);
-            let arg =
-                |pred: Block| self.known(&self.at_end, pred).unwrap_or_else(|| self.look_up(function, pred));
-            let args = preds.iter().map(|pred| pred.block).map(arg).collect();
+            let mut args = vec![];
+            for pred in self.cfg.preds(block) {
+                args.push(match self.known(&self.at_end, pred.block) {
+                    Some(defined) => defined,
+                    None => self.look_up(function, pred.block),
+                });
+            }
             self.params[self.complete].args = args;
             self.complete += 1;
         }
@@ -117,7 +131,10 @@ impl<'a> Variables<'a> {
     }
 
     fn known(&self, side: &[Option<(u32, Value)>], block: Block) -> Option<Value> {
-        side[block.index()].filter(|&(variable, _)| variable == self.variable).map(|(_, value)| value)
+        match side[block.index()] {
+            Some((variable, value)) if variable == self.variable => Some(value),
+            _ => None,
+        }
     }
 
     /// Goes back to the nearest definition or join.
@@ -136,10 +153,14 @@ impl<'a> Variables<'a> {
                 }
             }
         };
-        let on_the_way = std::iter::successors(Some(start), |&later| {
-            (later != block).then(|| self.cfg.preds(later)[0].block)
-        });
-        on_the_way.for_each(|block| self.at_start[block.index()] = Some((self.variable, value)));
-        value
+        // Every block on the way has the same value, so that no later search walks them again.
+        let mut later = start;
+        loop {
+            self.at_start[later.index()] = Some((self.variable, value));
+            if later == block {
+                return value;
+            }
+            later = self.cfg.preds(later)[0].block;
+        }
     }
 }

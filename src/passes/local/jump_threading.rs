@@ -8,7 +8,7 @@
 //! The skipped block does nothing but test, and its parameters become variables that the new edges also
 //! set. A budget bounds the number of variables times the number of blocks.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -29,96 +29,141 @@ pub fn run(program: &mut Program, context: &Context) {
     });
 }
 
-/// A block that tests its parameters, with the edges into it that decide the test and where each goes on.
+/// A block that does nothing but test its parameters.
 struct Test {
     block: Block,
-    shortcuts: Vec<(Pred, usize)>,
+    shortcuts: Vec<Shortcut>,
     /// The positions of the parameters that other blocks use.
     variables: Vec<usize>,
 }
 
+/// An edge into a test that decides it.
+struct Shortcut {
+    edge: Pred,
+    /// The position of the edge that the test then takes.
+    outcome: usize,
+}
+
+/// Returns how many edges it redirected.
 fn thread(function: &mut Function, structured: bool) -> usize {
     let tests = choose(function, structured);
     if tests.is_empty() {
         return 0;
     }
-    // Each shortcut goes through a new block, which has a copy of the parameters of the one it skips.
+    // An edge may leave one test and enter another, so none is redirected until all have been read.
     let mut copies = Copies::default();
     let mut redirections = vec![];
-    for Test { block, shortcuts, variables } in &tests {
-        let params = function.params(*block).to_vec();
-        let types: Vec<Type> = params.iter().map(|&param| function.ty(param)).collect();
+    for test in &tests {
         let mut landings = FxHashMap::default();
-        for &(pred, position) in shortcuts {
-            let landing = *landings.entry(position).or_insert_with(|| {
-                let (landing, onward) = (function.add_block(&types), function.blocks[*block].edges[position]);
-                let own = function.params(landing);
-                variables.iter().for_each(|&i| copies.entry(params[i]).or_default().push((landing, own[i])));
-                let copy = |arg: &Value| params.binary_search(arg).map_or(*arg, |i| own[i]);
-                let args: Vec<Value> = function[onward.args].iter().map(copy).collect();
-                function.jump(landing, onward.target, &args);
-                landing
-            });
-            redirections.push((pred, landing));
+        for &Shortcut { edge, outcome } in &test.shortcuts {
+            let landing =
+                *landings.entry(outcome).or_insert_with(|| add_landing(function, test, outcome, &mut copies));
+            redirections.push((edge, landing));
         }
     }
-    redirections
-        .iter()
-        .for_each(|&(pred, landing)| function.blocks[pred.block].edges[pred.position].target = landing);
+    for &(edge, landing) in &redirections {
+        edge.redirect(function, landing);
+    }
     ssa_repair::repair(function, copies);
     function.compact(Substitution::default());
     redirections.len()
 }
 
+/// Adds a block that has a copy of the test's parameters, and goes on as the test does for `outcome`.
+fn add_landing(function: &mut Function, test: &Test, outcome: usize, copies: &mut Copies) -> Block {
+    let params = function.params(test.block).to_vec();
+    let types: Vec<Type> = params.iter().map(|&param| function.ty(param)).collect();
+    let landing = function.add_block(&types);
+    let own_params = function.params(landing);
+    for &position in &test.variables {
+        copies.entry(params[position]).or_default().push((landing, own_params[position]));
+    }
+    let onward = function.blocks[test.block].edges[outcome];
+    let mut args = function[onward.args].to_vec();
+    for arg in &mut args {
+        if let Ok(position) = params.binary_search(arg) {
+            *arg = own_params[position];
+        }
+    }
+    function.jump(landing, onward.target, &args);
+    landing
+}
+
 fn choose(function: &Function, structured: bool) -> Vec<Test> {
     let cfg = Cfg::new(function);
-    let mut tests: Vec<Test> =
-        cfg.blocks().filter_map(|block| test(function, &cfg, block, structured)).collect();
-    if tests.is_empty() {
-        return tests;
+    let found: Vec<Test> = cfg.blocks().filter_map(|block| test(function, &cfg, block, structured)).collect();
+    if found.is_empty() {
+        return found;
     }
-    let homes = function.homes();
-    let mut used_elsewhere = vec![false; function.value_count()];
-    for block in function.blocks.keys() {
-        function.uses_in(block).for_each(|value| used_elsewhere[value.index()] |= homes[value] != block);
-    }
+    let used_elsewhere = used_outside_their_block(function);
     let mut budget = WorkBudget::new(function);
-    tests.retain_mut(|test| {
-        let (data, params) = (&function.blocks[test.block], function.params(test.block));
-        let is_passed = |inst: &Value| data.edges.iter().any(|edge| function[edge.args].contains(inst));
-        test.variables = (0..params.len()).filter(|&i| used_elsewhere[params[i].index()]).collect();
-        !data.insts.iter().any(|inst| used_elsewhere[inst.index()] || is_passed(inst))
-            && budget.try_spend(test.variables.len())
-    });
-    tests
+    let mut chosen = vec![];
+    for mut test in found {
+        // A shortcut skips the test's instructions, so nothing after them may need their values.
+        let data = &function.blocks[test.block];
+        let is_passed_on = |inst: &Value| data.edges.iter().any(|edge| function[edge.args].contains(inst));
+        if data.insts.iter().any(|inst| used_elsewhere.contains(*inst) || is_passed_on(inst)) {
+            continue;
+        }
+        let params = function.params(test.block);
+        test.variables = (0..params.len()).filter(|&position| used_elsewhere.contains(params[position])).collect();
+        if budget.try_spend(test.variables.len()) {
+            chosen.push(test);
+        }
+    }
+    chosen
+}
+
+fn used_outside_their_block(function: &Function) -> EntitySet<Value> {
+    let homes = function.homes();
+    let mut used = EntitySet::new();
+    for block in function.blocks.keys() {
+        used.extend(function.uses_in(block).filter(|&value| homes[value] != block));
+    }
+    used
 }
 
 fn test(function: &Function, cfg: &Cfg, block: Block, structured: bool) -> Option<Test> {
-    let (data, params) = (&function.blocks[block], function.params(block));
-    let is_header = cfg.preds(block).last().is_some_and(|pred| pred.block >= block);
-    let is_switch = matches!(data.exit, Exit::Switch(_));
-    if data.edges.len() < 2
-        || params.is_empty()
-        || data.insts.len() > MAX_TEST
-        || is_header && (!is_switch || structured)
-    {
+    let data = &function.blocks[block];
+    if data.edges.len() < 2 || function.params(block).is_empty() || data.insts.len() > MAX_TEST {
         return None;
     }
-    // Every instruction must fold, which also shows that it has no effect and does not trap.
-    let outcome = |pred: Pred| {
-        let mut results = SmallVec::<[Const; MAX_TEST]>::new();
-        let known = |value: &Value, results: &[Const]| match params.binary_search(value) {
-            Ok(position) => function.constant(pred.args(function)[position]),
-            Err(_) => data.insts.binary_search(value).map_or(function.constant(*value), |i| Some(results[i])),
-        };
-        for &inst in &data.insts {
-            let args: Option<SmallVec<[Const; 3]>> =
-                function.args(inst).iter().map(|arg| known(arg, &results)).collect();
-            results.push(fold(function.op(inst), &args?)?);
+    let is_header = cfg.has_back_edge_to(block);
+    if is_header && (structured || !matches!(data.exit, Exit::Switch(_))) {
+        return None;
+    }
+    let mut shortcuts = vec![];
+    for &edge in cfg.preds(block) {
+        if let Some(outcome) = outcome(function, block, edge) {
+            shortcuts.push(Shortcut { edge, outcome });
         }
-        Some((pred, data.exit.edge_taken(known(&function.operands(block)[0], &results)?)))
+    }
+    // A loop is worth making irreducible only if most of its edges gain.
+    let needed = if is_header { cfg.preds(block).len().div_ceil(2) } else { 1 };
+    if shortcuts.len() < needed {
+        return None;
+    }
+    Some(Test { block, shortcuts, variables: vec![] })
+}
+
+/// The position of the edge that `block` takes when it is entered by `edge`, if the arguments decide it.
+/// Every instruction must fold, which also shows that it has no effect and does not trap.
+fn outcome(function: &Function, block: Block, edge: Pred) -> Option<usize> {
+    let data = &function.blocks[block];
+    let known = |value: &Value, results: &[Const]| {
+        if let Ok(position) = function.params(block).binary_search(value) {
+            function.constant(edge.args(function)[position])
+        } else if let Ok(position) = data.insts.binary_search(value) {
+            Some(results[position])
+        } else {
+            function.constant(*value)
+        }
     };
-    let shortcuts: Vec<_> = cfg.preds(block).iter().copied().filter_map(outcome).collect();
-    let pays = if is_header { shortcuts.len() * 2 >= cfg.preds(block).len() } else { !shortcuts.is_empty() };
-    pays.then_some(Test { block, shortcuts, variables: vec![] })
+    let mut results = SmallVec::<[Const; MAX_TEST]>::new();
+    for &inst in &data.insts {
+        let args: Option<SmallVec<[Const; 3]>> =
+            function.args(inst).iter().map(|arg| known(arg, &results)).collect();
+        results.push(fold(function.op(inst), &args?)?);
+    }
+    Some(data.exit.edge_taken(known(&function.operands(block)[0], &results)?))
 }

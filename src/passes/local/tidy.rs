@@ -7,13 +7,14 @@
 //!
 //! No instruction moves past another. Linear.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, immediate_dominators};
-use crate::ir::{Block, Edge, Exit, Function, Module, Substitution, Value};
+use crate::ir::{Block, Edge, Exit, Function, Module, Substitution, Value, Weight};
 use crate::passes::edit;
+use crate::support::Grouped;
 
 /// Bypassing a block copies its arguments to each edge, and each copy may become a move.
 const MAX_COPIED_ARGS: usize = 2;
@@ -21,7 +22,7 @@ const MAX_COPIED_ARGS: usize = 2;
 pub fn run(_: &Module, function: &mut Function) {
     let cfg = Cfg::new(function);
     let mut substitution = Substitution::default();
-    let mut changed = remove_trivial_params(function, &cfg, &mut substitution);
+    let mut changed = remove_trivial_params(function, &mut substitution);
     changed |= bypass_empty_blocks(function, &cfg, &mut substitution);
     changed |= edit::merge_straight_lines(function, &mut substitution);
     if changed {
@@ -29,75 +30,96 @@ pub fn run(_: &Module, function: &mut Function) {
     }
 }
 
-/// In the graph of which value flows into which parameter, a parameter equals any value that dominates it.
-/// That finds every redundant cycle of parameters, in nested and irreducible loops too.
-fn remove_trivial_params(function: &mut Function, cfg: &Cfg, substitution: &mut Substitution) -> bool {
-    // Node 0 is the root, which leads to each value that is no such parameter.
-    let (mut nodes, mut values) = (vec![0; function.value_count()], vec![None]);
-    for &param in cfg.blocks().skip(1).flat_map(|block| function.params(block)) {
-        nodes[param.index()] = values.len();
-        values.push(Some(param));
+/// The graph of which value flows into which parameter, in which a parameter equals any value that dominates
+/// it. That finds every redundant cycle of parameters, in nested and irreducible loops too.
+///
+/// Its nodes are typed as blocks, so that the analysis of dominators applies. The root leads to each value that
+/// is not a parameter of a join.
+struct ValueFlow {
+    /// The value of each node. Only the root has none.
+    values: PrimaryMap<Block, Option<Value>>,
+    nodes: SecondaryMap<Value, Option<Block>>,
+    edges: Vec<(Block, Block)>,
+}
+
+impl ValueFlow {
+    const ROOT: Block = Block::ENTRY;
+
+    fn new(function: &Function, params: &[Value]) -> ValueFlow {
+        let nodes = SecondaryMap::with_capacity(function.value_count());
+        let mut flow = ValueFlow { values: PrimaryMap::from(vec![None]), nodes, edges: vec![] };
+        for &param in params {
+            flow.nodes[param] = Some(flow.values.push(Some(param)));
+        }
+        for edge in function.blocks.values().flat_map(|data| &data.edges) {
+            for (&arg, &param) in function[edge.args].iter().zip(function.params(edge.target)) {
+                let ends = (flow.node(arg), flow.node(param));
+                flow.edges.push(ends);
+            }
+        }
+        flow
     }
-    let params = values.len();
-    if params == 1 {
+
+    fn node(&mut self, value: Value) -> Block {
+        if let Some(node) = self.nodes[value] {
+            return node;
+        }
+        let node = self.values.push(Some(value));
+        self.nodes[value] = Some(node);
+        self.edges.push((ValueFlow::ROOT, node));
+        node
+    }
+
+    fn to_cfg(&self) -> Cfg {
+        let successors = Grouped::from_pairs(self.values.len(), &self.edges);
+        Cfg::from_successors(self.values.keys().map(|node| successors[node].iter().copied()))
+    }
+}
+
+fn remove_trivial_params(function: &mut Function, substitution: &mut Substitution) -> bool {
+    let params: Vec<Value> =
+        function.blocks.keys().skip(1).flat_map(|block| function.params(block)).copied().collect();
+    if params.is_empty() {
         return false;
     }
-    let mut flows = vec![];
-    for edge in function.blocks.values().flat_map(|data| &data.edges) {
-        for (&arg, param) in function[edge.args].iter().zip(function.params(edge.target)) {
-            if nodes[arg.index()] == 0 {
-                nodes[arg.index()] = values.len();
-                flows.push((0, values.len() as u32));
-                values.push(Some(arg));
-            }
-            flows.push((nodes[arg.index()] as u32, nodes[param.index()] as u32));
+    let mut flow = ValueFlow::new(function, &params);
+    let dominators = immediate_dominators(&flow.to_cfg());
+    let mut changed = false;
+    for param in params {
+        let dominator = dominators[flow.node(param).index()];
+        if let Some(same) = flow.values[dominator] {
+            substitution.replace(param, same);
+            changed = true;
         }
     }
-    flows.sort_unstable();
-    let mut rest = &flows[..];
-    let graph = Cfg::from_successors((0..values.len() as u32).map(|node| {
-        let count = rest.iter().take_while(|&&(from, _)| from == node).count();
-        rest.split_off(..count).into_iter().flatten().map(|&(_, to)| Block::from_u32(to))
-    }));
-
-    let dominators = immediate_dominators(&graph);
-    let same = |node: usize| values[dominators[node].index()];
-    let pairs = (1..params).filter_map(|node| values[node].zip(same(node)));
-    pairs.clone().for_each(|(param, value)| substitution.replace(param, value));
-    let changed = pairs.count() > 0;
     if changed {
-        edit::retain_params(function, |param| same(nodes[param.index()]).is_none());
+        edit::retain_params(function, |param| !substitution.is_replaced(param));
     }
     changed
 }
 
+/// For each argument of the jump of a block that can be bypassed, which of the block's parameters it is, if any.
+type Bypass = SmallVec<[Option<u32>; 2]>;
+
 /// Goes backward and looks only forward, so a chain takes one step per link and a cycle stays.
 fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg, substitution: &mut Substitution) -> bool {
     let mut uses = function.use_counts();
-    function.values().for_each(|value| {
+    for value in function.values() {
         let replacement = substitution.resolve(value);
         if replacement != value {
             uses[replacement.index()] += uses[value.index()];
         }
-    });
-    // For each block that can be bypassed, which parameter each argument of its jump is, if any.
-    let mut bypasses: Vec<Option<SmallVec<[Option<u32>; 2]>>> = vec![None; cfg.block_count()];
+    }
+    let mut bypasses: Vec<Option<Bypass>> = vec![None; cfg.block_count()];
     let mut changed = false;
     for block in cfg.blocks().rev() {
         for position in 0..function.blocks[block].edges.len() {
             let edge = function.blocks[block].edges[position];
             substitution.apply(&mut function[edge.args]);
-            let Some(sources) = &bypasses[edge.target.index()] else { continue };
-            let onward = function.blocks[edge.target].edges[0];
-            let arg = |(&arg, source): (&Value, &Option<u32>)| {
-                source.map_or(arg, |i| function[edge.args][i as usize])
-            };
-            let args: SmallVec<[Value; 8]> = function[onward.args].iter().zip(sources).map(arg).collect();
-            function[edge.args].iter().for_each(|arg| uses[arg.index()] -= 1);
-            args.iter().for_each(|arg| uses[arg.index()] += 1);
-            function.blocks[block].edges[position] =
-                Edge { target: onward.target, args: function.add_list(args), ..edge };
-            changed = true;
+            if let Some(bypass) = &bypasses[edge.target.index()] {
+                function.blocks[block].edges[position] = edge_past_target(function, edge, bypass, &mut uses);
+                changed = true;
+            }
         }
         changed |= merge_edges(function, block);
         bypasses[block.index()] = bypass(function, cfg, block, &uses);
@@ -105,7 +127,23 @@ fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg, substitution: &mut Su
     changed
 }
 
-fn bypass(function: &Function, cfg: &Cfg, block: Block, uses: &[u32]) -> Option<SmallVec<[Option<u32>; 2]>> {
+/// The edge that does what `edge` and then the jump of its target do. It keeps `uses` up to date.
+fn edge_past_target(function: &mut Function, edge: Edge, bypass: &Bypass, uses: &mut [u32]) -> Edge {
+    let onward = function.blocks[edge.target].edges[0];
+    let mut args: SmallVec<[Value; 8]> = SmallVec::from_slice(&function[onward.args]);
+    for (arg, &param) in args.iter_mut().zip(bypass) {
+        if let Some(position) = param {
+            *arg = function[edge.args][position as usize];
+        }
+        uses[arg.index()] += 1;
+    }
+    for arg in &function[edge.args] {
+        uses[arg.index()] -= 1;
+    }
+    Edge { target: onward.target, args: function.add_list(args), weight: edge.weight }
+}
+
+fn bypass(function: &Function, cfg: &Cfg, block: Block, uses: &[u32]) -> Option<Bypass> {
     let (data, params) = (&function.blocks[block], function.params(block));
     if data.exit != Exit::Jump || !data.insts.is_empty() || data.edges[0].target == block {
         return None;
@@ -115,27 +153,42 @@ fn bypass(function: &Function, cfg: &Cfg, block: Block, uses: &[u32]) -> Option<
         return None;
     }
     // In a compact function a block's parameters are in order.
-    let source = |arg| params.binary_search(arg).ok().map(|position| position as u32);
-    let sources: SmallVec<[_; 2]> = args.iter().map(source).collect();
-    let uses: usize = params.iter().map(|param| uses[param.index()] as usize).sum();
-    (uses == sources.iter().flatten().count()).then_some(sources)
+    let position_of = |arg| params.binary_search(arg).ok().map(|position| position as u32);
+    let bypass: Bypass = args.iter().map(position_of).collect();
+    // A later block that used a parameter would lose its definition.
+    let all_uses: usize = params.iter().map(|param| uses[param.index()] as usize).sum();
+    let uses_by_the_jump = bypass.iter().flatten().count();
+    if all_uses == uses_by_the_jump { Some(bypass) } else { None }
 }
 
 fn merge_edges(function: &mut Function, block: Block) -> bool {
     let data = &function.blocks[block];
-    let key = |edge: &Edge| (edge.target, &function[edge.args]);
+    let destination = |edge: &Edge| (edge.target, &function[edge.args]);
     match &data.exit {
-        Exit::Branch if key(&data.edges[0]) == key(&data.edges[1]) => function.take_edge(block, 0),
+        Exit::Branch if destination(&data.edges[0]) == destination(&data.edges[1]) => {
+            function.take_edge(block, 0);
+            true
+        }
         Exit::Switch(cases) => {
+            // For each edge, the position of the first that goes to the same place.
             let mut firsts = FxHashMap::default();
-            let first = |(edge, position)| *firsts.entry(key(edge)).or_insert(position);
-            let numbers: Vec<u32> = data.edges.iter().zip(0..).map(first).collect();
-            if firsts.len() == numbers.len() {
+            let mut kept: Vec<u32> = vec![];
+            for (edge, position) in data.edges.iter().zip(0..) {
+                kept.push(*firsts.entry(destination(edge)).or_insert(position));
+            }
+            if firsts.len() == kept.len() {
                 return false;
             }
-            edit::set_switch(function, block, cases.iter().map(|&case| numbers[case as usize]).collect());
+            let cases = cases.iter().map(|&case| kept[case as usize]).collect();
+            let edges = &mut function.blocks[block].edges;
+            for (position, first) in kept.into_iter().map(|first| first as usize).enumerate() {
+                if first != position {
+                    edges[first].weight = Weight::sum([edges[first].weight, edges[position].weight]);
+                }
+            }
+            edit::set_switch(function, block, cases);
+            true
         }
-        _ => return false,
+        _ => false,
     }
-    true
 }

@@ -1,8 +1,8 @@
 //! Unrolls a small loop whose number of trips is a small constant.
 //!
-//! As many copies of the body as the loop makes trips are put before it. Peeling trips is right whatever their
-//! true number. Constant propagation then folds the tests of each copy, and finds that the loop itself is never
-//! reached.
+//! As many copies of the body as the loop makes trips are put before it. Peeling trips is right whatever
+//! their true number. Constant propagation then folds the tests of each copy, and finds that the loop itself
+//! is never reached.
 //!
 //! Each loop costs a bounded number of steps, and a budget bounds the growth of a function.
 

@@ -20,7 +20,6 @@ pub fn rewrite(b: &mut Builder, family: Family, x: Value, y: Value) -> Option<Va
 fn with_constant(b: &mut Builder, family: Family, x: Value, constant: Const) -> Option<Value> {
     let (ty, c, unsigned) = (constant.ty(), constant.signed(), constant.unsigned());
     let (bits, max) = (i64::from(ty.bits()), b.range(x).max());
-    let log = unsigned.is_power_of_two().then(|| i64::from(unsigned.ilog2()));
     // Every bit that can be set in `x`.
     let possible = u64::MAX.unbounded_shr(max.leading_zeros());
     Some(match (family, c) {
@@ -35,9 +34,9 @@ fn with_constant(b: &mut Builder, family: Family, x: Value, constant: Const) -> 
             let zero = b.int(ty, 0);
             b.apply(Sub, &[zero, x])
         }
-        (Mul, _) if log.is_some() => b.apply_to(Shl, x, log?),
-        (DivU, _) if log.is_some() => b.apply_to(ShrU, x, log?),
-        (RemU, _) if log.is_some() => b.apply_to(And, x, c.wrapping_sub(1)),
+        (Mul, _) if unsigned.is_power_of_two() => b.apply_to(Shl, x, unsigned.ilog2().into()),
+        (DivU, _) if unsigned.is_power_of_two() => b.apply_to(ShrU, x, unsigned.ilog2().into()),
+        (RemU, _) if unsigned.is_power_of_two() => b.apply_to(And, x, c.wrapping_sub(1)),
         (Shl | ShrS | ShrU | Rotl | Rotr, _) if !(0..bits).contains(&c) => {
             b.apply_to(family, x, c & (bits - 1))
         }

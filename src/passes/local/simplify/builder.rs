@@ -6,13 +6,20 @@ use smallvec::SmallVec;
 
 use super::{arithmetic, comparisons, conversions};
 use crate::analysis::{Dominators, Range, Ranges};
-use crate::ir::{Block, Const, Family, Function, Op, Prim, Type, Value, fold};
+use crate::ir::{Block, Const, Family, Function, Op, Prim, Shape, Type, Value, fold};
 
 /// How deeply rules may build on rules, and assumptions follow from assumptions.
 const MAX_DEPTH: u32 = 6;
 
 /// An operation and its operands, of which the last is repeated to fill the array.
 type Key = (Op, [Value; 3]);
+
+/// A range that was narrowed in the blocks that `below` dominates, and what to restore on leaving them.
+struct Narrowing {
+    below: Block,
+    value: Value,
+    wider: Range,
+}
 
 pub struct Builder<'a> {
     pub function: &'a mut Function,
@@ -23,8 +30,7 @@ pub struct Builder<'a> {
     numbered: FxHashMap<Key, (Value, Block)>,
     /// What each value can be in the present block.
     ranges: Ranges,
-    /// The ranges to restore on leaving the blocks that a block dominates.
-    narrowed: Vec<(Block, Value, Range)>,
+    narrowed: Vec<Narrowing>,
     /// For a value and an integer, the last block below which they were found to be equal.
     pinned: FxHashMap<(Value, u64), Block>,
     /// An estimate, since replaced instructions still count.
@@ -55,10 +61,8 @@ impl<'a> Builder<'a> {
     pub fn enter(&mut self, block: Block) {
         self.block = block;
         let dominators = self.dominators;
-        while let Some((_, value, range)) =
-            self.narrowed.pop_if(|(home, ..)| !dominators.dominates(*home, block))
-        {
-            self.ranges[value] = range;
+        while let Some(ended) = self.narrowed.pop_if(|narrowing| !dominators.dominates(narrowing.below, block)) {
+            self.ranges[ended.value] = ended.wider;
         }
     }
 
@@ -102,16 +106,21 @@ impl<'a> Builder<'a> {
             }
         }
 
-        let local = matches!(op, Op::Prim(prim) if prim.family().is_comparison()
-            || prim.family() == Family::Add && self.function.int(args[1]).is_some());
+        let is_local = self.folds_into_its_user(op, args);
         let entry = self.numbered.entry(key(op, args)).or_insert((inst, self.block));
         let (value, home) = *entry;
-        let shared = !local || home == self.block || self.function.constant(value).is_some();
+        let shared = !is_local || home == self.block || self.function.constant(value).is_some();
         if value != inst && shared && self.dominators.dominates(home, self.block) {
             return Some(self.refined(value));
         }
         *entry = (inst, self.block);
         None
+    }
+
+    /// Whether the operation is a comparison or `x + c`, which are shared only within a block.
+    fn folds_into_its_user(&self, op: Op, args: &[Value]) -> bool {
+        let Op::Prim(prim) = op else { return false };
+        prim.family().is_comparison() || prim.family() == Family::Add && self.function.int(args[1]).is_some()
     }
 
     fn rewrite(&mut self, op: Op, args: &[Value], ty: Type) -> Option<Value> {
@@ -121,8 +130,10 @@ impl<'a> Builder<'a> {
             (Op::RefIsNull, &[x]) if self.is_non_null(x) => Some(self.int(ty, 0)),
             (Op::Prim(prim), &[x]) => conversions::rewrite(self, prim.family(), ty, x),
             (Op::Prim(prim), &[x, y]) => {
-                let (family, constant) = (prim.family(), |value| self.function.constant(value).is_some());
-                if let Some(swapped) = family.swapped().filter(|_| constant(x) && !constant(y))
+                let family = prim.family();
+                if self.function.constant(x).is_some()
+                    && self.function.constant(y).is_none()
+                    && let Some(swapped) = family.swapped()
                     && let Some(swapped) = Prim::find(swapped, prim.shape())
                 {
                     Some(self.emit(Op::Prim(swapped), &[y, x], ty))
@@ -177,8 +188,10 @@ impl<'a> Builder<'a> {
     /// The family and operands of `value`, if it is a scalar primitive with `N` of them.
     pub fn parts<const N: usize>(&self, value: Value) -> Option<(Family, [Value; N])> {
         let Op::Prim(prim) = self.function.op(value) else { return None };
-        let args = self.function.args(value).try_into().ok()?;
-        (prim.shape().ty() != Type::V128).then_some((prim.family(), args))
+        if prim.shape().ty() == Type::V128 {
+            return None;
+        }
+        Some((prim.family(), self.function.args(value).try_into().ok()?))
     }
 
     /// The parts of `value`, if it is an operation on a value and an integer constant.
@@ -220,24 +233,33 @@ impl<'a> Builder<'a> {
     /// Whether `condition` is nonzero here, if that is known.
     pub fn truth(&self, condition: Value) -> Option<bool> {
         let range = self.range(condition);
-        if range.contains(0) { range.single().map(|_| false) } else { Some(true) }
+        if !range.contains(0) {
+            Some(true)
+        } else if range.single() == Some(0) {
+            Some(false)
+        } else {
+            None
+        }
     }
 
     /// Notes that `value` is in `range` in the blocks that the present one dominates.
     pub fn narrow(&mut self, value: Value, range: Range) {
         let old = self.range(value);
         if old.overlaps(range) && !range.includes(old) {
-            self.narrowed.push((self.block, value, old));
+            self.narrowed.push(Narrowing { below: self.block, value, wider: old });
             self.ranges[value] = old.intersection(range);
-            self.pinned.extend(self.range(value).single().map(|only| ((value, only), self.block)));
+            if let Some(only) = self.range(value).single() {
+                self.pinned.insert((value, only), self.block);
+            }
         }
     }
 
     /// Whether `value` is known to equal `constant` in `block`, which has been visited.
     pub fn equals_in(&self, block: Block, value: Value, constant: Value) -> bool {
-        let pinned = self.range(constant).single().and_then(|only| self.pinned.get(&(value, only)));
-        self.function.constant(constant).is_some()
-            && pinned.is_some_and(|&home| self.dominators.dominates(home, block))
+        let Some(int) = self.function.constant(constant).filter(|constant| constant.ty().is_integer()) else {
+            return false;
+        };
+        self.pinned.get(&(value, int.unsigned())).is_some_and(|&home| self.dominators.dominates(home, block))
     }
 
     /// Narrows `value`, and the value that it is a constant away from.
@@ -259,9 +281,12 @@ impl<'a> Builder<'a> {
     pub fn assume(&mut self, condition: Value, holds: bool) {
         let (first, last) = if holds { (1, u64::MAX) } else { (0, 0) };
         self.confine(condition, Range::between(self.function.ty(condition), first, last));
-        let Some((family, [x, y])) = self.parts(condition).filter(|_| self.depth < MAX_DEPTH) else { return };
+        if self.depth >= MAX_DEPTH {
+            return;
+        }
+        let Some((family, [x, y])) = self.parts(condition) else { return };
         self.depth += 1;
-        if family == if holds { Family::And } else { Family::Or } {
+        if matches!((family, holds), (Family::And, true) | (Family::Or, false)) {
             self.assume(x, holds);
             self.assume(y, holds);
         } else if family.is_comparison() {
@@ -272,21 +297,22 @@ impl<'a> Builder<'a> {
 
     fn assume_comparison(&mut self, comparison: Value, family: Family, [x, y]: [Value; 2], holds: bool) {
         let Op::Prim(prim) = self.function.op(comparison) else { return };
-        let Some(bound) = self.function.constant(y).filter(|_| family.is_integer_comparison()) else {
-            if matches!((family, holds), (Family::Eq | Family::FEq, true) | (Family::Ne | Family::FNe, false))
-            {
-                self.assume_equal(x, y);
-            }
-            for (family, holds) in [(Some(family), holds), (family.negated(), !holds)] {
-                let outcome = self.int(Type::I32, holds.into());
-                for (family, args) in [(family, [x, y]), (family.and_then(Family::swapped), [y, x])] {
-                    if let Some(prim) = family.and_then(|family| Prim::find(family, prim.shape())) {
-                        self.numbered.insert(key(Op::Prim(prim), &args), (outcome, self.block));
-                    }
-                }
-            }
-            return;
-        };
+        if family.is_integer_comparison()
+            && let Some(bound) = self.function.constant(y)
+        {
+            return self.assume_bound(family, x, bound, holds);
+        }
+        if matches!((family, holds), (Family::Eq | Family::FEq, true) | (Family::Ne | Family::FNe, false)) {
+            self.assume_equal(x, y);
+        }
+        self.number_outcome(family, prim.shape(), [x, y], holds);
+        if let Some(negated) = family.negated() {
+            self.number_outcome(negated, prim.shape(), [x, y], !holds);
+        }
+    }
+
+    /// Notes whether `x family bound` holds.
+    fn assume_bound(&mut self, family: Family, x: Value, bound: Const, holds: bool) {
         let Some(family) = (if holds { Some(family) } else { family.negated() }) else { return };
         if bound.bits() == 0 && matches!(family, Family::Eq | Family::Ne) {
             self.assume(x, family == Family::Ne);
@@ -295,12 +321,24 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Makes value numbering replace `x family y`, with its operands either way round, by its outcome.
+    fn number_outcome(&mut self, family: Family, shape: Shape, [x, y]: [Value; 2], holds: bool) {
+        let outcome = self.int(Type::I32, holds.into());
+        for (family, args) in [(Some(family), [x, y]), (family.swapped(), [y, x])] {
+            if let Some(family) = family
+                && let Some(prim) = Prim::find(family, shape)
+            {
+                self.numbered.insert(key(Op::Prim(prim), &args), (outcome, self.block));
+            }
+        }
+    }
+
     /// Notes what follows from `x == y`.
     fn assume_equal(&mut self, x: Value, y: Value) {
         let ty = self.function.ty(x);
         match self.function.constant(y) {
             // Floats that are equal have the same bits, but for the two zeros.
-            Some(constant) if constant.bits() << (129 - ty.bits()) != 0 => {
+            Some(constant) if !is_either_zero(constant) => {
                 let bits = constant.bits() as u64;
                 self.narrow(x, Range::between(ty, bits, bits));
             }
@@ -314,6 +352,12 @@ impl<'a> Builder<'a> {
             _ => {}
         }
     }
+}
+
+/// Whether all the bits of a float but its sign are zero.
+fn is_either_zero(float: Const) -> bool {
+    let sign = 1 << (float.ty().bits() - 1);
+    float.bits() & !sign == 0
 }
 
 fn key(op: Op, args: &[Value]) -> Key {

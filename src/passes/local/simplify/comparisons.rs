@@ -38,16 +38,28 @@ fn with_constant(b: &mut Builder, family: Family, x: Value, bound: Const) -> Opt
         (Ne, 1) if boolean => b.apply_to(Eq, x, 0),
         // (p < q) == 0 => p >= q
         (Eq, 0) if let Some((negated, args)) = negated(b, x) => b.emit(Op::Prim(negated), &args, Type::I32),
-        _ => match (b.parts(x), b.parts(x)) {
-            (Some((ExtendU, [z])), _) if u32::try_from(c).is_ok() => b.apply_to(family.unsigned(), z, c),
-            (Some((ExtendS, [z])), _) if i32::try_from(c).is_ok() => b.apply_to(family, z, c),
-            _ if !matches!(family, Eq | Ne) || !b.is_used_once(x) => return None,
-            // p - q == 0 => p == q
-            (_, Some((Sub | Xor, [p, q]))) if c == 0 => b.apply(family, &[p, q]),
-            (_, Some((Add, [z, d]))) => b.apply_to(family, z, c.wrapping_sub(b.function.int(d)?)),
-            _ => return None,
-        },
+        _ => return look_through(b, family, x, c),
     })
+}
+
+/// Rules for `x family c` that compare the operands of `x` instead.
+fn look_through(b: &mut Builder, family: Family, x: Value, c: i64) -> Option<Value> {
+    match b.parts(x) {
+        Some((ExtendU, [z])) if u32::try_from(c).is_ok() => return Some(b.apply_to(family.unsigned(), z, c)),
+        Some((ExtendS, [z])) if i32::try_from(c).is_ok() => return Some(b.apply_to(family, z, c)),
+        _ => {}
+    }
+    // Sums wrap, so only equality survives moving a term to the other side.
+    if !matches!(family, Eq | Ne) || !b.is_used_once(x) {
+        return None;
+    }
+    match b.parts(x)? {
+        // p - q == 0 => p == q
+        (Sub | Xor, [p, q]) if c == 0 => Some(b.apply(family, &[p, q])),
+        // z + d == c => z == c - d
+        (Add, [z, d]) => Some(b.apply_to(family, z, c.wrapping_sub(b.function.int(d)?))),
+        _ => None,
+    }
 }
 
 fn negated(b: &Builder, comparison: Value) -> Option<(Prim, [Value; 2])> {
@@ -69,14 +81,15 @@ pub fn select(b: &mut Builder, x: Value, y: Value, test: Value) -> Option<Value>
     let ty = b.function.ty(x);
     Some(match (b.truth(test), condition(b, test)) {
         _ if x == y => x,
-        (Some(holds), _) => [y, x][usize::from(holds)],
+        (Some(true), _) => x,
+        (Some(false), _) => y,
         (_, (simpler, true)) => b.emit(Op::Select, &[y, x, simpler], ty),
         (_, (simpler, false)) if simpler != test => b.emit(Op::Select, &[x, y, simpler], ty),
         // x == y ? x : y => y
         _ if let Some((family @ (Eq | Ne), compared)) = b.parts(test)
             && (compared == [x, y] || compared == [y, x]) =>
         {
-            [x, y][usize::from(family == Eq)]
+            if family == Eq { y } else { x }
         }
         _ => match (ty, b.function.int(x)?, b.function.int(y)?) {
             (Type::I32, 1, 0) => b.apply_to(Ne, test, 0),

@@ -33,8 +33,9 @@ fn narrow(b: &mut Builder, x: Value) -> Option<Value> {
         Shl => b.is_used_once(x) && b.function.int(q).is_some_and(|count| (0..32).contains(&count)),
         _ => false,
     };
-    pays.then(|| {
-        let args = [p, q].map(|arg| b.apply(Wrap, &[arg]));
-        b.apply(family, &args)
-    })
+    if !pays {
+        return None;
+    }
+    let args = [p, q].map(|arg| b.apply(Wrap, &[arg]));
+    Some(b.apply(family, &args))
 }

@@ -25,6 +25,10 @@ use crate::ir::{Block, Exit, Function, Module, Substitution, Type, Value};
 use crate::passes::edit;
 use builder::Builder;
 
+/// The most cases that a switch may have for its edges to narrow its index. Searching the cases for each edge
+/// would be quadratic in a large one.
+const MAX_CASES: usize = 32;
+
 pub fn run(_: &Module, function: &mut Function) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
@@ -38,7 +42,9 @@ pub fn run(_: &Module, function: &mut Function) {
         substitution: Substitution::default(),
         builder: Builder::new(function, &dominators),
     };
-    dominators.preorder().iter().for_each(|&block| walk.block(block));
+    for &block in dominators.preorder() {
+ walk.block(block);
+ }
     walk.finish();
 }
 
@@ -74,7 +80,8 @@ impl Walk<'_> {
             return;
         }
         self.builder.enter(block);
-        if let Some(first) = first.filter(|first| self.states[first.block.index()] == State::Reached) {
+        if let Some(first) = first
+ && self.states[first.block.index()] == State::Reached {
             if second.is_none() {
                 self.learn(first);
             }
@@ -113,14 +120,9 @@ impl Walk<'_> {
         let function = &self.builder.function;
         match &function.blocks[pred.block].exit {
             Exit::Branch => self.builder.assume(function.operands(pred.block)[0], pred.position == 0),
-            // Searching the cases for each edge would be quadratic in a large switch.
-            Exit::Switch(cases) if cases.len() <= 32 => {
-                let (index, leads_here) =
-                    (function.operands(pred.block)[0], |&case: &u32| case as usize == pred.position);
-                let first = cases.iter().position(leads_here).unwrap_or(0) as u64;
-                let last = cases.iter().rposition(leads_here).filter(|last| last + 1 < cases.len());
-                self.builder
-                    .confine(index, Range::between(Type::I32, first, last.map_or(u64::MAX, |i| i as u64)));
+            Exit::Switch(cases) if cases.len() <= MAX_CASES => {
+                let range = indices_taking(cases, pred.position);
+                self.builder.confine(function.operands(pred.block)[0], range);
             }
             _ => {}
         }
@@ -155,25 +157,27 @@ impl Walk<'_> {
             self.builder.function[operands][position] = operand;
         }
         // An argument stays a variable even where its value is known: it may already be in place.
-        let known = match self.builder.function.blocks[block].exit {
-            Exit::Branch => {
-                let (condition, inverted) =
-                    comparisons::condition(&self.builder, self.builder.function[operands][0]);
-                let truth = self.builder.truth(condition).map(|holds| usize::from(holds == inverted));
-                if truth.is_none() && !inverted {
-                    self.builder.function[operands][0] = condition;
-                }
-                truth
-            }
-            Exit::Switch(ref cases) => {
-                let range = self.builder.range(self.builder.function[operands][0]);
-                let case = |index: u64| (index as usize).min(cases.len() - 1);
-                let possible = &cases[case(range.min())..=case(range.max())];
-                possible.iter().all(|&case| case == possible[0]).then_some(possible[0] as usize)
+        self.taken[block.index()] = match &self.builder.function.blocks[block].exit {
+            Exit::Branch => self.decide_branch(block),
+            Exit::Switch(cases) => {
+                only_edge_taken(cases, self.builder.range(self.builder.function[operands][0]))
             }
             _ => None,
         };
-        self.taken[block.index()] = known;
+    }
+
+    /// The position of the edge that the branch is known to take. If none is, its condition gets simpler.
+    fn decide_branch(&mut self, block: Block) -> Option<usize> {
+        let operands = self.builder.function.blocks[block].operands;
+        let (condition, inverted) = comparisons::condition(&self.builder, self.builder.function[operands][0]);
+        if let Some(holds) = self.builder.truth(condition) {
+            return Some(if holds != inverted { 0 } else { 1 });
+        }
+        // Swapping the edges must wait until the end, when nothing names them by position any more.
+        if !inverted {
+            self.builder.function[operands][0] = condition;
+        }
+        None
     }
 
     fn finish(mut self) {
@@ -188,6 +192,25 @@ impl Walk<'_> {
         edit::retain_params(function, |param| !self.trivial[param.index()]);
         function.compact(self.substitution);
     }
+}
+
+/// A range that includes every index for which a switch takes the edge at `position`.
+fn indices_taking(cases: &[u32], position: usize) -> Range {
+    let leads_there = |&case: &u32| case as usize == position;
+    let first = cases.iter().position(leads_there).unwrap_or(0) as u64;
+    let last = match cases.iter().rposition(leads_there) {
+        Some(last) if last + 1 < cases.len() => last as u64,
+        // The last case is the default, which takes every greater index too.
+        _ => u64::MAX,
+    };
+    Range::between(Type::I32, first, last)
+}
+
+/// The position of the edge that a switch takes for every index in `indices`, if that is always the same.
+fn only_edge_taken(cases: &[u32], indices: Range) -> Option<usize> {
+    let case = |index: u64| (index as usize).min(cases.len() - 1);
+    let possible = &cases[case(indices.min())..=case(indices.max())];
+    if possible.iter().all(|&edge| edge == possible[0]) { Some(possible[0] as usize) } else { None }
 }
 
 /// `branch x == 0, a, b` => `branch x, b, a`
