@@ -20,6 +20,8 @@
 //! In the source, `examples/` has a program for each use, and `docs/architecture.md` is the map of the crate.
 
 #![warn(missing_docs, missing_debug_implementations)]
+// They panic when a stream is full or broken, and `support::output` does not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod analysis;
 mod api;

@@ -21,9 +21,9 @@ impl Clause {
     /// The clause as an operand of [`Op::Caught`].
     pub fn to_const(self) -> Const {
         let tag = match self.tag {
- Some(tag) => tag.index() as i64,
- None => -1,
- };
+            Some(tag) => tag.index() as i64,
+            None => -1,
+        };
         Const::int(Type::I32, tag << 1 | i64::from(self.keeps_exception))
     }
 

@@ -99,7 +99,8 @@ pub fn reverse_postorder<Successors: Iterator<Item = Block>, Rank: Ord>(
     while let Some((block, leaving)) = stack.pop() {
         if leaving {
             order.push(block);
-        } else if !std::mem::replace(&mut entered[block.index()], true) {
+        } else if !entered[block.index()] {
+            entered[block.index()] = true;
             stack.push((block, true));
             let first = stack.len();
             stack.extend(successors(block).map(|successor| (successor, false)));

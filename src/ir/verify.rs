@@ -65,7 +65,8 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
     fn result(&self, inst: Value, position: u32, last_call: Option<Value>) -> Result<()> {
         let call = last_call.context("a result does not follow a call")?;
         ensure!(self.function.args(inst) == [call], "a result does not follow its call");
-        let signature = self.module.callee_signature(self.function.op(call)).context("a throw has no result")?;
+        let signature =
+            self.module.callee_signature(self.function.op(call)).context("a throw has no result")?;
         ensure!(signature.results.len() > 1, "the call does not have several results");
         let ty = signature.results.get(position as usize).context("the call has no such result")?;
         ensure!(self.function.result_type(inst) == Some(ty.top()), "the type is not {ty}");
@@ -78,7 +79,8 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
         ensure!(last_call == Some(call), "a suffix does not follow its call");
         ensure!(clauses.iter().all(|&clause| function.int(clause).is_some()), "a clause is not constant");
         if function.op(inst) == Op::Tail {
-            let callee = self.module.callee_signature(function.op(call)).context("a throw is no tail call")?;
+            let callee =
+                self.module.callee_signature(function.op(call)).context("a throw is no tail call")?;
             ensure!(callee.map(Type::top).results == results, "the results of the tail call are wrong");
         }
         Ok(())

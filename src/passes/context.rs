@@ -64,7 +64,7 @@ impl Context {
         Context {
             for_size: settings.for_size,
             structured: settings.structured,
-            remarks: keep_remarks.then(Mutex::default),
+            remarks: if keep_remarks { Some(Mutex::default()) } else { None },
             clones: AtomicU32::new(0),
         }
     }

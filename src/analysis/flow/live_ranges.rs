@@ -105,8 +105,8 @@ impl SpanSet {
             std::mem::swap(self, &mut other);
         }
         for span in other.take() {
- self.insert(span);
- }
+            self.insert(span);
+        }
     }
 
     pub fn overlaps(&self, span: Span) -> bool {

@@ -46,7 +46,7 @@ impl<'a> Liveness<'a> {
             cfg,
             variable: 0,
             last_live_in: vec![0; cfg.block_count()],
- last_live_out: vec![0; cfg.block_count()],
+            last_live_out: vec![0; cfg.block_count()],
             stack: vec![],
             budget: SPARE_STEPS + STEPS * cfg.edge_count(),
             back_edges: edges.filter(|(target, source)| target <= source).collect(),

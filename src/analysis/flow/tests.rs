@@ -95,7 +95,10 @@ fn a_loop_has_the_later_blocks_that_reach_its_header_and_the_edges_at_their_bord
             assert_eq!(edges_where(cfg, |from, to| inside(from) && to == header), as_set(&shape.latches));
             let inner_back_edges = edges_where(cfg, |from, to| inside(to) && to != header && from >= to);
             assert_eq!(shape.is_innermost, inner_back_edges.is_empty());
-            assert_eq!(shape.is_natural, shape.blocks.iter().all(|&block| dominators.dominates(header, block)));
+            assert_eq!(
+                shape.is_natural,
+                shape.blocks.iter().all(|&block| dominators.dominates(header, block))
+            );
             if shape.is_natural { natural += 1 } else { irreducible += 1 }
         }
     });

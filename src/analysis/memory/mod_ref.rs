@@ -103,7 +103,7 @@ fn own_summary(program: &Program, node: Callee) -> Summary {
             summary.reads.add_state(module, State::Everything);
         }
         Callee::Func(func) if import_effects::provides(program, func) => {
-            summary.reads.add_all_memory();
+            summary.reads = import_effects::reads(module, func);
             summary.writes = import_effects::writes(module, func);
         }
         Callee::Unknown if !import_effects::is_the_host(program) => {

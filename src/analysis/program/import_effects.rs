@@ -1,7 +1,7 @@
 //! What is known of the imports of a closed world, read from the table in `runtime::imports`.
 
 use crate::analysis::{Area, Footprint, offsets};
-use crate::ir::{Entity, FuncId, Module, Program, Type, World};
+use crate::ir::{Entity, FuncId, Module, Program, Signature, Type, World};
 use crate::runtime::imports::{self, Extent, Param, Role};
 
 /// Whether the import `func` is known to be WASI's, to touch nothing but memory, and not to call back.
@@ -22,7 +22,6 @@ pub fn exits(program: &Program, func: FuncId) -> bool {
 }
 
 /// The memory that the import `func` may read.
-#[allow(dead_code)]
 pub fn reads(module: &Module, func: FuncId) -> Footprint {
     footprint(module, func, Role::reads)
 }
@@ -66,8 +65,13 @@ fn row(module: &Module, func: FuncId) -> Option<&'static imports::Function> {
         return None;
     }
     let row = imports::FUNCTIONS.iter().find(|row| row.name == import.name)?;
-    let expected = row.params.iter().flat_map(|&param| types(param));
-    if expected.eq(&module.signature(func).params) { Some(row) } else { None }
+    if signature(row).params == module.signature(func).params { Some(row) } else { None }
+}
+
+/// The type with which a module must import the function of `row`.
+pub fn signature(row: &imports::Function) -> Signature {
+    let params = row.params.iter().flat_map(|&param| types(param)).copied().collect();
+    Signature { params, results: if row.returns { vec![Type::I32] } else { vec![] } }
 }
 
 fn types(param: Param) -> &'static [Type] {

@@ -265,7 +265,13 @@ pub struct Solution {
 fn evaluate(op: Op, args: &[Fact]) -> Fact {
     let is_zero = |arg: &Fact| matches!(arg, Fact::Const(constant) if constant.bits() == 0);
     match (op, args) {
-        (Op::Select, &[a, b, Fact::Const(condition)]) => if condition.bits() != 0 { a } else { b },
+        (Op::Select, &[a, b, Fact::Const(condition)]) => {
+            if condition.bits() != 0 {
+                a
+            } else {
+                b
+            }
+        }
         (Op::Select, &[mut a, b, _]) => {
             a.meet(b);
             a

@@ -2,9 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 
+use crate::analysis::import_effects;
 use crate::decode::Unsupported;
-use crate::ir::{Entity, Import, Module, Signature, Type};
-use crate::runtime::imports::{self, Param};
+use crate::ir::{Entity, Import, Module};
+use crate::runtime::imports;
 
 /// The import through which a module starts a thread.
 const THREAD_SPAWN: &str = "wasi.thread-spawn";
@@ -22,7 +23,7 @@ fn resolve(module: &Module, import: &Import) -> Result<usize> {
     let Some(position) = find(import) else {
         bail!("unknown import {name}: an executable provides only the functions of `{}`", imports::MODULE);
     };
-    let expected = signature(&imports::FUNCTIONS[position]);
+    let expected = import_effects::signature(&imports::FUNCTIONS[position]);
     let Entity::Func(func) = import.entity else {
         bail!("import {name} must be a function of type {expected}");
     };
@@ -36,14 +37,4 @@ fn find(import: &Import) -> Option<usize> {
         return None;
     }
     imports::FUNCTIONS.iter().position(|function| function.name == import.name)
-}
-
-fn signature(function: &imports::Function) -> Signature {
-    let types = |param: &Param| match param {
-        Param::I32 => &[Type::I32][..],
-        Param::I64 => &[Type::I64],
-        Param::Array => &[Type::I32, Type::I32],
-    };
-    let params = function.params.iter().flat_map(types).copied().collect();
-    Signature { params, results: if function.returns { vec![Type::I32] } else { vec![] } }
 }

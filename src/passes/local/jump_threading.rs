@@ -106,7 +106,8 @@ fn choose(function: &Function, structured: bool) -> Vec<Test> {
             continue;
         }
         let params = function.params(test.block);
-        test.variables = (0..params.len()).filter(|&position| used_elsewhere.contains(params[position])).collect();
+        test.variables =
+            (0..params.len()).filter(|&position| used_elsewhere.contains(params[position])).collect();
         if budget.try_spend(test.variables.len()) {
             chosen.push(test);
         }

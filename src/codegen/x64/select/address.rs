@@ -78,8 +78,8 @@ impl Selector<'_> {
 
     fn scaled(&self, term: Value) -> Option<(Value, u8)> {
         let (Family::Shl, &[index, count]) = self.function.as_prim(term)? else { return None };
-        let shift = self.function.int(count).filter(|shift| (1..=3).contains(shift))?;
-        (self.facts.has_one_use(term) || self.is_near(term)).then_some((index, shift as u8))
+        let shift @ 1..=3 = self.function.int(count)? else { return None };
+        if self.facts.has_one_use(term) || self.is_near(term) { Some((index, shift as u8)) } else { None }
     }
 
     pub(super) fn in_registers(&mut self, sum: Mem<Value>) -> Mem<VReg> {
@@ -174,9 +174,8 @@ impl Selector<'_> {
 
     /// The width of `value`, if it is a load that the present instruction can do in its stead.
     pub(super) fn absorbable_bits(&self, value: Value) -> Option<u32> {
-        let bits = self.accessed_bits(value)?;
         let can_move_here = self.facts.epoch(value) == self.epoch;
-        (self.facts.has_one_use(value) && can_move_here).then_some(bits)
+        if can_move_here && self.facts.has_one_use(value) { self.accessed_bits(value) } else { None }
     }
 
     /// The operand that does the work of an absorbable load.

@@ -50,8 +50,10 @@ impl Selector<'_> {
             let (a, b) = (operand(a), operand(b));
             let are_apart =
                 a.positions.to_le_bytes().iter().zip(b.positions.to_le_bytes()).all(|(&a, b)| a.min(b) == 0);
-            return (a.source == b.source && are_apart)
-                .then_some(Bytes { positions: a.positions | b.positions, ..a });
+            if a.source != b.source || !are_apart {
+                return None;
+            }
+            return Some(Bytes { positions: a.positions | b.positions, ..a });
         }
         let constant = self.function.constant(b)?.unsigned();
         let count = constant as u32 % bits;

@@ -70,7 +70,7 @@ impl Selector<'_> {
         };
         let is_variable = self.function.op(variable) == Op::Param
             && self.function.ty(variable) == self.function.ty(constant);
-        (is_variable && tested == wanted && equal_on == edge).then_some(variable)
+        if is_variable && tested == wanted && equal_on == edge { Some(variable) } else { None }
     }
 
     /// The value, 0 or 1, of a test.
@@ -156,7 +156,8 @@ impl Selector<'_> {
     fn low_byte(&self, value: Value) -> Option<Value> {
         match self.as_private_prim(value) {
             Some((Family::And, &[inner, mask])) if self.function.int(mask) == Some(0xff) => Some(inner),
-            _ => (self.facts.bound(value) <= 0xff).then_some(value),
+            _ if self.facts.bound(value) <= 0xff => Some(value),
+            _ => None,
         }
     }
 

@@ -121,7 +121,7 @@ impl Selector<'_> {
     /// `x`, if `value` is `x family -1` and its one user can do that work.
     fn operand_beside_minus_one(&self, family: Family, value: Value) -> Option<Value> {
         let (found, &[x, constant]) = self.as_private_prim(value)? else { return None };
-        (found == family && self.function.int(constant) == Some(-1)).then_some(x)
+        if found == family && self.function.int(constant) == Some(-1) { Some(x) } else { None }
     }
 
     fn keep_low_bits(&mut self, size: Size, value: Value, count: Value) -> VReg {
@@ -138,8 +138,10 @@ impl Selector<'_> {
     fn low_mask_width(&self, mask: Value) -> Option<Value> {
         let (outer, &[shifted, ones]) = self.as_private_prim(mask)? else { return None };
         let (Family::Shl, &[start, count]) = self.as_private_prim(shifted)? else { return None };
-        let form = (outer, self.function.int(start)?, self.function.int(ones)?);
-        matches!(form, (Family::Xor, -1, -1) | (Family::Add, 1, -1)).then_some(count)
+        match (outer, self.function.int(start)?, self.function.int(ones)?) {
+            (Family::Xor, -1, -1) | (Family::Add, 1, -1) => Some(count),
+            _ => None,
+        }
     }
 
     fn multiply(&mut self, size: Size, a: Value, b: Value) -> VReg {

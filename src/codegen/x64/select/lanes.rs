@@ -12,10 +12,15 @@ type Picks = [u8; 16];
 
 /// The same picks in units of `bytes` bytes, if they move such units whole.
 fn in_units(picks: &Picks, bytes: u8) -> Option<Vec<u8>> {
-    let whole = |unit: &[u8]| {
-        unit[0].is_multiple_of(bytes) && unit.iter().zip(unit[0]..).all(|(&pick, next)| pick == next)
-    };
-    picks.chunks(bytes.into()).map(|unit| whole(unit).then_some(unit[0] / bytes)).collect()
+    let mut units = vec![];
+    for unit in picks.chunks(bytes.into()) {
+        let is_consecutive = unit.iter().zip(unit[0]..).all(|(&pick, next)| pick == next);
+        if !unit[0].is_multiple_of(bytes) || !is_consecutive {
+            return None;
+        }
+        units.push(unit[0] / bytes);
+    }
+    Some(units)
 }
 
 /// An immediate with a field of `bits` bits for each of `fields`.

@@ -69,7 +69,7 @@ impl Selector<'_> {
         let Op::MemorySize(memory) = self.function.op(pages) else { return None };
         let is_in_bytes = self.function.int(shift)? == i64::from(PAGE_SIZE.ilog2());
         let cannot_have_grown = self.facts.epoch(pages) == self.epoch;
-        (is_in_bytes && cannot_have_grown).then_some(memory)
+        if is_in_bytes && cannot_have_grown { Some(memory) } else { None }
     }
 
     fn table_len(&mut self, table: TableId) -> Mem<VReg> {

@@ -38,8 +38,8 @@ impl Selector<'_> {
         );
     }
 
-    /// A value and a bias that add up to `selector`, if a table of about `count` entries can cover all that the
-    /// value may be.
+    /// A value and a bias that add up to `selector`, if a table of about `count` entries can cover all
+    /// that the value may be.
     fn covered_index(&self, selector: Value, count: usize) -> Option<(Value, i32)> {
         let is_covered = |value| self.facts.bound(value) < MAX_PADDING * count as u64;
         // An index is often a byte less the first case, and then the byte itself has the narrower range.
@@ -49,6 +49,6 @@ impl Selector<'_> {
         {
             return Some((value, bias));
         }
-        is_covered(selector).then_some((selector, 0))
+        if is_covered(selector) { Some((selector, 0)) } else { None }
     }
 }

@@ -61,7 +61,9 @@ impl<'a> Builder<'a> {
     pub fn enter(&mut self, block: Block) {
         self.block = block;
         let dominators = self.dominators;
-        while let Some(ended) = self.narrowed.pop_if(|narrowing| !dominators.dominates(narrowing.below, block)) {
+        while let Some(ended) =
+            self.narrowed.pop_if(|narrowing| !dominators.dominates(narrowing.below, block))
+        {
             self.ranges[ended.value] = ended.wider;
         }
     }

@@ -89,7 +89,11 @@ pub fn select(b: &mut Builder, x: Value, y: Value, test: Value) -> Option<Value>
         _ if let Some((family @ (Eq | Ne), compared)) = b.parts(test)
             && (compared == [x, y] || compared == [y, x]) =>
         {
-            if family == Eq { y } else { x }
+            if family == Eq {
+                y
+            } else {
+                x
+            }
         }
         _ => match (ty, b.function.int(x)?, b.function.int(y)?) {
             (Type::I32, 1, 0) => b.apply_to(Ne, test, 0),

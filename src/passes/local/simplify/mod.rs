@@ -43,8 +43,8 @@ pub fn run(_: &Module, function: &mut Function) {
         builder: Builder::new(function, &dominators),
     };
     for &block in dominators.preorder() {
- walk.block(block);
- }
+        walk.block(block);
+    }
     walk.finish();
 }
 
@@ -81,7 +81,8 @@ impl Walk<'_> {
         }
         self.builder.enter(block);
         if let Some(first) = first
- && self.states[first.block.index()] == State::Reached {
+            && self.states[first.block.index()] == State::Reached
+        {
             if second.is_none() {
                 self.learn(first);
             }

@@ -24,12 +24,12 @@ pub enum Part {
 impl Part {
     fn of(state: State) -> Option<Part> {
         match state {
-            State::Nothing => None,
-            State::Memory(memory) => Some(Part::Memory(memory)),
+            State::Nothing | State::Unwinding => None,
+            State::Memory(memory) | State::MemorySize(memory) => Some(Part::Memory(memory)),
             State::Table(table) => Some(Part::Table(table)),
             State::Global(global) => Some(Part::Global(global)),
             State::Segments => Some(Part::Segments),
-            State::Everything => Some(Part::Any),
+            State::AllMemories | State::Everything => Some(Part::Any),
         }
     }
 }
@@ -109,10 +109,8 @@ fn own_effects(op: Op) -> (State, State) {
     match op {
         Op::CallIndirect(table, _) => (State::Table(table), State::Nothing),
         Op::Atomic(_, access) => (State::Nothing, State::Memory(access.memory)),
-        Op::Call(_) | Op::CallRef(_) | Op::Tail | Op::Fence => (State::Nothing, State::Nothing),
-        Op::Throw(_) | Op::ThrowRef | Op::Caught | Op::Payload(..) | Op::Exception => {
-            (State::Nothing, State::Nothing)
-        }
+        Op::Call(_) | Op::CallRef(_) | Op::Fence => (State::Nothing, State::Nothing),
+        Op::Throw(_) | Op::ThrowRef => (State::Nothing, State::Nothing),
         _ => (op.effects().reads, op.effects().writes),
     }
 }
