@@ -12,15 +12,16 @@
     (i32.add (i32.load (i32.const 8)) (i32.load (i32.const 20)))))
 (assert_return (invoke "_start") (i32.const 2))
 
-;; WASI reads a store that is overwritten afterwards. Here it names a buffer that is out of bounds.
+;; WASI reads a store that is overwritten afterwards. Here it gives the length of a buffer.
 (module
   (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
-  (memory (export "memory") 1)
-  (func $read_by_wasi (export "_start")
-    (i64.store (i32.const 8) (i64.const 0x1_0002_0000))
+  (memory (export "memory") 1) (data (i32.const 8) "\00\00\00\00\05")
+  (func $read_by_wasi (export "_start") (result i32)
+    (i32.store (i32.const 12) (i32.const 0))
     (drop (call $write (i32.const 1) (i32.const 8) (i32.const 1) (i32.const 16)))
-    (i64.store (i32.const 8) (i64.const 0))))
-(assert_trap (invoke "_start") "out of bounds memory access")
+    (i32.store (i32.const 12) (i32.const 1))
+    (i32.load (i32.const 16))))
+(assert_return (invoke "_start") (i32.const 0))
 
 ;; The start function runs first, so the entry does not see the initial state.
 (module

@@ -2,7 +2,8 @@
 //!
 //! A header is the target of an edge that goes back in reverse postorder, and its loop is the later
 //! blocks that reach such an edge. For a reducible graph these are the natural loops. An irreducible
-//! loop has other entries besides its header, which then does not dominate it. Near linear.
+//! loop has other entries besides its header. The loop around it takes it in by its header alone, and so may
+//! have other entries too. Near linear.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;

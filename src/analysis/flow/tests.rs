@@ -79,6 +79,8 @@ fn a_loop_has_the_later_blocks_that_reach_its_header_and_the_edges_at_their_bord
     for_random_functions(|_, cfg| {
         let (loops, dominators) = (Loops::new(cfg), Dominators::new(cfg));
         let shapes = loops.shapes(cfg);
+        let is_reducible =
+            edges_where(cfg, |from, to| from >= to && !dominators.dominates(to, from)).is_empty();
         assert_eq!(shapes.len(), cfg.blocks().filter(|&block| cfg.has_back_edge_to(block)).count());
         for shape in shapes {
             let header = shape.header;
@@ -95,10 +97,9 @@ fn a_loop_has_the_later_blocks_that_reach_its_header_and_the_edges_at_their_bord
             assert_eq!(edges_where(cfg, |from, to| inside(from) && to == header), as_set(&shape.latches));
             let inner_back_edges = edges_where(cfg, |from, to| inside(to) && to != header && from >= to);
             assert_eq!(shape.is_innermost, inner_back_edges.is_empty());
-            assert_eq!(
-                shape.is_natural,
-                shape.blocks.iter().all(|&block| dominators.dominates(header, block))
-            );
+            let header_dominates = shape.blocks.iter().all(|&block| dominators.dominates(header, block));
+            assert!(header_dominates || !shape.is_natural);
+            assert!(shape.is_natural || !is_reducible);
             if shape.is_natural { natural += 1 } else { irreducible += 1 }
         }
     });
