@@ -83,12 +83,12 @@ fn locals_are_carried_around_a_loop_of_many_blocks() {
 }
 
 #[test]
-fn a_function_whose_locals_meet_too_often_is_refused() {
+fn a_function_with_too_many_phi_operands_is_refused() {
     let count = 2300;
     let sets: String = (1..=count).map(|i| format!("i32.const 1 local.set {i} ")).collect();
     let gets: String = (1..=count).map(|i| format!("local.get {i} drop ")).collect();
     let (locals, ifs, ends) = ("i32 ".repeat(count), "local.get 0 if ".repeat(count), "end ".repeat(count));
     let text = format!("(func $deep (param i32) (local {locals}) {ifs} {sets} {ends} {gets})");
     let message = Optimizer::new().optimize(text).unwrap_err().to_string();
-    assert_eq!(message, "deep is too complex: its locals meet more than the limit of 10000000 times");
+    assert!(message.contains("phi operands") && message.contains("limit of 16 for each byte"), "{message}");
 }

@@ -11,45 +11,54 @@ use crate::support::escape::printable;
 /// constant expressions that read the module's own globals. Decoding refuses the rest.
 pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC);
 
-const DISABLE: &str = "build the module with this proposal turned off";
+/// The import through which a module of wasi-threads starts a thread.
+pub const THREAD_SPAWN: &str = "wasi.thread-spawn";
 
 /// The other features. Each comes before those that it builds on.
 const UNSUPPORTED: [(WasmFeatures, Unsupported); 7] = [
     (WasmFeatures::SHARED_EVERYTHING_THREADS, Unsupported::THREADS),
-    (WasmFeatures::STACK_SWITCHING, Unsupported("stack switching", DISABLE)),
+    (WasmFeatures::STACK_SWITCHING, Unsupported::proposal("stack switching")),
     (WasmFeatures::CUSTOM_DESCRIPTORS, Unsupported::GC),
     (WasmFeatures::LEGACY_EXCEPTIONS, Unsupported::LEGACY_EXCEPTIONS),
-    (WasmFeatures::ACQUIRE_RELEASE_ATOMICS, Unsupported("acquire-release atomics", DISABLE)),
-    (WasmFeatures::CUSTOM_PAGE_SIZES, Unsupported("custom page sizes", DISABLE)),
-    (WasmFeatures::MEMORY_CONTROL, Unsupported("memory control", DISABLE)),
+    (WasmFeatures::ACQUIRE_RELEASE_ATOMICS, Unsupported::proposal("acquire-release atomics")),
+    (WasmFeatures::CUSTOM_PAGE_SIZES, Unsupported::proposal("custom page sizes")),
+    (WasmFeatures::MEMORY_CONTROL, Unsupported::proposal("memory control")),
 ];
 
-/// A feature that a valid module uses and that we do not implement: its name, and what to do about it.
+/// A feature that a valid module uses and that we do not implement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Unsupported(&'static str, &'static str);
+pub struct Unsupported {
+    name: &'static str,
+    advice: &'static str,
+}
 
 impl Unsupported {
-    pub const COMPONENTS: Unsupported = Unsupported(
-        "the component model",
-        "build a core module instead, for the target wasm32-wasip1 rather than wasm32-wasip2",
-    );
-    pub const GC: Unsupported = Unsupported(
-        "garbage-collected types",
-        "build for linear memory, or use an engine that has a collector",
-    );
-    pub const THREADS: Unsupported = Unsupported(
-        "spawning threads",
-        "build for the target wasm32-wasip1 rather than wasm32-wasip1-threads",
-    );
-    const LEGACY_EXCEPTIONS: Unsupported = Unsupported(
-        "legacy `try` and `catch`",
-        "build with `-mllvm -wasm-use-legacy-eh=false`, or convert with binaryen's `--translate-to-exnref`",
-    );
+    pub const COMPONENTS: Unsupported = Unsupported {
+        name: "the component model",
+        advice: "build a core module instead, for the target wasm32-wasip1 rather than wasm32-wasip2",
+    };
+    pub const GC: Unsupported = Unsupported {
+        name: "garbage-collected types",
+        advice: "build for linear memory, or use an engine that has a collector",
+    };
+    pub const THREADS: Unsupported = Unsupported {
+        name: "spawning threads",
+        advice: "build for the target wasm32-wasip1 rather than wasm32-wasip1-threads",
+    };
+    const LEGACY_EXCEPTIONS: Unsupported = Unsupported {
+        name: "legacy `try` and `catch`",
+        advice: "build with `-mllvm -wasm-use-legacy-eh=false`, \
+                 or convert with binaryen's `--translate-to-exnref`",
+    };
+
+    const fn proposal(name: &'static str) -> Unsupported {
+        Unsupported { name, advice: "build the module with this proposal turned off" }
+    }
 }
 
 impl fmt::Display for Unsupported {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "unsupported feature: {}; {}", self.0, self.1)
+        write!(f, "unsupported feature: {}; {}", self.name, self.advice)
     }
 }
 
@@ -60,7 +69,7 @@ pub fn explain(bytes: &[u8], error: Error) -> Error {
     if !error.is::<wasmparser::Error>() && !error.is::<Unsupported>() {
         return error;
     }
-    let validate = |features| Validator::new_with_features(features).validate_all(bytes).map(drop);
+    let validate = |features| Validator::new_with_features(features).validate_all(bytes);
     let mut features = WasmFeatures::all();
     if let Err(error) = validate(features) {
         return anyhow!("invalid module: {} (at byte {})", printable(error.message()), error.offset());

@@ -3,14 +3,33 @@
 use rustc_hash::FxHashMap;
 use wasmparser::BranchHintSectionReader;
 
-/// For a function's index and an offset in its body, whether the condition there is likely to hold.
-pub type Hints = FxHashMap<(u32, u64), bool>;
+use crate::ir::FuncId;
 
-pub fn decode(section: BranchHintSectionReader) -> Hints {
-    let mut hints = Hints::default();
-    for function in section.into_iter().map_while(Result::ok) {
-        let own = function.hints.into_iter().map_while(Result::ok);
-        hints.extend(own.map(|hint| ((function.func, hint.func_offset.into()), hint.taken)));
+#[derive(Default)]
+pub struct Hints(FxHashMap<Site, bool>);
+
+/// Where a `br_if` or an `if` is.
+#[derive(PartialEq, Eq, Hash)]
+struct Site {
+    /// The section may name any index, even one that is too large for an id.
+    func: u32,
+    offset_in_body: u64,
+}
+
+impl Hints {
+    pub fn decode(section: BranchHintSectionReader) -> Hints {
+        let mut hints = FxHashMap::default();
+        for function in section.into_iter().map_while(Result::ok) {
+            for hint in function.hints.into_iter().map_while(Result::ok) {
+                let site = Site { func: function.func, offset_in_body: hint.func_offset.into() };
+                hints.insert(site, hint.taken);
+            }
+        }
+        Hints(hints)
     }
-    hints
+
+    /// Whether the condition of the branch at this place is likely to hold, if a hint says.
+    pub fn is_likely(&self, func: FuncId, offset_in_body: u64) -> Option<bool> {
+        self.0.get(&Site { func: func.as_u32(), offset_in_body }).copied()
+    }
 }

@@ -6,8 +6,9 @@
 use anyhow::{Result, bail, ensure};
 use wasmparser::{ConstExpr, Operator};
 
-use super::sections::Context;
-use super::{Unsupported, operators};
+use super::context::Context;
+use super::features::Unsupported;
+use super::operators;
 use crate::ir::*;
 
 /// Initializers can double in length from one global to the next, so this bounds all copies of them.
@@ -15,7 +16,9 @@ const MAX_COPIED_STEPS: usize = 1 << 20;
 
 impl Context {
     pub fn init(&mut self, expression: &ConstExpr) -> Result<Init> {
-        let (mut steps, mut func) = (vec![], None);
+        let mut steps = vec![];
+        // No operator takes a reference, so an expression that has one has nothing else.
+        let mut func = None;
         for operator in expression.get_operators_reader() {
             match operator? {
                 Operator::End => break,
@@ -36,22 +39,30 @@ impl Context {
                         }
                     }
                 }
-                operator => match (operators::constant(&operator), Prim::decode(&operator), &steps[..]) {
-                    (Some(constant), ..) => steps.push(InitStep::Const(constant)),
-                    (_, Some(prim), &[.., InitStep::Const(a), InitStep::Const(b)]) => {
-                        steps.truncate(steps.len() - 2);
-                        let value = evaluate(prim, &[a, b]).expect("constant operators do not trap");
-                        steps.push(InitStep::Const(value));
-                    }
-                    (_, Some(prim), _) => steps.push(InitStep::Binary(prim)),
-                    _ => bail!(Unsupported::GC),
-                },
+                other if let Some(constant) = operators::constant(&other) => {
+                    steps.push(InitStep::Const(constant));
+                }
+                other if let Some(prim) = Prim::decode(&other) => push_binary(&mut steps, prim),
+                _ => bail!(Unsupported::GC),
             }
         }
-        Ok(match (func, &steps[..]) {
-            (Some(func), _) => Init::Func(func),
-            (_, &[InitStep::Const(constant)]) => Init::Const(constant),
-            _ => Init::Computed(steps.into()),
-        })
+        if let Some(func) = func {
+            return Ok(Init::Func(func));
+        }
+        match steps[..] {
+            [InitStep::Const(constant)] => Ok(Init::Const(constant)),
+            _ => Ok(Init::Computed(steps.into())),
+        }
+    }
+}
+
+/// Adds an operator to `steps`, or its value if both of its operands are constants.
+fn push_binary(steps: &mut Vec<InitStep>, prim: Prim) {
+    if let [.., InitStep::Const(a), InitStep::Const(b)] = steps[..] {
+        let value = evaluate(prim, &[a, b]).expect("constant operators do not trap");
+        steps.truncate(steps.len() - 2);
+        steps.push(InitStep::Const(value));
+    } else {
+        steps.push(InitStep::Binary(prim));
     }
 }

@@ -1,35 +1,33 @@
 //! From WebAssembly to the IR. Input is validated on the way, so what comes out can be trusted.
 
 mod body;
+mod budget;
+mod context;
 mod features;
 mod hints;
 mod init;
 mod locals;
 mod operators;
 mod sections;
+mod size;
 pub mod text;
 mod types;
 
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
+use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 use wasmparser::Parser;
 
 #[cfg(feature = "fuzz")]
 pub use features::SUPPORTED;
-pub use features::Unsupported;
+pub use features::{THREAD_SPAWN, Unsupported};
+pub use size::{MAX_MODULE_LEN, check_len};
 
-use crate::ir::{Inlinings, Program, World};
+use crate::ir::{Function, Inlinings, Program, World};
 use crate::settings::Settings;
-
-/// The most bytes that a module may have, in either format. wasmparser sets the limits on its parts.
-pub const MAX_MODULE_LEN: u64 = 256 << 20;
-
-pub fn check_len(len: u64) -> Result<()> {
-    ensure!(len <= MAX_MODULE_LEN, "the module is larger than the limit of {} MiB", MAX_MODULE_LEN >> 20);
-    Ok(())
-}
+use budget::ModuleBudget;
 
 /// Validates and decodes a binary module.
 pub fn program(bytes: &[u8], world: World, settings: &Settings) -> Result<Program> {
@@ -47,16 +45,22 @@ fn decode(bytes: &[u8], world: World, settings: &Settings) -> Result<Program> {
     let (context, code) = sections::decode(bytes)?;
     let imported = context.module.funcs.len() - code.len();
     settings.progress.begin("decoding", code.len());
-    let decoded: Vec<_> = code
+    let budget = ModuleBudget::new(code.iter().map(|code| code.body.as_bytes().len()).sum());
+    let functions: Vec<Result<Function>> = code
         .into_par_iter()
-        .map_init(body::Scratch::default, |scratch, (func, body)| {
+        .map_init(body::Scratch::default, |scratch, code| {
             settings.progress.step();
-            body::decode(&context, func, &body, scratch)
+            body::decode(&context, code, &budget, scratch)
         })
         .collect();
-    // Collected in order, so that the error is that of the first bad function, whichever thread met it.
-    let defined = decoded.into_iter().map(|body| body.map(Some));
-    let bodies = (0..imported).map(|_| Ok(None)).chain(defined).collect::<Result<_>>()?;
+    // Which functions ran out of budget depends on the threads, so this comes before their own errors.
+    budget.check()?;
+
+    let mut bodies: PrimaryMap<_, _> = (0..imported).map(|_| None).collect();
+    // The error is that of the first bad function, whichever thread met it.
+    for function in functions {
+        bodies.push(Some(function?));
+    }
     let promises = settings.promises.clone();
     Ok(Program { module: context.module, bodies, inlinings: Inlinings::default(), world, promises })
 }

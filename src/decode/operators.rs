@@ -63,8 +63,10 @@ pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
         Inst(Op::ExtractLane { shape, lane, signed }, 1, Some(shape.lane_type()))
     };
     let replace = |shape, lane| Inst(Op::ReplaceLane { shape, lane }, 2, Some(V128));
-    let (memory, global) = (MemoryId::from_u32, GlobalId::from_u32);
-    let (table_id, element) = (TableId::from_u32, |table| module.tables[TableId::from_u32(table)].element);
+    let memory = MemoryId::from_u32;
+    let global = GlobalId::from_u32;
+    let table_id = TableId::from_u32;
+    let element = |table| module.tables[table_id(table)].element;
     let address = |mem| module.memories[memory(mem)].limits.index;
     let index = |table| module.tables[table_id(table)].limits.index;
 
@@ -142,10 +144,10 @@ pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
         }
         DataDrop { data_index } => Inst(Op::DataDrop(DataId::from_u32(data_index)), 0, None),
 
-        GlobalGet { global_index: index } => {
-            Inst(Op::GlobalGet(global(index)), 0, Some(module.globals[global(index)].ty))
+        GlobalGet { global_index } => {
+            Inst(Op::GlobalGet(global(global_index)), 0, Some(module.globals[global(global_index)].ty))
         }
-        GlobalSet { global_index: index } => Inst(Op::GlobalSet(global(index)), 1, None),
+        GlobalSet { global_index } => Inst(Op::GlobalSet(global(global_index)), 1, None),
 
         RefFunc { function_index } => {
             Inst(Op::RefFunc(FuncId::from_u32(function_index)), 0, Some(Type::FuncRef))

@@ -4,43 +4,40 @@ use anyhow::{Result, bail};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wasmparser::{self as wp, Payload, ValidPayload};
 
+use super::context::Context;
 use super::features::SUPPORTED;
-use super::hints::{self, Hints};
+use super::hints::Hints;
 use super::types::index_type;
 use crate::ir::*;
 
 /// A function body that has been neither validated nor decoded.
-pub type Code<'a> = (wp::FuncToValidate<wp::ValidatorResources>, wp::FunctionBody<'a>);
-
-/// What function bodies are decoded against.
-#[derive(Default)]
-pub struct Context {
-    pub module: Module,
-    /// The id of each type in the type section.
-    pub type_ids: Vec<TypeId>,
-    pub hints: Hints,
-    /// How many operators constant expressions have copied from each other.
-    pub copied_steps: usize,
+pub struct Code<'a> {
+    pub func: wp::FuncToValidate<wp::ValidatorResources>,
+    pub body: wp::FunctionBody<'a>,
 }
 
 pub fn decode(bytes: &[u8]) -> Result<(Context, Vec<Code<'_>>)> {
     let mut validator = wp::Validator::new_with_features(SUPPORTED);
     let mut parser = wp::Parser::new(0);
     parser.set_features(SUPPORTED);
-    let (mut context, mut code, mut names) = (Context::default(), vec![], None);
+    let mut context = Context::default();
+    let mut code = vec![];
+    let mut names = None;
     for payload in parser.parse_all(bytes) {
         let payload = payload?;
         match (validator.payload(&payload)?, payload) {
-            (ValidPayload::Func(func, body), _) => code.push((func, body)),
+            (ValidPayload::Func(func, body), _) => code.push(Code { func, body }),
             (_, Payload::CustomSection(section)) => match section.as_known() {
                 wp::KnownCustom::Name(section) => names = Some(section),
-                wp::KnownCustom::BranchHints(section) => context.hints = hints::decode(section),
+                wp::KnownCustom::BranchHints(section) => context.hints = Hints::decode(section),
                 _ => {}
             },
             (_, payload) => context.section(payload)?,
         }
     }
-    names.into_iter().for_each(|names| context.names(names));
+    if let Some(names) = names {
+        context.names(names);
+    }
     Ok((context, code))
 }
 
@@ -49,7 +46,9 @@ impl Context {
         match payload {
             Payload::TypeSection(types) => self.type_section(types)?,
             Payload::ImportSection(imports) => {
-                imports.into_imports().try_for_each(|import| self.import(import?))?
+                for import in imports.into_imports() {
+                    self.import(import?)?;
+                }
             }
             Payload::FunctionSection(types) => {
                 for ty in types {
@@ -59,9 +58,8 @@ impl Context {
             Payload::TableSection(tables) => {
                 for table in tables {
                     let wp::Table { ty, init } = table?;
-                    let init =
-                        if let wp::TableInit::Expr(init) = init { Some(self.init(&init)?) } else { None };
-                    self.add_table(ty, init.filter(|init| !matches!(init, Init::Const(_))), None)?;
+                    let init = self.table_init(init)?;
+                    self.add_table(ty, init, None)?;
                 }
             }
             Payload::MemorySection(memories) => {
@@ -82,11 +80,21 @@ impl Context {
                 }
             }
             Payload::ExportSection(exports) => {
-                exports.into_iter().try_for_each(|export| self.export(export?))?
+                for export in exports {
+                    self.export(export?)?;
+                }
             }
             Payload::StartSection { func, .. } => self.module.start = Some(FuncId::from_u32(func)),
-            Payload::ElementSection(elems) => elems.into_iter().try_for_each(|elem| self.elem(elem?))?,
-            Payload::DataSection(datas) => datas.into_iter().try_for_each(|data| self.data(data?))?,
+            Payload::ElementSection(elems) => {
+                for elem in elems {
+                    self.elem(elem?)?;
+                }
+            }
+            Payload::DataSection(datas) => {
+                for data in datas {
+                    self.data(data?)?;
+                }
+            }
             _ => {}
         }
         Ok(())
@@ -107,8 +115,17 @@ impl Context {
     }
 
     fn add_func(&mut self, ty: u32, import: Option<ImportIndex>) -> FuncId {
-        let (ty, origin) = (self.type_ids[ty as usize], self.module.funcs.len() as u32);
-        self.module.funcs.push(FuncDecl { ty, import, name: None, origin, clone: 0 })
+        let origin = self.module.funcs.len() as u32;
+        self.module.funcs.push(FuncDecl { ty: self.type_id(ty), import, name: None, origin, clone: 0 })
+    }
+
+    /// What a table's elements start as, unless that is null, which is the only constant reference.
+    fn table_init(&mut self, init: wp::TableInit) -> Result<Option<Init>> {
+        let wp::TableInit::Expr(expression) = init else { return Ok(None) };
+        match self.init(&expression)? {
+            Init::Const(_) => Ok(None),
+            init => Ok(Some(init)),
+        }
     }
 
     fn add_table(
@@ -134,7 +151,7 @@ impl Context {
     }
 
     fn add_tag(&mut self, ty: wp::TagType, import: Option<ImportIndex>) -> TagId {
-        self.module.tags.push(Tag { ty: self.type_ids[ty.func_type_idx as usize], import, name: None })
+        self.module.tags.push(Tag { ty: self.type_id(ty.func_type_idx), import, name: None })
     }
 
     fn export(&mut self, export: wp::Export) -> Result<()> {
@@ -159,16 +176,22 @@ impl Context {
                 offset: self.init(&offset_expr)?,
             },
         };
-        let (ty, items): (_, Result<_>) = match elem.items {
-            wp::ElementItems::Functions(funcs) => (
-                Type::FuncRef,
-                funcs.into_iter().map(|func| Ok(Init::Func(FuncId::from_u32(func?)))).collect(),
-            ),
-            wp::ElementItems::Expressions(ty, items) => {
-                (self.value_type(ty.into())?, items.into_iter().map(|item| self.init(&item?)).collect())
+        let mut items = vec![];
+        let ty = match elem.items {
+            wp::ElementItems::Functions(funcs) => {
+                for func in funcs {
+                    items.push(Init::Func(FuncId::from_u32(func?)));
+                }
+                Type::FuncRef
+            }
+            wp::ElementItems::Expressions(ty, expressions) => {
+                for expression in expressions {
+                    items.push(self.init(&expression?)?);
+                }
+                self.value_type(ty.into())?
             }
         };
-        self.module.elems.push(ElemSegment { mode, ty, items: items?, name: None });
+        self.module.elems.push(ElemSegment { mode, ty, items, name: None });
         Ok(())
     }
 

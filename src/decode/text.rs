@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use wast::Wat;
 use wast::parser::{self, ParseBuffer};
 
-use super::check_len;
+use super::size::check_len;
 use crate::support::escape::printable;
 
 pub fn is_binary(bytes: &[u8]) -> bool {
@@ -23,14 +23,20 @@ pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     if bytes.is_empty() {
         bail!("the file is empty");
-    } else if !text.trim_start().starts_with(['(', ';']) {
-        let named_text = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat"));
-        let expected =
-            if named_text { "UTF-8 text that starts with `(`" } else { "the bytes `\\0asm` at its start" };
-        bail!("not a WebAssembly module: expected {expected}");
     }
-    ParseBuffer::new(text).and_then(|buffer| parser::parse::<Wat>(&buffer)?.encode()).map_err(|error| {
+    if !text.trim_start().starts_with(['(', ';']) {
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
+            bail!("not a WebAssembly module: expected UTF-8 text that starts with `(`");
+        }
+        bail!("not a WebAssembly module: expected the bytes `\\0asm` at its start");
+    }
+    assemble(text).map_err(|error| {
         let (line, column) = error.span().linecol_in(text);
         anyhow!("line {}, column {}: {}", line + 1, column + 1, printable(&error.message()))
     })
+}
+
+fn assemble(text: &str) -> Result<Vec<u8>, wast::Error> {
+    let buffer = ParseBuffer::new(text)?;
+    parser::parse::<Wat>(&buffer)?.encode()
 }

@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use wasmparser::{self as wp, AbstractHeapType, CompositeInnerType, HeapType};
 
-use super::Unsupported;
-use super::sections::Context;
+use super::context::Context;
+use super::features::Unsupported;
 use crate::ir::{Heap, Reference, Signature, Type};
 
 impl Context {
@@ -18,13 +18,18 @@ impl Context {
                 if group.types().len() > 1 || !ty.is_final || !ty.supertype_idxs.is_empty() {
                     bail!(Unsupported::GC);
                 }
-                let list = |types: &[_]| types.iter().map(|&ty| self.value_type(ty)).collect::<Result<_>>();
-                let entry =
-                    known.entry(Signature { params: list(func.params())?, results: list(func.results())? });
-                self.type_ids.push(*entry.or_insert_with_key(|new| self.module.types.push(new.clone())));
+                let params = self.value_types(func.params())?;
+                let results = self.value_types(func.results())?;
+                let entry = known.entry(Signature { params, results });
+                let id = *entry.or_insert_with_key(|new| self.module.types.push(new.clone()));
+                self.type_ids.push(id);
             }
         }
         Ok(())
+    }
+
+    fn value_types(&self, types: &[wp::ValType]) -> Result<Vec<Type>> {
+        types.iter().map(|&ty| self.value_type(ty)).collect()
     }
 
     pub fn value_type(&self, ty: wp::ValType) -> Result<Type> {

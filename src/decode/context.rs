@@ -1,0 +1,22 @@
+//! What the sections before the code have declared.
+
+use super::hints::Hints;
+use crate::ir::{Module, TypeId};
+
+/// What function bodies are decoded against.
+#[derive(Default)]
+pub struct Context {
+    pub module: Module,
+    /// The id of each type in the type section.
+    pub type_ids: Vec<TypeId>,
+    pub hints: Hints,
+    /// How many operators constant expressions have copied from each other.
+    pub copied_steps: usize,
+}
+
+impl Context {
+    /// The id of the type that validated code names by `index`.
+    pub fn type_id(&self, index: u32) -> TypeId {
+        self.type_ids[index as usize]
+    }
+}
