@@ -63,8 +63,8 @@ pub struct Opt {
 }
 
 const AFTER_HELP: &str = "\
-The output uses no feature that the input does not. --disable-FEATURE and -mvp refuse an input that uses
-one, and --enable-FEATURE and -all allow it again.
+The output uses no feature that the input does not. --disable-FEATURE and -mvp forbid one in the output,
+and fail if the module still needs it once it is optimized. --enable-FEATURE and -all allow it again.
 
 Linked or copied as `wasm-opt`, wasmelt is this command.
 

@@ -89,9 +89,9 @@ fn respell_flag(flag: &str) -> Result<Option<String>> {
 }
 
 fn known_feature(name: &str) -> Result<&str> {
-    let known = features::SUPPORTED.iter().map(|&(name, _)| name).chain(features::UNSUPPORTED);
-    if !known.clone().any(|known| known == name) {
-        bail!("there is no feature `{name}`; the features are {}", known.collect::<Vec<_>>().join(", "));
+    let known: Vec<_> = features::names(features::all()).chain(features::UNSUPPORTED).collect();
+    if !known.contains(&name) {
+        bail!("there is no feature `{name}`; the features are {}", known.join(", "));
     }
     Ok(name)
 }

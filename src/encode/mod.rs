@@ -9,14 +9,19 @@
 //! | `prepare::call_suffixes` | The function without its call suffixes |
 //! | `stack` | Stack code for each block, whose variables are SSA values |
 //! | `locals` | A local for each value that needs one, and the copies between them |
-//! | `control::graph`, `catches` | A graph of stack code with locals, handlers and tail calls |
-//! | `control::reducible`, `tails` | The same graph, reducible and without repeated tails |
+//! | `control::build`, `catches` | A graph of stack code with locals, handlers and tail calls |
+//! | `control::tidy`, `reducible`, `tails` | The same graph, reducible and without repeated tails |
 //! | `control::structure` | Nested blocks, loops and ifs |
+//! | `emit` | Bytes |
 //!
-//! `indices` numbers the module's entities, and `module` writes all that is not code.
+//! Before that, `census` counts what the code names and `indices` numbers the module's entities. `module`
+//! writes all that is not code.
 
 mod body;
+mod census;
+mod context;
 mod control;
+mod emit;
 mod indices;
 mod locals;
 mod module;
@@ -27,47 +32,61 @@ mod stack;
 mod tests;
 
 use rayon::prelude::*;
+use wasm_encoder::SectionId;
 use wasmparser::WasmFeatures;
 
+pub use body::TooLarge;
 pub use module::custom::{Custom, Subject};
 
-use crate::ir::{FuncId, Module, Program};
+use crate::ir::Program;
 use crate::settings::Settings;
-use indices::Indices;
+use context::Context;
 use module::sections::{self, Sections};
 
-/// This function has more locals or more code than engines accept.
-pub struct TooLarge(pub FuncId);
-
-/// What every body is encoded against.
-struct Context<'a> {
-    module: &'a Module,
-    indices: &'a Indices,
-    features: WasmFeatures,
-    for_size: bool,
-}
-
-/// Encodes `program` with no more than `features`, which its input must have kept to.
+/// Encodes `program`. Where there is a choice of spellings, it keeps to `features`. What the program itself
+/// needs is written regardless, so the output is valid, but perhaps only under more features than these.
 pub fn module(
     program: &Program,
     customs: &[Custom],
     features: WasmFeatures,
     settings: &Settings,
 ) -> Result<Vec<u8>, TooLarge> {
-    let (module, indices) = (&program.module, &Indices::new(program, features));
-    let context = Context { module, indices, features, for_size: settings.for_size };
-    let encode = |&id: &FuncId| Some(body::encode(&context, id, program.bodies[id].as_ref()?));
-    settings.progress.begin("encoding", indices.funcs.order().len());
-    let funcs = indices.funcs.order().par_iter().inspect(|_| settings.progress.step());
-    let code: Vec<_> = funcs.filter_map(encode).collect();
-    let code: Vec<_> = code.into_iter().collect::<Result<_, _>>()?;
+    let context = Context::new(program, features, settings.for_size);
+    let code = bodies(program, &context, settings)?;
+    let sections = Sections::new(&context, &code);
 
-    let sections = Sections { module, indices, code: &code };
+    let write_customs = |after: Option<SectionId>, output: &mut wasm_encoder::Module| {
+        for custom in customs {
+            if custom.after == after {
+                custom.write(context.module, &context.indices, output);
+            }
+        }
+    };
     let mut output = wasm_encoder::Module::new();
-    for id in [None].into_iter().chain(sections::ORDER.map(Some)) {
-        id.into_iter().for_each(|id| sections.write(id, &mut output));
-        let here = customs.iter().filter(|custom| custom.after == id);
-        here.for_each(|custom| custom.write(module, indices, &mut output));
+    write_customs(None, &mut output);
+    for id in sections::ORDER {
+        sections.write(id, &mut output);
+        write_customs(Some(id), &mut output);
     }
     Ok(output.finish())
+}
+
+/// The bodies in the order of their indices.
+fn bodies(
+    program: &Program,
+    context: &Context,
+    settings: &Settings,
+) -> Result<Vec<wasm_encoder::Function>, TooLarge> {
+    let funcs = context.indices.funcs.order();
+    settings.progress.begin("encoding", funcs.len());
+    let results: Vec<_> = funcs
+        .par_iter()
+        .filter_map(|&id| {
+            settings.progress.step();
+            let function = program.bodies[id].as_ref()?;
+            Some(body::encode(context, id, function))
+        })
+        .collect();
+    // The error is that of the first such function, whichever thread met it.
+    results.into_iter().collect()
 }

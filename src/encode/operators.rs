@@ -68,13 +68,20 @@ pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
 }
 
 /// The one instruction that does the work of these two, if there is any.
-pub fn fused(first: Instr, second: Instr) -> Option<Instruction<'static>> {
+pub fn pair(first: Instr, second: Instr, indices: &Indices) -> Option<Instruction<'static>> {
+    match (first, second) {
+        (Instr::Set(set), Instr::Get(get)) if set == get => Some(Instruction::LocalTee(set.as_u32())),
+        (Instr::Op { ty: Some(ty), .. }, Instr::Op { op: Op::RefAsNonNull, .. }) if ty.excludes_null() => {
+            Some(single(first, indices))
+        }
+        (Instr::Op { op: first, .. }, Instr::Op { op: second, .. }) => vector_access(first, second),
+        _ => None,
+    }
+}
+
+/// The access to memory that also splats or extends what it loads, or extracts the lane that it stores.
+fn vector_access(first: Op, second: Op) -> Option<Instruction<'static>> {
     use Instruction::*;
-    let (first, second) = match (first, second) {
-        (Instr::Set(set), Instr::Get(get)) if set == get => return Some(LocalTee(set.as_u32())),
-        (Instr::Op { op: first, .. }, Instr::Op { op: second, .. }) => (first, second),
-        _ => return None,
-    };
     Some(match (first, second) {
         (Op::Load(access), Op::Prim(prim)) => match (access.bytes, prim) {
             (1, Prim::I8x16Splat) => V128Load8Splat(memarg(access)),
@@ -100,18 +107,13 @@ pub fn fused(first: Instr, second: Instr) -> Option<Instruction<'static>> {
     })
 }
 
-/// Whether `second` only excludes null from what `first` yields, whose type already does.
-pub fn is_needless_after(first: Instr, second: Instr) -> bool {
-    matches!((first, second), (Instr::Op { ty: Some(ty), .. }, Instr::Op { op: Op::RefAsNonNull, .. }) if ty.excludes_null())
-}
-
 fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static> {
     use Instruction::*;
     use Shape::{F32x4, I8x16, I16x8, I32x4, I64x2};
     let ty = || ty.expect("the operation has a type");
     match op {
         Op::Param | Op::Const(_) | Op::Result(_) | Op::Shuffle => unreachable!("{op:?} is never selected"),
-        Op::Tail | Op::Caught | Op::Payload(..) | Op::Exception => unreachable!("`suffixes` replaces {op:?}"),
+        Op::Tail | Op::Caught | Op::Payload(..) | Op::Exception => unreachable!("`catches` replaces {op:?}"),
         Op::Throw(tag) => Throw(tag.as_u32()),
         Op::ThrowRef => ThrowRef,
         Op::Prim(prim) => prim.encode(),

@@ -41,6 +41,11 @@ fn optimized_text(text: &str, flags: &[&str]) -> String {
     wasmprinter::print_bytes(optimized(text, flags)).unwrap()
 }
 
+#[track_caller]
+fn assert_validates(module: &[u8], features: WasmFeatures) {
+    Validator::new_with_features(WasmFeatures::MVP | features).validate_all(module).unwrap();
+}
+
 /// The name of each custom section and the id of each other one.
 fn sections(module: &[u8]) -> String {
     let label = |payload: wasmparser::Result<Payload>| match payload.unwrap() {
@@ -169,7 +174,7 @@ fn deep_nesting_needs_no_deep_stack() {
 fn no_feature_is_added() {
     let text = r#"(module (func (export "f") (param i32) (result i32)
         (i32.shr_s (i32.shl (local.get 0) (i32.const 24)) (i32.const 24))))"#;
-    Validator::new_with_features(WasmFeatures::MVP).validate_all(&optimized(text, &["-all"])).unwrap();
+    assert_validates(&optimized(text, &["-all"]), WasmFeatures::MVP);
 }
 
 #[test]
@@ -179,6 +184,113 @@ fn a_disabled_feature_is_refused() {
     opt(&scratch, &["--enable-simd", "-mvp"]).fails(&["uses simd"]);
     opt(&scratch, &["--enable-sim"]).fails(&["there is no feature `sim`"]);
     opt(&scratch, &["-q", "-mvp", "--enable-simd", "--disable-gc", "--enable-threads"]).prints("");
+}
+
+#[test]
+fn a_function_is_declared_without_bulk_memory() {
+    let code = r#"(func $f (export "g")) (func (export "_start") (call $take (ref.func $f)))"#;
+    let module = |declaration: &str| {
+        format!(r#"(module (import "" "" (func $take (param funcref))) {declaration} {code})"#)
+    };
+    let by_global = module("(global funcref (ref.func $f))").replace(r#"(export "g")"#, "");
+    for (text, flags) in [(by_global, &[][..]), (module(""), &["--command"])] {
+        let output = optimized(&text, flags);
+        assert_ne!(output, binary(&text));
+        assert_validates(&output, WasmFeatures::REFERENCE_TYPES);
+    }
+}
+
+#[test]
+fn a_null_exception_needs_no_typed_references() {
+    let text = wasteful(
+        r#"(global $g (export "g") (mut nullexnref) (ref.null noexn))
+           (global $f (export "f") (mut funcref) (ref.null func))
+           (func (export "t") (param i32) (local funcref)
+             (if (local.get 0) (then (local.set 1 (ref.func $sum))))
+             (global.set $g (ref.null noexn))
+             (global.set $f (local.get 1)))"#,
+    );
+    let output = optimized(&text, &[]);
+    assert!(output.len() < binary(&text).len());
+    assert_validates(&output, WasmFeatures::WASM2 | WasmFeatures::EXCEPTIONS);
+}
+
+#[test]
+fn the_input_is_kept_rather_than_given_a_feature() {
+    // So many clauses and calls get a shared landing pad, which has an `exnref`.
+    let clauses: String = (0..50).map(|tag| format!("(catch {tag} 0)")).collect();
+    let (tags, calls) = ("(tag) ".repeat(50), "(call $f) ".repeat(50));
+    let scratch = with_input(&format!(
+        r#"(module (import "" "" (func $f)) {tags} (func (export "f") (try_table {clauses} {calls})))"#
+    ));
+    let note = "note: kept the input's code, as the optimized module would need reference-types";
+    assert!(opt(&scratch, &[]).stderr.starts_with(note));
+    assert_eq!(scratch.read("out.wasm"), scratch.read("in.wasm"));
+}
+
+/// A module of WebAssembly 1.0, but for a `call_indirect` whose table index is padded as linkers do.
+fn with_padded_call() -> Scratch {
+    let text = r#"(module (table (export "t") 1 funcref)
+        (func (export "f") (call_indirect (i32.const 0)) (nop) (nop) (nop) (nop)))"#;
+    let mut module = binary(text);
+    let start = module.windows(7).position(|code| code == [0x11, 0, 0, 1, 1, 1, 1]).unwrap();
+    module[start + 2..start + 7].copy_from_slice(&[0x80, 0x80, 0x80, 0x80, 0]);
+    assert!(Validator::new_with_features(WasmFeatures::MVP).validate_all(&module).is_err());
+    // The output's entry among the producers makes it larger than this, so `-Os` would like to keep it.
+    module.extend(b"\0\x0b\x09producers\0");
+    let scratch = Scratch::new();
+    scratch.write("in.wasm", module);
+    scratch
+}
+
+#[test]
+fn a_padded_call_does_not_need_reference_types() {
+    let scratch = with_padded_call();
+    for level in ["-O0", "-O2", "-Os"] {
+        for flag in ["--disable-reference-types", "--disable-call-indirect-overlong", "-mvp"] {
+            opt(&scratch, &["-q", level, flag]).prints("");
+            assert_validates(&scratch.read("out.wasm"), WasmFeatures::MVP);
+        }
+    }
+}
+
+#[test]
+fn a_disabled_feature_may_be_in_the_input_if_the_output_does_without() {
+    let dead_simd = "(func (drop (v128.const i64x2 0 0)))";
+    let sign_extension = r#"(func (export "f") (param i32) (result i32) (i32.extend8_s (local.get 0)))"#;
+    let known_callee =
+        r#"(type $t (func (result i32))) (func (export "f") (result i32) (call_ref $t (ref.func $sum)))"#;
+    let wide_sum = r#"(func (export "f") (param i64 i64) (result i64)
+        (i64.xor (i64.add128 (local.get 0) (local.get 1) (local.get 1) (local.get 0))))"#;
+    for field in [dead_simd, sign_extension, known_callee, wide_sum] {
+        assert_validates(&optimized(&wasteful(field), &["-mvp"]), WasmFeatures::MVP);
+    }
+}
+
+#[test]
+fn a_disabled_feature_that_has_no_other_spelling_is_refused() {
+    let wide_product = r#"(func (export "f") (param i64) (result i64) (i64.xor (i64.mul_wide_u (local.get 0) (local.get 0))))"#;
+    let typed_call = r#"(type $t (func)) (func (export "f") (param (ref $t)) (call_ref $t (local.get 0)))"#;
+    let tail_call = typed_call.replace("call_ref", "return_call_ref");
+    for (field, feature) in [
+        (wide_product, "wide-arithmetic"),
+        (typed_call, "typed-function-references"),
+        (&tail_call, "tail-call"),
+    ] {
+        let outcome = opt(&with_input(&wasteful(field)), &[&format!("--disable-{feature}")]);
+        outcome.fails(&[&format!("uses {feature}, which is disabled")]);
+    }
+}
+
+#[test]
+fn a_module_that_spawns_threads_is_no_command() {
+    let scratch = with_input(
+        r#"(module (import "wasi" "thread-spawn" (func (param i32) (result i32)))
+             (memory (export "memory") 1 1 shared)
+             (func (export "_start")) (func (export "wasi_thread_start") (param i32 i32)))"#,
+    );
+    opt(&scratch, &["--command"]).fails(&["`wasi.thread-spawn`", "without `--command`"]);
+    opt(&scratch, &["-q"]).prints("");
 }
 
 #[test]

@@ -3,12 +3,9 @@
 use anyhow::{Result, bail, ensure};
 
 use crate::analysis::import_effects;
-use crate::decode::Unsupported;
+use crate::decode::{THREAD_SPAWN, Unsupported};
 use crate::ir::{Entity, Import, Module};
 use crate::runtime::imports;
-
-/// The import through which a module starts a thread.
-const THREAD_SPAWN: &str = "wasi.thread-spawn";
 
 /// For each import, the position in `imports::FUNCTIONS` of the function that satisfies it.
 pub fn resolve_all(module: &Module) -> Result<Vec<usize>> {

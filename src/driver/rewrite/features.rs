@@ -41,31 +41,73 @@ pub const UNSUPPORTED: [&str; 9] = [
     "typed-continuations",
 ];
 
-/// The bits that `feature` adds to the features that it includes.
-pub fn own_bits(feature: WasmFeatures) -> WasmFeatures {
-    let included = SUPPORTED
-        .iter()
-        .map(|&(_, other)| other)
-        .filter(|&other| other != feature && feature.contains(other));
-    included.fold(feature, WasmFeatures::difference)
+fn supported() -> impl Iterator<Item = WasmFeatures> {
+    SUPPORTED.into_iter().map(|(_, feature)| feature)
 }
 
-/// The least features that a valid module needs. `program` is what it decodes to.
+/// Every feature that we accept.
+pub fn all() -> WasmFeatures {
+    supported().fold(WasmFeatures::MVP, WasmFeatures::union)
+}
+
+/// The name of each feature among `features`.
+pub fn names(features: WasmFeatures) -> impl Iterator<Item = &'static str> {
+    SUPPORTED.into_iter().filter(move |&(_, feature)| features.contains(feature)).map(|(name, _)| name)
+}
+
+/// `features`, less those with these names and those that build on them.
+pub fn without_named(mut features: WasmFeatures, names: &[&str]) -> WasmFeatures {
+    for (name, feature) in SUPPORTED {
+        if names.contains(&name) {
+            features = without(features, feature);
+        }
+    }
+    features
+}
+
+/// `features`, less `removed` and those that build on it. What `removed` builds on stays.
+fn without(mut features: WasmFeatures, removed: WasmFeatures) -> WasmFeatures {
+    for feature in supported() {
+        if feature.contains(removed) {
+            features.remove(own_bits(feature));
+        }
+    }
+    features
+}
+
+/// The bits that `feature` adds to the features that it builds on.
+fn own_bits(feature: WasmFeatures) -> WasmFeatures {
+    let mut bits = feature;
+    for other in supported() {
+        if other != feature && feature.contains(other) {
+            bits.remove(other);
+        }
+    }
+    bits
+}
+
+pub fn validate(bytes: &[u8], features: WasmFeatures) -> wasmparser::Result<()> {
+    Validator::new_with_features(features).validate_all(bytes)?;
+    Ok(())
+}
+
+/// The least features that a valid module needs. `program` is the same module as IR.
 pub fn used_by(bytes: &[u8], program: &Program) -> WasmFeatures {
-    let validates = |features| Validator::new_with_features(features).validate_all(bytes).is_ok();
-    let listed = || SUPPORTED.iter().map(|&(_, feature)| feature);
     // Most modules keep to these, which spares them a validation for each of the others.
     let common = WasmFeatures::WASM2 | WasmFeatures::EXTENDED_CONST;
-    let all = if validates(common) { common } else { listed().fold(WasmFeatures::MVP, WasmFeatures::union) };
-    let is_needed = |&feature: &WasmFeatures| {
-        let including = listed().filter(|other| other.contains(feature));
-        all.contains(feature) && !validates(including.map(own_bits).fold(all, WasmFeatures::difference))
-    };
-    let needed: Vec<_> = SUPPORTED.par_iter().map(|&(_, feature)| feature).filter(is_needed).collect();
-    let mut used = needed.into_iter().fold(WasmFeatures::MVP, WasmFeatures::union);
-    // `return_call_ref` is a tail call, although the validator asks only for typed references.
-    if used.function_references() && program.functions().any(|(_, function)| function.has_tail_call()) {
-        used |= WasmFeatures::TAIL_CALL;
+    let enough = if validate(bytes, common).is_ok() { common } else { all() };
+    let candidates: Vec<_> = supported().filter(|&feature| enough.contains(feature)).collect();
+    let is_needed = |&feature: &WasmFeatures| validate(bytes, without(enough, feature)).is_err();
+    let needed =
+        candidates.into_par_iter().filter(is_needed).reduce(|| WasmFeatures::MVP, WasmFeatures::union);
+    with_tail_calls(needed, program)
+}
+
+/// Completes the `features` under which `program` validates: `return_call_ref` is a tail call, although the
+/// validator asks only for typed references.
+pub fn with_tail_calls(features: WasmFeatures, program: &Program) -> WasmFeatures {
+    if features.function_references() && program.functions().any(|(_, function)| function.has_tail_call()) {
+        return features | WasmFeatures::TAIL_CALL;
     }
-    used
+    features
 }

@@ -1,20 +1,26 @@
 //! Optimizing a module into another module: decode, run the passes, encode, and check the promises.
 //!
-//! The output validates under the features that the input used. Where it would pass an engine's limits,
-//! or would be larger when it was to be small, the input's own code is the output.
+//! The output validates under the features that the input used, less any that are disabled. Where it would
+//! need another feature, pass an engine's limits, or be larger when it was to be small, the input's own code
+//! is the output.
 
+mod command;
 pub mod features;
 
 use anyhow::{Context, Result, bail, ensure};
-use wasmparser::{Parser, Payload, Validator, WasmFeatures};
+use wasmparser::{Parser, Payload, WasmFeatures};
 
 pub use crate::encode::Subject;
 use crate::encode::{self, Custom, TooLarge};
-use crate::ir::{Entity, Program, World};
-use crate::runtime::imports::START;
+use crate::ir::{Program, World};
 use crate::settings::Settings;
 use crate::support::escape::printable;
 use crate::{decode, passes};
+
+/// The features that code with exceptions may come to need, although its input did without them: a shared
+/// landing pad has an `exnref`, and a `(ref exn)` that comes out of a local has a `ref.as_non_null`.
+const WANTED_BY_EXCEPTIONS: WasmFeatures =
+    WasmFeatures::REFERENCE_TYPES.union(WasmFeatures::FUNCTION_REFERENCES);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -25,7 +31,7 @@ pub struct Options {
     pub converge: bool,
     /// The custom sections to leave out.
     pub stripped: Vec<Subject>,
-    /// The features that the input must not use.
+    /// The features that the output must not use.
     pub disabled: Vec<&'static str>,
 }
 
@@ -37,11 +43,14 @@ pub struct Optimized {
 
 pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
     let mut best = optimize_once(input, options)?;
-    while options.converge
-        && let next = optimize_once(&best.bytes, options)?.bytes
-        && next.len() < best.bytes.len()
-    {
-        best.bytes = next;
+    if options.converge {
+        loop {
+            let next = optimize_once(&best.bytes, options)?.bytes;
+            if next.len() >= best.bytes.len() {
+                break;
+            }
+            best.bytes = next;
+        }
     }
     Ok(best)
 }
@@ -55,65 +64,73 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
     }
     customs.retain(|custom| !options.stripped.contains(&custom.subject()));
     let outdated: Vec<_> = customs.extract_if(.., |custom| custom.subject().has_code_offsets()).collect();
-    let features = settings.timed("features", || features::used_by(input, &program));
-    check_allowed(features, &options.disabled)?;
+    let used = settings.timed("features", || features::used_by(input, &program));
+    let allowed = features::without_named(used, &options.disabled);
     if options.command {
-        close_world(&mut program)?;
+        command::close_world(&mut program)?;
     }
 
     // Taking a dispatch loop apart is faster, but each loop that gains entries costs a label variable.
     passes::run(&mut program, &Settings { structured: settings.for_size, ..settings.clone() })?;
-    let original = |reason: String| {
+
+    let keep_input = |reason: &str| {
+        check_enabled(used, &options.disabled)?;
         let bytes = without_sections(input, &options.stripped)?;
         Ok(Optimized { bytes, notes: vec![format!("kept the input's code, as {reason}")] })
     };
-    let bytes = match settings.timed("encode", || encode::module(&program, &customs, features, settings)) {
+    let bytes = match settings.timed("encode", || encode::module(&program, &customs, allowed, settings)) {
         Ok(bytes) => bytes,
         Err(TooLarge(func)) => {
             let name = program.module.name(func);
-            return original(format!("{} would be too large for engines", printable(&name)));
+            return keep_input(&format!("{} would be too large for engines", printable(&name)));
         }
     };
-    settings
-        .timed("validate", || Validator::new_with_features(features).validate_all(&bytes))
-        .context("internal error: the output is not valid")?;
-    if settings.for_size && bytes.len() > without_sections(input, &options.stripped)?.len() {
-        return original("the optimized module is no smaller".into());
-    }
 
-    let names: Vec<_> = outdated.iter().map(|custom| printable(custom.name()).to_string()).collect();
-    let note = format!("dropped the sections that refer to the old code: {}", names.join(", "));
-    Ok(Optimized { bytes, notes: Vec::from_iter((!names.is_empty()).then_some(note)) })
+    let needed = settings.timed("validate", || features_of_output(&bytes, &program, allowed))?;
+    if let Some(name) = first_gained(used, needed) {
+        let is_foreseen = used.exceptions() && used.union(WANTED_BY_EXCEPTIONS).contains(needed);
+        ensure!(is_foreseen || !settings.verify, "internal error: the output needs {name}, unlike the input");
+        return keep_input(&format!("the optimized module would need {name}"));
+    }
+    check_enabled(needed, &options.disabled)?;
+
+    let may_keep_input = allowed == used;
+    if settings.for_size && may_keep_input && bytes.len() > without_sections(input, &options.stripped)?.len()
+    {
+        return keep_input("the optimized module is no smaller");
+    }
+    Ok(Optimized { bytes, notes: notes_on_dropping(&outdated) })
 }
 
-fn check_allowed(used: WasmFeatures, disabled: &[&str]) -> Result<()> {
-    for (name, feature) in features::SUPPORTED {
-        ensure!(
-            !used.contains(feature) || !disabled.contains(&name),
-            "the module uses {name}, which is disabled"
-        );
+/// Validates the output, and returns features that are enough for it: the `allowed` ones if they are, and
+/// otherwise the least.
+fn features_of_output(bytes: &[u8], program: &Program, allowed: WasmFeatures) -> Result<WasmFeatures> {
+    if features::validate(bytes, allowed).is_ok() {
+        return Ok(features::with_tail_calls(allowed, program));
+    }
+    features::validate(bytes, features::all()).context("internal error: the output is not valid")?;
+    Ok(features::used_by(bytes, program))
+}
+
+/// The name of a feature that is among those `after` and not among those `before`.
+fn first_gained(before: WasmFeatures, after: WasmFeatures) -> Option<&'static str> {
+    let known: Vec<_> = features::names(before).collect();
+    features::names(after).find(|name| !known.contains(name))
+}
+
+fn check_enabled(used: WasmFeatures, disabled: &[&str]) -> Result<()> {
+    for name in features::names(used) {
+        ensure!(!disabled.contains(&name), "the module uses {name}, which is disabled");
     }
     Ok(())
 }
 
-/// Takes `program` for a WASI command, and drops the exports that a host of one has no use for.
-fn close_world(program: &mut Program) -> Result<()> {
-    let module = &program.module;
-    ensure!(
-        matches!(module.export(START), Some(Entity::Func(_))),
-        "this is not a WASI command: it exports no function `{START}`"
-    );
-    for import in &module.imports {
-        ensure!(
-            matches!(import.entity, Entity::Func(_)),
-            "this is not a WASI command: it imports `{}.{}`, which is not a function",
-            printable(&import.module),
-            printable(&import.name)
-        );
+fn notes_on_dropping(sections: &[Custom]) -> Vec<String> {
+    if sections.is_empty() {
+        return vec![];
     }
-    program.world = World::Closed { entries: vec![START.into()] };
-    program.module.exports = program.live_exports().cloned().collect();
-    Ok(())
+    let names: Vec<_> = sections.iter().map(|custom| printable(custom.name()).to_string()).collect();
+    vec![format!("dropped the sections that refer to the old code: {}", names.join(", "))]
 }
 
 /// A copy of a valid module, less its custom sections about `subjects`.

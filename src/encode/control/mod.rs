@@ -1,7 +1,11 @@
 //! From a graph of stack code to nested blocks, loops and ifs.
 
+pub mod build;
 pub mod catches;
-pub mod graph;
+mod graph;
+mod places;
 pub mod reducible;
+pub mod steps;
 pub mod structure;
 pub mod tails;
+pub mod tidy;

@@ -5,13 +5,21 @@
 //! go through the dispatcher too, which tests for it first. The other edges inside stay as they are, and
 //! the cycles that avoid the main entry are treated in their turn.
 //!
+//! ```text
+//! x -> a        x: label = 0 -> d        d: label ? b : a
+//! y -> b   =>   y: label = 1 -> d        a -> b
+//! a <-> b                                b: label = 0 -> d
+//! ```
+//!
 //! No code is copied. The cost is the size of the graph times the depth of its loops.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::graph::{Graph, Node, Transfer};
+use super::graph::{Graph, Node, Targets, Transfer};
+use super::tidy::tidy;
+use crate::analysis::{Cfg, Dominators};
 use crate::encode::stack::instr::{Instr, Local};
 use crate::ir::{Block, Const, Type};
 
@@ -19,31 +27,52 @@ use crate::ir::{Block, Const, Type};
 /// with each level of which an entry gains a case.
 const MAX_NESTING: u32 = 4;
 
+/// Whether each edge that goes back, in reverse postorder, goes to a block that dominates its source.
+pub fn is_reducible(cfg: &Cfg, dominators: &Dominators) -> bool {
+    cfg.blocks()
+        .all(|block| cfg.succs(block).iter().all(|&succ| succ > block || dominators.dominates(succ, block)))
+}
+
 pub fn reduce(graph: &mut Graph) {
     let mut preds: SecondaryMap<Block, Vec<Block>> = SecondaryMap::new();
     for (block, node) in graph.nodes.iter() {
-        node.targets.iter().for_each(|&target| preds[target].push(block));
-    }
-    let label = graph.locals.push(Type::I32);
-    let mut regions = vec![(graph.nodes.keys().collect::<Vec<_>>(), 0)];
-    let mut reducer = Reducer { graph, preds, label, marks: SecondaryMap::new(), mark: 0 };
-    while let Some((region, nesting)) = regions.pop() {
-        for mut cycle in reducer.cycles(&region) {
-            let inside = reducer.mark_all(&cycle);
-            let is_entry =
-                |&block: &Block| reducer.preds[block].iter().any(|&pred| reducer.marks[pred] != inside);
-            let mut entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect();
-            if let [header] = entries[..] {
-                cycle.retain(|&block| block != header);
-                regions.push((cycle, nesting));
-            } else {
-                entries.sort_by_key(|&entry| (reducer.graph.nodes[entry].rank, entry));
-                reducer.add_dispatcher(&entries, if nesting < MAX_NESTING { 1 } else { entries.len() });
-                regions.push((cycle, nesting + 1));
-            }
+        for &target in &node.targets {
+            preds[target].push(block);
         }
     }
-    graph.tidy();
+    let label = graph.locals.push(Type::I32);
+    let mut regions = vec![Region { blocks: graph.nodes.keys().collect(), nesting: 0 }];
+    let mut reducer = Reducer { graph, preds, label, marks: SecondaryMap::new(), last_mark: Mark::default() };
+    while let Some(Region { blocks, nesting }) = regions.pop() {
+        for component in reducer.components(&blocks) {
+            regions.push(reducer.give_one_entry(component, nesting));
+        }
+    }
+    tidy(graph);
+}
+
+/// Nodes whose cycles are yet to be looked at.
+struct Region {
+    blocks: Vec<Block>,
+    /// How many dispatchers are around them.
+    nesting: u32,
+}
+
+/// Stands for a set: the nodes that have this mark.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Mark(u32);
+
+/// Whether an edge comes from within the component at hand.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Side {
+    Inside,
+    Outside,
+}
+
+/// A step of a depth-first search.
+enum Visit {
+    Enter(Block),
+    Leave(Block),
 }
 
 struct Reducer<'a> {
@@ -51,91 +80,137 @@ struct Reducer<'a> {
     /// Kept up to date for the graph's original nodes.
     preds: SecondaryMap<Block, Vec<Block>>,
     label: Local,
-    /// A set of nodes is those that have one mark.
-    marks: SecondaryMap<Block, u32>,
-    mark: u32,
+    marks: SecondaryMap<Block, Mark>,
+    last_mark: Mark,
 }
 
 impl Reducer<'_> {
-    fn mark_all(&mut self, blocks: &[Block]) -> u32 {
-        self.mark += 1;
-        blocks.iter().for_each(|&block| self.marks[block] = self.mark);
-        self.mark
+    fn new_mark(&mut self) -> Mark {
+        self.last_mark.0 += 1;
+        self.last_mark
+    }
+
+    fn mark_all(&mut self, blocks: &[Block]) -> Mark {
+        let mark = self.new_mark();
+        for &block in blocks {
+            self.marks[block] = mark;
+        }
+        mark
+    }
+
+    fn side(&self, block: Block, component: Mark) -> Side {
+        if self.marks[block] == component { Side::Inside } else { Side::Outside }
     }
 
     /// The strongly connected components of `region` that have several nodes, by Kosaraju's algorithm.
-    fn cycles(&mut self, region: &[Block]) -> Vec<Vec<Block>> {
-        let (finished, unseen) = (self.mark_all(&[]), self.mark_all(region));
+    fn components(&mut self, region: &[Block]) -> Vec<Vec<Block>> {
+        let unseen = self.mark_all(region);
+        let ordered = self.new_mark();
+        let assigned = self.new_mark();
+
         let mut postorder = vec![];
-        let mut stack: Vec<_> = region.iter().map(|&block| (block, false)).collect();
-        while let Some((block, leaving)) = stack.pop() {
-            if leaving {
-                postorder.push(block);
-            } else if self.marks[block] == unseen {
-                self.marks[block] = finished;
-                stack.push((block, true));
-                stack.extend(self.graph.nodes[block].targets.iter().map(|&target| (target, false)));
+        let mut visits: Vec<_> = region.iter().copied().map(Visit::Enter).collect();
+        while let Some(visit) = visits.pop() {
+            match visit {
+                Visit::Enter(block) if self.marks[block] == unseen => {
+                    self.marks[block] = ordered;
+                    visits.push(Visit::Leave(block));
+                    visits.extend(self.graph.nodes[block].targets.iter().copied().map(Visit::Enter));
+                }
+                Visit::Enter(_) => {}
+                Visit::Leave(block) => postorder.push(block),
             }
         }
 
-        let mut cycles = vec![];
+        let mut components = vec![];
         for root in postorder.into_iter().rev() {
-            let (mut component, mut stack) = (vec![], vec![root]);
+            let mut component = vec![];
+            let mut stack = vec![root];
             while let Some(block) = stack.pop() {
-                if self.marks[block] == finished {
-                    self.marks[block] = unseen;
+                if self.marks[block] == ordered {
+                    self.marks[block] = assigned;
                     component.push(block);
                     stack.extend(&self.preds[block]);
                 }
             }
-            cycles.extend((component.len() > 1).then_some(component));
+            if component.len() > 1 {
+                components.push(component);
+            }
         }
-        cycles
+        components
     }
 
-    /// Gives the marked component a dispatcher. Edges from inside use it for the first `routed` entries.
-    fn add_dispatcher(&mut self, entries: &[Block], routed: usize) {
-        let rank = self.graph.nodes[entries[0]].rank;
-        let test = |transfer, targets| Node {
+    /// Makes a loop of a component, and returns the region in which its inner cycles lie.
+    fn give_one_entry(&mut self, mut blocks: Vec<Block>, nesting: u32) -> Region {
+        let component = self.mark_all(&blocks);
+        let is_entry = |&block: &Block| {
+            self.preds[block].iter().any(|&pred| self.side(pred, component) == Side::Outside)
+        };
+        let mut entries: Vec<Block> = blocks.iter().copied().filter(is_entry).collect();
+        if let [header] = entries[..] {
+            blocks.retain(|&block| block != header);
+            return Region { blocks, nesting };
+        }
+        entries.sort_by_key(|&entry| (self.graph.nodes[entry].rank, entry));
+        let routed = if nesting < MAX_NESTING { 1 } else { entries.len() };
+        self.add_dispatcher(component, &entries, routed);
+        Region { blocks, nesting: nesting + 1 }
+    }
+
+    /// Gives `component` a dispatcher. Edges from inside use it for the first `routed` entries.
+    fn add_dispatcher(&mut self, component: Mark, entries: &[Block], routed: usize) {
+        let main = entries[0];
+        let mut cases = Targets::from_slice(entries);
+        // The switch never sees a zero.
+        cases[0] = entries[1];
+        let switch = self.add_test(Transfer::Switch, cases, main);
+        let dispatcher = self.add_test(Transfer::Branch, smallvec![switch, main], main);
+
+        // The node that sets the label, for each entry and each side that it is entered from.
+        let mut setters = FxHashMap::default();
+        let mut sources = vec![];
+        for (number, &entry) in entries.iter().enumerate() {
+            let mut preds = vec![if entry == main { dispatcher } else { switch }];
+            for pred in std::mem::take(&mut self.preds[entry]) {
+                let side = self.side(pred, component);
+                if side == Side::Inside && number >= routed {
+                    preds.push(pred);
+                } else {
+                    sources.push(pred);
+                    setters.entry((entry, side)).or_insert_with(|| self.add_setter(number, dispatcher, pred));
+                }
+            }
+            self.preds[entry] = preds;
+        }
+
+        sources.sort_unstable();
+        sources.dedup();
+        for source in sources {
+            let side = self.side(source, component);
+            for target in &mut self.graph.nodes[source].targets {
+                if let Some(&setter) = setters.get(&(*target, side)) {
+                    *target = setter;
+                }
+            }
+        }
+    }
+
+    /// Adds a node beside `neighbour` that chooses among `targets` by the label.
+    fn add_test(&mut self, transfer: Transfer, targets: Targets, neighbour: Block) -> Block {
+        let rank = self.graph.nodes[neighbour].rank;
+        self.graph.nodes.push(Node {
             input: None,
             code: vec![Instr::Get(self.label)],
             transfer,
             targets,
             rank,
-        };
-        let switch = self.graph.nodes.push(test(Transfer::Switch, entries.iter().copied().collect()));
-        let dispatcher = self.graph.nodes.push(test(Transfer::Branch, smallvec![switch, entries[0]]));
-        // The switch never sees a zero.
-        self.graph.nodes[switch].targets[0] = entries[1];
+        })
+    }
 
-        // The node that sets the label, by its entry and by whether it serves the inside.
-        let mut stubs = FxHashMap::default();
-        let mut sources = vec![];
-        for (number, &entry) in entries.iter().enumerate() {
-            let mut preds = vec![if number == 0 { dispatcher } else { switch }];
-            for pred in std::mem::take(&mut self.preds[entry]) {
-                let inside = self.marks[pred] == self.mark;
-                if inside && number >= routed {
-                    preds.push(pred);
-                    continue;
-                }
-                sources.push(pred);
-                stubs.entry((entry, inside)).or_insert_with(|| {
-                    let code =
-                        vec![Instr::Const(Const::int(Type::I32, number as i64)), Instr::Set(self.label)];
-                    let rank = self.graph.nodes[pred].rank;
-                    self.graph.nodes.push(Node::jump(code, dispatcher, rank))
-                });
-            }
-            self.preds[entry] = preds;
-        }
-        sources.sort_unstable();
-        sources.dedup();
-        for source in sources {
-            let inside = self.marks[source] == self.mark;
-            for target in &mut self.graph.nodes[source].targets {
-                *target = stubs.get(&(*target, inside)).copied().unwrap_or(*target);
-            }
-        }
+    /// Adds a node beside `neighbour` that sets the label to `number` and goes to `dispatcher`.
+    fn add_setter(&mut self, number: usize, dispatcher: Block, neighbour: Block) -> Block {
+        let code = vec![Instr::Const(Const::int(Type::I32, number as i64)), Instr::Set(self.label)];
+        let rank = self.graph.nodes[neighbour].rank;
+        self.graph.nodes.push(Node::jump(code, dispatcher, rank))
     }
 }

@@ -6,80 +6,129 @@
 
 use std::cmp::Reverse;
 
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use super::webs::Webs;
+use super::webs::{Web, WebData, Webs};
 use crate::analysis::live_ranges::SpanSet;
 use crate::encode::stack::instr::{Instr, Local};
 use crate::encode::stack::stackify::StackBlocks;
 use crate::ir::{Block, Function, Type, Value};
 
 /// How many indices fit one byte.
-pub const SHORT_INDICES: usize = 128;
+const SHORT_INDICES: usize = 128;
+/// A web tries this many of the oldest colours of its type, and then as many of the newest.
+const MAX_TRIES: usize = 2 * SHORT_INDICES;
 
 pub struct Locals {
     /// The parameters come first.
     pub types: PrimaryMap<Local, Type>,
-    /// The local of each web.
-    pub of_web: SecondaryMap<Value, Local>,
+    locals: PrimaryMap<Web, Local>,
+    webs: SecondaryMap<Value, Web>,
 }
 
-struct Colour {
+impl Locals {
+    pub fn of_web(&self, web: Web) -> Local {
+        self.locals[web]
+    }
+
+    pub fn of_value(&self, value: Value) -> Local {
+        self.of_web(self.webs[value])
+    }
+}
+
+pub fn assign(function: &Function, blocks: &StackBlocks, mut webs: Webs) -> Locals {
+    let accesses = count_accesses(blocks, &webs);
+    let mut palette = Palette::default();
+    let mut colours: SecondaryMap<Web, Option<Colour>> = SecondaryMap::new();
+    let params = function.params(Block::ENTRY);
+    for &param in params {
+        let web = webs.of[param];
+        let colour = palette.add(function.ty(param));
+        palette.paint(colour, &mut webs.data[web], accesses[web]);
+        colours[web] = Some(colour);
+    }
+
+    let mut order: Vec<Web> = webs.data.keys().filter(|&web| colours[web].is_none()).collect();
+    order.sort_by_key(|&web| Reverse(accesses[web]));
+    for web in order {
+        let data = &mut webs.data[web];
+        // A declared local needs a default value.
+        let ty = data.ty.with_null();
+        let colour = palette.first_fit(ty, &data.range).unwrap_or_else(|| palette.add(ty));
+        palette.paint(colour, data, accesses[web]);
+        colours[web] = Some(colour);
+    }
+
+    let mut types = PrimaryMap::new();
+    let mut local_of_colour = SecondaryMap::with_default(Local::from_u32(0));
+    for colour in palette.in_order_of_locals(params.len()) {
+        local_of_colour[colour] = types.push(palette.colours[colour].ty);
+    }
+    let locals =
+        webs.data.keys().map(|web| local_of_colour[colours[web].expect("each web has a colour")]).collect();
+    Locals { types, locals, webs: webs.of }
+}
+
+fn count_accesses(blocks: &StackBlocks, webs: &Webs) -> SecondaryMap<Web, u32> {
+    let mut accesses = SecondaryMap::new();
+    for instr in blocks.values().flat_map(|block| &block.code) {
+        if let Instr::Get(value) | Instr::Set(value) | Instr::Tee(value) = *instr {
+            accesses[webs.of[value]] += 1;
+        }
+    }
+    accesses
+}
+
+/// A local that has no index yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Colour(u32);
+entity_impl!(Colour, "colour");
+
+struct ColourData {
     ty: Type,
+    /// The ranges of its webs.
     taken: SpanSet,
     accesses: u32,
 }
 
-/// Uses up the ranges of `webs`.
-pub fn assign(function: &Function, blocks: &StackBlocks, webs: &mut Webs) -> Locals {
-    let mut accesses = SecondaryMap::with_default(0);
-    for instr in blocks.values().flat_map(|block| &block.code) {
-        if let Instr::Get(value) | Instr::Set(value) | Instr::Tee(value) = *instr {
-            accesses[webs.of(value)] += 1;
-        }
-    }
-    let mut colours = vec![];
-    let mut colours_by_type: FxHashMap<Type, Vec<usize>> = FxHashMap::default();
-    let mut colour_of = SecondaryMap::with_default(0);
-    let params = function.params(Block::ENTRY);
-    for &param in params {
-        let (web, ty) = (webs.of(param), function.ty(param));
-        colour_of[web] = colours.len();
-        colours_by_type.entry(ty).or_default().push(colours.len());
-        colours.push(Colour { ty, taken: std::mem::take(&mut webs.ranges[web]), accesses: 0 });
+#[derive(Default)]
+struct Palette {
+    colours: PrimaryMap<Colour, ColourData>,
+    by_type: FxHashMap<Type, Vec<Colour>>,
+}
+
+impl Palette {
+    fn add(&mut self, ty: Type) -> Colour {
+        let colour = self.colours.push(ColourData { ty, taken: SpanSet::default(), accesses: 0 });
+        self.by_type.entry(ty).or_default().push(colour);
+        colour
     }
 
-    let mut order: Vec<Value> = function.values().filter(|&web| !webs.ranges[web].is_empty()).collect();
-    order.sort_by_key(|&web| Reverse(accesses[web]));
-    for web in order {
-        let (ty, ranges) = (function.ty(web).with_null(), std::mem::take(&mut webs.ranges[web]));
-        let candidates = colours_by_type.entry(ty).or_default();
-        let (first, rest) = candidates.split_at(candidates.len().min(2 * SHORT_INDICES));
-        let mut tried = first.iter().chain(rest.iter().rev().take(2 * SHORT_INDICES)).copied();
-        let colour = tried.find(|&colour| !colours[colour].taken.intersects(&ranges)).unwrap_or_else(|| {
-            candidates.push(colours.len());
-            colours.push(Colour { ty, taken: SpanSet::default(), accesses: 0 });
-            colours.len() - 1
-        });
-        colours[colour].taken.absorb(ranges);
-        colours[colour].accesses += accesses[web];
-        colour_of[web] = colour;
+    /// A colour of type `ty` that is free over all of `range`, if one is quickly found.
+    fn first_fit(&self, ty: Type, range: &SpanSet) -> Option<Colour> {
+        let all = self.by_type.get(&ty)?;
+        let (oldest, others) = all.split_at(all.len().min(MAX_TRIES));
+        let newest = others.iter().rev().take(MAX_TRIES);
+        oldest.iter().chain(newest).copied().find(|&colour| !self.colours[colour].taken.intersects(range))
     }
 
-    let mut order: Vec<usize> = (0..colours.len()).collect();
-    let declared = &mut order[params.len()..];
-    declared.sort_by_key(|&colour| Reverse(colours[colour].accesses));
-    let (short, long) = declared.split_at_mut(SHORT_INDICES.saturating_sub(params.len()).min(declared.len()));
-    short.sort_by_key(|&colour| colours[colour].ty);
-    long.sort_by_key(|&colour| Reverse(colours[colour].ty));
+    /// Gives `colour` to a web, and uses up the web's range.
+    fn paint(&mut self, colour: Colour, web: &mut WebData, accesses: u32) {
+        self.colours[colour].taken.absorb(std::mem::take(&mut web.range));
+        self.colours[colour].accesses += accesses;
+    }
 
-    let mut locals = Locals { types: PrimaryMap::new(), of_web: SecondaryMap::with_default(Local::new(0)) };
-    let mut local_of = vec![Local::new(0); colours.len()];
-    order.into_iter().for_each(|colour| local_of[colour] = locals.types.push(colours[colour].ty));
-    colour_of
-        .iter()
-        .filter(|_| !colours.is_empty())
-        .for_each(|(web, &colour)| locals.of_web[web] = local_of[colour]);
-    locals
+    /// The first `params` colours are the parameters, and keep their places.
+    fn in_order_of_locals(&self, params: usize) -> Vec<Colour> {
+        let mut order: Vec<Colour> = self.colours.keys().collect();
+        let declared = &mut order[params..];
+        declared.sort_by_key(|&colour| Reverse(self.colours[colour].accesses));
+        let short_count = SHORT_INDICES.saturating_sub(params).min(declared.len());
+        let (short, long) = declared.split_at_mut(short_count);
+        // With the second half reversed, one declaration may span both.
+        short.sort_by_key(|&colour| self.colours[colour].ty);
+        long.sort_by_key(|&colour| Reverse(self.colours[colour].ty));
+        order
+    }
 }

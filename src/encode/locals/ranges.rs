@@ -1,91 +1,121 @@
 //! Live ranges in stack code.
 //!
-//! The blocks lie in order along one line. Each has a position for its parameters, one for each
-//! instruction, and a last one for copies that come just before its exit. A range starts at a write and
-//! stops short of the last read, so one instruction's operand and its result may share a local.
+//! The blocks lie in order along one line. Each has a point for its parameters, one for each instruction,
+//! and a last one for copies that come just before its exit. A range starts at a write and stops short of
+//! the last read, so one instruction's operand and its result may share a local.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use crate::analysis::live_ranges::{Span, SpanSet, Spans};
+use super::moves::ExitRead;
+use crate::analysis::live_ranges::{Point, Span, SpanSet, Spans};
 use crate::analysis::{Cfg, Live, Liveness};
 use crate::encode::stack::instr::Instr;
 use crate::encode::stack::stackify::StackBlocks;
 use crate::ir::{Block, Function, Value};
 
-pub struct Positions {
-    starts: Vec<u32>,
-}
+/// Where each block lies on the line.
+pub struct Points(PrimaryMap<Block, Span>);
 
-impl Positions {
-    pub fn new(cfg: &Cfg, blocks: &StackBlocks) -> Positions {
-        let mut starts = vec![0];
-        cfg.blocks()
-            .for_each(|block| starts.push(starts[block.index()] + blocks[block].code.len() as u32 + 2));
-        Positions { starts }
+impl Points {
+    pub fn new(cfg: &Cfg, blocks: &StackBlocks) -> Points {
+        let mut spans = PrimaryMap::with_capacity(cfg.block_count());
+        let mut start = 0;
+        for block in cfg.blocks() {
+            let end = start + 1 + blocks[block].code.len() as Point + 1;
+            spans.push(Span { start, end });
+            start = end;
+        }
+        Points(spans)
     }
 
     pub fn of(&self, block: Block) -> Span {
-        Span { start: self.starts[block.index()], end: self.starts[block.index() + 1] }
+        self.0[block]
     }
 
-    /// The position of the copies before the block's exit.
+    /// The point of the copies before the block's exit.
     pub fn last(&self, block: Block) -> Span {
         Span::at(self.of(block).end - 1)
     }
 }
 
+/// A read or a write of a value's local.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Access {
+    value: Value,
+    block: Block,
+    point: Point,
+}
+
 /// Where each value must be in its local. That is nowhere for one that never leaves the stack.
-///
-/// `edge_uses` are the values that are read as a block is left.
 pub fn live_ranges(
     function: &Function,
     cfg: &Cfg,
     blocks: &StackBlocks,
-    positions: &Positions,
-    edge_uses: impl Iterator<Item = (Value, Block)>,
+    points: &Points,
+    exit_reads: &[ExitRead],
 ) -> SecondaryMap<Value, SpanSet> {
-    let mut ranges: SecondaryMap<Value, SpanSet> = SecondaryMap::with_capacity(function.value_count());
-    let mut definitions = SecondaryMap::with_default((Block::ENTRY, 0));
-    let mut uses: Vec<_> = edge_uses.map(|(value, block)| (value, block, positions.of(block).end)).collect();
+    let mut writes: SecondaryMap<Value, Option<Access>> = SecondaryMap::with_capacity(function.value_count());
+    let mut reads = vec![];
     for block in cfg.blocks() {
-        let start = positions.of(block).start;
-        let mut define = |value: Value, position| {
-            definitions[value] = (block, position);
-            ranges[value].insert(Span::at(position));
-        };
-        for (index, &param) in function.params(block).iter().enumerate() {
-            if blocks[block].stack_param != Some(index) {
-                define(param, start);
+        let start = points.of(block).start;
+        for (position, &value) in function.params(block).iter().enumerate() {
+            if blocks[block].stack_param != Some(position) {
+                writes[value] = Some(Access { value, block, point: start });
             }
         }
-        for (position, instr) in (start + 1..).zip(&blocks[block].code) {
+        for (point, instr) in (start + 1..).zip(&blocks[block].code) {
             match *instr {
-                Instr::Get(value) => uses.push((value, block, position)),
-                Instr::Set(value) | Instr::Tee(value) => define(value, position),
+                Instr::Get(value) => reads.push(Access { value, block, point }),
+                Instr::Set(value) | Instr::Tee(value) => writes[value] = Some(Access { value, block, point }),
                 _ => {}
             }
         }
     }
+    for &ExitRead { value, block } in exit_reads {
+        reads.push(Access { value, block, point: points.of(block).end });
+    }
 
-    uses.sort_unstable();
-    let mut liveness = Liveness::new(cfg);
-    let mut pieces = vec![];
-    for uses in uses.chunk_by(|a, b| a.0 == b.0) {
-        let value = uses[0].0;
-        let (home, definition) = definitions[value];
-        let start = |block| if block == home { definition } else { positions.of(block).start };
-        let until = |block, end| Span { start: start(block), end };
-        pieces.push(Span::at(definition));
-        pieces.extend(uses.iter().map(|&(_, block, position)| until(block, position)));
-        liveness.trace(home, uses.iter().map(|&(_, block, _)| block), |live| match live {
-            Live::Out(block) => pieces.push(until(block, positions.of(block).end)),
-            Live::Until(block) => pieces.push(until(home, positions.of(block).end)),
+    // Even a value that nothing reads takes its local at the point of the write.
+    let mut ranges: SecondaryMap<Value, SpanSet> = SecondaryMap::with_capacity(function.value_count());
+    for write in writes.values().flatten() {
+        ranges[write.value].insert(Span::at(write.point));
+    }
+    reads.sort_unstable();
+    let mut tracer = Tracer { points, liveness: Liveness::new(cfg), pieces: vec![] };
+    for reads in reads.chunk_by(|a, b| a.value == b.value) {
+        let write = writes[reads[0].value].expect("a value that is read from its local is written to it");
+        ranges[write.value] = tracer.range(write, reads);
+    }
+    ranges
+}
+
+struct Tracer<'a> {
+    points: &'a Points,
+    liveness: Liveness<'a>,
+    /// A buffer for the parts of one range.
+    pieces: Vec<Span>,
+}
+
+impl Tracer<'_> {
+    /// The range from a value's only write to all of its reads.
+    fn range(&mut self, write: Access, reads: &[Access]) -> SpanSet {
+        let Tracer { points, liveness, pieces } = self;
+        let until = |block: Block, end: Point| {
+            let start = if block == write.block { write.point } else { points.of(block).start };
+            Span { start, end }
+        };
+        pieces.push(Span::at(write.point));
+        pieces.extend(reads.iter().map(|read| until(read.block, read.point)));
+        liveness.trace(write.block, reads.iter().map(|read| read.block), |live| match live {
+            Live::Out(block) => pieces.push(until(block, points.of(block).end)),
+            Live::Until(block) => pieces.push(until(write.block, points.of(block).end)),
             Live::In(_) => {}
         });
         pieces.sort_unstable();
         let mut spans = Spans::new();
-        pieces.drain(..).for_each(|piece| piece.append_to(&mut spans));
-        ranges[value] = SpanSet::List(spans);
+        for piece in pieces.drain(..) {
+            piece.append_to(&mut spans);
+        }
+        SpanSet::List(spans)
     }
-    ranges
 }

@@ -22,6 +22,18 @@ pub enum Subject {
 }
 
 impl Subject {
+    pub fn of(name: &str) -> Subject {
+        match name {
+            "name" => Subject::Names,
+            "producers" => Subject::Producers,
+            "sourceMappingURL" => Subject::SourceMap,
+            _ if name == "external_debug_info" || name.starts_with(".debug_") => Subject::Dwarf,
+            _ if name.starts_with("metadata.code.") => Subject::CodeMetadata,
+            _ if name == "linking" || name.starts_with("reloc.") => Subject::Linking,
+            _ => Subject::Other,
+        }
+    }
+
     /// Whether it refers to code by offset, and so cannot outlive a change to the code.
     pub fn has_code_offsets(self) -> bool {
         matches!(self, Subject::Dwarf | Subject::SourceMap | Subject::CodeMetadata | Subject::Linking)
@@ -38,13 +50,12 @@ pub struct Custom<'a> {
 impl<'a> Custom<'a> {
     /// The custom sections of a valid module.
     pub fn all(bytes: &'a [u8]) -> wp::Result<Vec<Custom<'a>>> {
-        let (mut customs, mut after) = (vec![], None);
+        let mut customs = vec![];
+        let mut after = None;
         for payload in wp::Parser::new(0).parse_all(bytes) {
             match payload? {
                 Payload::CustomSection(section) => customs.push(Custom { section, after }),
-                payload if let Some((id, _)) = payload.as_section() => {
-                    after = ORDER.into_iter().find(|&known| known as u8 == id).or(after);
-                }
+                payload if let Some(id) = standard_id(&payload) => after = Some(id),
                 _ => {}
             }
         }
@@ -69,18 +80,9 @@ impl<'a> Custom<'a> {
     }
 }
 
-impl Subject {
-    pub fn of(name: &str) -> Subject {
-        match name {
-            "name" => Subject::Names,
-            "producers" => Subject::Producers,
-            "sourceMappingURL" => Subject::SourceMap,
-            _ if name == "external_debug_info" || name.starts_with(".debug_") => Subject::Dwarf,
-            _ if name.starts_with("metadata.code.") => Subject::CodeMetadata,
-            _ if name == "linking" || name.starts_with("reloc.") => Subject::Linking,
-            _ => Subject::Other,
-        }
-    }
+fn standard_id(payload: &Payload) -> Option<SectionId> {
+    let (id, _) = payload.as_section()?;
+    ORDER.into_iter().find(|&known| known as u8 == id)
 }
 
 /// The names of the module and of its entities. Locals, labels and types are made anew, and have none.
@@ -93,7 +95,9 @@ fn names(old: wp::NameSectionReader, module: &Module, indices: &Indices) -> we::
     let mut add = |subsection: Subsection, names: Vec<&Name>| {
         let mut map = NameMap::new();
         for (index, name) in (0..).zip(names) {
-            name.iter().for_each(|name| map.append(index, name));
+            if let Some(name) = name {
+                map.append(index, name);
+            }
         }
         if !map.is_empty() {
             subsection(&mut section, &map);
@@ -116,9 +120,11 @@ fn names(old: wp::NameSectionReader, module: &Module, indices: &Indices) -> we::
 fn producers(old: wp::ProducersSectionReader) -> wp::Result<we::ProducersSection> {
     const TOOLS: &str = "processed-by";
     const TOOL: &str = env!("CARGO_PKG_NAME");
-    let (mut section, mut tools) = (we::ProducersSection::new(), we::ProducersField::new());
+    let mut section = we::ProducersSection::new();
+    let mut tools = we::ProducersField::new();
     for field in old {
-        let (field, mut copy) = (field?, we::ProducersField::new());
+        let field = field?;
+        let mut copy = we::ProducersField::new();
         for value in field.values {
             let value = value?;
             match field.name {

@@ -1,4 +1,5 @@
 //! Every part of the output that is not code.
 
 pub mod custom;
+mod declarations;
 pub mod sections;

@@ -1,8 +1,10 @@
 //! The standard sections of the output.
 
-use rustc_hash::FxHashSet;
 use wasm_encoder::{self as we, ConstExpr, Instruction, SectionId};
 
+use super::declarations::Declarations;
+use crate::encode::census::delivered_types;
+use crate::encode::context::Context;
 use crate::encode::indices::Indices;
 use crate::encode::operators::{self, reference_type, value_type};
 use crate::ir::*;
@@ -14,106 +16,174 @@ pub const ORDER: [SectionId; 13] = {
 };
 
 pub struct Sections<'a> {
-    pub module: &'a Module,
-    pub indices: &'a Indices,
+    module: &'a Module,
+    indices: &'a Indices,
     /// The bodies, by function index.
-    pub code: &'a [we::Function],
+    code: &'a [we::Function],
+    declarations: Declarations,
+    needs_data_count: bool,
 }
 
-/// Appends a section with one entry for each of `$items`, unless there are none.
-macro_rules! append {
-    ($output:ident, $section:ident: $ty:ident, for $item:pat in $items:expr => $entry:expr) => {{
-        let mut $section = we::$ty::new();
-        for $item in $items {
-            $entry;
+impl<'a> Sections<'a> {
+    pub fn new(context: &'a Context, code: &'a [we::Function]) -> Self {
+        Sections {
+            module: context.module,
+            indices: &context.indices,
+            code,
+            declarations: Declarations::new(context),
+            needs_data_count: context.census.names_data,
         }
-        if !$section.is_empty() {
-            $output.section(&$section);
-        }
-    }};
-}
+    }
 
-impl Sections<'_> {
     /// Appends the section `id`, if the module needs it.
     pub fn write(&self, id: SectionId, output: &mut we::Module) {
-        let Sections { module, indices, code } = *self;
-        match id {
-            SectionId::Type => {
-                let list =
-                    |types: &[Type]| types.iter().map(|&ty| value_type(ty, indices)).collect::<Vec<_>>();
-                let named = indices.types.order().iter().map(|&ty| module.types[ty].clone());
-                let delivered = indices.clauses.iter().map(|clause| {
-                    let payload = clause.tag.iter().flat_map(|&tag| module.payload(tag)).copied();
-                    Signature {
-                        params: vec![],
-                        results: payload.chain(clause.keeps_exception.then_some(Type::ExnRef)).collect(),
-                    }
-                });
-                append!(output, types: TypeSection, for signature in named.chain(delivered) => {
-                    types.ty().function(list(&signature.params), list(&signature.results))
-                })
-            }
-            SectionId::Tag => {
-                let own = module.tags.values().filter(|tag| tag.import.is_none());
-                append!(output, tags: TagSection, for tag in own => tags.tag(self.tag_type(tag)))
-            }
-            SectionId::Import => append!(output, imports: ImportSection, for import in &module.imports => {
-                imports.import(&import.module, &import.name, self.entity_type(import.entity))
-            }),
-            SectionId::Function => {
-                let funcs = indices.funcs.order().iter().map(|&func| &module.funcs[func]);
-                append!(output, types: FunctionSection, for func in funcs.filter(|func| func.import.is_none()) => {
-                    types.function(indices.types.of(func.ty))
-                })
-            }
-            SectionId::Table => {
-                let own = module.tables.values().filter(|table| table.import.is_none());
-                append!(output, tables: TableSection, for table in own => match &table.init {
-                    Some(init) => tables.table_with_init(self.table_type(table), &self.expression(init)),
-                    None => tables.table(self.table_type(table)),
-                })
-            }
-            SectionId::Memory => {
-                let own = module.memories.values().filter(|memory| memory.import.is_none());
-                append!(output, memories: MemorySection, for memory in own => memories.memory(memory_type(memory)))
-            }
-            SectionId::Global => {
-                append!(output, globals: GlobalSection, for &id in indices.globals.order() => {
-                    if let GlobalSource::Init(init) = &module.globals[id].source {
-                        globals.global(self.global_type(&module.globals[id]), &self.typed(init, module.globals[id].ty));
-                    }
-                })
-            }
-            SectionId::Export => append!(output, exports: ExportSection, for export in &module.exports => {
-                let (kind, index) = self.export(export.entity);
-                exports.export(&export.name, kind, index)
-            }),
-            SectionId::Start if let Some(start) = module.start => {
-                output.section(&we::StartSection { function_index: indices.funcs.of(start) });
-            }
-            SectionId::Element => {
-                let declaration = self.declaration();
-                append!(output, elems: ElementSection, for elem in module.elems.values().chain(&declaration) => {
-                    self.elem(&mut elems, elem)
-                })
-            }
-            SectionId::DataCount if indices.names_data => {
-                output.section(&we::DataCountSection { count: module.datas.len() as u32 });
-            }
-            SectionId::Code => {
-                append!(output, bodies: CodeSection, for body in code => bodies.function(body))
-            }
-            SectionId::Data => append!(output, datas: DataSection, for data in module.datas.values() => {
-                let bytes = data.bytes.iter().copied();
-                match &data.mode {
-                    SegmentMode::Active { target, offset } => {
-                        datas.active(target.as_u32(), &self.expression(offset), bytes)
-                    }
-                    SegmentMode::Passive | SegmentMode::Declared => datas.passive(bytes),
+        // Each kind of section has an `is_empty` of its own, which no trait offers.
+        macro_rules! append_unless_empty {
+            ($section:expr) => {{
+                let section = $section;
+                if !section.is_empty() {
+                    output.section(&section);
                 }
-            }),
+            }};
+        }
+        match id {
+            SectionId::Type => append_unless_empty!(self.types()),
+            SectionId::Import => append_unless_empty!(self.imports()),
+            SectionId::Function => append_unless_empty!(self.functions()),
+            SectionId::Table => append_unless_empty!(self.tables()),
+            SectionId::Memory => append_unless_empty!(self.memories()),
+            SectionId::Tag => append_unless_empty!(self.tags()),
+            SectionId::Global => append_unless_empty!(self.globals()),
+            SectionId::Export => append_unless_empty!(self.exports()),
+            SectionId::Start if let Some(start) = self.module.start => {
+                output.section(&we::StartSection { function_index: self.indices.funcs.of(start) });
+            }
+            SectionId::Element => append_unless_empty!(self.elems()),
+            SectionId::DataCount if self.needs_data_count => {
+                output.section(&we::DataCountSection { count: self.module.datas.len() as u32 });
+            }
+            SectionId::Code => append_unless_empty!(self.bodies()),
+            SectionId::Data => append_unless_empty!(self.datas()),
             _ => {}
         }
+    }
+
+    fn types(&self) -> we::TypeSection {
+        let mut section = we::TypeSection::new();
+        let encode = |&ty: &Type| value_type(ty, self.indices);
+        for &ty in self.indices.types.order() {
+            let Signature { params, results } = &self.module.types[ty];
+            section.ty().function(params.iter().map(encode), results.iter().map(encode));
+        }
+        for &clause in &self.indices.clauses {
+            section.ty().function([], delivered_types(self.module, clause).iter().map(encode));
+        }
+        section
+    }
+
+    fn imports(&self) -> we::ImportSection {
+        let mut section = we::ImportSection::new();
+        for import in &self.module.imports {
+            section.import(&import.module, &import.name, self.entity_type(import.entity));
+        }
+        section
+    }
+
+    fn functions(&self) -> we::FunctionSection {
+        let mut section = we::FunctionSection::new();
+        for &id in self.indices.funcs.order() {
+            let func = &self.module.funcs[id];
+            if func.import.is_none() {
+                section.function(self.indices.types.of(func.ty));
+            }
+        }
+        section
+    }
+
+    fn tables(&self) -> we::TableSection {
+        let mut section = we::TableSection::new();
+        for table in self.module.tables.values().filter(|table| table.import.is_none()) {
+            match &table.init {
+                Some(init) => section.table_with_init(self.table_type(table), &self.expression(init)),
+                None => section.table(self.table_type(table)),
+            };
+        }
+        section
+    }
+
+    fn memories(&self) -> we::MemorySection {
+        let mut section = we::MemorySection::new();
+        for memory in self.module.memories.values().filter(|memory| memory.import.is_none()) {
+            section.memory(memory_type(memory));
+        }
+        section
+    }
+
+    fn tags(&self) -> we::TagSection {
+        let mut section = we::TagSection::new();
+        for tag in self.module.tags.values().filter(|tag| tag.import.is_none()) {
+            section.tag(self.tag_type(tag));
+        }
+        section
+    }
+
+    fn globals(&self) -> we::GlobalSection {
+        let mut section = we::GlobalSection::new();
+        for &id in self.indices.globals.order() {
+            let global = &self.module.globals[id];
+            if let GlobalSource::Init(init) = &global.source {
+                section.global(self.global_type(global), &self.typed(init, global.ty));
+            }
+        }
+        if let Declarations::Globals(funcs) = &self.declarations {
+            let ty = we::GlobalType { val_type: we::ValType::FUNCREF, mutable: false, shared: false };
+            for &func in funcs {
+                section.global(ty, &self.expression(&Init::Func(func)));
+            }
+        }
+        section
+    }
+
+    fn exports(&self) -> we::ExportSection {
+        let mut section = we::ExportSection::new();
+        for export in &self.module.exports {
+            let (kind, index) = self.export(export.entity);
+            section.export(&export.name, kind, index);
+        }
+        section
+    }
+
+    fn elems(&self) -> we::ElementSection {
+        let mut section = we::ElementSection::new();
+        for elem in self.module.elems.values() {
+            self.elem(&mut section, elem);
+        }
+        if let Declarations::Segment(elem) = &self.declarations {
+            self.elem(&mut section, elem);
+        }
+        section
+    }
+
+    fn bodies(&self) -> we::CodeSection {
+        let mut section = we::CodeSection::new();
+        for body in self.code {
+            section.function(body);
+        }
+        section
+    }
+
+    fn datas(&self) -> we::DataSection {
+        let mut section = we::DataSection::new();
+        for data in self.module.datas.values() {
+            let bytes = data.bytes.iter().copied();
+            match &data.mode {
+                SegmentMode::Active { target, offset } => {
+                    section.active(target.as_u32(), &self.expression(offset), bytes)
+                }
+                SegmentMode::Passive | SegmentMode::Declared => section.passive(bytes),
+            };
+        }
+        section
     }
 
     fn entity_type(&self, entity: Entity) -> we::EntityType {
@@ -187,31 +257,12 @@ impl Sections<'_> {
         match &elem.mode {
             SegmentMode::Active { target, offset } => {
                 // Leaving table 0 unsaid is the only form that WebAssembly 1.0 has.
-                let table = Some(target.as_u32()).filter(|&table| table != 0);
+                let table = if target.as_u32() == 0 { None } else { Some(target.as_u32()) };
                 section.active(table, &self.expression(offset), items)
             }
             SegmentMode::Passive => section.passive(items),
             SegmentMode::Declared => section.declared(items),
         };
-    }
-
-    /// A segment for the functions that `ref.func` names and that nothing outside the code does.
-    fn declaration(&self) -> Option<ElemSegment> {
-        if self.indices.referenced.is_empty() {
-            return None;
-        }
-        let module = self.module;
-        let mut declared = FxHashSet::default();
-        declared.extend(module.exports.iter().map(|export| export.entity));
-        declared.extend(module.inits().filter_map(Init::func).map(Entity::Func));
-        let missing = self.indices.referenced.iter().filter(|&&func| !declared.contains(&Entity::Func(func)));
-        let items: Vec<Init> = missing.map(|&func| Init::Func(func)).collect();
-        (!items.is_empty()).then_some(ElemSegment {
-            mode: SegmentMode::Declared,
-            ty: Type::FuncRef,
-            items,
-            name: None,
-        })
     }
 }
 

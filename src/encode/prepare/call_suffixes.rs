@@ -3,18 +3,30 @@
 
 use crate::ir::*;
 
-/// What the suffixes of a function said, by the block that each ended.
+/// What the suffixes of a function said, in the order of the blocks that they ended.
 #[derive(Default)]
 pub struct CallSuffixes {
-    pub catches: Vec<(Block, Vec<Clause>)>,
+    pub caught_calls: Vec<CaughtCall>,
     pub tail_calls: Vec<Block>,
+}
+
+/// A call or a throw with handlers. It is the only one in its block, and the last instruction.
+pub struct CaughtCall {
+    pub block: Block,
+    pub clauses: Vec<Clause>,
 }
 
 impl CallSuffixes {
     /// Takes the suffixes out of `function`. A call with handlers is left to end in a switch on a constant.
     pub fn extract(function: &mut Function) -> CallSuffixes {
         function.settle_call_suffixes();
-        function.blocks.keys().for_each(|block| isolate_call(function, block));
+        for block in function.blocks.keys() {
+            if let Some(suffix) = function.final_suffix(block)
+                && function.op(suffix) == Op::Caught
+            {
+                isolate_call(function, block, function.args(suffix)[0]);
+            }
+        }
         function.compact(Substitution::default());
 
         let mut suffixes = CallSuffixes::default();
@@ -25,35 +37,40 @@ impl CallSuffixes {
                 function.set_exit(block, Exit::Unreachable, &[], &[]);
                 suffixes.tail_calls.push(block);
             } else {
-                suffixes.catches.push((block, function.clauses(suffix).collect()));
-                let (operands, zero) =
-                    (function.blocks[block].operands, function.add_const(Const::zero(Type::I32)));
-                function[operands][0] = zero;
+                suffixes.caught_calls.push(CaughtCall { block, clauses: function.clauses(suffix).collect() });
+                let selector = function.blocks[block].operands;
+                function[selector][0] = function.add_const(Const::zero(Type::I32));
             }
         }
         suffixes
     }
 
+    /// Whether `block` ends in a call with handlers.
     pub fn catches(&self, block: Block) -> bool {
-        self.catches.binary_search_by_key(&block, |&(block, _)| block).is_ok()
+        self.caught_calls.binary_search_by_key(&block, |call| call.block).is_ok()
     }
 }
 
-/// Moves a call with handlers to a new block, with what precedes it as far back as the last other call.
-fn isolate_call(function: &mut Function, block: Block) {
-    let Some(caught) = function.final_suffix(block).filter(|&suffix| function.op(suffix) == Op::Caught)
-    else {
-        return;
-    };
+/// Moves `call`, which ends `block`, to a new block, with as much of what precedes it as may go along.
+fn isolate_call(function: &mut Function, block: Block, call: Value) {
     let insts = &function.blocks[block].insts;
-    let belongs = |inst: Value| match function.op(inst) {
-        Op::Result(_) => function.args(inst)[0] == function.args(caught)[0],
-        op => !op.is_call() && !op.is_throw() || inst == function.args(caught)[0],
+    let start = match insts.iter().rposition(|&inst| !may_share_handlers(function, inst, call)) {
+        Some(last_to_stay) => last_to_stay + 1,
+        None => 0,
     };
-    let start = insts.iter().rposition(|&inst| !belongs(inst)).map_or(0, |last| last + 1);
-    let mut own = std::mem::take(&mut function.blocks[block]);
-    function.blocks[block].params = std::mem::take(&mut own.params);
-    function.blocks[block].insts = own.insts.drain(..start).collect();
-    let target = function.blocks.push(own);
+    let mut moved = std::mem::take(&mut function.blocks[block]);
+    function.blocks[block].params = std::mem::take(&mut moved.params);
+    function.blocks[block].insts = moved.insts.drain(..start).collect();
+    let target = function.blocks.push(moved);
     function.jump(block, target, &[]);
+}
+
+/// Whether `inst` may be in the `try_table` of `call`. What another call throws must not be caught there, and
+/// that call's results stay with it.
+fn may_share_handlers(function: &Function, inst: Value, call: Value) -> bool {
+    match function.op(inst) {
+        Op::Result(_) => function.args(inst)[0] == call,
+        op if op.is_call() || op.is_throw() => inst == call,
+        _ => true,
+    }
 }

@@ -8,57 +8,126 @@
 //! Each heap rises at most twice, so the cost is linear.
 
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 
+use crate::encode::census::{Census, stored_types};
 use crate::ir::*;
+use crate::support::Grouped;
 
-/// A copy of `function` with precise types, if it has any reference.
-pub fn refine(module: &Module, signature: &Signature, function: &Function) -> Option<Function> {
-    function.values().find_map(|value| function.result_type(value)?.as_reference())?;
-    let types = infer(module, signature, function);
-    let mut refiner = Refiner { function: function.clone(), types };
-    for (value, &ty) in refiner.types.iter() {
-        let Some(reference) = ty.filter(|_| function.constant(value).is_none()) else { continue };
-        // An empty heap takes a feature to name, unless the input declared it.
-        let is_nameable =
-            reference.heap != reference.heap.bottom() || function.params(Block::ENTRY).contains(&value);
-        if is_nameable {
-            refiner.function.narrow_type(value, reference.into());
+/// Which types below the top of their hierarchies a module asks of its values.
+///
+/// This follows from the module and not from its features. A narrow type such as `nullexnref` comes without
+/// typed function references, and a module that asks for no typed reference must not be given one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NarrowTypes {
+    None,
+    /// Of exceptions or of external references only.
+    NotOfFunctions,
+    OfFunctions,
+}
+
+impl NarrowTypes {
+    /// `signatures` are those that the output has.
+    pub fn new(module: &Module, census: &Census, signatures: &[TypeId]) -> NarrowTypes {
+        if census.has_call_ref {
+            return NarrowTypes::OfFunctions;
         }
+        let in_signatures = signatures.iter().flat_map(|&ty| module.types[ty].types());
+        let mut found = NarrowTypes::None;
+        for ty in in_signatures.chain(stored_types(module)) {
+            if let Type::Narrow(_) = ty {
+                if ty.top() == Type::FuncRef {
+                    return NarrowTypes::OfFunctions;
+                }
+                found = NarrowTypes::NotOfFunctions;
+            }
+        }
+        found
     }
-    function.blocks.keys().for_each(|block| refiner.block(module, signature, block));
+}
+
+/// A copy of `function` with precise types, unless it needs none.
+pub fn refine(
+    module: &Module,
+    narrow_types: NarrowTypes,
+    signature: &Signature,
+    function: &Function,
+) -> Option<Function> {
+    let is_reference = |value| function.result_type(value).is_some_and(Type::is_reference);
+    if narrow_types == NarrowTypes::None || !function.values().any(is_reference) {
+        return None;
+    }
+    let mut types = source_types(module, narrow_types, signature, function);
+    propagate(function, &mut types);
+
+    let mut refiner = Refiner { module, signature, function: function.clone(), types };
+    refiner.narrow_values();
+    for block in function.blocks.keys() {
+        refiner.coerce_operands(block);
+        refiner.coerce_exit(block);
+    }
     refiner.function.compact(Substitution::default());
     Some(refiner.function)
 }
 
+/// The type of each value that is a reference.
 type Types = SecondaryMap<Value, Option<Reference>>;
 
-fn infer(module: &Module, signature: &Signature, function: &Function) -> Types {
+/// The types of the references that enter the function. All others start out with an empty heap.
+fn source_types(
+    module: &Module,
+    narrow_types: NarrowTypes,
+    signature: &Signature,
+    function: &Function,
+) -> Types {
     let mut types = Types::new();
-    // For each reference, those that it flows into.
-    let mut users: SecondaryMap<Value, SmallVec<[Value; 2]>> = SecondaryMap::new();
-    let mut changed = vec![];
     for value in function.values() {
         let Some(top) = function.result_type(value).and_then(Type::as_reference) else { continue };
-        let empty = Reference { heap: top.heap.bottom(), nullable: true };
-        types[value] = declared_type(module, function, value).map_or(Some(empty), Type::as_reference);
-        if let Op::Select | Op::RefAsNonNull = function.op(value) {
-            let sources = function.args(value).iter().filter(|&&arg| function.ty(arg) != Type::I32);
-            sources.for_each(|&source| users[source].push(value));
-        }
-        changed.push(value);
+        types[value] = match declared_type(module, narrow_types, function, value) {
+            Some(ty) => ty.as_reference(),
+            None => {
+                let nullable = function.op(value) != Op::RefAsNonNull;
+                Some(Reference { heap: top.heap.bottom(), nullable })
+            }
+        };
     }
     for (&param, ty) in function.params(Block::ENTRY).iter().zip(&signature.params) {
         types[param] = ty.as_reference();
     }
-    for edge in function.blocks.values().flat_map(|data| &data.edges) {
-        let flows = function[edge.args].iter().zip(function.params(edge.target));
-        flows.filter(|&(&arg, _)| types[arg].is_some()).for_each(|(&arg, &param)| users[arg].push(param));
-    }
+    types
+}
 
+/// The type of what `inst` yields, where the module declares it.
+fn declared_type(
+    module: &Module,
+    narrow_types: NarrowTypes,
+    function: &Function,
+    inst: Value,
+) -> Option<Type> {
+    match function.op(inst) {
+        Op::RefFunc(func) if narrow_types == NarrowTypes::OfFunctions => {
+            Some(Reference { heap: Heap::Signature(module.funcs[func].ty), nullable: false }.into())
+        }
+        Op::RefFunc(_) => Some(Type::FuncRef),
+        Op::GlobalGet(global) => Some(module.globals[global].ty),
+        Op::Payload(tag, position) => Some(module.payload(tag)[position as usize].with_null()),
+        Op::Exception => Some(Type::ExnRef),
+        Op::TableGet(table) => Some(module.tables[table].element),
+        Op::Result(position) => {
+            let call = function.args(inst)[0];
+            Some(module.callee_signature(function.op(call))?.results[position as usize])
+        }
+        op => module.callee_signature(op)?.sole_result(),
+    }
+}
+
+/// Raises each heap until it includes those of all the references that flow into it.
+fn propagate(function: &Function, types: &mut Types) {
+    let users = flows(function, types);
+    let mut changed: Vec<Value> = function.values().filter(|&value| types[value].is_some()).collect();
     while let Some(source) = changed.pop() {
         for &user in &users[source] {
-            if let (Some(from), Some(to)) = (types[source], &mut types[user])
+            if let Some(from) = types[source]
+                && let Some(to) = &mut types[user]
                 && to.heap.join(from.heap) != to.heap
             {
                 to.heap = to.heap.join(from.heap);
@@ -66,63 +135,96 @@ fn infer(module: &Module, signature: &Signature, function: &Function) -> Types {
             }
         }
     }
-    for inst in function.instructions().filter(|&inst| function.op(inst) == Op::RefAsNonNull) {
-        types[inst] = types[inst].map(|ty| Reference { nullable: false, ..ty });
+}
+
+/// For each reference, those that it flows into.
+fn flows(function: &Function, types: &Types) -> Grouped<Value, Value> {
+    let mut flows = vec![];
+    let mut add_flow = |source: Value, user: Value| {
+        if types[source].is_some() {
+            flows.push((source, user));
+        }
+    };
+    for inst in function.instructions() {
+        if let Op::Select | Op::RefAsNonNull = function.op(inst) {
+            for &arg in function.args(inst) {
+                add_flow(arg, inst);
+            }
+        }
     }
-    types
+    for edge in function.blocks.values().flat_map(|data| &data.edges) {
+        for (&arg, &param) in function[edge.args].iter().zip(function.params(edge.target)) {
+            add_flow(arg, param);
+        }
+    }
+    Grouped::from_pairs(function.value_count(), &flows)
 }
 
-/// The type of what `inst` yields, where the module declares it.
-fn declared_type(module: &Module, function: &Function, inst: Value) -> Option<Type> {
-    Some(match function.op(inst) {
-        Op::RefFunc(func) => {
-            Reference { heap: Heap::Signature(module.funcs[func].ty), nullable: false }.into()
-        }
-        Op::GlobalGet(global) => module.globals[global].ty,
-        Op::Payload(tag, position) => module.payload(tag)[position as usize].with_null(),
-        Op::Exception => Type::ExnRef,
-        Op::TableGet(table) => module.tables[table].element,
-        Op::Result(position) => {
-            module.callee_signature(function.op(function.args(inst)[0]))?.results[position as usize]
-        }
-        op => module.callee_signature(op)?.sole_result()?,
-    })
-}
-
-struct Refiner {
+struct Refiner<'a> {
+    module: &'a Module,
+    signature: &'a Signature,
     function: Function,
     types: Types,
 }
 
-impl Refiner {
-    fn block(&mut self, module: &Module, signature: &Signature, block: Block) {
+impl Refiner<'_> {
+    /// Gives each reference its precise type, unless its heap is empty: that would take a feature to name,
+    /// and each of its uses gets a null instead.
+    fn narrow_values(&mut self) {
+        for (value, &ty) in self.types.iter() {
+            if let Some(reference) = ty
+                && reference.heap != reference.heap.bottom()
+            {
+                self.function.narrow_type(value, reference.into());
+            }
+        }
+        // The signature has named the parameters' types already.
+        for (position, &ty) in self.signature.params.iter().enumerate() {
+            self.function.narrow_type(self.function.params(Block::ENTRY)[position], ty);
+        }
+    }
+
+    fn coerce_operands(&mut self, block: Block) {
         for inst in std::mem::take(&mut self.function.blocks[block].insts) {
-            for position in 0..self.function.args(inst).len() {
-                let arg = self.function.args(inst)[position];
-                if self.types[arg].is_some() && !matches!(self.function.op(inst), Op::Tail | Op::Caught) {
-                    let wanted = self.operand_type(module, inst, position);
-                    self.function.args_mut(inst)[position] = self.coerce(block, arg, wanted);
+            // The operand of a suffix stands for the call, and not for its result.
+            if !self.function.op(inst).is_call_suffix() {
+                for position in 0..self.function.args(inst).len() {
+                    let arg = self.function.args(inst)[position];
+                    if self.types[arg].is_some() {
+                        let wanted = self.operand_type(inst, position);
+                        self.function.args_mut(inst)[position] = self.coerce(block, arg, wanted);
+                    }
                 }
             }
             self.function.blocks[block].insts.push(inst);
         }
-        let BlockData { operands, ref exit, ref edges, .. } = self.function.blocks[block];
-        let (returns, edges) = (*exit == Exit::Return, edges.clone());
-        // A tail call hands over its results itself.
-        if returns && self.function.final_suffix(block).is_none() {
-            self.coerce_all(block, operands, &signature.results);
+    }
+
+    fn coerce_exit(&mut self, block: Block) {
+        let data = &self.function.blocks[block];
+        let edges = data.edges.clone();
+        // A tail call hands over its results itself. A call with handlers does not.
+        let suffix = self.function.final_suffix(block).map(|suffix| self.function.op(suffix));
+        if data.exit == Exit::Return && suffix != Some(Op::Tail) {
+            self.coerce_all(block, data.operands, &self.signature.results);
         }
         for edge in edges {
-            let wanted: Vec<_> =
-                self.function.params(edge.target).iter().map(|&it| self.function.ty(it)).collect();
+            let params = self.function.params(edge.target);
+            let wanted: Vec<Type> = params.iter().map(|&param| self.function.ty(param)).collect();
             self.coerce_all(block, edge.args, &wanted);
         }
     }
 
     /// The type that `inst` wants of the reference at `position` among its operands.
-    fn operand_type(&self, module: &Module, inst: Value, position: usize) -> Type {
-        match self.function.op(inst) {
-            op if let Some(&ty) = module.callee_signature(op).and_then(|it| it.params.get(position)) => ty,
+    fn operand_type(&self, inst: Value, position: usize) -> Type {
+        let module = self.module;
+        let op = self.function.op(inst);
+        if let Some(signature) = module.callee_signature(op)
+            && let Some(&param) = signature.params.get(position)
+        {
+            return param;
+        }
+        match op {
             Op::CallRef(ty) => Reference { heap: Heap::Signature(ty), nullable: true }.into(),
             Op::Throw(tag) => module.payload(tag)[position],
             Op::GlobalSet(global) => module.globals[global].ty,

@@ -35,8 +35,12 @@ pub enum Instr<Variable = Local> {
 
 impl<Variable> Instr<Variable> {
     pub fn prim(prim: Prim) -> Self {
-        let (ty, pops) = (Some(prim.result().ty()), prim.args().len() as u16);
-        Instr::Op { op: Op::Prim(prim), ty, pops, pushes: 1 }
+        Instr::Op {
+            op: Op::Prim(prim),
+            ty: Some(prim.result().ty()),
+            pops: prim.args().len() as u16,
+            pushes: 1,
+        }
     }
 
     /// How many values it takes from the stack, and how many it leaves.
@@ -66,15 +70,24 @@ impl<Variable> Instr<Variable> {
     }
 }
 
+impl Instr {
+    pub fn writes(self, local: Local) -> bool {
+        self == Instr::Set(local) || self == Instr::Tee(local)
+    }
+}
+
 /// The position of the instruction that pushed the value which `code` leaves on top, if it is in `code`.
 pub fn producer(code: &[Instr]) -> Option<usize> {
+    // How many values lie above the one in question.
     let mut above = 0;
-    code.iter().rposition(|instr| {
+    for (position, instr) in code.iter().enumerate().rev() {
         let (pops, pushes) = instr.arity();
-        let found = pushes > above;
-        above = above.saturating_sub(pushes) + pops;
-        found
-    })
+        if pushes > above {
+            return Some(position);
+        }
+        above = above - pushes + pops;
+    }
+    None
 }
 
 /// The shortest end of `code` that pushes one value and reads nothing from the stack below it.
@@ -93,8 +106,11 @@ pub fn last_operand(code: &[Instr]) -> Option<Range<usize>> {
 /// A change to code that ends by leaving a condition, after which it leaves the opposite one.
 #[derive(Clone, Copy)]
 pub enum Negation {
+    /// Removes the `eqz` at this position.
     Remove(usize),
+    /// Puts the opposite comparison at this position.
     Replace(usize, Prim),
+    /// Appends an `eqz`.
     Append,
 }
 
@@ -103,27 +119,24 @@ impl Negation {
         let Some(position) = producer(code) else { return Negation::Append };
         match code[position] {
             Instr::IsZero(Type::I32) => Negation::Remove(position),
-            Instr::Op { op: Op::Prim(prim), .. } => (prim.family().negated())
-                .and_then(|family| Prim::find(family, prim.shape()))
-                .map_or(Negation::Append, |negated| Negation::Replace(position, negated)),
+            Instr::Op { op: Op::Prim(prim), .. } if let Some(negated) = negated(prim) => {
+                Negation::Replace(position, negated)
+            }
             _ => Negation::Append,
-        }
-    }
-
-    /// How many bytes it adds.
-    pub fn cost(self) -> i32 {
-        match self {
-            Negation::Remove(_) => -1,
-            Negation::Replace(..) => 0,
-            Negation::Append => 1,
         }
     }
 
     pub fn apply(self, code: &mut Vec<Instr>) {
         match self {
-            Negation::Remove(position) => _ = code.remove(position),
+            Negation::Remove(position) => {
+                code.remove(position);
+            }
             Negation::Replace(position, prim) => code[position] = Instr::prim(prim),
             Negation::Append => code.push(Instr::IsZero(Type::I32)),
         }
     }
+}
+
+fn negated(comparison: Prim) -> Option<Prim> {
+    Prim::find(comparison.family().negated()?, comparison.shape())
 }

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 use wasmparser::WasmFeatures;
 
 use super::instr::Instr;
-use crate::ir::{Access, Const, Family, Function, Module, Op, Prim, Type, Value};
+use crate::ir::{Const, Family, Function, Module, Op, Prim, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -14,7 +14,10 @@ pub enum Operand {
 
 impl Operand {
     pub fn of(function: &Function, value: Value) -> Operand {
-        function.constant(value).map_or(Operand::Value(value), Operand::Const)
+        match function.constant(value) {
+            Some(constant) => Operand::Const(constant),
+            None => Operand::Value(value),
+        }
     }
 
     pub fn push(self) -> Instr<Value> {
@@ -35,7 +38,8 @@ impl Selection {
     /// Exchanges two operands, if an instruction exists that takes them the other way round.
     pub fn swap_operands(&mut self) {
         if let [Instr::Op { op: Op::Prim(prim), .. }] = self.code[..]
-            && let Some(swapped) = prim.family().swapped().and_then(|family| Prim::find(family, prim.shape()))
+            && let Some(family) = prim.family().swapped()
+            && let Some(swapped) = Prim::find(family, prim.shape())
         {
             self.code[0] = Instr::prim(swapped);
             self.operands.swap(0, 1);
@@ -46,10 +50,8 @@ impl Selection {
 pub fn select(module: &Module, function: &Function, features: WasmFeatures, inst: Value) -> Selection {
     let args = function.args(inst);
     let mut operands: SmallVec<_> = args.iter().map(|&arg| Operand::of(function, arg)).collect();
-    let (mut op, mut ty) = (function.op(inst), function.result_type(inst));
-    if let Op::Store(_) = op {
-        ty = Some(function.ty(args[1]));
-    }
+    let mut op = function.op(inst);
+    let ty = if let Op::Store(_) = op { Some(function.ty(args[1])) } else { function.result_type(inst) };
     match (&mut op, &mut operands[..]) {
         (&mut Op::Prim(prim), [_]) if !features.sign_extension() => {
             if let Some(code) = extension_by_shifts(prim) {
@@ -66,7 +68,8 @@ pub fn select(module: &Module, function: &Function, features: WasmFeatures, inst
             // An offset is unsigned, so it is never longer than the same number as a constant.
             let offset = access.offset.saturating_add(address.unsigned());
             if u32::try_from(offset).is_ok() {
-                (*access, *address) = (Access { offset, ..*access }, Const::zero(address.ty()));
+                access.offset = offset;
+                *address = Const::zero(address.ty());
             }
         }
         _ => {}
@@ -98,38 +101,51 @@ fn extension_by_shifts(prim: Prim) -> Option<SmallVec<[Instr<Value>; 2]>> {
 }
 
 /// `x == 0` => `eqz x`, `x + 64` => `x - -64`, `x < 64` => `x <= 63`
-fn with_constant(prim: Prim, left: Operand, right: Const) -> Selection {
-    use Family::*;
-    let (ty, value) = (right.ty(), right.signed());
-    let is_zero = Instr::IsZero(ty);
-    let alternative = match (prim.family(), value) {
-        (Eq, 0) => return Selection { operands: smallvec![left], code: smallvec![is_zero] },
-        (Ne, 0) => {
+fn with_constant(mut prim: Prim, left: Operand, mut right: Const) -> Selection {
+    let is_zero = Instr::IsZero(right.ty());
+    match (prim.family(), right.signed()) {
+        (Family::Eq, 0) => return Selection { operands: smallvec![left], code: smallvec![is_zero] },
+        (Family::Ne, 0) => {
             return Selection {
                 operands: smallvec![left],
                 code: smallvec![is_zero, Instr::IsZero(Type::I32)],
             };
         }
-        (Add, _) => Some((Sub, value.wrapping_neg())),
-        (Sub, _) => Some((Add, value.wrapping_neg())),
-        // A step toward zero wraps neither as signed nor as unsigned.
-        (LtS, 1..) => Some((LeS, value - 1)),
-        (LtU, 1..) => Some((LeU, value - 1)),
-        (GeS, 1..) => Some((GtS, value - 1)),
-        (GeU, 1..) => Some((GtU, value - 1)),
-        (GtS, ..-1) => Some((GeS, value + 1)),
-        (GtU, ..-1) => Some((GeU, value + 1)),
-        (LeS, ..-1) => Some((LtS, value + 1)),
-        (LeU, ..-1) => Some((LtU, value + 1)),
-        _ => None,
-    };
-    let (prim, right) = alternative
-        .and_then(|(family, other)| Some((Prim::find(family, prim.shape())?, Const::int(ty, other))))
-        .filter(|(_, other)| leb_len(other.signed()) < leb_len(value))
-        .unwrap_or((prim, right));
+        _ => {}
+    }
+    if let Some((other_prim, other_right)) = equivalent(prim, right)
+        && leb_len(other_right.signed()) < leb_len(right.signed())
+    {
+        prim = other_prim;
+        right = other_right;
+    }
     Selection { operands: smallvec![left, Operand::Const(right)], code: smallvec![Instr::prim(prim)] }
 }
 
+/// Another operator and right operand that give the same result as these, for any left operand.
+fn equivalent(prim: Prim, right: Const) -> Option<(Prim, Const)> {
+    use Family::*;
+    let value = right.signed();
+    let (family, other) = match (prim.family(), value) {
+        (Add, _) => (Sub, value.wrapping_neg()),
+        (Sub, _) => (Add, value.wrapping_neg()),
+        // A step toward zero wraps neither as signed nor as unsigned.
+        (LtS, 1..) => (LeS, value - 1),
+        (LtU, 1..) => (LeU, value - 1),
+        (GeS, 1..) => (GtS, value - 1),
+        (GeU, 1..) => (GtU, value - 1),
+        (GtS, ..-1) => (GeS, value + 1),
+        (GtU, ..-1) => (GeU, value + 1),
+        (LeS, ..-1) => (LtS, value + 1),
+        (LeU, ..-1) => (LtU, value + 1),
+        _ => return None,
+    };
+    Some((Prim::find(family, prim.shape())?, Const::int(right.ty(), other)))
+}
+
+/// How many bytes `value` takes as a signed LEB128.
 fn leb_len(value: i64) -> u32 {
-    (65 - (value ^ (value >> 63)).leading_zeros()).div_ceil(7)
+    let magnitude = if value < 0 { !value } else { value };
+    let bits_with_sign = i64::BITS - magnitude.leading_zeros() + 1;
+    bits_with_sign.div_ceil(7)
 }

@@ -5,6 +5,14 @@
 //! stood between its definition and that spot is written first where it can be, so that the value waits
 //! beneath it on the stack. Otherwise the definition moves down, if the model of effects allows it.
 //!
+//! ```text
+//! a = call f          call f            `a` waits beneath the statement,
+//! call g        =>    call g
+//! b = a * a           local.tee a       and is teed for its second use
+//! return b            local.get a
+//!                     i32.mul
+//! ```
+//!
 //! A join may take one of its parameters on the stack, as the result of a `block` or an `if`.
 //! Linear, as each move looks at a bounded number of instructions.
 
@@ -19,6 +27,10 @@ use crate::ir::{Block, Exit, Function, Module, Op, Value};
 
 /// How many instructions with effects one with effects may pass.
 const MAX_MOVE: usize = 64;
+/// The bytes of a `local.get` or a `local.set`.
+const LOCAL_ACCESS: i32 = 2;
+/// How many of the constants that reach a parameter are remembered, to see which repeat.
+const REMEMBERED_CONSTANTS: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct StackBlock {
@@ -38,26 +50,11 @@ pub fn stackify(
     features: WasmFeatures,
     reducible: bool,
 ) -> StackBlocks {
-    let mut values: SecondaryMap<Value, ValueState> = SecondaryMap::with_capacity(function.value_count());
-    for (block, data) in function.blocks.iter() {
-        function.params(block).iter().for_each(|&param| values[param].home = Some(block));
-        for (position, &inst) in data.insts.iter().enumerate() {
-            (values[inst].home, values[inst].position) = (Some(block), position);
-            function.args(inst).iter().for_each(|&arg| values[arg].uses += 1);
-        }
-        function.exit_uses(block).for_each(|value| values[value].uses += 1);
-    }
-
+    let mut values = value_states(function);
     let mut blocks = StackBlocks::new();
     // A join comes first, so that its predecessors know what to leave on the stack.
     for (block, data) in function.blocks.iter().rev() {
-        let operands = match data.exit {
-            Exit::Jump => {
-                let (edge, param) = (data.edges[0], blocks[data.edges[0].target].stack_param);
-                param.map_or(&[][..], |position| &function[edge.args][position..=position])
-            }
-            _ => function.operands(block),
-        };
+        let operands = left_on_stack(function, block, &blocks);
         let is_join = block != Block::ENTRY && cfg.preds(block).iter().all(|pred| pred.block < block);
         let writer = Writer {
             module,
@@ -77,8 +74,42 @@ pub fn stackify(
     blocks
 }
 
+/// The values that `block` must leave on the stack for its exit.
+fn left_on_stack<'a>(function: &'a Function, block: Block, blocks: &StackBlocks) -> &'a [Value] {
+    let data = &function.blocks[block];
+    if data.exit != Exit::Jump {
+        return function.operands(block);
+    }
+    let edge = data.edges[0];
+    match blocks[edge.target].stack_param {
+        Some(position) => &function[edge.args][position..=position],
+        None => &[],
+    }
+}
+
+fn value_states(function: &Function) -> SecondaryMap<Value, ValueState> {
+    let mut values: SecondaryMap<Value, ValueState> = SecondaryMap::with_capacity(function.value_count());
+    for (block, data) in function.blocks.iter() {
+        for &param in function.params(block) {
+            values[param].home = Some(block);
+        }
+        for (position, &inst) in data.insts.iter().enumerate() {
+            values[inst].home = Some(block);
+            values[inst].position = position;
+            for &arg in function.args(inst) {
+                values[arg].uses += 1;
+            }
+        }
+        for value in function.exit_uses(block) {
+            values[value].uses += 1;
+        }
+    }
+    values
+}
+
 #[derive(Clone, Default)]
 struct ValueState {
+    /// The block that defines it. A constant has none.
     home: Option<Block>,
     /// An instruction's position in its block.
     position: usize,
@@ -97,11 +128,14 @@ struct Writer<'a> {
     values: &'a mut SecondaryMap<Value, ValueState>,
     /// The instructions from this position on have all been written.
     unwritten: usize,
+    /// The operands that the code so far expects on the stack.
     wanted: Vec<Operand>,
+    /// The code so far, from the block's end backward.
     reversed: Vec<Instr<Value>>,
+    /// Whether the block may have a stack parameter, and has none yet.
     may_take_param: bool,
-    /// The position of the stack parameter, and whether the code takes it from the stack.
-    stack_param: Option<(usize, bool)>,
+    /// The position of the parameter that arrives on the stack.
+    stack_param: Option<usize>,
 }
 
 impl Writer<'_> {
@@ -124,18 +158,24 @@ impl Writer<'_> {
         }
 
         let params = function.params(self.block);
-        if self.may_take_param {
-            // Storing it costs two bytes.
-            let best = (0..params.len()).map(|position| (self.gain_on_edges(position), position)).max();
-            self.stack_param = best.filter(|&(gain, _)| gain > 2).map(|(_, position)| (position, false));
-        }
-        match self.stack_param {
-            Some((position, true)) => self.tee_if_shared(params[position]),
-            Some((position, false)) => self.store(params[position]),
-            None => {}
+        if let Some(position) = self.stack_param {
+            self.tee_if_shared(params[position]);
+        } else if let Some(position) = self.param_worth_storing() {
+            self.stack_param = Some(position);
+            self.store(params[position]);
         }
         self.reversed.reverse();
-        StackBlock { stack_param: self.stack_param.map(|(position, _)| position), code: self.reversed }
+        StackBlock { stack_param: self.stack_param, code: self.reversed }
+    }
+
+    /// The parameter that gains most by arriving on the stack, if that pays for storing it in its local.
+    fn param_worth_storing(&self) -> Option<usize> {
+        if !self.may_take_param {
+            return None;
+        }
+        let positions = 0..self.function.params(self.block).len();
+        let best = positions.max_by_key(|&position| self.gain_on_edges(position))?;
+        if self.gain_on_edges(best) > LOCAL_ACCESS { Some(best) } else { None }
     }
 
     fn is_own(&self, value: Value) -> bool {
@@ -193,10 +233,11 @@ impl Writer<'_> {
             return false;
         }
         let position = param.index() - self.function.params(self.block)[0].index();
-        let gain_here = if self.values[param].uses == 1 { 2 } else { 0 };
+        let gain_here = if self.values[param].uses == 1 { LOCAL_ACCESS } else { 0 };
         let pays = self.gain_on_edges(position) + gain_here > 0;
         if pays {
-            (self.stack_param, self.may_take_param) = (Some((position, true)), false);
+            self.stack_param = Some(position);
+            self.may_take_param = false;
         }
         pays
     }
@@ -204,28 +245,40 @@ impl Writer<'_> {
     /// About how many bytes the predecessors save by passing a parameter on the stack.
     fn gain_on_edges(&self, position: usize) -> i32 {
         let function = self.function;
-        let mut constants: SmallVec<[Value; 8]> = SmallVec::new();
-        let gains = self.cfg.preds(self.block).iter().map(|pred| {
-            let source = &function.blocks[pred.block];
-            let arg = function[source.edges[pred.position].args][position];
-            let state = &self.values[arg];
-            match (&source.exit, function.constant(arg)) {
-                // A local starts as zero, and may well keep a constant from one edge to the next.
-                (exit, Some(constant)) => {
-                    let repeats = constant.bits() == 0 || constants.contains(&arg);
-                    if constants.len() < constants.inline_size() {
-                        constants.push(arg);
-                    }
-                    (if repeats { 0 } else { 2 }) - i32::from(*exit == Exit::Branch)
-                }
-                (Exit::Jump, None) if state.home == Some(pred.block) && state.uses == 1 => 2,
-                (Exit::Jump, None) if state.home == Some(pred.block) => 0,
-                (Exit::Jump, None) => -2,
-                (Exit::Branch, None) => -3,
-                (_, None) => -6,
+        let mut constants: SmallVec<[Value; REMEMBERED_CONSTANTS]> = SmallVec::new();
+        let mut gain = 0;
+        for &pred in self.cfg.preds(self.block) {
+            let exit = &function.blocks[pred.block].exit;
+            let arg = pred.args(function)[position];
+            let Some(constant) = function.constant(arg) else {
+                gain += self.gain_for_variable(arg, pred.block);
+                continue;
+            };
+            // A local starts as zero, and may well keep a constant from one edge to the next.
+            if constant.bits() != 0 && !constants.contains(&arg) {
+                gain += LOCAL_ACCESS;
             }
-        });
-        gains.sum()
+            if *exit == Exit::Branch {
+                gain -= 1;
+            }
+            if constants.len() < REMEMBERED_CONSTANTS {
+                constants.push(arg);
+            }
+        }
+        gain
+    }
+
+    /// The same for one edge from `source`, on the guess that `arg` could share the parameter's local.
+    fn gain_for_variable(&self, arg: Value, source: Block) -> i32 {
+        let state = &self.values[arg];
+        match self.function.blocks[source].exit {
+            Exit::Jump if state.home != Some(source) => -LOCAL_ACCESS,
+            Exit::Jump if state.uses == 1 => LOCAL_ACCESS,
+            Exit::Jump => 0,
+            // The value must also be dropped on the other side, or pushed in a block of its own.
+            Exit::Branch => -LOCAL_ACCESS - 1,
+            _ => -LOCAL_ACCESS - 4,
+        }
     }
 
     /// Writes an instruction whose results nothing takes from the stack.
@@ -247,14 +300,21 @@ impl Writer<'_> {
 
     fn store_results(&mut self, call: Value, count: usize) {
         let function = self.function;
-        let mut code = vec![SmallVec::<[Instr<Value>; 1]>::new(); count];
+        // Several instructions may name one result.
+        let mut names = vec![SmallVec::<[Value; 1]>::new(); count];
         for &inst in &function.blocks[self.block].insts[self.values[call].position + 1..] {
             let Op::Result(position) = function.op(inst) else { break };
-            let code = &mut code[position as usize];
-            code.push(if code.is_empty() { Instr::Set(inst) } else { Instr::Tee(inst) });
+            names[position as usize].push(inst);
         }
-        code.iter_mut().filter(|code| code.is_empty()).for_each(|code| code.push(Instr::Drop));
-        self.reversed.extend(code.into_iter().flatten());
+        for names in names {
+            match names.split_first() {
+                Some((&first, others)) => {
+                    self.reversed.push(Instr::Set(first));
+                    self.reversed.extend(others.iter().map(|&other| Instr::Tee(other)));
+                }
+                None => self.reversed.push(Instr::Drop),
+            }
+        }
     }
 
     fn store(&mut self, value: Value) {
@@ -271,20 +331,33 @@ impl Writer<'_> {
     fn compute(&mut self, inst: Value) {
         self.values[inst].written = true;
         let mut selection = select(self.module, self.function, self.features, inst);
-        // Operands are best wanted in the order of their definitions, with a parameter at the bottom.
-        let rank = |operand| match operand {
-            Operand::Value(value) if self.is_own(value) && self.values[value].pending == 1 => {
-                (self.may_take_param || self.function.op(value) != Op::Param).then_some(value)
-            }
-            _ => None,
-        };
         if let [left, right] = selection.operands[..]
-            && let Some(right) = rank(right)
-            && rank(left).map_or(self.function.op(right) == Op::Param, |left| right < left)
+            && self.is_better_swapped(left, right)
         {
             selection.swap_operands();
         }
         self.reversed.extend(selection.code.into_iter().rev());
         self.wanted.extend(selection.operands);
+    }
+
+    /// Operands are best wanted in the order of their definitions, with a parameter at the bottom.
+    fn is_better_swapped(&self, left: Operand, right: Operand) -> bool {
+        match (self.stackable(left), self.stackable(right)) {
+            (Some(left), Some(right)) => right < left,
+            (None, Some(right)) => self.function.op(right) == Op::Param,
+            (_, None) => false,
+        }
+    }
+
+    /// The value of `operand`, if it could come straight from its definition, without a local.
+    fn stackable(&self, operand: Operand) -> Option<Value> {
+        let Operand::Value(value) = operand else { return None };
+        if !self.is_own(value) || self.values[value].pending != 1 {
+            return None;
+        }
+        if self.function.op(value) == Op::Param && !self.may_take_param {
+            return None;
+        }
+        Some(value)
     }
 }
