@@ -45,6 +45,7 @@ fn catcher(body: &str) -> String {
             )
         })
         .collect();
+    // The global gives the module reference types, without which `opt` would not use a shared pad.
     format!(
         r#"{tags}
            (global (export "last") (mut exnref) (ref.null exn))
@@ -54,10 +55,8 @@ fn catcher(body: &str) -> String {
              (i32.add (local.get $steps) (i32.const 1)))
            (func $body (param $x i32) (result i32) (local $steps i32) {body})
            (func (export "f") (param i32) (result i32)
-             (block $escaped (result i32)
-               (try_table (catch $t{COUNT} $escaped) (return (call $body (local.get 0))))
-               (unreachable))
-             (drop) (i32.const -1))"#,
+             (block $escaped (try_table (catch_all $escaped) (return (call $body (local.get 0)))))
+             (i32.const -1))"#,
         COUNT + 1
     )
 }

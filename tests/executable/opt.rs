@@ -194,9 +194,10 @@ fn a_function_is_declared_without_bulk_memory() {
     };
     let by_global = module("(global funcref (ref.func $f))").replace(r#"(export "g")"#, "");
     for (text, flags) in [(by_global, &[][..]), (module(""), &["--command"])] {
-        let output = optimized(&text, flags);
-        assert_ne!(output, binary(&text));
-        assert_validates(&output, WasmFeatures::REFERENCE_TYPES);
+        let scratch = with_input(&text);
+        let outcome = opt(&scratch, flags);
+        assert!(outcome.status == Some(0) && !outcome.stderr.contains("note"), "{outcome:?}");
+        assert_validates(&scratch.read("out.wasm"), WasmFeatures::REFERENCE_TYPES);
     }
 }
 

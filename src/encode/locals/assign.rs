@@ -17,8 +17,10 @@ use crate::ir::{Block, Function, Type, Value};
 
 /// How many indices fit one byte.
 const SHORT_INDICES: usize = 128;
-/// A web tries this many of the oldest colours of its type, and then as many of the newest.
-const MAX_TRIES: usize = 2 * SHORT_INDICES;
+/// A web tries every colour of its type, unless there are more than this.
+const MAX_TRIES: usize = 4 * SHORT_INDICES;
+/// Then nearly all of them would be taken, and it tries only this many of the oldest and of the newest.
+const FEW_TRIES: usize = 16;
 
 pub struct Locals {
     /// The parameters come first.
@@ -108,8 +110,9 @@ impl Palette {
     /// A colour of type `ty` that is free over all of `range`, if one is quickly found.
     fn first_fit(&self, ty: Type, range: &SpanSet) -> Option<Colour> {
         let all = self.by_type.get(&ty)?;
-        let (oldest, others) = all.split_at(all.len().min(MAX_TRIES));
-        let newest = others.iter().rev().take(MAX_TRIES);
+        let count = if all.len() <= MAX_TRIES { MAX_TRIES / 2 } else { FEW_TRIES };
+        let (oldest, others) = all.split_at(all.len().min(count));
+        let newest = others.iter().rev().take(count);
         oldest.iter().chain(newest).copied().find(|&colour| !self.colours[colour].taken.intersects(range))
     }
 

@@ -11,7 +11,7 @@
 //! ```
 //!
 //! Hoisting is sound because the range over which the web then holds the operand is checked against, and
-//! added to, the web's own. Each copy looks at a bounded number of blocks.
+//! added to, the web's own. The searches share a budget that is linear in the function's size.
 
 use std::cmp::Reverse;
 
@@ -29,6 +29,10 @@ use crate::ir::{Block, Exit, Function};
 
 /// How many blocks one hoisted copy may be live across.
 const MAX_HOLD: usize = 200;
+/// How many blocks the searches may visit for each edge of the function.
+const STEPS_PER_EDGE: usize = 64;
+/// What they may visit besides, so that small functions never run out.
+const SPARE_STEPS: usize = 1 << 17;
 
 /// Gives `to` the value of `from`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -65,6 +69,7 @@ pub fn place(
         webs,
         copies: Copies::default(),
         held: SpanSet::default(),
+        budget: SPARE_STEPS + STEPS_PER_EDGE * cfg.edge_count(),
     };
     for demand in &demands {
         placer.place(demand);
@@ -105,6 +110,8 @@ struct Placer<'a> {
     copies: Copies,
     /// Where the web of the present demand is known to hold its operand.
     held: SpanSet,
+    /// Once this is spent, a copy rises no further than the source of its edge.
+    budget: usize,
 }
 
 impl Placer<'_> {
@@ -120,14 +127,16 @@ impl Placer<'_> {
 
     /// Tries to spare an edge from `block` its copy. `next` is the source of the next edge that needs it.
     fn hoist(&mut self, copy: WebCopy, block: Block, next: Option<Block>) -> bool {
-        // An earlier copy may serve this edge too.
-        if self.hold(copy, &[block], None) {
-            return true;
-        }
-        if let Some(next) = next
-            && self.hold(copy, &[block, next], Some(self.common_dominator(block, next)))
-        {
-            return true;
+        if self.budget > 0 {
+            // An earlier copy may serve this edge too.
+            if self.hold(copy, &[block], None) {
+                return true;
+            }
+            if let Some(next) = next
+                && self.hold(copy, &[block, next], Some(self.common_dominator(block, next)))
+            {
+                return true;
+            }
         }
         let is_conditional = self.function.blocks[block].exit != Exit::Jump;
         is_conditional && self.hold(copy, &[block], Some(block))
@@ -141,6 +150,7 @@ impl Placer<'_> {
         let mut seen = FxHashSet::default();
         let mut spans = vec![];
         while let Some(block) = stack.pop() {
+            self.budget = self.budget.saturating_sub(1);
             if self.held.overlaps(self.points.last(block)) || !seen.insert(block) {
                 continue;
             }
