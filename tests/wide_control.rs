@@ -1,5 +1,5 @@
-//! Functions with so many handlers or exits that the decoder gives them shared landing pads or trees of joins.
-//! They must still compute the right results.
+//! Functions with so many handlers or exits that the decoder gives them shared landing pads or trees of
+//! joins. They must still compute the right results.
 
 use std::ops::Range;
 

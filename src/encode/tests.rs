@@ -31,9 +31,12 @@ fn check(function: &str, expected: &str) {
     let text = wasmprinter::print_bytes(encode(&program, WasmFeatures::WASM1, true)).unwrap();
     let body =
         text.lines().skip_while(|line| !line.starts_with("  (func")).filter(|line| line.starts_with("    "));
-    let without_comment =
-        |line: &'_ str| line.split(";;").next()?.split("(;").next().map(|code| code.trim().to_owned());
-    assert_eq!(body.filter_map(without_comment).collect::<Vec<_>>().join(", "), expected);
+    assert_eq!(body.map(without_comment).collect::<Vec<_>>().join(", "), expected);
+}
+
+fn without_comment(line: &str) -> &str {
+    let end = [";;", "(;"].into_iter().filter_map(|opener| line.find(opener)).min();
+    line[..end.unwrap_or(line.len())].trim()
 }
 
 #[test]

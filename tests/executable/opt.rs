@@ -270,7 +270,8 @@ fn a_disabled_feature_may_be_in_the_input_if_the_output_does_without() {
 
 #[test]
 fn a_disabled_feature_that_has_no_other_spelling_is_refused() {
-    let wide_product = r#"(func (export "f") (param i64) (result i64) (i64.xor (i64.mul_wide_u (local.get 0) (local.get 0))))"#;
+    let wide_product = r#"(func (export "f") (param i64) (result i64)
+        (i64.xor (i64.mul_wide_u (local.get 0) (local.get 0))))"#;
     let typed_call = r#"(type $t (func)) (func (export "f") (param (ref $t)) (call_ref $t (local.get 0)))"#;
     let tail_call = typed_call.replace("call_ref", "return_call_ref");
     for (field, feature) in [

@@ -1,7 +1,8 @@
 //! Decoding `try_table` and the throws.
 //!
-//! Entering a `try_table` does nothing. Each call and throw within it gets a suffix with the clauses in force,
-//! and for each clause a *landing*: a block that fetches what was thrown and branches to the clause's label.
+//! Entering a `try_table` does nothing. Each call and throw within it gets a suffix with the clauses in
+//! force, and for each clause a *landing*: a block that fetches what was thrown and branches to the clause's
+//! label.
 //!
 //! With many clauses, that would cost clauses times calls. Such a call instead catches everything, and goes
 //! to the `try_table`'s *shared pad*, which throws the exception again and has the only landings:

@@ -96,7 +96,8 @@ impl Splitter<'_, '_> {
         Ok(())
     }
 
-    /// Leads the edges of `group`, which stand for the original `leaves`, to a new block that jumps to `join`.
+    /// Leads the edges of `group`, which stand for the original `leaves`, to a new block that jumps to
+    /// `join`.
     fn merge(&mut self, join: Block, group: &[Inlet], leaves: &[Pred]) -> Result<Inlet, TooComplex> {
         let function = &mut *self.function;
         let types: Vec<Type> = function.params(join).iter().map(|&param| function.ty(param)).collect();

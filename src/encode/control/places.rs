@@ -1,8 +1,8 @@
 //! Where each node of a tidy, reducible graph goes in structured code.
 //!
 //! Code is laid out along the dominator tree. A node that only one branch leads to is *inline*: it becomes an
-//! arm of an `if`, or follows a `br_if`. Any other is a *follower* of its immediate dominator, and comes after
-//! that node's code, in reverse postorder with its siblings. Linear, apart from sorting predecessors.
+//! arm of an `if`, or follows a `br_if`. Any other is a *follower* of its immediate dominator, and comes
+//! after that node's code, in reverse postorder with its siblings. Linear, apart from sorting predecessors.
 
 use std::ops::Index;
 

@@ -218,7 +218,8 @@ impl Writer {
         }
     }
 
-    /// Whether `target` is to be written where the edge to it is. An inline header is not, for its back edges.
+    /// Whether `target` is to be written where the edge to it is. An inline header is not, for its back
+    /// edges.
     fn goes_here(&self, target: Block) -> bool {
         self.places[target].is_inline && self.labels[target].is_none()
     }

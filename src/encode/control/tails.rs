@@ -209,8 +209,8 @@ struct OpenRun {
     len: usize,
 }
 
-/// Each longest run of `tails` that share some length and gain by it. Such runs nest, so one sweep with a stack
-/// finds them, as it does the LCP intervals of a suffix array.
+/// Each longest run of `tails` that share some length and gain by it. Such runs nest, so one sweep with a
+/// stack finds them, as it does the LCP intervals of a suffix array.
 fn candidates(graph: &Graph, tails: &[Tail], alphabet: &Alphabet) -> Vec<Merge> {
     let mut candidates = vec![];
     let mut open: Vec<OpenRun> = vec![];

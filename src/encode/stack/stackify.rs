@@ -6,11 +6,10 @@
 //! beneath it on the stack. Otherwise the definition moves down, if the model of effects allows it.
 //!
 //! ```text
-//! a = call f          call f            `a` waits beneath the statement,
-//! call g        =>    call g
-//! b = a * a           local.tee a       and is teed for its second use
-//! return b            local.get a
-//!                     i32.mul
+//! a = call f          call f
+//! call g        =>    call g            `a` waits beneath this statement
+//! return a + 1        i32.const 1
+//!                     i32.add
 //! ```
 //!
 //! A join may take one of its parameters on the stack, as the result of a `block` or an `if`.
