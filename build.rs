@@ -11,7 +11,8 @@ use std::{env, fs};
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// The file name and the features of each build.
-const VARIANTS: [(&str, &str); 2] = [("plain.elf", ""), ("values.elf", "values")];
+const VARIANTS: [(&str, &str); 4] =
+    [("plain.elf", ""), ("values.elf", "values"), ("paths.elf", "paths"), ("both.elf", "values,paths")];
 
 /// A static, position-independent executable with no C library.
 const RUSTFLAGS: &[&str] = &[
@@ -36,6 +37,8 @@ edition = "2024"
 [features]
 # Parse the main function's arguments and print its results. For floats, that takes as much code as WASI.
 values = []
+# Embedded files, running without a sandbox, grants beside the executable, and the names that Go needs.
+paths = []
 
 [dependencies]
 bitflags = "2"

@@ -39,7 +39,8 @@ mod support;
 mod testing;
 
 pub use api::{
-    Caller, Compiler, Error, Executable, Instance, Linker, Optimized, Optimizer, Trap, Value, ValueType,
+    Caller, Compiler, Error, Executable, Grant, Instance, Linker, Optimized, Optimizer, Trap, Value,
+    ValueType,
 };
 // For this package's own binary only.
 #[doc(hidden)]

@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use wasmelt::Value::{F32, F64, I32, I64, V128};
-use wasmelt::{Compiler, Linker, OptLevel, Optimizer, Trap, ValueType};
+use wasmelt::{Compiler, Grant, Linker, OptLevel, Optimizer, Trap, ValueType};
 
 #[test]
 fn a_host_function_shares_memory_with_the_start_function_as_it_grows() {
@@ -233,4 +233,31 @@ fn a_signal_that_was_fatal_still_is() {
         send_during_a_call(libc::SIGILL);
     });
     assert_eq!(status.signal(), Some(libc::SIGILL));
+}
+
+#[test]
+fn the_compiler_has_the_options_of_the_command() {
+    let folder = tempfile::tempdir().unwrap();
+    let (module, data) = (folder.path().join("app.wat"), folder.path().join("data"));
+    let source = r#"(import "env" "absent" (func)) (func (export "_start"))"#;
+    std::fs::write(&module, source).unwrap();
+    std::fs::write(&data, "contents").unwrap();
+
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wasmelt"));
+    command.args([
+        "compile",
+        "app.wat",
+        "-o-",
+        "--no-sandbox",
+        "--unknown-imports=trap",
+        "--embed=data::/data",
+    ]);
+    command.args(["--grant=ro,exe:a::/a", "--grant=optional:b::/b", "--", "fixed"]).current_dir(&folder);
+    let mut compiler = Compiler::new();
+    compiler.no_sandbox(true).trap_unknown_imports(true).embed(data, "/data").argument("fixed");
+    compiler.grant(Grant::new("a", "/a").read_only(true).beside_executable(true));
+    compiler.grant(Grant::new("b", "/b").optional(true));
+    assert!(compiler.compile(source).unwrap().bytes() == command.output().unwrap().stdout);
+
+    assert!(compiler.argument("\0").compile(source).unwrap_err().to_string().contains("zero byte"));
 }

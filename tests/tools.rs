@@ -1,5 +1,9 @@
-//! Executables under other programs: gdb, qemu-user, strace, strip and unshare. `posix` needs clang.
+//! Executables under other programs: gdb, qemu-user, strace, strip and unshare. `posix` needs clang, and
+//! `native` needs Go, Zig and Debian's Rust too.
 
+mod native;
+#[path = "executable/wasi/openat2.rs"]
+mod openat2;
 mod posix;
 
 use std::process::Command;
@@ -34,6 +38,15 @@ const USUAL_OUTPUT: &str = "hi\napp: wasm trap: unreachable\n    0: outer\n";
 #[test]
 fn it_runs_in_an_empty_chroot() {
     assert_eq!(with_app("unshare --map-root-user --root=. /app"), USUAL_OUTPUT);
+}
+
+#[test]
+fn run_leaves_nothing_in_a_cache_on_a_full_disk() {
+    let script = r#"mkdir full && printf %s "$1" >app.wat && unshare --map-root-user --mount sh -c '
+        mount -t tmpfs -o size=16k none full
+        XDG_CACHE_HOME=$PWD/full "$0" run app.wat 2>/dev/null
+        ls -A full/wasmelt' "$0""#;
+    assert_eq!(with_app(script), "hi\n");
 }
 
 #[test]

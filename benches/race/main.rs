@@ -4,7 +4,7 @@
 //! cache. An [`engine`] turns each into an artifact ([`compile`]) that runs its [`workload`]. A [`race`]
 //! times both steps, each as a [`contest`]. [`report`] prints the results and [`chart`] draws them, each as
 //! a [`figure`]; [`check`] only verifies. [`opt`] measures `wasmelt opt` instead, and [`scaling`] how costs
-//! grow with the size of generated modules.
+//! grow with the size of generated modules. [`launch`] times what embedded files and `run` add to a start.
 
 mod cache;
 mod chart;
@@ -15,6 +15,7 @@ mod contest;
 mod digest;
 mod engine;
 mod figure;
+mod launch;
 mod manifest;
 mod opt;
 mod package;
@@ -97,6 +98,10 @@ struct Options {
     #[arg(long)]
     opt: bool,
 
+    /// Measure what embedded files, and `wasmelt run` with its cache, add to the time that a start takes
+    #[arg(long, conflicts_with_all = ["names", "engines", "compile_only", "chart", "check", "opt", "scaling"])]
+    launch: bool,
+
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -151,6 +156,7 @@ Examples:
   cargo bench -- --engines wasmelt,wasmelt:-O1,wasmelt:no-forwarding
   cargo bench -- --engines wasmelt,wasmelt:one-thread --compile-only --apart
   cargo bench -- --opt --reuse
+  cargo bench -- --launch
   cargo bench -- --scaling locals
   cargo bench -- --scaling tables --size 3 --write tables.wat
   cargo bench --profile dev -- --check lua               # with the compiler's verifiers on";
@@ -180,6 +186,9 @@ impl Options {
         };
         if self.growth.scaling {
             return self.run_scaling(&wasmelt);
+        }
+        if self.launch {
+            return launch::run(&wasmelt);
         }
         let programs = manifest::select(&self.names, self.opt)?;
         let engines = engine::find_all(&self.engine_names(), &wasmelt)?;

@@ -37,25 +37,31 @@ pub fn measure<'a>(results: &Results<'a>) -> Result<Vec<Startup<'a>>> {
 }
 
 fn measure_one<'a>(engine: &'a Engine, executable: &Path) -> Result<Startup<'a>> {
-    let (mut times, mut yardsticks) = (vec![], vec![]);
-    for _ in 0..RUNS {
-        times.push(time(executable)?);
-        yardsticks.push(time(Path::new(YARDSTICK))?);
-    }
+    let [time, yardstick] = take_turns([bare(executable), bare(Path::new(YARDSTICK))], RUNS)?;
     let bytes = fs::metadata(executable)?.len();
-    Ok(Startup { engine, bytes, time: median(times), yardstick: median(yardsticks) })
+    Ok(Startup { engine, bytes, time, yardstick })
 }
 
-/// Times a run with no limits or files set up for it, which would cost as much as the run itself.
-fn time(executable: &Path) -> Result<Duration> {
+/// A run with no limits or files set up for it, which would cost as much as the run itself.
+pub fn bare(executable: &Path) -> Command {
     let mut command = Command::new(executable);
-    // Cargo sets `LD_LIBRARY_PATH`, and searching it would slow the yardstick's dynamic loader.
+    // Cargo sets `LD_LIBRARY_PATH`, and searching it would slow a dynamic loader.
     command.env_clear();
-    let start = Instant::now();
-    let status = command.status().with_context(|| format!("cannot start {}", executable.display()))?;
-    let elapsed = start.elapsed();
-    ensure!(status.success(), "{status} from {} with no arguments", executable.display());
-    Ok(elapsed)
+    command
+}
+
+/// The median time of each command, over this many `runs`.
+pub fn take_turns(mut commands: [Command; 2], runs: usize) -> Result<[Duration; 2]> {
+    let mut times = [vec![], vec![]];
+    for _ in 0..runs {
+        for (command, times) in commands.iter_mut().zip(&mut times) {
+            let start = Instant::now();
+            let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
+            times.push(start.elapsed());
+            ensure!(status.success(), "{status} from {command:?}");
+        }
+    }
+    Ok(times.map(median))
 }
 
 fn median(mut times: Vec<Duration>) -> Duration {

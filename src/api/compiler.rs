@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{Error, binary};
-use crate::driver::native::{self, Directory, Options};
+use super::{Error, Grant, binary};
+use crate::driver::native::{self, Embed, Options};
 use crate::settings::{OptLevel, Settings};
 use crate::support::output::{self, Kind};
 
@@ -45,7 +45,38 @@ impl Compiler {
 
     /// Grants the directory that is at `host` when the program starts. The module knows it as `guest`.
     pub fn directory(&mut self, host: impl Into<PathBuf>, guest: impl Into<String>) -> &mut Compiler {
-        self.options.grants.directories.push(Directory { host: host.into(), guest: guest.into() });
+        self.grant(Grant::new(host, guest))
+    }
+
+    /// Grants a directory that may be read-only, optional, or relative to the executable.
+    pub fn grant(&mut self, grant: Grant) -> &mut Compiler {
+        self.options.grants.directories.push(grant.0);
+        self
+    }
+
+    /// Sets whether the program sees every file and variable, as a native one does. By default it sees only
+    /// what it is granted.
+    pub fn no_sandbox(&mut self, no_sandbox: bool) -> &mut Compiler {
+        self.options.grants.unconfined = no_sandbox;
+        self
+    }
+
+    /// Packs the file or folder at `host` into the executable, where the module can read it as `guest`. It is
+    /// read by [`compile`](Compiler::compile), which follows symbolic links.
+    pub fn embed(&mut self, host: impl Into<PathBuf>, guest: impl Into<PathBuf>) -> &mut Compiler {
+        self.options.embeds.push(Embed { host: host.into(), guest: guest.into() });
+        self
+    }
+
+    /// Adds an argument that comes before those which the program is started with.
+    pub fn argument(&mut self, argument: impl AsRef<OsStr>) -> &mut Compiler {
+        self.options.arguments.push(OsString::from(&argument));
+        self
+    }
+
+    /// Sets whether a module may import functions that WASI lacks. A call of one is then a trap.
+    pub fn trap_unknown_imports(&mut self, trap: bool) -> &mut Compiler {
+        self.options.trap_unknown_imports = trap;
         self
     }
 
@@ -85,7 +116,7 @@ impl Compiler {
     ///
     /// # Errors
     /// Fails if the module is invalid, unsupported or too large, if it imports what WASI lacks or does not
-    /// export the function to call, or if an option is out of range.
+    /// export the function to call, if a file cannot be embedded, or if an option is out of range.
     pub fn compile(&self, module: impl AsRef<[u8]>) -> Result<Executable, Error> {
         let binary = binary(module.as_ref()).map_err(Error::new)?;
         let bytes = native::build(&binary, &self.options, &self.settings).map_err(Error::new)?;

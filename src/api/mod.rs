@@ -2,6 +2,7 @@
 
 mod compiler;
 mod error;
+mod grant;
 mod instance;
 mod optimizer;
 mod value;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 pub use compiler::{Compiler, Executable};
 pub use error::{Error, Trap};
+pub use grant::Grant;
 pub use instance::{Caller, Instance, Linker};
 pub use optimizer::{Optimized, Optimizer};
 pub use value::{Value, ValueType};

@@ -1,7 +1,8 @@
 //! `wasmelt compile`: from a module to an executable, or to a listing of a stage on the way.
 
+use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -18,14 +19,21 @@ use crate::support::output::Kind;
 
 /// Compile a WASI module to a static executable
 #[derive(Args)]
+#[command(override_usage = "wasmelt compile [OPTIONS] <MODULE> [-- <ARGS>...]")]
 #[command(after_help = "\
 Examples:
   wasmelt compile app.wasm -o app --dir .
+  wasmelt compile python.wasm -o tool --no-sandbox --embed src::/app -- /app/main.py
   wasmelt compile math.wat --invoke gcd && ./math 12 18
   wasmelt compile app.wasm --emit asm | less")]
 pub struct Compile {
     /// The module, as .wasm or .wat, or - for standard input
-    module: PathBuf,
+    #[arg(required_unless_present = "arguments")]
+    module: Option<PathBuf>,
+
+    /// Arguments that come before those which the program is started with
+    #[arg(value_name = "ARGS", last = true)]
+    arguments: Vec<OsString>,
 
     /// Where to write, or - for standard output [default: the module's name without its extension; for a
     /// listing, standard output]
@@ -54,31 +62,35 @@ enum Stage {
 }
 
 impl Compile {
-    pub fn run(self) -> Result<ExitCode> {
-        let output = self.output_path()?;
-        if files::is_same_file(&self.module, &output) {
+    pub fn run(mut self) -> Result<ExitCode> {
+        // A module whose name starts with a dash comes after the `--` itself.
+        let path = self.module.take().unwrap_or_else(|| self.arguments.remove(0).into());
+        let output = self.output_path(&path)?;
+        if files::is_same_file(&path, &output) {
             bail!("{} is the input: name another output with `-o`", output.display());
         }
-        let compiler = self.executable.compiler(self.settings.into());
+        let mut compiler = self.executable.compiler(self.settings.into());
+        compiler.options.arguments = self.arguments;
+        compiler.options.output = Some(output.clone());
         let settings = &compiler.settings;
         if let Some(stage) = self.emit {
-            let text = with_module(&self.module, settings, |module| listing(stage, module, &compiler))?;
+            let text = with_module(&path, settings, |module| listing(stage, module, &compiler))?;
             files::write(&output, &text, Kind::Data)?;
         } else {
-            let program = with_module(&self.module, settings, |module| Ok(compiler.compile(module)?))?;
+            let program = with_module(&path, settings, |module| Ok(compiler.compile(module)?))?;
             files::write(&output, program.bytes(), Kind::Executable)?;
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn output_path(&self) -> Result<PathBuf> {
+    fn output_path(&self, module: &Path) -> Result<PathBuf> {
         if let Some(output) = &self.output {
             return Ok(output.clone());
         }
         if self.emit.is_some() {
             return Ok(files::STANDARD_STREAM.into());
         }
-        match self.module.file_stem() {
+        match module.file_stem() {
             Some(stem) if stem != files::STANDARD_STREAM => Ok(stem.into()),
             _ => bail!("name the output with `-o`"),
         }

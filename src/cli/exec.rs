@@ -1,10 +1,10 @@
-//! Replacing this process with a program that is in memory.
+//! Replacing this process with another program.
 
 use std::convert::Infallible;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -15,12 +15,18 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
+/// Runs the program in `file`, or if its file system allows no programs, a copy of it.
+pub fn exec_file(mut file: File, name: &OsStr, arguments: &[OsString]) -> Result<Infallible> {
+    let _ = exec(&file, name, arguments);
+    let mut program = vec![];
+    file.rewind()?;
+    file.read_to_end(&mut program)?;
+    exec_bytes(&program, name, arguments)
+}
+
 /// Runs `program` from a file in memory, or where the system forbids that, from a temporary file.
-pub fn exec(program: &[u8], name: &OsStr, arguments: &[OsString]) -> Result<Infallible> {
-    let run = |file: File| -> io::Result<Infallible> {
-        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-        Err(Command::new(path).arg0(name).args(arguments).exec())
-    };
+pub fn exec_bytes(program: &[u8], name: &OsStr, arguments: &[OsString]) -> Result<Infallible> {
+    let run = |file: File| exec(&file, name, arguments);
     let Err(in_memory) = memory_file(program).and_then(run);
     let is_forbidden =
         matches!(in_memory.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported);
@@ -35,6 +41,11 @@ pub fn exec(program: &[u8], name: &OsStr, arguments: &[OsString]) -> Result<Infa
          {on_disk}; set TMPDIR to a directory that allows programs, or use `wasmelt compile`",
         env::temp_dir().display()
     )
+}
+
+fn exec(file: &File, name: &OsStr, arguments: &[OsString]) -> io::Result<Infallible> {
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Err(Command::new(path).arg0(name).args(arguments).exec())
 }
 
 fn memory_file(program: &[u8]) -> io::Result<File> {

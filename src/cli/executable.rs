@@ -3,11 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use clap::Args;
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{Args, ValueEnum};
 
 use crate::api::Compiler;
-use crate::driver::native::{self, Directory, Grants, Options};
+use crate::driver::native::{self, Directory, Embed, Grants, Options};
 use crate::runtime::manifest::split_directory;
 use crate::settings::Settings;
 
@@ -15,7 +16,7 @@ use crate::settings::Settings;
 pub struct GrantFlags {
     /// Grant the directory that is at HOST when the program starts, under the name GUEST
     #[arg(long = "dir", value_name = "HOST[::GUEST]")]
-    #[arg(value_parser = OsStringValueParser::new().try_map(directory))]
+    #[arg(value_parser = OsStringValueParser::new().try_map(|text| directory(text.as_bytes())))]
     directories: Vec<Directory>,
 
     /// Set an environment variable, or without a value, pass on the one that the program starts with
@@ -27,7 +28,7 @@ pub struct GrantFlags {
 /// The grants are sealed.
 impl From<GrantFlags> for Grants {
     fn from(GrantFlags { directories, variables }: GrantFlags) -> Grants {
-        Grants { directories, variables, sealed: true }
+        Grants { directories, variables, sealed: true, unconfined: false }
     }
 }
 
@@ -35,6 +36,25 @@ impl From<GrantFlags> for Grants {
 pub struct ExecutableFlags {
     #[command(flatten)]
     grants: GrantFlags,
+
+    /// Grant a directory as --dir does, on TERMS, with commas between them: `ro` (read-only), `optional` (left
+    /// out if it is absent) and `exe` (HOST is relative to the executable's folder)
+    #[arg(long = "grant", value_name = "TERMS:HOST[::GUEST]")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(directory_on_terms))]
+    directories_on_terms: Vec<Directory>,
+
+    /// Let the program see every file and variable, as a native one does
+    #[arg(long)]
+    no_sandbox: bool,
+
+    /// Pack the file or folder HOST into the executable, where the program can read it as GUEST
+    #[arg(long = "embed", value_name = "HOST[::GUEST]")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(embed))]
+    embeds: Vec<Embed>,
+
+    /// What to do about an imported function that WASI lacks
+    #[arg(long, value_name = "ACTION", default_value = "error")]
+    unknown_imports: UnknownImports,
 
     /// Let nobody grant more through WASMELT_DIRS and WASMELT_ENV when the program starts
     #[arg(long)]
@@ -53,26 +73,64 @@ pub struct ExecutableFlags {
     stack_size: Option<u64>,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum UnknownImports {
+    /// Refuse the module
+    Error,
+    /// Trap if it is called
+    Trap,
+}
+
 impl ExecutableFlags {
     pub fn compiler(self, settings: Settings) -> Compiler {
-        let ExecutableFlags { grants, sealed, invoke, max_memory, stack_size } = self;
-        let stack_size = stack_size.unwrap_or(Options::default().stack_size);
-        let options = Options { grants: Grants { sealed, ..grants.into() }, invoke, max_memory, stack_size };
+        let mut grants = Grants { sealed: self.sealed, unconfined: self.no_sandbox, ..self.grants.into() };
+        grants.directories.extend(self.directories_on_terms);
+        let default = Options::default();
+        let options = Options {
+            grants,
+            invoke: self.invoke,
+            max_memory: self.max_memory,
+            stack_size: self.stack_size.unwrap_or(default.stack_size),
+            embeds: self.embeds,
+            trap_unknown_imports: self.unknown_imports == UnknownImports::Trap,
+            ..default
+        };
         Compiler { options, settings }
     }
 }
 
-fn directory(text: OsString) -> Result<Directory, &'static str> {
-    let (host, guest) = split_directory(text.as_bytes());
-    if host.is_empty() {
-        return Err("the path is empty");
-    }
-    let guest =
-        str::from_utf8(guest).map_err(|_| "the program's name for it must be UTF-8: add `::GUEST`")?;
-    Ok(Directory { host: OsStr::from_bytes(host).into(), guest: guest.into() })
+fn directory(text: &[u8]) -> Result<Directory> {
+    let (host, guest) = split_directory(text);
+    ensure!(!host.is_empty(), "the path is empty");
+    let guest = str::from_utf8(guest).context("the program's name for it must be UTF-8: add `::GUEST`")?;
+    Ok(Directory { host: OsStr::from_bytes(host).into(), guest: guest.into(), ..Directory::default() })
 }
 
-fn variable(text: OsString) -> anyhow::Result<OsString> {
+fn directory_on_terms(text: OsString) -> Result<Directory> {
+    const EXPECTED: &str =
+        "expected `ro`, `optional` or `exe` and then a colon, as in `ro,optional:data::/data`";
+    let text = text.as_bytes();
+    let colon = text.iter().position(|&byte| byte == b':').context(EXPECTED)?;
+    let mut directory = directory(&text[colon + 1..])?;
+    for term in text[..colon].split(|&byte| byte == b',') {
+        match term {
+            b"ro" => directory.read_only = true,
+            b"optional" => directory.optional = true,
+            b"exe" => directory.beside_executable = true,
+            _ => bail!(EXPECTED),
+        }
+    }
+    native::check_directory(&directory)?;
+    Ok(directory)
+}
+
+fn embed(text: OsString) -> Result<Embed> {
+    let (host, guest) = split_directory(text.as_bytes());
+    ensure!(!host.is_empty(), "the path is empty");
+    Ok(Embed { host: OsStr::from_bytes(host).into(), guest: OsStr::from_bytes(guest).into() })
+}
+
+fn variable(text: OsString) -> Result<OsString> {
     native::check_variable(&text)?;
     Ok(text)
 }
@@ -82,7 +140,7 @@ fn size(text: &str) -> Result<u64, &'static str> {
     units.parse_size(text).map_err(|_| "expected a number of bytes, which may end in K, M or G")
 }
 
-fn stack_size(text: &str) -> anyhow::Result<u64> {
+fn stack_size(text: &str) -> Result<u64> {
     let size = size(text).map_err(anyhow::Error::msg)?;
     native::check_stack_size(size)?;
     Ok(size)

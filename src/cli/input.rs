@@ -15,14 +15,18 @@ pub fn with_module<T>(path: &Path, settings: &Settings, work: impl FnOnce(&[u8])
     let name = files::input_name(path);
     meter::during(settings, |_| {
         settings.progress.begin("reading", 1);
-        let bytes = read(path).with_context(|| format!("cannot read {name}"))?;
-        let module = decode::text::to_binary(path, bytes);
+        let module = decode::text::to_binary(path, read(path)?);
         module.and_then(|module| work(&module)).context(name)
     })
 }
 
+/// The module at `path`, in whichever format it is.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    read_to_limit(path).with_context(|| format!("cannot read {}", files::input_name(path)))
+}
+
 /// Stops just past the limit, since a pipe or a device may never end.
-fn read(path: &Path) -> Result<Vec<u8>> {
+fn read_to_limit(path: &Path) -> Result<Vec<u8>> {
     let known_len = if files::is_standard_stream(path) { 0 } else { fs::metadata(path)?.len() };
     decode::check_len(known_len)?;
     let mut bytes = Vec::with_capacity(known_len as usize);

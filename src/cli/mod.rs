@@ -1,5 +1,6 @@
 //! The command line. Each subcommand has a file, with its arguments and a `run` method.
 
+mod cache;
 mod compile;
 mod completions;
 mod diff;

@@ -78,6 +78,7 @@ impl From<SettingsFlags> for Settings {
             promises: Promises {
                 readonly_imports: flags.readonly_imports,
                 c_memory: flags.assumptions.contains(&Assumption::CMemory),
+                ..Promises::default()
             },
             verbose: flags.verbose,
             verify: flags.verify.unwrap_or(default.verify),

@@ -23,6 +23,8 @@ pub struct Promises {
     pub readonly_imports: Vec<String>,
     /// The module came from well-defined C or the like: see `analysis::CMemory`.
     pub c_memory: bool,
+    /// In a closed world, a call of an import that is not WASI's is a trap.
+    pub unknown_imports_trap: bool,
 }
 
 #[derive(Clone, Debug)]

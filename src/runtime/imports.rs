@@ -87,6 +87,10 @@ pub struct Function {
     pub calls_back: bool,
 }
 
+/// The effects of an import that is not in the table, if a call of it is a trap.
+pub const UNKNOWN: Function =
+    Function { name: "", roles: &[], params: &[], returns: false, calls_back: false };
+
 /// The last column of the table: where control can go from a call.
 struct Control {
     returns: bool,

@@ -11,6 +11,12 @@ use super::abi::{FrameStep, Handler, Root, Routine};
 #[repr(C)]
 pub struct Manifest {
     pub grants: Grants,
+    /// What comes before the arguments that the program is started with.
+    pub arguments: List<List<u8>>,
+    /// The index of the embedded files. It is empty if there are none.
+    pub embedded: List<Embedded>,
+    /// Nonzero if the module resolves paths as Go's library does.
+    pub is_go: u64,
     /// In bytes, a multiple of 4 KiB.
     pub stack_size: u64,
     pub memories: List<MemoryPlan>,
@@ -46,14 +52,19 @@ pub struct Grants {
     pub variables: List<List<u8>>,
     /// Nonzero if whoever starts the executable may not add to these.
     pub sealed: u64,
+    /// Nonzero if the module has no sandbox, and so sees every file and variable.
+    pub unconfined: u64,
 }
 
-/// A directory to open at start-up.
+/// A directory to open at start-up. Each number is nonzero for yes.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Directory {
     pub host: List<u8>,
     pub guest: List<u8>,
+    pub read_only: u64,
+    pub optional: u64,
+    pub beside_executable: u64,
 }
 
 /// The two paths of `HOST[::GUEST]`, which is how a user grants a directory.
@@ -62,6 +73,46 @@ pub fn split_directory(text: &[u8]) -> (&[u8], &[u8]) {
         Some(separator) => (&text[..separator], &text[separator + 2..]),
         None => (text, text),
     }
+}
+
+/// An embedded file or directory. Its numbers are positions in the index, where the children of a directory
+/// are adjacent, and sorted by name.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Embedded {
+    pub name: List<u8>,
+    pub contents: List<u8>,
+    pub parent: u32,
+    pub first_child: u32,
+    pub child_count: u32,
+    pub kind: EmbeddedKind,
+}
+
+#[cfg(stub)]
+impl Embedded {
+    /// The positions of the two directories that are their own parents. In a sandbox the root is also the
+    /// working directory, and the second is empty.
+    pub const ROOT: u32 = 0;
+    pub const WORKING: u32 = 1;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum EmbeddedKind {
+    File,
+    Folder,
+    /// A directory that is only on the way to what was embedded, and so hides nothing of the host's.
+    Ancestor,
+}
+
+/// An import that traps when it is called. It starts as an `abi::HostFunc` does.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct UnknownImport {
+    pub call: u64,
+    pub context: u64,
+    /// Printable UTF-8.
+    pub name: List<u8>,
 }
 
 /// A memory to set up at start-up.

@@ -1,7 +1,10 @@
 //! What a module sees of its arguments, its environment and the file system.
 
+use std::io::{Read, Write};
+
 use crate::guest::{BUFFER, Guest, OUT, ROOT, call};
-use crate::scratch::{Outcome, WASMELT};
+use crate::scratch::{Outcome, Scratch, WASMELT};
+use crate::terminal::Terminal;
 
 /// The strings that `args_get` or `environ_get` hands over.
 fn strings(guest: &mut Guest, kind: &str) -> Vec<String> {
@@ -40,6 +43,17 @@ fn all_arguments_go_to_the_program() {
 }
 
 #[test]
+fn fixed_arguments_come_first() {
+    let scratch = Guest::compile(&["--", "-o", "", "--"]);
+    let mut guest = Guest::start(scratch.command("app").arg("last"));
+    assert_eq!(strings(&mut guest, "args"), ["app", "-o", "", "--", "last"]);
+
+    // The module itself may follow the `--`.
+    scratch.wasmelt(&["compile", "--", "app.wat", "fixed"]).prints("");
+    assert_eq!(strings(&mut Guest::start(&mut scratch.command("app")), "args"), ["app", "fixed"]);
+}
+
+#[test]
 fn nothing_is_granted_by_default() {
     let scratch = Guest::compile(&[]);
     let mut guest = Guest::start(scratch.command("app").env("SECRET", "1"));
@@ -68,6 +82,55 @@ fn directories_are_looked_up_at_the_start() {
     assert_eq!(directories(&mut guest), ["/srv/é", "."]);
     let fd = guest.open(ROOT, "file", 0).unwrap();
     assert_eq!(guest.read(fd).unwrap(), "found");
+}
+
+#[test]
+fn an_optional_directory_may_be_absent() {
+    let scratch = Guest::compile(&["--grant=optional:a", "--grant=optional,ro:b::/b"]);
+    scratch.write("b/file", "");
+    assert_eq!(directories(&mut Guest::start(&mut scratch.command("app"))), ["/b"]);
+}
+
+#[test]
+fn a_directory_may_lie_beside_the_executable_or_for_run_the_module() {
+    let scratch = Guest::compile(&["--grant=exe:data"]);
+    scratch.write("data/file", "beside");
+    scratch.write("elsewhere/data/file", "in the working directory");
+    for arguments in [&["../app"][..], &[WASMELT, "run", "--grant=exe:data", "../app.wat"]] {
+        let mut command = scratch.command("/usr/bin/env");
+        let mut guest = Guest::start(command.args(arguments).current_dir(scratch.path("elsewhere")));
+        let fd = guest.open(ROOT, "file", 0).unwrap();
+        assert_eq!(guest.read(fd).unwrap(), "beside");
+    }
+}
+
+#[test]
+fn grants_that_make_no_sense_are_refused() {
+    let scratch = Guest::compile(&[]);
+    for terms in ["data", "rw:data", ":data", "ro:", "exe:/data"] {
+        assert_eq!(scratch.wasmelt(&["compile", "app.wat", "--grant", terms]).status, Some(2), "{terms}");
+    }
+    for grant in ["--dir=data::/", "--grant=ro:."] {
+        scratch.wasmelt(&["compile", "app.wat", "--no-sandbox", grant]).fails(&["without a sandbox"]);
+    }
+}
+
+#[test]
+fn a_trap_after_a_refused_path_gets_a_hint_in_which_the_path_is_only_text() {
+    let source = r#"(import "wasi_snapshot_preview1" "path_unlink_file" (func $unlink (param i32 i32 i32) (result i32)))
+        (memory (export "memory") 1) (data (i32.const 0) "../\1b[2J/x")
+        (func (export "_start") (drop (call $unlink (i32.const 3) (i32.const 0) (i32.const 9))) unreachable)"#;
+    let (scratch, Terminal { mut screen, device }) =
+        (Scratch::with_app(source, &["--dir=.", "--sealed"]), Terminal::new());
+    scratch.command("app").stderr(device.try_clone().unwrap()).status().unwrap();
+    // Other tests' children may hold the terminal open, so a NUL marks the end.
+    let (mut shown, mut byte) = (vec![], [0]);
+    (&device).write_all(b"\0").unwrap();
+    while screen.read_exact(&mut byte).is_ok() && byte != [0] {
+        shown.extend(byte);
+    }
+    let expected = "app: hint: `../?[2J/x` is not granted; give wasmelt `--dir ../?[2J` or `--no-sandbox`";
+    assert_eq!(String::from_utf8(shown).unwrap().lines().last(), Some(expected));
 }
 
 const MORE: [(&str, &str); 3] =

@@ -73,6 +73,28 @@ fn imports_must_be_those_of_wasi() {
 }
 
 #[test]
+fn unknown_functions_are_all_listed_or_made_to_trap() {
+    let source = r#"(import "a" "first" (func $first (param f32) (result i64)))
+        (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+        (import "b" "\1b[2J" (func $second))
+        (table funcref (elem $second))
+        (func (export "main") (param i32) (result i64)
+          (if (i32.eq (local.get 0) (i32.const 1)) (then (return (call $first (f32.const 0)))))
+          (if (i32.eq (local.get 0) (i32.const 2)) (then (call_indirect (i32.const 0))))
+          (i64.const 7))"#;
+    refuses("a.wat", source, r"unknown imports `a.first`, `b.\u{1b}[2J`");
+    for level in ["-O0", "-O2"] {
+        let scratch = Scratch::with_app(source, &["--unknown-imports=trap", "--invoke=main", level]);
+        scratch.app(&["0"]).prints("7\n");
+        scratch.app(&["1"]).traps("a.first: unknown import");
+        scratch.app(&["2"]).traps(r"b.\u{1b}[2J: unknown import");
+
+        scratch.write("app.wat", r#"(import "a" "global" (global i32)) (func (export "_start"))"#);
+        scratch.wasmelt(&["compile", "app.wat", "--unknown-imports=trap"]).fails(&["`a.global`"]);
+    }
+}
+
+#[test]
 fn a_module_needs_somewhere_to_start() {
     refuses("a.wat", "(module)", "no function named `_start`");
     refuses("a.wat", r#"(global (export "_start") i32 (i32.const 0))"#, "no function named `_start`");

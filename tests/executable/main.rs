@@ -1,6 +1,8 @@
 //! The commands, and the executables that they make, used as a person would use them.
 
+mod cache;
 mod commands;
+mod embed;
 mod examples;
 mod files;
 mod grants;

@@ -10,7 +10,7 @@ use crate::guest::{BUFFER, Guest, OUT, ROOT, call};
 use crate::scratch::Scratch;
 use crate::wasi::errno::*;
 use crate::wasi::openat2::Openat2;
-use crate::wasi::{CREAT, DIRECTORY, EXCL, FOLLOW, RIGHT_READ, TRUNC};
+use crate::wasi::{CREAT, DIRECTORY, EXCL, FOLLOW, RIGHT_READ, RIGHT_WRITE, TRUNC};
 
 macro_rules! both_ways {
     ($($test:ident)*) => {
@@ -33,6 +33,8 @@ both_ways! {
     links_are_followed_as_far_as_linux_follows_them
     a_deep_path_takes_few_descriptors
     renames_that_race_with_a_walk_lead_nowhere_outside
+    nothing_changes_through_a_read_only_grant
+    embedded_files_open_no_way_out
 }
 
 /// The flags that set both of a file's times.
@@ -216,6 +218,62 @@ fn renames_that_race_with_a_walk_lead_nowhere_outside(openat2: Openat2) {
             }
         }
     });
+}
+
+fn nothing_changes_through_a_read_only_grant(openat2: Openat2) {
+    const WRITABLE: u64 = ROOT;
+    const READ_ONLY: u64 = ROOT + 1;
+    let scratch = Guest::compile(&["--dir=root", "--grant=ro:fixed"]);
+    scratch.write("root/file", "");
+    scratch.write("fixed/outside/secret", "secret");
+    let mut guest = Guest::start(openat2.apply(&mut scratch.command("app")));
+    let opened = guest.open(READ_ONLY, "outside", DIRECTORY).unwrap();
+    for (start, prefix) in [(READ_ONLY, "outside/"), (opened, "")] {
+        let (old, new) = (&*format!("{prefix}secret"), &*format!("{prefix}new"));
+        let file = guest.open(start, old, 0).unwrap();
+        assert_eq!(guest.read(file).unwrap(), "secret");
+        let refused = [
+            call!(guest.path_open(start, 0, old, 0, RIGHT_WRITE, 0, 0, OUT)),
+            call!(guest.path_open(start, 0, old, TRUNC, RIGHT_READ, 0, 0, OUT)),
+            call!(guest.path_open(start, 0, new, CREAT, RIGHT_READ, 0, 0, OUT)),
+            call!(guest.path_create_directory(start, new)),
+            call!(guest.path_remove_directory(start, ".")),
+            call!(guest.path_unlink_file(start, old)),
+            call!(guest.path_symlink("anything", start, new)),
+            call!(guest.path_link(start, 0, old, WRITABLE, "new")),
+            call!(guest.path_link(WRITABLE, 0, "file", start, new)),
+            call!(guest.path_rename(start, old, WRITABLE, "new")),
+            call!(guest.path_rename(WRITABLE, "file", start, old)),
+            call!(guest.path_filestat_set_times(start, 0, old, 0, 0, SET_TIMES)),
+            call!(guest.fd_filestat_set_times(start, 0, 0, SET_TIMES)),
+            call!(guest.fd_filestat_set_times(file, 0, 0, SET_TIMES)),
+            call!(guest.fd_filestat_set_size(file, 0)),
+            call!(guest.fd_allocate(file, 0, 100)),
+        ];
+        assert_eq!(refused, [Err(ROFS); _]);
+        assert_eq!(guest.write(file, "x"), Err(BADF));
+        assert_eq!(call!(guest.path_create_directory(start, old)), Err(EXIST));
+    }
+    fs::rename(scratch.path("fixed/outside"), scratch.path("outside")).unwrap();
+    assert_untouched(&scratch);
+}
+
+/// An executable that embeds files has the runtime that can do without a sandbox, and must not.
+fn embedded_files_open_no_way_out(openat2: Openat2) {
+    let scratch = Guest::compile(&["--dir=root::/", "--embed=app.wat::/way/file"]);
+    scratch.write("outside/secret", "secret");
+    scratch.write("root/way/own", "");
+    symlink("../outside", scratch.path("root/relative")).unwrap();
+    let mut guest = Guest::start(openat2.apply(&mut scratch.command("app")));
+    let way = guest.open(ROOT, "way", DIRECTORY).unwrap();
+    let absolute = scratch.path("outside/secret").display().to_string();
+    for path in ["../outside/secret", "way/../../outside/secret", "relative/secret", &absolute, ".."] {
+        assert_eq!(guest.open(ROOT, path, 0), Err(PERM), "{path}");
+        assert_eq!(guest.open(ROOT, path, TRUNC), Err(PERM), "{path}");
+    }
+    assert_eq!(guest.open(way, "../../outside/secret", 0), Err(PERM));
+    assert_eq!(call!(guest.path_symlink("/", ROOT, "made")), Err(PERM));
+    assert_untouched(&scratch);
 }
 
 #[test]

@@ -9,11 +9,15 @@ use tempfile::TempDir;
 pub const WASMELT: &str = env!("CARGO_BIN_EXE_wasmelt");
 pub const HELLO: &str = include_str!("../../examples/hello.wat");
 
-pub struct Scratch(TempDir);
+pub struct Scratch {
+    folder: TempDir,
+    cache_home: TempDir,
+}
 
 impl Scratch {
     pub fn new() -> Scratch {
-        Scratch(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+        let new_folder = || TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Scratch { folder: new_folder(), cache_home: new_folder() }
     }
 
     /// A folder in which `app` has been compiled from `app.wat`.
@@ -25,7 +29,11 @@ impl Scratch {
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
+    }
+
+    pub fn cache_home(&self) -> &Path {
+        self.cache_home.path()
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -52,7 +60,9 @@ impl Scratch {
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(self.path(program));
-        command.current_dir(&self.0).env_remove("WASMELT_DIRS").env_remove("WASMELT_ENV");
+        command.current_dir(&self.folder).env_remove("WASMELT_DIRS").env_remove("WASMELT_ENV");
+        // Not the user's own cache, and not in the folder, whose listing tests check.
+        command.env("XDG_CACHE_HOME", self.cache_home());
         command
     }
 

@@ -30,7 +30,7 @@ fn every_command_has_examples_and_completions() {
 /// A pseudo-terminal.
 pub struct Terminal {
     /// The end that shows the output.
-    screen: File,
+    pub screen: File,
     /// The end that a program writes to.
     pub device: File,
 }

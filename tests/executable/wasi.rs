@@ -24,6 +24,7 @@ pub mod errno {
     pub const NOTSOCK: u16 = 57;
     pub const NXIO: u16 = 60;
     pub const PERM: u16 = 63;
+    pub const ROFS: u16 = 69;
     pub const SPIPE: u16 = 70;
 }
 

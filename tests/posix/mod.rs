@@ -1,15 +1,12 @@
 //! C programs that make POSIX calls and print what each returns. Each is built natively and for WASI, and
 //! the two builds must print the same. `docs/wasi.md` lists the differences, which the programs leave alone.
 
-#[path = "../executable/wasi/openat2.rs"]
-mod openat2;
-
 use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use self::openat2::Openat2;
+use crate::openat2::Openat2;
 
 /// The folder that holds the two builds of a program, `native` and `wasi`.
 struct Program(TempDir);

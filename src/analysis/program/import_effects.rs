@@ -53,6 +53,10 @@ fn footprint(module: &Module, func: FuncId, extent: fn(Role) -> Extent) -> Footp
 /// The row of `func`, if the world is closed. In an open one, anything may stand behind WASI's names.
 fn trusted_row(program: &Program, func: FuncId) -> Option<&'static imports::Function> {
     match program.world {
+        World::Closed { .. } if program.promises.unknown_imports_trap => {
+            program.module.funcs[func].import?;
+            row(&program.module, func).or(Some(&imports::UNKNOWN))
+        }
         World::Closed { .. } => row(&program.module, func),
         _ => None,
     }

@@ -4,27 +4,29 @@ use anyhow::{Result, bail, ensure};
 
 use super::imports;
 use super::options::Options;
-use crate::codegen::Image;
+use crate::codegen::{Address, Image};
 use crate::ir::{Entity, Module, Signature, Type};
-use crate::load::elf::Launch;
+use crate::load::elf::{Launch, Provider, Tree};
+use crate::runtime::imports::START;
 
 /// The exports, besides `_start`, to which WASI gives a meaning.
 const INITIALIZE: &str = "_initialize";
 pub const MEMORY: &str = "memory";
 
 pub struct Interface {
-    /// For each import, its position in the runtime's list of functions.
-    imports: Vec<usize>,
+    imports: Vec<Provider>,
     /// The exports to call, in order. Only the last takes or returns anything.
     pub entries: Vec<String>,
     /// The type of the last entry.
     signature: Signature,
+    is_go: bool,
 }
 
 impl Interface {
-    /// Checks that `module` can stand alone, with its export `main` as the program.
-    pub fn of(module: &Module, main: &str) -> Result<Interface> {
-        let imports = imports::resolve_all(module)?;
+    /// Checks that `module` can stand alone as a program.
+    pub fn of(module: &Module, options: &Options) -> Result<Interface> {
+        let imports = imports::resolve_all(module, options.trap_unknown_imports)?;
+        let main = options.invoke.as_deref().unwrap_or(START);
         let signature = main_signature(module, main)?.clone();
         let mut entries = vec![];
         if main != INITIALIZE
@@ -35,23 +37,26 @@ impl Interface {
             entries.push(INITIALIZE.into());
         }
         entries.push(main.into());
-        Ok(Interface { imports, entries, signature })
+        Ok(Interface { imports, entries, signature, is_go: is_go(module) })
     }
 
-    pub fn launch<'a>(self, image: &Image, options: &'a Options) -> Launch<'a> {
+    pub fn launch<'a>(self, image: &Image, options: &'a Options, embedded: &'a Tree) -> Launch<'a> {
         let export = |name: &str| image.exports.iter().find(|export| export.name == name);
         let mut calls = vec![image.instantiate];
         for name in &self.entries {
             calls.push(export(name).and_then(|entry| entry.call).expect("an entry is callable"));
         }
-        let wasi_memory = match export(MEMORY) {
-            // In a closed world, what is exported and cannot be called is a memory.
-            Some(memory) if memory.call.is_none() => Some(memory.record),
+        let wasi_memory = match export(MEMORY).map(|memory| (memory.call, memory.record)) {
+            // In a closed world, what is exported and cannot be called is a memory, and none is imported.
+            Some((None, Address::Image(record))) => Some(record),
             _ => None,
         };
         Launch {
             grants: &options.grants,
             stack_size: options.stack_size,
+            arguments: &options.arguments,
+            embedded,
+            is_go: self.is_go,
             imports: self.imports,
             wasi_memory,
             main: calls.pop().expect("there is an entry"),
@@ -59,6 +64,14 @@ impl Interface {
             signature: self.signature,
         }
     }
+}
+
+/// Whether `module` holds Go's runtime, which resolves paths unlike any other library. That keeps a table of
+/// its functions in its data, so this holds for a stripped module too. To a module that merely mentions the
+/// function, the names that Go needs are as good as any.
+fn is_go(module: &Module) -> bool {
+    let finder = memchr::memmem::Finder::new("runtime.goexit");
+    module.datas.values().any(|data| finder.find(&data.bytes).is_some())
 }
 
 /// The type of the export `name`, if that is a function which a command line can call.

@@ -1,5 +1,6 @@
 //! From a module to an executable: decoding, closing its world, generating code, and linking with the stub.
 
+mod embed;
 mod imports;
 mod interface;
 mod options;
@@ -9,10 +10,11 @@ mod trap_report;
 
 use anyhow::{Result, ensure};
 
+pub use self::embed::read as read_embedded;
 pub use self::interface::MEMORY;
-pub use self::options::{Options, check_stack_size, check_variable};
+pub use self::options::{Embed, Options, check_directory, check_stack_size, check_variable};
 pub use self::trap_report::reported_trap;
-pub use crate::load::elf::{Directory, Grants};
+pub use crate::load::elf::{Directory, Embedded, Grants, Tree};
 
 use self::interface::Interface;
 use crate::codegen::{self, Addressing, Image, Linkage};
@@ -20,13 +22,17 @@ use crate::decode;
 use crate::ir::{Module, Program, Signature, World};
 use crate::load::elf;
 use crate::runtime::abi::PAGE_SIZE;
-use crate::runtime::imports::START;
 use crate::settings::Settings;
 use crate::support::threads;
 
 /// Compiles a binary module to the bytes of an executable.
 pub fn build(module: &[u8], options: &Options, settings: &Settings) -> Result<Vec<u8>> {
     Ok(build_typed(module, options, settings)?.bytes)
+}
+
+/// As [`build`], for a caller that has read the `embedded` files already.
+pub fn build_with(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) -> Result<Vec<u8>> {
+    Ok(link(module, embedded, options, settings)?.bytes)
 }
 
 /// An executable, with the type of the export that it calls.
@@ -37,10 +43,14 @@ pub struct Typed {
 
 /// As [`build`], for a caller that is to read the results which the executable prints.
 pub fn build_typed(module: &[u8], options: &Options, settings: &Settings) -> Result<Typed> {
+    link(module, &embed::read(options)?, options, settings)
+}
+
+fn link(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) -> Result<Typed> {
     options.check()?;
     let (program, interface) = close(module, options, settings)?;
     let image = generate(program, settings)?;
-    let launch = interface.launch(&image, options);
+    let launch = interface.launch(&image, options, embedded);
     let bytes = settings.timed("elf", || elf::link(image, &launch));
     Ok(Typed { bytes, signature: launch.signature })
 }
@@ -69,7 +79,8 @@ pub fn image(module: &[u8], options: &Options, settings: &Settings) -> Result<Im
 fn close(module: &[u8], options: &Options, settings: &Settings) -> Result<(Program, Interface)> {
     threads::ensure_pool();
     let mut program = decode::program(module, World::Open, settings)?;
-    let interface = Interface::of(&program.module, options.invoke.as_deref().unwrap_or(START))?;
+    let interface = Interface::of(&program.module, options)?;
+    program.promises.unknown_imports_trap = options.trap_unknown_imports;
     if let Some(bytes) = options.max_memory {
         limit_memories(&mut program.module, bytes)?;
     }

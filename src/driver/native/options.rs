@@ -1,12 +1,13 @@
 //! What the user decides about an executable, and the checks on those choices.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::load::elf::Grants;
+use crate::load::elf::{Directory, Grants};
 use crate::runtime::abi::HOST_STACK;
 
 /// The sizes that a stack may have. The least leaves the module as much as the runtime keeps for itself.
@@ -22,11 +23,34 @@ pub struct Options {
     pub max_memory: Option<u64>,
     /// The size in bytes of the stack that holds the frames of calls.
     pub stack_size: u64,
+    pub embeds: Vec<Embed>,
+    /// Where the executable will be written, if that is known. It is not embedded in itself.
+    pub output: Option<PathBuf>,
+    /// What comes before the arguments that the program is started with.
+    pub arguments: Vec<OsString>,
+    /// Whether the module may import functions that WASI lacks, each of which traps.
+    pub trap_unknown_imports: bool,
+}
+
+/// The file or folder that is at `host` now. The module knows it as `guest`.
+#[derive(Clone, Debug)]
+pub struct Embed {
+    pub host: PathBuf,
+    pub guest: PathBuf,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { grants: Grants::default(), invoke: None, max_memory: None, stack_size: DEFAULT_STACK_SIZE }
+        Options {
+            grants: Grants::default(),
+            invoke: None,
+            max_memory: None,
+            stack_size: DEFAULT_STACK_SIZE,
+            embeds: vec![],
+            output: None,
+            arguments: vec![],
+            trap_unknown_imports: false,
+        }
     }
 }
 
@@ -36,8 +60,37 @@ impl Options {
         for variable in &self.grants.variables {
             check_variable(variable)?;
         }
+        for argument in &self.arguments {
+            ensure!(!argument.as_bytes().contains(&0), "an argument holds a zero byte");
+        }
+        for directory in &self.grants.directories {
+            check_directory(directory)?;
+            if self.grants.unconfined {
+                check_without_sandbox(directory)?;
+            }
+        }
         Ok(())
     }
+}
+
+pub fn check_directory(directory: &Directory) -> Result<()> {
+    ensure!(!directory.host.as_os_str().as_bytes().contains(&0), "a directory's path holds a zero byte");
+    let is_misplaced = directory.beside_executable && directory.host.is_absolute();
+    ensure!(!is_misplaced, "a path from the executable's folder cannot be absolute");
+    Ok(())
+}
+
+/// Without a sandbox `.` and `/` are the machine's own, so a grant of that name can only say so again.
+fn check_without_sandbox(directory: &Directory) -> Result<()> {
+    let guest = Path::new(&directory.guest);
+    let is_top = guest.components().all(|name| matches!(name, Component::RootDir | Component::CurDir));
+    let changes_nothing = directory.host == guest && !directory.read_only && !directory.beside_executable;
+    ensure!(
+        !is_top || changes_nothing,
+        "without a sandbox, no grant can take the place of `{}`",
+        guest.display()
+    );
+    Ok(())
 }
 
 pub fn check_stack_size(bytes: u64) -> Result<()> {

@@ -1,16 +1,18 @@
 //! Laying out the [`Manifest`] and everything that it points at.
 
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use bytemuck::NoUninit;
 
-use super::Launch;
 use super::file::{Access, PAGE, Segment};
-use crate::codegen::{self, Address, Image};
+use super::stub::Stub;
+use super::{Launch, Provider, embedded};
+use crate::codegen::{self, Image};
 use crate::ir::Type;
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 use crate::runtime::manifest::{
-    Directory, EntryPoint, Extent, Grants, List, Manifest, MemoryPlan, ValueType,
+    Directory, Embedded, EntryPoint, Extent, Grants, List, Manifest, MemoryPlan, UnknownImport, ValueType,
 };
 
 /// The size from which initial contents are mapped. Below it, a copy is as quick and saves a mapping.
@@ -19,14 +21,17 @@ const MAPPED_LEN: usize = 32 << 10;
 pub struct Written {
     /// The contents that are mapped.
     pub pages: Segment,
+    pub embedded: Segment,
     pub records: Segment,
+    /// The address of the `HostFunc` of each import.
+    pub imports: Vec<u64>,
     /// Where the `Manifest` itself is.
     pub address: u64,
 }
 
-/// Lays everything out from the first page after `image`.
-pub fn write(image: &Image, launch: &Launch, resolve: impl Fn(Address) -> u64) -> Written {
-    let in_image = |offset| resolve(Address::Image(offset));
+/// Lays everything out from the first page after `image`, which is at `base`.
+pub fn write(image: &Image, launch: &Launch, stub: &Stub, base: u64) -> Written {
+    let in_image = |offset: u32| base + u64::from(offset);
     let entry_point =
         |call: &codegen::Call| EntryPoint { entry: in_image(call.entry), code: in_image(call.code) };
 
@@ -39,7 +44,11 @@ pub fn write(image: &Image, launch: &Launch, resolve: impl Fn(Address) -> u64) -
     // The stub moves whole pages, so the last must not end in whatever comes next in the file.
     pages.append(&[], PAGE);
 
-    let mut records = Records(Segment::new(".manifest", Access::ReadOnly, pages.end(), vec![]));
+    let mut embedded = Segment::new(".embedded", Access::ReadOnly, pages.end(), vec![]);
+    let index = embedded::write(&mut embedded, launch.embedded);
+
+    let mut records = Records(Segment::new(".manifest", Access::ReadOnly, embedded.end(), vec![]));
+    let imports = write_imports(&mut records, &launch.imports, stub);
     let mut memories = vec![];
     for (plan, mapped) in image.memories.iter().zip(mapped) {
         let copied = write_extents(&mut records.0, plan, Transfer::Copy);
@@ -53,9 +62,12 @@ pub fn write(image: &Image, launch: &Launch, resolve: impl Fn(Address) -> u64) -
     let initializers: Vec<_> = launch.initializers.iter().map(entry_point).collect();
     let manifest = Manifest {
         grants: write_grants(&mut records, launch.grants),
+        arguments: records.strings(launch.arguments),
+        embedded: records.list(&index),
+        is_go: launch.is_go.into(),
         stack_size: launch.stack_size.next_multiple_of(PAGE),
         memories: records.list(&memories),
-        wasi_memory: launch.wasi_memory.map_or(0, &resolve),
+        wasi_memory: launch.wasi_memory.map_or(0, in_image),
         initializers: records.list(&initializers),
         main: entry_point(&launch.main),
         params: records.list(&value_types(&launch.signature.params)),
@@ -68,7 +80,21 @@ pub fn write(image: &Image, launch: &Launch, resolve: impl Fn(Address) -> u64) -
         names: records.list(image.names.join("\0").as_bytes()),
     };
     let address = records.append(&[manifest]);
-    Written { pages, records: records.0, address }
+    Written { pages, embedded, records: records.0, imports, address }
+}
+
+fn write_imports(records: &mut Records, providers: &[Provider], stub: &Stub) -> Vec<u64> {
+    let mut addresses = vec![];
+    for provider in providers {
+        addresses.push(match provider {
+            Provider::Wasi(number) => stub.import(*number),
+            Provider::Trap { name } => {
+                let name = records.list(name.as_bytes());
+                records.append(&[UnknownImport { call: stub.call_unknown(), context: 0, name }])
+            }
+        });
+    }
+    addresses
 }
 
 fn write_grants(records: &mut Records, grants: &super::Grants) -> Grants {
@@ -77,16 +103,17 @@ fn write_grants(records: &mut Records, grants: &super::Grants) -> Grants {
         directories.push(Directory {
             host: records.list(directory.host.as_os_str().as_bytes()),
             guest: records.list(directory.guest.as_bytes()),
+            read_only: directory.read_only.into(),
+            optional: directory.optional.into(),
+            beside_executable: directory.beside_executable.into(),
         });
-    }
-    let mut variables = vec![];
-    for variable in &grants.variables {
-        variables.push(records.list(variable.as_bytes()));
     }
     Grants {
         directories: records.list(&directories),
-        variables: records.list(&variables),
-        sealed: grants.sealed.into(),
+        variables: records.strings(&grants.variables),
+        // Without a sandbox there is nothing more to grant.
+        sealed: (grants.sealed || grants.unconfined).into(),
+        unconfined: grants.unconfined.into(),
     }
 }
 
@@ -151,13 +178,18 @@ impl Records {
     fn list<T: NoUninit>(&mut self, items: &[T]) -> List<T> {
         List::new(self.append(items), items.len())
     }
+
+    fn strings(&mut self, strings: &[OsString]) -> List<List<u8>> {
+        let lists: Vec<_> = strings.iter().map(|string| self.list(string.as_bytes())).collect();
+        self.list(&lists)
+    }
 }
 
 macro_rules! without_padding {
     ($($record:ty),*) => {$(
-        // SAFETY: its layout is declared, and its fields are all of one alignment, so it has no padding.
+        // SAFETY: its layout is declared, and its fields leave no gaps.
         unsafe impl NoUninit for $record {}
     )*};
 }
 without_padding!(Manifest, Directory, MemoryPlan, Extent, EntryPoint, ValueType, List<u8>);
-without_padding!(Routine, FrameStep, Handler, Root);
+without_padding!(Embedded, UnknownImport, Routine, FrameStep, Handler, Root);

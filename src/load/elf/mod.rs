@@ -8,17 +8,21 @@
 //! | `.stub.text`, `.stub.data` | the runtime |
 //! | `.text`, `.data` | the image |
 //! | `.memory` | the large initial contents of memories, which the stub moves into place |
+//! | `.embedded` | the names and contents of embedded files |
 //! | `.manifest` | what the stub is told, with the small contents |
 //!
 //! The symbol table and `.debug_frame` are for tools alone, so `strip` may remove them.
 
 mod call_frame_info;
+mod embedded;
 mod file;
 mod manifest;
 mod stub;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+
+pub use self::embedded::{Embedded, Tree};
 
 use self::file::{Access, File, Segment, Symbol};
 use self::stub::Stub;
@@ -38,23 +42,42 @@ pub struct Grants {
     pub variables: Vec<OsString>,
     /// Whether to ignore `WASMELT_DIRS` and `WASMELT_ENV`, through which more can be granted at start-up.
     pub sealed: bool,
+    /// Whether there is no sandbox, so that it sees every file and variable.
+    pub unconfined: bool,
 }
 
 /// The directory that is at `host` when the program starts. The module knows it as `guest`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Directory {
     pub host: PathBuf,
     pub guest: String,
+    pub read_only: bool,
+    /// Whether the program starts without it if it is absent.
+    pub optional: bool,
+    /// Whether `host` is relative to the folder of the executable.
+    pub beside_executable: bool,
+}
+
+/// What satisfies an import.
+pub enum Provider {
+    /// The function at this position in `imports::FUNCTIONS`.
+    Wasi(usize),
+    /// A trap, whose report has this printable name for the import.
+    Trap { name: String },
 }
 
 /// How the stub is to run an image.
 pub struct Launch<'a> {
     pub grants: &'a Grants,
     pub stack_size: u64,
-    /// For each import, its position in `imports::FUNCTIONS`.
-    pub imports: Vec<usize>,
-    /// The record of the memory that WASI works on.
-    pub wasi_memory: Option<Address>,
+    /// What comes before the arguments that the program is started with.
+    pub arguments: &'a [OsString],
+    pub embedded: &'a Tree,
+    /// Whether the module resolves paths as Go's library does.
+    pub is_go: bool,
+    pub imports: Vec<Provider>,
+    /// The offset in the image of the record of the memory that WASI works on.
+    pub wasi_memory: Option<u32>,
     /// What to call, in order, before `main`.
     pub initializers: Vec<Call>,
     pub main: Call,
@@ -65,15 +88,15 @@ pub struct Launch<'a> {
 pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
     image.names = image.names.iter().map(|name| printable(name).to_string()).collect();
 
-    let mut stub = Stub::load(BASE, &launch.signature);
+    let mut stub = Stub::load(BASE, launch);
     let base = stub.data.end();
+    let manifest = manifest::write(&image, launch, &stub, base);
     let resolve = |address| match address {
         Address::Image(offset) => base + u64::from(offset),
-        Address::Import(position) => stub.import(launch.imports[position as usize]),
+        Address::Import(position) => manifest.imports[position as usize],
         Address::Helper(helper) => stub.helper(helper),
         Address::Exceptions => stub.exceptions,
     };
-    let manifest = manifest::write(&image, launch, resolve);
 
     let mut text = Segment::new(".text", Access::Execute, base, image.text);
     let mut data = Segment::new(".data", Access::Write, base + u64::from(image.data_offset), image.data);
@@ -95,7 +118,7 @@ pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
     }
     let file = File {
         entry: stub.entry,
-        segments: vec![stub.text, stub.data, text, data, manifest.pages, manifest.records],
+        segments: vec![stub.text, stub.data, text, data, manifest.pages, manifest.embedded, manifest.records],
         symbols,
         debug_frame: call_frame_info::describe(&image.frames, base, image.code_len),
     };

@@ -2,17 +2,22 @@
 //!
 //! The stub is part of this program, so a surprise in it is a bug here and not an error to report.
 
+use std::mem::offset_of;
+
 use object::elf::R_X86_64_RELATIVE;
 use object::read::elf::{ElfFile64, ElfSection64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, SymbolKind};
 
+use super::Launch;
 use super::file::{Access, Segment, Symbol};
 use crate::ir::Signature;
 use crate::runtime::abi::{Helper, HostFunc};
 
 static PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.elf"));
-/// A larger build, which can parse the main function's arguments and print its results.
+/// Larger builds, with the features that `build.rs` describes.
 static WITH_VALUES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/values.elf"));
+static WITH_PATHS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/paths.elf"));
+static WITH_BOTH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/both.elf"));
 
 pub struct Stub {
     pub text: Segment,
@@ -22,14 +27,20 @@ pub struct Stub {
     /// The addresses of the statics with these names.
     manifest: u64,
     imports: u64,
+    unknown_import: u64,
     helpers: u64,
     pub exceptions: u64,
 }
 
 impl Stub {
-    /// A stub at `base` that can call a main function of type `main`.
-    pub fn load(base: u64, main: &Signature) -> Stub {
-        let bytes = if *main == Signature::default() { PLAIN } else { WITH_VALUES };
+    /// The smallest stub that can carry out `launch`, at `base`.
+    pub fn load(base: u64, launch: &Launch) -> Stub {
+        let bytes = match (launch.signature != Signature::default(), needs_paths(launch)) {
+            (false, false) => PLAIN,
+            (true, false) => WITH_VALUES,
+            (false, true) => WITH_PATHS,
+            (true, true) => WITH_BOTH,
+        };
         let file = ElfFile64::<LittleEndian>::parse(bytes).expect("the stub is an ELF file");
         let section = |name| file.section_by_name(name).expect("the layout has this section");
         let segment = |section: ElfSection64<_>, name, access| {
@@ -59,6 +70,7 @@ impl Stub {
             functions,
             manifest: find("MANIFEST"),
             imports: find("IMPORTS"),
+            unknown_import: find("UNKNOWN_IMPORT"),
             helpers: find("HELPERS"),
             exceptions: find("EXCEPTIONS"),
         }
@@ -69,6 +81,11 @@ impl Stub {
         self.imports + (number * size_of::<HostFunc>()) as u64
     }
 
+    /// The address of the code that raises the trap for an unknown import.
+    pub fn call_unknown(&self) -> u64 {
+        self.data.word(self.unknown_import + offset_of!(HostFunc, call) as u64)
+    }
+
     /// The address of the code of `helper`.
     pub fn helper(&self, helper: Helper) -> u64 {
         self.data.word(self.helpers + (helper as usize * size_of::<u64>()) as u64)
@@ -77,6 +94,11 @@ impl Stub {
     pub fn set_manifest(&mut self, address: u64) {
         self.data.set_word(self.manifest, address);
     }
+}
+
+fn needs_paths(launch: &Launch) -> bool {
+    let is_beside = launch.grants.directories.iter().any(|directory| directory.beside_executable);
+    launch.grants.unconfined || !launch.embedded.is_empty() || is_beside || launch.is_go
 }
 
 #[cfg(test)]

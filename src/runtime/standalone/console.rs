@@ -27,11 +27,13 @@ pub fn fail(invocation: &Invocation, cause: fmt::Arguments) -> ! {
     kernel::exit(1)
 }
 
-/// `bytes` as text, with a question mark for whatever is not UTF-8.
+/// `bytes` as text, with a question mark for whatever is not UTF-8 or could drive a terminal.
 pub fn lossy(bytes: &[u8]) -> impl Display {
     fmt::from_fn(move |f| {
         for chunk in bytes.utf8_chunks() {
-            f.write_str(chunk.valid())?;
+            for c in chunk.valid().chars() {
+                f.write_char(if c.is_control() { '?' } else { c })?;
+            }
             if !chunk.invalid().is_empty() {
                 f.write_char('?')?;
             }

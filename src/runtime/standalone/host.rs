@@ -2,10 +2,11 @@
 
 use core::slice;
 
-use super::kernel;
 use super::process::{Process, Refusal};
+use super::{hints, kernel};
 use crate::runtime::abi::{Helper, HostFunc, Memory, Slot};
 use crate::runtime::imports::FUNCTIONS;
+use crate::runtime::manifest::UnknownImport;
 use crate::runtime::wasi::{self, Stop};
 
 /// The record of each function of `FUNCTIONS`.
@@ -20,6 +21,11 @@ static IMPORTS: [HostFunc; FUNCTIONS.len()] = {
     }
     records
 };
+
+/// What each `UnknownImport` starts with.
+#[used]
+#[unsafe(no_mangle)]
+static UNKNOWN_IMPORT: HostFunc = HostFunc { call: call_unknown, context: 0 };
 
 /// The code of each helper of `Helper::ALL`.
 #[used]
@@ -50,16 +56,32 @@ unsafe extern "C" fn call_wasi(record: *const HostFunc, values: *mut Slot) -> bo
         memory.map(|memory| slice::from_raw_parts_mut(memory.base, memory.len as usize))
     };
     // SAFETY: the compiler has checked the import's type against its row of the table.
-    match unsafe { wasi::call(number, values, memory, &mut descriptors, &process.invocation) } {
+    match unsafe { wasi::call(number, values, memory, &mut descriptors, &process.invocation, &process.files) }
+    {
         Ok(errno) => {
             // SAFETY: a function that returns has one result.
             unsafe { values.cast::<u32>().write(errno.into()) };
+            hints::after_call(process);
             true
         }
-        Err(Stop::Exit(status)) => kernel::exit(status),
+        Err(Stop::Exit(status)) => {
+            if status as u8 != 0 {
+                hints::after_failure(process);
+            }
+            kernel::exit(status)
+        }
         Err(Stop::Trap(reason)) => {
             process.refusal.set(Some(Refusal { function: FUNCTIONS[number].name, reason }));
             false
         }
     }
+}
+
+/// # Safety
+/// `record` must be the start of an `UnknownImport`.
+unsafe extern "C" fn call_unknown(record: *const HostFunc, _values: *mut Slot) -> bool {
+    // SAFETY: the caller vouches for the record, which is part of the executable and has a name in UTF-8.
+    let function = unsafe { str::from_utf8_unchecked(&(*record.cast::<UnknownImport>()).name) };
+    Process::current().refusal.set(Some(Refusal { function, reason: "unknown import" }));
+    false
 }

@@ -1,15 +1,15 @@
 //! The system calls that rustix keeps from its users, since they would upset a C library.
 
-use core::ffi::c_int;
+use core::ffi::{CStr, c_int};
 use core::mem::{self, MaybeUninit};
 use core::ptr;
 use core::time::Duration;
 
 use linux_raw_sys::general::{
-    __NR_exit_group, __NR_rt_sigaction, __NR_rt_sigprocmask, __NR_sigaltstack, __NR_timer_create,
-    __NR_timer_settime, __kernel_itimerspec, __kernel_timer_t, __kernel_timespec, SA_ONSTACK, SA_RESTART,
-    SA_RESTORER, SA_SIGINFO, SIG_UNBLOCK, SIGEV_SIGNAL, kernel_sigaction, kernel_sigset_t, sigevent, siginfo,
-    stack_t,
+    __NR_exit_group, __NR_getcwd, __NR_rt_sigaction, __NR_rt_sigprocmask, __NR_sigaltstack,
+    __NR_timer_create, __NR_timer_settime, __kernel_itimerspec, __kernel_timer_t, __kernel_timespec,
+    SA_ONSTACK, SA_RESTART, SA_RESTORER, SA_SIGINFO, SIG_UNBLOCK, SIGEV_SIGNAL, kernel_sigaction,
+    kernel_sigset_t, sigevent, siginfo, stack_t,
 };
 
 use crate::runtime::arch::x64::signal::{SignalContext, restorer};
@@ -22,6 +22,15 @@ pub fn exit(status: u32) -> ! {
         // SAFETY: the call takes only a number.
         unsafe { syscall(__NR_exit_group, [status as usize, 0, 0, 0]) };
     }
+}
+
+/// The path of the working directory, with no link in it, if it still has one that fits.
+/// `space` must start as zeros.
+pub fn getcwd(space: &mut [u8]) -> Option<&[u8]> {
+    // SAFETY: the call writes only within `space`.
+    unsafe { syscall(__NR_getcwd, [space.as_mut_ptr().expose_provenance(), space.len(), 0, 0]) };
+    let path = CStr::from_bytes_until_nul(space).ok()?.to_bytes();
+    if path.starts_with(b"/") { Some(path) } else { None }
 }
 
 /// Gives signal handlers a stack of their own, as the module's may be full.

@@ -8,11 +8,12 @@ use core::time::Duration;
 use super::kernel::Timer;
 use crate::runtime::manifest::Manifest;
 use crate::runtime::stack::Stack;
-use crate::runtime::wasi::{Descriptors, Invocation};
+use crate::runtime::wasi::{Descriptors, Files, Invocation};
 
 pub struct Process {
     pub manifest: &'static Manifest,
     pub invocation: Invocation,
+    pub files: Files,
     pub stack: Stack,
     /// Borrowed for the whole of a WASI call, so that a nested call is caught.
     pub descriptors: RefCell<&'static mut Descriptors>,
@@ -22,7 +23,7 @@ pub struct Process {
     pub survey_period: Cell<Duration>,
 }
 
-/// A trap that a WASI function has raised.
+/// A trap that an import has raised.
 #[derive(Clone, Copy)]
 pub struct Refusal {
     pub function: &'static str,

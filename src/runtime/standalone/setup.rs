@@ -1,7 +1,6 @@
-//! Setting up what the module starts with: its streams, its directories and its memories.
+//! Setting up what the module starts with: its streams and its memories.
 
 use rustix::fd::{AsRawFd, IntoRawFd};
-use rustix::fs::{self, Mode, OFlags};
 use rustix::mm::{self, MremapFlags};
 use rustix::{io, pipe};
 
@@ -9,7 +8,7 @@ use crate::runtime::abi::Memory;
 use crate::runtime::arch::x64::bulk;
 use crate::runtime::manifest::{Extent, MemoryPlan};
 use crate::runtime::memory::{MemoryError, Placement};
-use crate::runtime::wasi::{Descriptors, Stream};
+use crate::runtime::wasi::Stream;
 
 /// Takes the number of each standard stream that the parent left closed. Otherwise the kernel would give it
 /// to a file, and output would land there.
@@ -25,11 +24,6 @@ pub fn occupy_closed_streams() -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-pub fn grant_directory(descriptors: &mut Descriptors, host: &[u8], guest: &'static [u8]) -> io::Result<()> {
-    let fd = fs::openat(fs::CWD, host, OFlags::DIRECTORY, Mode::empty())?;
-    descriptors.grant_directory(fd, guest)
 }
 
 /// Reserves a memory and gives it its initial contents.

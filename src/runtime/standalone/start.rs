@@ -6,9 +6,9 @@ use core::{iter, mem, ptr, slice};
 
 use rustix::io;
 
-use super::console::{self, describe, fail, lossy};
+use super::console::{self, describe, fail};
 use super::process::Process;
-use super::{invoke, kernel, setup, survey, trap};
+use super::{invoke, kernel, preopens, setup, survey, trap};
 use crate::runtime::abi::{Entry, Slot};
 use crate::runtime::arch::x64::processor;
 use crate::runtime::exceptions::{Exceptions, Unwindable};
@@ -56,14 +56,14 @@ unsafe extern "C" fn wasmelt_main(words: *mut usize) -> ! {
         }
         let envp = slice::from_raw_parts(environment.cast(), variables);
         let manifest = &*(&raw const MANIFEST).read_volatile();
-        run(manifest, Invocation { argv, envp, grants: &manifest.grants })
+        run(manifest, Invocation { argv, envp, manifest, pwd: None })
     }
 }
 
 /// # Safety
 /// `manifest` must be this executable's, and this the only call.
 #[inline(never)]
-unsafe fn run(manifest: &'static Manifest, invocation: Invocation) -> ! {
+unsafe fn run(manifest: &'static Manifest, mut invocation: Invocation) -> ! {
     // As statics, they cost only the pages that are used.
     static mut DESCRIPTORS: Descriptors = Descriptors::new();
     static mut VALUES: [Slot; MAX_VALUES] = [0; _];
@@ -74,7 +74,14 @@ unsafe fn run(manifest: &'static Manifest, invocation: Invocation) -> ! {
     if cfg!(feature = "values") {
         invoke::read_arguments(&invocation, &manifest.params, values);
     }
-    open_descriptors(descriptors, &invocation);
+    if let Err(error) = setup::occupy_closed_streams() {
+        fail(&invocation, format_args!("cannot stand in for a closed stream: {}", describe(error)));
+    }
+    descriptors.grant_streams();
+    let files = match preopens::open(descriptors, &mut invocation) {
+        Ok(files) => files,
+        Err(error) => fail(&invocation, format_args!("cannot set up the directories: {}", describe(error))),
+    };
     for plan in manifest.memories.iter() {
         // SAFETY: each is loaded once.
         if let Err(error) = unsafe { setup::load_memory(plan) } {
@@ -89,6 +96,7 @@ unsafe fn run(manifest: &'static Manifest, invocation: Invocation) -> ! {
     let process = Process {
         manifest,
         invocation,
+        files,
         stack,
         descriptors: RefCell::new(descriptors),
         refusal: Cell::new(None),
@@ -119,18 +127,6 @@ unsafe fn run(manifest: &'static Manifest, invocation: Invocation) -> ! {
         invoke::print_results(&process.invocation, &manifest.results, values);
     }
     kernel::exit(0)
-}
-
-fn open_descriptors(descriptors: &mut Descriptors, invocation: &Invocation) {
-    if let Err(error) = setup::occupy_closed_streams() {
-        fail(invocation, format_args!("cannot stand in for a closed stream: {}", describe(error)));
-    }
-    descriptors.grant_streams();
-    for (host, guest) in invocation.directories() {
-        if let Err(error) = setup::grant_directory(descriptors, host, guest) {
-            fail(invocation, format_args!("cannot open `{}`: {}", lossy(host), describe(error)));
-        }
-    }
 }
 
 /// Only a bug in the stub leads here. Leaving the details out keeps their text out of every executable.

@@ -6,8 +6,8 @@ use core::iter;
 use linux_raw_sys::general::siginfo;
 
 use super::console::{lossy, report};
-use super::kernel;
 use super::process::{Process, Refusal};
+use super::{hints, kernel};
 use crate::runtime::abi::{Routine, TRAP_STATUS};
 use crate::runtime::arch::x64::signal::SignalContext;
 use crate::runtime::fault::Fault;
@@ -35,6 +35,7 @@ pub extern "C" fn on_signal(_signal: c_int, info: &siginfo, context: &SignalCont
         (None, _) => report(format_args!("{name}: stopped by {fault}")),
     }
     print_backtrace(process, fault.frame);
+    hints::after_failure(process);
     kernel::exit(if trap.is_some() { TRAP_STATUS.into() } else { SIGNAL_STATUS + fault.signal })
 }
 

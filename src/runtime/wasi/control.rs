@@ -9,6 +9,7 @@ use super::context::Context;
 use super::descriptors::{Descriptor, Fd};
 use super::error::Result;
 use super::guest::{Out, Output, Plain};
+use super::scope::HAS_PATHS;
 use super::streams::Direction;
 use super::types::{FdFlags, Rights, file_type, file_type_number};
 
@@ -82,6 +83,14 @@ pub fn fd_fdstat_get(cx: &mut Context, fd: Fd, out: Out<FdStat>) -> Result {
         }
         Descriptor::File(file) => FdStat::of_file(file.fd.as_fd(), file.flags, file.access)?,
         Descriptor::Directory(directory) => FdStat::of_directory(directory.flags),
+        Descriptor::Embedded(open) if HAS_PATHS && open.node.is_file() => FdStat::new(
+            FileType::RegularFile,
+            open.flags,
+            Rights::OF_FILES | Rights::FD_READ,
+            Rights::empty(),
+        ),
+        Descriptor::Embedded(open) => FdStat::of_directory(open.flags),
+        Descriptor::Ungranted => FdStat::of_directory(FdFlags::empty()),
     };
     cx.memory.write(out, stat)
 }
@@ -96,6 +105,8 @@ pub fn fd_fdstat_set_flags(cx: &mut Context, fd: Fd, flags: FdFlags) -> Result {
             &mut file.flags
         }
         Descriptor::Directory(directory) => &mut directory.flags,
+        Descriptor::Embedded(open) => &mut open.flags,
+        Descriptor::Ungranted => return Err(Errno::BADF.into()),
     };
     *current = (*current & FdFlags::SYNCHRONIZED) | changeable;
     Ok(())
@@ -136,6 +147,8 @@ pub fn fd_prestat_dir_name(cx: &mut Context, fd: Fd, buffer: Output) -> Result {
 fn granted_name(descriptor: &Descriptor) -> Option<&'static [u8]> {
     match descriptor {
         Descriptor::Directory(directory) => directory.granted_as,
+        Descriptor::Embedded(open) if open.is_granted => Some(b"/"),
+        Descriptor::Ungranted => Some(b"/"),
         _ => None,
     }
 }

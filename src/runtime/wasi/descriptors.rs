@@ -6,6 +6,8 @@ use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::io::{Errno, Result};
 
 use super::cookies::Cookies;
+use super::embedded::{Node, OpenNode};
+use super::scope::{HAS_PATHS, Scope};
 use super::streams::{OpenStream, Stream};
 use super::types::{FdFlags, Rights};
 
@@ -20,6 +22,10 @@ pub enum Descriptor {
     Stream(OpenStream),
     File(File),
     Directory(Directory),
+    Embedded(OpenNode),
+    /// Stands for the root where no grant does, and has nothing in it. Without it, wasi-libc would refuse a
+    /// path outside the grants by itself, and there would be nothing to give a hint about.
+    Ungranted,
 }
 
 /// Anything opened by path that is not a directory. The kernel keeps its position.
@@ -28,27 +34,49 @@ pub struct File {
     /// `FD_READ`, `FD_WRITE` or both.
     pub access: Rights,
     pub flags: FdFlags,
+    /// Whether it was opened in a read-only scope, so that not even its times may be set.
+    pub read_only: bool,
 }
 
 pub struct Directory {
     pub fd: OwnedFd,
     pub flags: FdFlags,
+    pub scope: Scope,
+    /// The embedded directory whose entries appear in it too.
+    pub overlay: Option<Node>,
     /// The module's name for it, if it was granted at start-up.
     pub granted_as: Option<&'static [u8]>,
     pub cookies: Cookies,
 }
 
+impl Directory {
+    pub fn new(fd: OwnedFd, flags: FdFlags, scope: Scope, overlay: Option<Node>) -> Directory {
+        Directory { fd, flags, scope, overlay, granted_as: None, cookies: Cookies::new() }
+    }
+}
+
 impl Descriptor {
-    pub fn directory(fd: OwnedFd, flags: FdFlags, granted_as: Option<&'static [u8]>) -> Descriptor {
-        Descriptor::Directory(Directory { fd, flags, granted_as, cookies: Cookies::new() })
+    pub fn embedded(&self) -> Option<&OpenNode> {
+        match self {
+            Descriptor::Embedded(open) if HAS_PATHS => Some(open),
+            _ => None,
+        }
+    }
+
+    pub fn embedded_mut(&mut self) -> Option<&mut OpenNode> {
+        match self {
+            Descriptor::Embedded(open) if HAS_PATHS => Some(open),
+            _ => None,
+        }
     }
 
     /// The kernel's descriptor, for a call that neither moves bytes nor changes the file.
-    pub fn fd(&self) -> BorrowedFd<'_> {
+    pub fn fd(&self) -> Result<BorrowedFd<'_>> {
         match self {
-            Descriptor::Stream(open) => open.stream.fd(),
-            Descriptor::File(file) => file.fd.as_fd(),
-            Descriptor::Directory(directory) => directory.fd.as_fd(),
+            Descriptor::Stream(open) => Ok(open.stream.fd()),
+            Descriptor::File(file) => Ok(file.fd.as_fd()),
+            Descriptor::Directory(directory) => Ok(directory.fd.as_fd()),
+            Descriptor::Embedded(_) | Descriptor::Ungranted => Err(Errno::BADF),
         }
     }
 
@@ -56,7 +84,10 @@ impl Descriptor {
     pub fn fd_to_alter(&self) -> Result<BorrowedFd<'_>> {
         match self {
             Descriptor::Stream(open) if !open.may_overwrite()? => Err(Errno::PERM),
-            _ => Ok(self.fd()),
+            Descriptor::File(file) if file.read_only => Err(Errno::ROFS),
+            Descriptor::Directory(directory) if directory.scope.read_only => Err(Errno::ROFS),
+            Descriptor::Embedded(_) => Err(Errno::ROFS),
+            _ => self.fd(),
         }
     }
 }
@@ -88,8 +119,26 @@ impl Descriptors {
     }
 
     /// Hands the module a directory, which it knows by `name`.
-    pub fn grant_directory(&mut self, fd: OwnedFd, name: &'static [u8]) -> Result<()> {
-        self.insert(Descriptor::directory(fd, FdFlags::empty(), Some(name)))?;
+    pub fn grant_directory(
+        &mut self,
+        fd: OwnedFd,
+        name: &'static [u8],
+        scope: Scope,
+        overlay: Option<Node>,
+    ) -> Result<()> {
+        let directory = Directory::new(fd, FdFlags::empty(), scope, overlay);
+        self.insert(Descriptor::Directory(Directory { granted_as: Some(name), ..directory }))?;
+        Ok(())
+    }
+
+    /// Hands the module a root that holds the `embedded` files, if there are any, and nothing of the host's.
+    pub fn grant_root(&mut self, embedded: Option<Node>) -> Result<()> {
+        self.insert(match embedded {
+            Some(root) => {
+                Descriptor::Embedded(OpenNode { is_granted: true, ..OpenNode::new(root, FdFlags::empty()) })
+            }
+            None => Descriptor::Ungranted,
+        })?;
         Ok(())
     }
 
@@ -120,14 +169,6 @@ impl Descriptors {
         match self.slots.get_mut(fd as usize) {
             Some(Slot::Open(descriptor)) => Ok(descriptor),
             _ => Err(Errno::BADF),
-        }
-    }
-
-    /// The directory that a path starts from.
-    pub(super) fn directory(&self, fd: Fd) -> Result<BorrowedFd<'_>> {
-        match self.get(fd)? {
-            Descriptor::Directory(directory) => Ok(directory.fd.as_fd()),
-            _ => Err(Errno::NOTDIR),
         }
     }
 }

@@ -2,14 +2,16 @@
 
 use core::num::NonZeroU64;
 
+use rustix::fd::BorrowedFd;
 use rustix::fs::{self, Advice, FallocateFlags, SeekFrom};
-use rustix::io::Errno;
+use rustix::io::{self, Errno};
 
 use super::arguments::Argument;
 use super::context::Context;
 use super::descriptors::{Descriptor, Fd};
 use super::error::Result;
 use super::guest::Out;
+use super::scope::HAS_PATHS;
 
 pub fn fd_seek(cx: &mut Context, fd: Fd, offset: u64, whence: u32, position_out: Out<u64>) -> Result {
     let target = match whence {
@@ -27,9 +29,10 @@ pub fn fd_tell(cx: &mut Context, fd: Fd, position_out: Out<u64>) -> Result {
 
 /// In WASI a directory has no position.
 fn seek(cx: &mut Context, fd: Fd, target: SeekFrom, position_out: Out<u64>) -> Result {
-    let position = match cx.descriptors.get(fd)? {
+    let position = match cx.descriptors.get_mut(fd)? {
         Descriptor::Directory(_) => return Err(Errno::BADF.into()),
-        descriptor => fs::seek(descriptor.fd(), target)?,
+        Descriptor::Embedded(open) if HAS_PATHS => open.seek(target)?,
+        descriptor => fs::seek(descriptor.fd()?, target)?,
     };
     cx.memory.write(position_out, position)
 }
@@ -49,7 +52,7 @@ impl Argument<u32> for Advice {
 }
 
 pub fn fd_advise(cx: &mut Context, fd: Fd, offset: u64, len: u64, advice: Advice) -> Result {
-    Ok(fs::fadvise(cx.descriptors.get(fd)?.fd(), offset, NonZeroU64::new(len), advice)?)
+    on_storage(cx, fd, |fd| fs::fadvise(fd, offset, NonZeroU64::new(len), advice))
 }
 
 pub fn fd_allocate(cx: &mut Context, fd: Fd, offset: u64, len: u64) -> Result {
@@ -61,9 +64,18 @@ pub fn fd_filestat_set_size(cx: &mut Context, fd: Fd, size: u64) -> Result {
 }
 
 pub fn fd_sync(cx: &mut Context, fd: Fd) -> Result {
-    Ok(fs::fsync(cx.descriptors.get(fd)?.fd())?)
+    on_storage(cx, fd, |fd| fs::fsync(fd))
 }
 
 pub fn fd_datasync(cx: &mut Context, fd: Fd) -> Result {
-    Ok(fs::fdatasync(cx.descriptors.get(fd)?.fd())?)
+    on_storage(cx, fd, |fd| fs::fdatasync(fd))
+}
+
+/// Makes a `call` about how a file is stored. For an embedded one there is nothing to do.
+fn on_storage(cx: &Context, fd: Fd, call: impl FnOnce(BorrowedFd) -> io::Result<()>) -> Result {
+    let descriptor = cx.descriptors.get(fd)?;
+    if descriptor.embedded().is_some() {
+        return Ok(());
+    }
+    Ok(call(descriptor.fd()?)?)
 }

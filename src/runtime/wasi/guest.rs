@@ -182,6 +182,23 @@ impl<'a> Guest<'a> {
         Ok(slices)
     }
 
+    /// Copies as much of `bytes` as fits into `buffers`, and returns how much that was.
+    pub fn fill(&mut self, Scatter(buffers): Scatter, bytes: &[u8]) -> Result<usize> {
+        // The list is copied first, since it may lie in one of its own buffers.
+        let mut list = Slices::new();
+        for buffer in self.used_buffers(buffers)? {
+            list.push(Output(buffer))?;
+        }
+        let mut rest = bytes;
+        for &buffer in list.iter() {
+            let buffer = self.slice_mut(buffer)?;
+            let (part, after) = rest.split_at(rest.len().min(buffer.len()));
+            buffer[..part.len()].copy_from_slice(part);
+            rest = after;
+        }
+        Ok(bytes.len() - rest.len())
+    }
+
     /// The buffers that are not empty, up to Linux's limit. With more, a transfer comes out short.
     fn used_buffers(&self, buffers: Input<Buffer>) -> Result<impl Iterator<Item = Buffer>> {
         let nonempty = self.slice(buffers)?.iter().copied().filter(|buffer| buffer.len > 0);

@@ -1,7 +1,7 @@
 //! A growable list, for a runtime that has no allocator.
 
 use core::ffi::c_void;
-use core::mem::{MaybeUninit, needs_drop};
+use core::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use core::ops::{Deref, DerefMut};
 use core::ptr::{self, NonNull};
 use core::slice;
@@ -78,6 +78,18 @@ impl<T, const INLINE: usize> List<T, INLINE> {
         unsafe { ptr::copy_nonoverlapping(self.start_mut(), larger.start.as_ptr().cast(), self.len) };
         self.mapping = Some(larger);
         Ok(())
+    }
+}
+
+impl<T> List<T, 0> {
+    /// The elements, which stay where they are for the rest of the process.
+    pub fn leak(self) -> &'static [T] {
+        let list = ManuallyDrop::new(self);
+        if list.is_empty() {
+            return &[];
+        }
+        // SAFETY: with no room inline the elements are in the mapping, which is now never unmapped.
+        unsafe { slice::from_raw_parts(list.as_ptr(), list.len) }
     }
 }
 

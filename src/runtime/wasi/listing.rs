@@ -1,6 +1,7 @@
 //! Listing a directory.
 //!
-//! `.` and `..` come first, at cookies 0 and 1. Every later cookie stands for a [`Place`].
+//! `.` and `..` come first, at cookies 0 and 1. The embedded entries follow, with a cookie each. Every later
+//! cookie stands for a [`Place`] in the host's directory.
 
 use core::mem::{self, MaybeUninit};
 
@@ -10,14 +11,15 @@ use rustix::io::Errno;
 use super::context::Context;
 use super::cookies::{Cookies, Place};
 use super::descriptors::{Descriptor, Directory, Fd};
+use super::embedded::Node;
 use super::error::Result;
 use super::guest::{Out, Output, Plain, bytes_of};
+use super::scope::HAS_PATHS;
 use super::types::file_type_number;
 
 const DOT: u64 = 0;
 const DOT_DOT: u64 = 1;
-/// The cookie of place 0.
-const FIRST_PLACE: u64 = 2;
+const AFTER_DOTS: u64 = 2;
 
 /// With more places than this, a listing from the start forgets them all, as POSIX allows after `rewinddir`.
 /// That bounds the memory of a program that watches a busy directory.
@@ -42,21 +44,46 @@ unsafe impl Plain for Header {}
 
 /// The last entry is cut short if it does not fit, so only the end of the directory leaves room over.
 pub fn fd_readdir(cx: &mut Context, fd: Fd, buffer: Output, cookie: u64, len_out: Out<u32>) -> Result {
-    let Descriptor::Directory(directory) = cx.descriptors.get_mut(fd)? else {
-        return Err(Errno::NOTDIR.into());
-    };
-    if cookie == DOT && directory.cookies.last() > MAX_KEPT_PLACES {
-        directory.cookies = Cookies::new();
-    }
+    let descriptor = cx.descriptors.get_mut(fd)?;
     let buffer = cx.memory.slice_mut(buffer)?;
     let capacity = buffer.len();
     let mut room = Room(buffer);
-    if cookie < FIRST_PLACE {
-        list_dots(directory, cookie, &mut room)?;
+    match descriptor {
+        Descriptor::Directory(directory) => list_host(directory, cookie, &mut room)?,
+        Descriptor::Embedded(open) if HAS_PATHS && !open.node.is_file() => {
+            room.put_dots(cookie, open.node.inode(), open.node.parent().inode());
+            list_embedded(open.node, cookie, &mut room);
+        }
+        Descriptor::Ungranted => {}
+        _ => return Err(Errno::NOTDIR.into()),
     }
-    list_from(directory, cookie.saturating_sub(FIRST_PLACE) as Place, &mut room)?;
     let len = capacity - room.0.len();
     cx.memory.write(len_out, len as u32)
+}
+
+fn list_host(directory: &mut Directory, cookie: u64, room: &mut Room) -> Result {
+    if cookie == DOT && directory.cookies.last() > MAX_KEPT_PLACES {
+        directory.cookies = Cookies::new();
+    }
+    if cookie < AFTER_DOTS {
+        list_dots(directory, cookie, room)?;
+    }
+    let mut first_place = AFTER_DOTS;
+    if HAS_PATHS && let Some(overlay) = directory.overlay {
+        list_embedded(overlay, cookie, room);
+        first_place += u64::from(overlay.child_count());
+    }
+    list_places(directory, cookie, first_place, room)
+}
+
+fn list_embedded(directory: Node, cookie: u64, room: &mut Room) {
+    for number in cookie.saturating_sub(AFTER_DOTS)..directory.child_count().into() {
+        if room.0.is_empty() {
+            break;
+        }
+        let child = directory.nth_child(number as u32);
+        room.put_entry(AFTER_DOTS + number + 1, child.inode(), child.file_type(), child.name());
+    }
 }
 
 fn list_dots(directory: &Directory, cookie: u64, room: &mut Room) -> Result {
@@ -65,16 +92,15 @@ fn list_dots(directory: &Directory, cookie: u64, room: &mut Room) -> Result {
     if is_removed {
         return Ok(());
     }
-    if cookie == DOT {
-        room.put_entry(DOT_DOT, own.st_ino, FileType::Directory, b".");
-    }
     // This fails for a directory that can be read but not searched.
     let parent = fs::statat(&directory.fd, c"..", AtFlags::empty()).unwrap_or(own);
-    room.put_entry(FIRST_PLACE, parent.st_ino, FileType::Directory, b"..");
+    room.put_dots(cookie, own.st_ino, parent.st_ino);
     Ok(())
 }
 
-fn list_from(directory: &mut Directory, wanted: Place, room: &mut Room) -> Result {
+/// Lists the host's entries from `cookie` on. `first_place` is the cookie of place 0.
+fn list_places(directory: &mut Directory, cookie: u64, first_place: u64, room: &mut Room) -> Result {
+    let wanted = cookie.saturating_sub(first_place) as Place;
     // A place that is not known yet is from another descriptor's first pass, so it can be counted off.
     let mut place = wanted.min(directory.cookies.last());
     let mut to_skip = wanted - place;
@@ -89,14 +115,15 @@ fn list_from(directory: &mut Directory, wanted: Place, room: &mut Room) -> Resul
             Some(entry) => entry?,
         };
         let name = entry.file_name().to_bytes();
-        if name == b"." || name == b".." {
+        let is_hidden = HAS_PATHS && directory.overlay.is_some_and(|overlay| overlay.child(name).is_some());
+        if name == b"." || name == b".." || is_hidden {
             continue;
         }
         place = directory.cookies.place_after(place, entry.next_entry_cookie())?;
         if to_skip > 0 {
             to_skip -= 1;
         } else {
-            room.put_entry(FIRST_PLACE + place as u64, entry.ino(), entry.file_type(), name);
+            room.put_entry(first_place + place as u64, entry.ino(), entry.file_type(), name);
         }
     }
     Ok(())
@@ -106,6 +133,16 @@ fn list_from(directory: &mut Directory, wanted: Place, room: &mut Room) -> Resul
 struct Room<'a>(&'a mut [u8]);
 
 impl Room<'_> {
+    /// Puts those of `.` and `..` that are at `cookie` or after it.
+    fn put_dots(&mut self, cookie: u64, inode: u64, parent_inode: u64) {
+        if cookie == DOT {
+            self.put_entry(DOT_DOT, inode, FileType::Directory, b".");
+        }
+        if cookie <= DOT_DOT {
+            self.put_entry(AFTER_DOTS, parent_inode, FileType::Directory, b"..");
+        }
+    }
+
     fn put_entry(&mut self, next: u64, inode: u64, file_type: FileType, name: &[u8]) {
         let file_type = file_type_number(file_type).into();
         self.put(bytes_of(&Header { next, inode, name_len: name.len() as u32, file_type }));

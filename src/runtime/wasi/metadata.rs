@@ -3,13 +3,19 @@
 use rustix::fs::{self, AtFlags, Stat, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;
 
-use super::beneath::Path;
 use super::clocks::{nanoseconds, timespec};
 use super::context::Context;
 use super::descriptors::Fd;
+use super::embedded::Node;
 use super::error::Result;
 use super::guest::{Input, Out, Plain};
+use super::host_path::Target;
+use super::route::{self, Place};
 use super::types::{LookupFlags, TimeFlags, file_type, file_type_number};
+
+/// The time of every embedded file, so that the same inputs give the same executable. It is the start of
+/// 1980, the earliest that a ZIP archive can record.
+const EMBEDDED_TIME: u64 = 315_532_800 * 1_000_000_000;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -42,11 +48,29 @@ impl FileStat {
             changed: time(stat.st_ctime, stat.st_ctime_nsec),
         }
     }
+
+    fn of_embedded(node: Node) -> FileStat {
+        FileStat {
+            // Linux gives this number to no file system.
+            device: 0,
+            inode: node.inode(),
+            file_type: file_type_number(node.file_type()).into(),
+            links: 1,
+            size: node.contents().len() as u64,
+            accessed: EMBEDDED_TIME,
+            modified: EMBEDDED_TIME,
+            changed: EMBEDDED_TIME,
+        }
+    }
 }
 
 pub fn fd_filestat_get(cx: &mut Context, fd: Fd, out: Out<FileStat>) -> Result {
-    let stat = fs::fstat(cx.descriptors.get(fd)?.fd())?;
-    cx.memory.write(out, FileStat::new(&stat))
+    let descriptor = cx.descriptors.get(fd)?;
+    let stat = match descriptor.embedded() {
+        Some(open) => FileStat::of_embedded(open.node),
+        None => FileStat::new(&fs::fstat(descriptor.fd()?)?),
+    };
+    cx.memory.write(out, stat)
 }
 
 pub fn path_filestat_get(
@@ -56,9 +80,11 @@ pub fn path_filestat_get(
     path: Input,
     out: Out<FileStat>,
 ) -> Result {
-    let start = cx.descriptors.directory(start)?;
-    let stat = Path::read(&cx.memory, path)?.stat(start, lookup)?;
-    cx.memory.write(out, FileStat::new(&stat))
+    let stat = match route::to_read(cx, start, path)? {
+        Place::Host(host) => FileStat::new(&host.stat(lookup)?),
+        Place::Embedded(node) => FileStat::of_embedded(node),
+    };
+    cx.memory.write(out, stat)
 }
 
 pub fn fd_filestat_set_times(
@@ -82,9 +108,9 @@ pub fn path_filestat_set_times(
     flags: TimeFlags,
 ) -> Result {
     let times = timestamps(accessed, modified, flags)?;
-    let start = cx.descriptors.directory(start)?;
-    let target = Path::read(&cx.memory, path)?.target(start, lookup)?;
-    Ok(fs::utimensat(target.directory(), target.name(), &times, AtFlags::SYMLINK_NOFOLLOW)?)
+    let Target { entry, follow } = route::to_change(cx, start, path)?.target(lookup)?;
+    let flags = if follow { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
+    Ok(fs::utimensat(entry.directory(), entry.name(), &times, flags)?)
 }
 
 fn timestamps(accessed: u64, modified: u64, flags: TimeFlags) -> Result<Timestamps> {

@@ -1,7 +1,8 @@
 //! WASI preview 1 on Linux system calls. Where the specification is loose, a call does as Linux does.
 //!
-//! Two modules carry the sandbox. Only `guest` turns an address from the module into a reference, and
-//! only `beneath` turns a path from the module into something that the kernel sees.
+//! Three modules carry the sandbox. Only `guest` turns an address from the module into a reference. Only
+//! `route` hands a call its path, and never one to change that is read-only. And only `beneath` turns a
+//! confined path into something that the kernel sees.
 
 mod arguments;
 mod beneath;
@@ -9,28 +10,42 @@ mod clocks;
 mod context;
 mod control;
 mod cookies;
+mod denials;
 mod descriptors;
+mod embedded;
 mod environment;
 mod error;
 mod files;
 mod guest;
+mod host_path;
 mod invocation;
+pub mod lexical;
 mod list;
 mod listing;
 mod metadata;
 mod paths;
 mod poll;
 mod process;
+mod route;
+mod scope;
 mod sockets;
 mod streams;
 mod transfer;
 mod types;
+mod unconfined;
 mod wait;
 
+pub use self::beneath::{CString, PATH_MAX};
+pub use self::context::Files;
+pub use self::denials::{Denial, Denials};
 pub use self::descriptors::Descriptors;
+pub use self::embedded::{Lookup, Node};
 pub use self::error::Stop;
-pub use self::invocation::{Invocation, Text};
+pub use self::invocation::{Grant, Invocation, Text};
+pub use self::list::List;
+pub use self::scope::{HAS_PATHS, Reach, Scope};
 pub use self::streams::Stream;
+pub use self::unconfined::Machine;
 
 use self::arguments::{Argument, Arguments, raw};
 use self::context::Context;
@@ -65,8 +80,9 @@ pub unsafe fn call(
     memory: Option<&mut [u8]>,
     descriptors: &mut Descriptors,
     invocation: &Invocation,
+    files: &Files,
 ) -> Result<u16, Stop> {
-    let mut cx = Context { memory: Guest::new(memory), descriptors, invocation };
+    let mut cx = Context { memory: Guest::new(memory), descriptors, invocation, files };
     // SAFETY: the body takes the parameters of its row of the table, and the caller vouches for those.
     let mut arguments = unsafe { Arguments::new(arguments) };
     match BODIES[number](&mut cx, &mut arguments) {

@@ -5,11 +5,15 @@ use core::mem::MaybeUninit;
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::beneath::{Entry, PATH_MAX, Path};
+use super::beneath::{PATH_MAX, Path};
 use super::context::Context;
-use super::descriptors::{Descriptor, Fd, File};
+use super::descriptors::{Descriptor, Directory, Fd, File};
+use super::embedded::{Node, OpenNode};
 use super::error::Result;
 use super::guest::{Input, Out, Output};
+use super::host_path::{HostPath, Target};
+use super::lexical::is_absolute;
+use super::route::{self, Place};
 use super::types::{FdFlags, LookupFlags, OpenFlags, Rights, file_type};
 
 #[expect(clippy::too_many_arguments, reason = "WASI fixes the signature")]
@@ -20,30 +24,59 @@ pub fn path_open(
     path: Input,
     how: OpenFlags,
     requested: Rights,
-    _inherited: Rights,
+    inherited: Rights,
     flags: FdFlags,
     fd_out: Out<Fd>,
 ) -> Result {
-    let start = cx.descriptors.directory(start)?;
-    let path = Path::read(&cx.memory, path)?;
+    let access = access(requested, how);
+    let place = if access.contains(Rights::FD_WRITE) || how.intersects(OpenFlags::CREAT | OpenFlags::TRUNC) {
+        Place::Host(route::to_change(cx, start, path)?)
+    } else {
+        route::to_read(cx, start, path)?
+    };
     // Linux refuses this since 6.4. Before that, it could create a file and then fail.
     if how.contains(OpenFlags::CREAT | OpenFlags::DIRECTORY) {
         return Err(Errno::INVAL.into());
     }
 
-    let access = access(requested, how);
+    let descriptor = match place {
+        Place::Embedded(node) => open_embedded(node, how, flags)?,
+        Place::Host(host) => {
+            // Zig opens every file without asking to follow a link, so it could not open `/dev/stdin`. Other
+            // libraries say what they mean, and unlike Zig they ask for rights to inherit.
+            let must_follow =
+                !host.scope.is_confined() && inherited.is_empty() && !how.contains(OpenFlags::DIRECTORY);
+            let lookup = if must_follow { LookupFlags::SYMLINK_FOLLOW } else { lookup };
+            open_host(&host, lookup, how, access, flags)?
+        }
+    };
+    cx.memory.write(fd_out, cx.descriptors.insert(descriptor)?)
+}
+
+fn open_embedded(node: Node, how: OpenFlags, flags: FdFlags) -> Result<Descriptor> {
+    if how.contains(OpenFlags::DIRECTORY) && node.is_file() {
+        return Err(Errno::NOTDIR.into());
+    }
+    Ok(Descriptor::Embedded(OpenNode::new(node, flags)))
+}
+
+fn open_host(
+    host: &HostPath,
+    lookup: LookupFlags,
+    how: OpenFlags,
+    access: Rights,
+    flags: FdFlags,
+) -> Result<Descriptor> {
     let mut native = access.open_flags() | lookup.open_flags() | how.open_flags() | flags.open_flags();
     // An exclusive creation never follows a final link.
     if native.contains(OFlags::EXCL) {
         native |= OFlags::NOFOLLOW;
     }
-    let fd = path.open(start, native | OFlags::NOCTTY)?;
-    let descriptor = if file_type(&fs::fstat(&fd)?).is_dir() {
-        Descriptor::directory(fd, flags, None)
-    } else {
-        Descriptor::File(File { fd, access, flags })
-    };
-    cx.memory.write(fd_out, cx.descriptors.insert(descriptor)?)
+    let fd = host.open(native | OFlags::NOCTTY)?;
+    if file_type(&fs::fstat(&fd)?).is_dir() {
+        return Ok(Descriptor::Directory(Directory::new(fd, flags, host.scope.inherited(), host.overlay)));
+    }
+    Ok(Descriptor::File(File { fd, access, flags, read_only: host.scope.read_only }))
 }
 
 /// The rights to read and write that a file is opened with. Linux has no mode with neither, so a module
@@ -60,30 +93,32 @@ fn access(requested: Rights, how: OpenFlags) -> Rights {
 }
 
 pub fn path_create_directory(cx: &mut Context, start: Fd, path: Input) -> Result {
-    let entry = entry(cx, start, path)?;
+    let entry = route::to_make_directory(cx, start, path)?.entry()?;
     Ok(fs::mkdirat(entry.directory(), entry.name(), Mode::from_raw_mode(0o777))?)
 }
 
 pub fn path_remove_directory(cx: &mut Context, start: Fd, path: Input) -> Result {
-    let entry = entry(cx, start, path)?;
-    // The entry has `.` for such a path, which would get another error.
-    if Path::read(&cx.memory, path)?.ends_in_dot_dot() {
+    let host = route::to_change(cx, start, path)?;
+    let entry = host.entry()?;
+    // The entry may have `.` for such a path, which would get another error.
+    if host.path.ends_in_dot_dot() {
         return Err(Errno::NOTEMPTY.into());
     }
     Ok(fs::unlinkat(entry.directory(), entry.name(), AtFlags::REMOVEDIR)?)
 }
 
 pub fn path_unlink_file(cx: &mut Context, start: Fd, path: Input) -> Result {
-    let entry = entry(cx, start, path)?;
+    let entry = route::to_change(cx, start, path)?.entry()?;
     Ok(fs::unlinkat(entry.directory(), entry.name(), AtFlags::empty())?)
 }
 
 pub fn path_rename(cx: &mut Context, old_start: Fd, old: Input, new_start: Fd, new: Input) -> Result {
-    let old = entry(cx, old_start, old)?;
-    let new = entry(cx, new_start, new)?;
+    let old = route::to_change(cx, old_start, old)?.entry()?;
+    let new = route::to_change(cx, new_start, new)?.entry()?;
     Ok(fs::renameat(old.directory(), old.name(), new.directory(), new.name())?)
 }
 
+/// The old file counts as changed, since it could be written through its new name.
 pub fn path_link(
     cx: &mut Context,
     old_start: Fd,
@@ -92,26 +127,31 @@ pub fn path_link(
     new_start: Fd,
     new: Input,
 ) -> Result {
-    let old = target(cx, old_start, lookup, old)?;
-    let new = entry(cx, new_start, new)?;
-    Ok(fs::linkat(old.directory(), old.name(), new.directory(), new.name(), AtFlags::empty())?)
+    let Target { entry: old, follow } = route::to_change(cx, old_start, old)?.target(lookup)?;
+    let new = route::to_change(cx, new_start, new)?.entry()?;
+    let flags = if follow { AtFlags::SYMLINK_FOLLOW } else { AtFlags::empty() };
+    Ok(fs::linkat(old.directory(), old.name(), new.directory(), new.name(), flags)?)
 }
 
 pub fn path_symlink(cx: &mut Context, contents: Input, start: Fd, path: Input) -> Result {
-    let contents = Path::read(&cx.memory, contents)?.link_contents()?;
-    let entry = entry(cx, start, path)?;
+    let contents = Path::read(&cx.memory, contents)?;
+    let host = route::to_change(cx, start, path)?;
+    let contents = host.link_contents(contents)?;
+    let entry = host.entry()?;
     Ok(fs::symlinkat(contents.as_c_str(), entry.directory(), entry.name())?)
 }
 
 /// Contents that do not fit are cut short.
 pub fn path_readlink(cx: &mut Context, start: Fd, path: Input, buffer: Output, len_out: Out<u32>) -> Result {
+    // Nothing that is embedded is a link.
+    let Place::Host(host) = route::to_read(cx, start, path)? else { return Err(Errno::INVAL.into()) };
     let mut space = [MaybeUninit::uninit(); PATH_MAX];
     let (contents, _) = {
-        let link = target(cx, start, LookupFlags::empty(), path)?;
+        let link = host.target(LookupFlags::empty())?.entry;
         fs::readlinkat_raw(link.directory(), link.name(), &mut space[..])?
     };
     // An absolute path would tell the module about the file system outside.
-    if contents.starts_with(b"/") {
+    if host.scope.is_confined() && is_absolute(contents) {
         return Err(Errno::PERM.into());
     }
     let buffer = cx.memory.slice_mut(buffer)?;
@@ -121,14 +161,4 @@ pub fn path_readlink(cx: &mut Context, start: Fd, path: Input, buffer: Output, l
     let len = contents.len().min(buffer.len());
     buffer[..len].copy_from_slice(&contents[..len]);
     cx.memory.write(len_out, len as u32)
-}
-
-fn entry<'a>(cx: &'a Context, start: Fd, path: Input) -> Result<Entry<'a>> {
-    let start = cx.descriptors.directory(start)?;
-    Ok(Path::read(&cx.memory, path)?.entry(start)?)
-}
-
-fn target<'a>(cx: &'a Context, start: Fd, lookup: LookupFlags, path: Input) -> Result<Entry<'a>> {
-    let start = cx.descriptors.directory(start)?;
-    Ok(Path::read(&cx.memory, path)?.target(start, lookup)?)
 }

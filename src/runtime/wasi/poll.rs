@@ -10,7 +10,7 @@ use rustix::time::ClockId;
 use super::arguments::Argument;
 use super::clocks::now;
 use super::context::Context;
-use super::descriptors::{Descriptors, Fd};
+use super::descriptors::{Descriptor, Descriptors, Fd};
 use super::error::{self, Result};
 use super::guest::{InputFrom, Out, OutputFrom, Plain};
 use super::list::List;
@@ -89,8 +89,10 @@ pub fn poll_oneoff(
     for subscription in cx.memory.slice(subscriptions)? {
         match subscription.condition(start)? {
             Condition::Deadline(time) => deadline = deadline.earliest(time),
-            // A bad descriptor is an event, so there is no need to wait.
-            Condition::Ready(fd, _) if cx.descriptors.get(fd).is_err() => deadline = Times::PAST,
+            // A bad descriptor is an event and an embedded file is ready, so there is no need to wait.
+            Condition::Ready(fd, _) if cx.descriptors.get(fd).and_then(Descriptor::fd).is_err() => {
+                deadline = Times::PAST
+            }
             Condition::Ready(fd, direction) => {
                 wanted.pad(fd as usize + 1, PollFlags::empty())?;
                 wanted[fd as usize] |= direction.readiness();
@@ -148,7 +150,7 @@ impl Outcome {
         let mut requests = Requests::new();
         for (fd, &wanted) in (0..).zip(flags.iter()) {
             if !wanted.is_empty() {
-                requests.push(PollFd::from_borrowed_fd(descriptors.get(fd)?.fd(), wanted))?;
+                requests.push(PollFd::from_borrowed_fd(descriptors.get(fd)?.fd()?, wanted))?;
             }
         }
         let time = wait(&mut requests, deadline)?;
@@ -166,12 +168,17 @@ impl Outcome {
         match condition {
             Condition::Deadline(deadline) if self.time.until(deadline) == 0 => Some(Event::default()),
             Condition::Deadline(_) => None,
-            Condition::Ready(fd, direction) => match descriptors.get(fd) {
-                Ok(descriptor) => {
-                    Event::of_descriptor(descriptor.fd(), direction, *self.found.get(fd as usize)?)
+            Condition::Ready(fd, direction) => {
+                let descriptor = descriptors.get(fd);
+                if let Ok(Some(open)) = descriptor.map(Descriptor::embedded) {
+                    let available = open.bytes_from(open.position).unwrap_or_default().len() as u64;
+                    return Some(Event { available, ..Event::default() });
                 }
-                Err(errno) => Some(Event::of_error(errno)),
-            },
+                match descriptor.and_then(Descriptor::fd) {
+                    Ok(host) => Event::of_descriptor(host, direction, *self.found.get(fd as usize)?),
+                    Err(errno) => Some(Event::of_error(errno)),
+                }
+            }
         }
     }
 }

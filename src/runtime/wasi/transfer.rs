@@ -16,6 +16,11 @@ use super::types::file_type;
 const PIPE_BUF: usize = linux_raw_sys::general::PIPE_BUF as usize;
 
 pub fn fd_read(cx: &mut Context, fd: Fd, buffers: Scatter, count_out: Out<u32>) -> Result {
+    if let Some(open) = cx.descriptors.get_mut(fd)?.embedded_mut() {
+        let count = cx.memory.fill(buffers, open.bytes_from(open.position)?)?;
+        open.position += count as u64;
+        return cx.memory.write(count_out, count as u32);
+    }
     let channel = Channel::new(cx.descriptors.get(fd)?, Direction::Read)?;
     let count = {
         let mut slices = cx.memory.scatter(buffers)?;
@@ -51,6 +56,10 @@ pub fn fd_write(cx: &mut Context, fd: Fd, buffers: Gather, count_out: Out<u32>) 
 }
 
 pub fn fd_pread(cx: &mut Context, fd: Fd, buffers: Scatter, offset: u64, count_out: Out<u32>) -> Result {
+    if let Some(open) = cx.descriptors.get(fd)?.embedded() {
+        let count = cx.memory.fill(buffers, open.bytes_from(offset)?)?;
+        return cx.memory.write(count_out, count as u32);
+    }
     let channel = Channel::new(cx.descriptors.get(fd)?, Direction::Read)?;
     let count = io::preadv(channel.fd, &mut cx.memory.scatter(buffers)?, offset)?;
     cx.memory.write(count_out, count as u32)
@@ -87,9 +96,11 @@ impl<'a> Channel<'a> {
             Descriptor::Stream(_) => Blocking::Never,
             Descriptor::File(_) => Blocking::ByFlag,
             Descriptor::Directory(_) if direction == Direction::Read => return Err(Errno::ISDIR),
-            Descriptor::Directory(_) => return Err(Errno::BADF),
+            Descriptor::Directory(_) | Descriptor::Embedded(_) | Descriptor::Ungranted => {
+                return Err(Errno::BADF);
+            }
         };
-        Ok(Channel { fd: descriptor.fd(), direction, blocking })
+        Ok(Channel { fd: descriptor.fd()?, direction, blocking })
     }
 
     /// Makes one `transfer`, of this many `buffers`. With none, there is nothing to wait for.

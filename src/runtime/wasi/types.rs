@@ -64,8 +64,13 @@ impl FdFlags {
 }
 
 impl LookupFlags {
+    /// Whether a final symbolic link is followed.
+    pub fn follows(self) -> bool {
+        self.contains(LookupFlags::SYMLINK_FOLLOW)
+    }
+
     pub fn open_flags(self) -> OFlags {
-        if self.contains(LookupFlags::SYMLINK_FOLLOW) { OFlags::empty() } else { OFlags::NOFOLLOW }
+        if self.follows() { OFlags::empty() } else { OFlags::NOFOLLOW }
     }
 }
 

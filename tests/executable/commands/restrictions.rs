@@ -61,7 +61,7 @@ fn the_progress_bar_is_left_out_where_no_thread_can_be_made() {
 fn run_uses_a_temporary_file_where_programs_in_memory_are_forbidden() {
     let scratch = Scratch::with_app(HELLO, &[]);
     let mut command = scratch.command(WASMELT);
-    refuse(command.args(["run", "app.wat"]), &[libc::SYS_memfd_create], libc::EACCES);
+    refuse(command.args(["run", "--no-cache", "app.wat"]), &[libc::SYS_memfd_create], libc::EACCES);
     Outcome::of(command.env("TMPDIR", scratch.path("."))).prints("Hello, world!\n");
     assert_eq!(scratch.list("."), ["app", "app.wat"]);
     Outcome::of(command.env("TMPDIR", scratch.path("missing"))).fails(&["vm.memfd_noexec=2", "TMPDIR"]);

@@ -18,7 +18,7 @@ pub type Bytes = List<u8, 256>;
 pub struct CString(Bytes);
 
 impl CString {
-    pub(super) fn new(bytes: &[u8]) -> Result<CString> {
+    pub fn new(bytes: &[u8]) -> Result<CString> {
         let mut terminated = Bytes::new();
         terminated.extend(bytes)?;
         terminated.push(0)?;
@@ -31,7 +31,7 @@ impl CString {
 }
 
 /// One name, other than `..`, in a directory that lies beneath the start. Pass it only to calls that do not
-/// follow a final symbolic link.
+/// follow a final symbolic link. Without a sandbox, the name may be a whole path.
 pub struct Entry<'a> {
     start: BorrowedFd<'a>,
     /// The directory, unless it is `start`.
@@ -40,7 +40,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn new(start: BorrowedFd<'a>, parent: Option<OwnedFd>, name: &[u8]) -> Result<Entry<'a>> {
+    pub fn new(start: BorrowedFd<'a>, parent: Option<OwnedFd>, name: &[u8]) -> Result<Entry<'a>> {
         Ok(Entry { start, parent, name: CString::new(name)? })
     }
 

@@ -16,9 +16,9 @@ use rustix::fd::{BorrowedFd, OwnedFd};
 use rustix::fs::{self, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::{Errno, Result};
 
-use self::entry::CString;
-pub use self::entry::{Entry, PATH_MAX};
-use self::walk::{LEADS_OUT, walk};
+pub use self::entry::{CString, Entry, PATH_MAX};
+pub use self::walk::LEADS_OUT;
+use self::walk::walk;
 use super::error;
 use super::guest::{Guest, Input};
 use super::types::{LookupFlags, file_type};
@@ -44,9 +44,13 @@ impl<'a> Path<'a> {
         Ok(Path(bytes))
     }
 
+    pub fn bytes(self) -> &'a [u8] {
+        self.0
+    }
+
     /// Opens the path. A final symbolic link is followed unless `flags` has `NOFOLLOW`.
     pub fn open(self, start: BorrowedFd, flags: OFlags) -> Result<OwnedFd> {
-        let mode = Mode::from_raw_mode(if flags.contains(OFlags::CREATE) { 0o666 } else { 0 });
+        let mode = creation_mode(flags);
         if kernel_confines_paths(start) {
             match fs::openat2(start, CString::new(self.0)?.as_c_str(), flags, mode, RESOLVE) {
                 // Some rename raced with the kernel's walk, so it could not vouch for a `..`. Ours can.
@@ -70,7 +74,7 @@ impl<'a> Path<'a> {
         // Most files are not links. Then a path of one component needs one system call, and no descriptor.
         if !self.ends_in_slash() {
             let stat = self.entry(start)?.stat()?;
-            if !file_type(&stat).is_symlink() || !lookup.contains(LookupFlags::SYMLINK_FOLLOW) {
+            if !file_type(&stat).is_symlink() || !lookup.follows() {
                 return Ok(stat);
             }
         }
@@ -79,7 +83,7 @@ impl<'a> Path<'a> {
 
     /// The entry of the file that the path leads to, for a call that acts on a file which exists.
     pub fn target(self, start: BorrowedFd<'a>, lookup: LookupFlags) -> Result<Entry<'a>> {
-        if lookup.contains(LookupFlags::SYMLINK_FOLLOW) || self.ends_in_slash() {
+        if lookup.follows() || self.ends_in_slash() {
             walk(start, self.0, lookup.open_flags())
         } else {
             self.entry(start)
@@ -120,6 +124,11 @@ impl<'a> Path<'a> {
     fn last_component_start(self) -> usize {
         self.0.windows(2).rposition(|pair| pair[0] == b'/' && pair[1] != b'/').map_or(0, |slash| slash + 1)
     }
+}
+
+/// The mode to pass with `flags`. `openat2` refuses one for a file that it is not to create.
+pub fn creation_mode(flags: OFlags) -> Mode {
+    Mode::from_raw_mode(if flags.contains(OFlags::CREATE) { 0o666 } else { 0 })
 }
 
 /// Whether `openat2` can be relied on. Filters and emulators refuse it with all sorts of errors, so the

@@ -81,13 +81,13 @@ pub fn compare(invocation: &Invocation, grants: &Grants, settings: &Settings) ->
 /// The same grants, but of new copies of the directories, and with the value of each variable filled in.
 fn copy_grants(grants: &Grants, scratch: &Path, side: &str) -> Result<Grants> {
     let mut directories = vec![];
-    for (index, Directory { host, guest }) in grants.directories.iter().enumerate() {
+    for (index, Directory { host, guest, .. }) in grants.directories.iter().enumerate() {
         let copy = scratch.join(format!("{side}-{index}"));
         tree::copy(host, &copy, scratch).with_context(|| format!("cannot copy {}", host.display()))?;
-        directories.push(Directory { host: copy, guest: guest.clone() });
+        directories.push(Directory { host: copy, guest: guest.clone(), ..Directory::default() });
     }
     let variables = grants.variables.iter().filter_map(with_value).collect();
-    Ok(Grants { directories, variables, sealed: true })
+    Ok(Grants { directories, variables, sealed: true, unconfined: false })
 }
 
 /// `variable` as `NAME=VALUE`. A bare name takes its value from our environment, if it has one there.
