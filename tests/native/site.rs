@@ -14,10 +14,11 @@ pub const C: &str =
 /// wasi-libc hands over paths in another form once `chdir` is linked in.
 pub const C_WITH_CHDIR: &str =
     "clang-19 -DWITH_CHDIR -O1 --target=wasm32-wasi --sysroot=/usr $SOURCES/probe.c -o probe.wasm";
-/// Debian's compiler, for which the library comes as a package.
-pub const RUST: &str =
-    "target=$(/usr/bin/rustc --print target-list | grep -x -e wasm32-wasi -e wasm32-wasip1 | tail -1)
-    /usr/bin/rustc --edition=2021 -O -C lto -C linker=wasm-ld-19 --target=$target $SOURCES/probe.rs -o probe.wasm";
+/// Debian's compiler, for which the library comes as a package. The linker is newer, and warns about its archives.
+pub const RUST: &str = "
+    target=$(/usr/bin/rustc --print target-list | grep -x -e wasm32-wasi -e wasm32-wasip1 | tail -1)
+    /usr/bin/rustc --edition=2021 --target=$target -O -C lto $SOURCES/probe.rs -o probe.wasm \
+        -C linker=wasm-ld-19 -C link-arg=--no-fatal-warnings";
 pub const GO: &str =
     "GOOS=wasip1 GOARCH=wasm go build -ldflags='-s -w -buildid=' -o probe.wasm $SOURCES/probe.go";
 pub const ZIG: &str = "zig build-exe -target wasm32-wasi -O ReleaseSmall $SOURCES/probe.zig";

@@ -116,4 +116,8 @@ fn a_program_may_change_its_directory_to_pwd() {
     let site = unconfined();
     site.expect("mkdir tmp; run PWD=$PWD app ../outside/new", dialogue);
     assert_eq!(site.shell("cat work/new outside/new"), "writtenwritten");
+
+    // As with `tool app` in `/app`, an argument counts for more.
+    let script = "mkdir -p .$PWD; printf inner >.$PWD/file; run PWD=$PWD app ${PWD#/}";
+    site.expect(script, "read $SITE/work/file => inner");
 }

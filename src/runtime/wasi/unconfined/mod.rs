@@ -28,7 +28,7 @@ const SHARED_DIRECTORIES: [&[u8]; 2] = [b"tmp", b"dev"];
 pub enum Base {
     Working,
     Root,
-    /// The root, only because the file is there. Nothing may be changed on that evidence.
+    /// The root, on evidence that is too weak to change anything by.
     GuessedRoot,
 }
 
@@ -88,6 +88,8 @@ impl Machine {
             return Ok(Base::Working);
         }
         match self.spelling(path) {
+            // An argument `/` may be no more than a separator.
+            Spelling::Absolute if is_top(path) => Ok(Base::GuessedRoot),
             Spelling::Absolute => Ok(Base::Root),
             Spelling::Both(_) if is_top(self.working_path) => Ok(Base::Root),
             Spelling::Both(name) => {
@@ -129,6 +131,7 @@ impl Machine {
             (true, true) => Spelling::Both(name.text),
             (true, false) => Spelling::Relative,
             (false, true) => Spelling::Absolute,
+            (false, false) if name.given.contains(Given::PWD) => Spelling::Absolute,
             (false, false) => Spelling::Unknown,
         }
     }

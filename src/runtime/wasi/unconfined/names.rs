@@ -25,6 +25,8 @@ bitflags! {
         const WORD = 4;
         /// In an argument.
         const ARGUMENT = 8;
+        /// As `PWD`, which is absolute but not the user's choice, and so yields to any other spelling.
+        const PWD = 16;
     }
 }
 
@@ -99,9 +101,9 @@ fn visit_names(invocation: &Invocation, visit: &mut dyn FnMut(Name)) {
         }
     }
     for definition in invocation.variables() {
-        let text = invocation::value(definition);
-        if is_surely_a_path(text) && !OF_THE_SHELL.contains(&invocation::name(definition)) {
-            visit(Name { text, given: spelling(text) });
+        let (variable, text) = (invocation::name(definition), invocation::value(definition));
+        if is_surely_a_path(text) && !OF_THE_SHELL.contains(&variable) {
+            visit(Name { text, given: if variable == b"PWD" { Given::PWD } else { spelling(text) } });
         }
     }
 }
