@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
@@ -10,7 +10,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::cache::{Cache, Recipe};
+use super::cache::{Cache, Recipe, digest};
 use super::exec::{exec_bytes, exec_file};
 use super::executable::ExecutableFlags;
 use super::settings::SettingsFlags;
@@ -97,13 +97,12 @@ fn obtain(path: &Path, compiler: &Compiler, use_cache: bool) -> Result<Program> 
         Some(Program::Cached(entry))
     };
 
-    // A large file is hashed in less time than it takes to find the memory to read it into.
-    if let Some(program) = hash_regular_file(path).ok().and_then(look_up) {
+    if let Some(program) = digest_of_regular_file(path).ok().and_then(look_up) {
         return Ok(program);
     }
     // The file may have changed since, so the key is that of the very bytes which are compiled.
     let source = input::read(path)?;
-    let module = blake3::hash(&source);
+    let module = digest::of_bytes(&source);
     if let Some(program) = look_up(module) {
         return Ok(program);
     }
@@ -120,12 +119,12 @@ fn open_cache(compiler: &Compiler, embedded: &Tree) -> io::Result<(Cache, Recipe
 }
 
 /// Fails for anything that cannot be read twice.
-fn hash_regular_file(path: &Path) -> io::Result<blake3::Hash> {
+fn digest_of_regular_file(path: &Path) -> io::Result<blake3::Hash> {
     let metadata = fs::metadata(path)?;
     if files::is_standard_stream(path) || !metadata.is_file() || metadata.len() > MAX_MODULE_LEN {
         return Err(io::ErrorKind::InvalidInput.into());
     }
-    Ok(blake3::Hasher::new().update_reader(File::open(path)?.take(MAX_MODULE_LEN + 1))?.finalize())
+    digest::of_file(&File::open(path)?, metadata.len())
 }
 
 fn compile(path: &Path, source: Vec<u8>, compiler: &Compiler, embedded: &Tree) -> Result<Vec<u8>> {

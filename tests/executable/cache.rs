@@ -56,6 +56,17 @@ fn a_module_is_compiled_again_only_if_a_flag_or_the_contents_of_an_input_change(
 }
 
 #[test]
+fn every_byte_of_a_large_module_counts() {
+    let scratch = Scratch::new();
+    let mut source = format!("{HELLO};;{}", " ".repeat(300_000)).into_bytes();
+    for position in [source.len() / 2, source.len() - 1] {
+        source[position] = b'x';
+        scratch.write("app.wat", &source);
+        assert!(compiles(&scratch, &[], GREETING) && !compiles(&scratch, &[], GREETING));
+    }
+}
+
+#[test]
 fn another_build_has_entries_of_its_own() {
     let scratch = with_hello();
     scratch.shell(r#"cp "$0" other && "$0" run app.wat && ./other run app.wat"#).prints(&GREETING.repeat(2));

@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 
 use blake3::{Hash, Hasher};
 
+use super::digest;
 use crate::api::Compiler;
 use crate::driver::native::{Embedded, Tree};
 use crate::settings::Settings;
@@ -24,7 +25,9 @@ impl Recipe {
         for (path, entry) in embedded {
             add(&mut hasher, path.as_os_str().as_bytes());
             match entry {
-                Embedded::File(contents) => add(hasher.update(b"file"), contents),
+                Embedded::File(contents) => {
+                    _ = hasher.update(b"file").update(digest::of_bytes(contents).as_bytes())
+                }
                 Embedded::Folder => _ = hasher.update(b"folder"),
                 Embedded::Ancestor => _ = hasher.update(b"ancestor"),
             }
@@ -32,7 +35,7 @@ impl Recipe {
         Ok(Recipe(hasher.finalize()))
     }
 
-    /// The key for the module whose file has this hash.
+    /// The key for the module whose file has this digest.
     pub fn key(&self, module: Hash) -> Hash {
         blake3::keyed_hash(self.0.as_bytes(), module.as_bytes())
     }

@@ -3,17 +3,18 @@
 //! An entry is an executable followed by its checksum, in a file that is named by its [`key`]. It gets that
 //! name only once it is whole, and never changes after that, so runs need no lock. Any failure here is a miss.
 
+pub mod digest;
 mod key;
 
 use std::cmp::Reverse;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use blake3::{Hash, Hasher};
+use blake3::Hash;
 use rustix::fs::{Mode, OFlags};
 
 pub use self::key::Recipe;
@@ -47,15 +48,15 @@ impl Cache {
 
     /// The entry for `key`, if it is there and undamaged.
     pub fn get(&self, key: Hash) -> io::Result<File> {
-        let (mut entry, metadata) = open_own(&self.entry_path(key))?;
+        let (entry, metadata) = open_own(&self.entry_path(key))?;
         let others_may_write = metadata.mode() & 0o022 != 0;
         if !metadata.is_file() || metadata.len() > MAX_BYTES || others_may_write {
             return Err(ErrorKind::InvalidData.into());
         }
         let program_len = metadata.len().saturating_sub(blake3::OUT_LEN as u64);
-        let found = checksummer(key).update_reader((&entry).take(program_len))?.finalize();
+        let found = checksum(key, digest::of_file(&entry, program_len)?);
         let mut expected = [0; blake3::OUT_LEN];
-        entry.read_exact(&mut expected)?;
+        entry.read_exact_at(&mut expected, program_len)?;
         if found != expected {
             return Err(ErrorKind::InvalidData.into());
         }
@@ -75,7 +76,7 @@ impl Cache {
             .permissions(Permissions::from_mode(PRIVATE))
             .tempfile_in(self.path())?;
         entry.write_all(program)?;
-        entry.write_all(checksummer(key).update(program).finalize().as_bytes())?;
+        entry.write_all(checksum(key, digest::of_bytes(program)).as_bytes())?;
         // It is closed first, since Linux runs no file that is open for writing.
         Ok(entry.into_temp_path().persist(self.entry_path(key))?)
     }
@@ -116,8 +117,8 @@ impl Cache {
 }
 
 /// The checksum covers the key, so that an entry under another's name counts as damaged.
-fn checksummer(key: Hash) -> Hasher {
-    Hasher::new_keyed(key.as_bytes())
+fn checksum(key: Hash, program: Hash) -> Hash {
+    blake3::keyed_hash(key.as_bytes(), program.as_bytes())
 }
 
 /// Opens what is at `path` if it is this user's own, and no link. It does not wait for a FIFO.

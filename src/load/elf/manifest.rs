@@ -21,8 +21,8 @@ const MAPPED_LEN: usize = 32 << 10;
 pub struct Written {
     /// The contents that are mapped.
     pub pages: Segment,
-    pub embedded: Segment,
     pub records: Segment,
+    pub embedded: Segment,
     /// The address of the `HostFunc` of each import.
     pub imports: Vec<u64>,
     /// Where the `Manifest` itself is.
@@ -44,10 +44,7 @@ pub fn write(image: &Image, launch: &Launch, stub: &Stub, base: u64) -> Written 
     // The stub moves whole pages, so the last must not end in whatever comes next in the file.
     pages.append(&[], PAGE);
 
-    let mut embedded = Segment::new(".embedded", Access::ReadOnly, pages.end(), vec![]);
-    let index = embedded::write(&mut embedded, launch.embedded);
-
-    let mut records = Records(Segment::new(".manifest", Access::ReadOnly, embedded.end(), vec![]));
+    let mut records = Records(Segment::new(".manifest", Access::ReadOnly, pages.end(), vec![]));
     let imports = write_imports(&mut records, &launch.imports, stub);
     let mut memories = vec![];
     for (plan, mapped) in image.memories.iter().zip(mapped) {
@@ -60,10 +57,10 @@ pub fn write(image: &Image, launch: &Launch, stub: &Stub, base: u64) -> Written 
         });
     }
     let initializers: Vec<_> = launch.initializers.iter().map(entry_point).collect();
-    let manifest = Manifest {
+    let mut manifest = Manifest {
         grants: write_grants(&mut records, launch.grants),
         arguments: records.strings(launch.arguments),
-        embedded: records.list(&index),
+        embedded: List::new(0, 0),
         is_go: launch.is_go.into(),
         stack_size: launch.stack_size.next_multiple_of(PAGE),
         memories: records.list(&memories),
@@ -79,8 +76,14 @@ pub fn write(image: &Image, launch: &Launch, stub: &Stub, base: u64) -> Written 
         roots: records.list(&image.roots),
         names: records.list(image.names.join("\0").as_bytes()),
     };
+
+    // These come last, after a page for the manifest, so that what start-up reads stays on as few pages.
+    let mut files = Records(Segment::new(".embedded", Access::ReadOnly, records.0.end() + PAGE, vec![]));
+    let index = embedded::write(&mut files.0, launch.embedded);
+    manifest.embedded = files.list(&index);
+
     let address = records.append(&[manifest]);
-    Written { pages, embedded, records: records.0, imports, address }
+    Written { pages, embedded: files.0, records: records.0, imports, address }
 }
 
 fn write_imports(records: &mut Records, providers: &[Provider], stub: &Stub) -> Vec<u64> {

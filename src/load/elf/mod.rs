@@ -8,8 +8,8 @@
 //! | `.stub.text`, `.stub.data` | the runtime |
 //! | `.text`, `.data` | the image |
 //! | `.memory` | the large initial contents of memories, which the stub moves into place |
-//! | `.embedded` | the names and contents of embedded files |
 //! | `.manifest` | what the stub is told, with the small contents |
+//! | `.embedded` | the embedded files, and their index |
 //!
 //! The symbol table and `.debug_frame` are for tools alone, so `strip` may remove them.
 
@@ -118,7 +118,7 @@ pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
     }
     let file = File {
         entry: stub.entry,
-        segments: vec![stub.text, stub.data, text, data, manifest.pages, manifest.embedded, manifest.records],
+        segments: vec![stub.text, stub.data, text, data, manifest.pages, manifest.records, manifest.embedded],
         symbols,
         debug_frame: call_frame_info::describe(&image.frames, base, image.code_len),
     };
