@@ -106,7 +106,9 @@ fn a_folder_hides_what_is_at_its_path_and_merges_with_a_grant_of_that_path() {
 fn the_same_inputs_give_the_same_bytes() {
     let scratch = Scratch::with_app(HELLO, &[]);
     let script = r#"set -e
-        mkdir one two; for name in a b c; do echo $name >one/$name; done; for name in c a b; do echo $name >two/$name; done
+        mkdir one two
+        for name in a b c; do echo $name >one/$name; done
+        for name in c a b; do echo $name >two/$name; done
         touch -d 2001-01-01 two/a; chmod 600 two/b
         "$0" compile app.wat --embed one::/data -o first
         for _ in 1 2; do "$0" compile app.wat --embed two::/data -o two/second; done

@@ -117,7 +117,8 @@ fn grants_that_make_no_sense_are_refused() {
 
 #[test]
 fn a_trap_after_a_refused_path_gets_a_hint_in_which_the_path_is_only_text() {
-    let source = r#"(import "wasi_snapshot_preview1" "path_unlink_file" (func $unlink (param i32 i32 i32) (result i32)))
+    let source = r#"(import "wasi_snapshot_preview1" "path_unlink_file"
+          (func $unlink (param i32 i32 i32) (result i32)))
         (memory (export "memory") 1) (data (i32.const 0) "../\1b[2J/x")
         (func (export "_start") (drop (call $unlink (i32.const 3) (i32.const 0) (i32.const 9))) unreachable)"#;
     let (scratch, Terminal { mut screen, device }) =

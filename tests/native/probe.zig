@@ -28,7 +28,8 @@ fn obey(init: std.process.Init, command: Command, path: []const u8) ![]const u8 
             var names: std.ArrayList([]const u8) = .empty;
             var entries = (try cwd.openDir(io, path, .{ .iterate = true })).iterate();
             while (try entries.next(io)) |entry| {
-                if (entry.name[0] != '.') try names.append(arena, try std.mem.concat(arena, u8, &.{ entry.name, "," }));
+                if (entry.name[0] == '.') continue;
+                try names.append(arena, try std.mem.concat(arena, u8, &.{ entry.name, "," }));
             }
             std.mem.sort([]const u8, names.items, {}, isBefore);
             return std.mem.concat(arena, u8, names.items);

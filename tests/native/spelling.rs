@@ -105,7 +105,9 @@ fn the_directories_that_lead_to_a_named_path_are_made_from_the_root() {
     for existing in site.path().join("outside").ancestors().collect::<Vec<_>>().iter().rev().skip(1) {
         dialogue += &format!("mkdir {} => error\n", existing.display());
     }
-    dialogue += "mkdir $SITE/outside/a => ok\n write $SITE/outside/a/b => ok\n list . => absolute-link,file,share,sub,";
+    dialogue += "mkdir $SITE/outside/a => ok
+        write $SITE/outside/a/b => ok
+        list . => absolute-link,file,share,sub,";
     site.expect("run app $SITE/outside/a/b", &dialogue);
     assert_eq!(site.shell("cat outside/a/b"), "written");
 }
