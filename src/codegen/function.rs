@@ -30,9 +30,9 @@ pub struct Allocated {
 }
 
 impl FunctionCompiler<'_> {
-    pub fn compile(&self, func: FuncId, body: Function) -> Result<Code> {
+    pub fn compile(&self, func: FuncId, body: Function, every_position: bool) -> Result<Code> {
         let Allocated { mir, flow, allocation } = self.allocate(func, body, None)?;
-        Ok(Code { spills: allocation.spill_count(), ..emit::emit(&mir, &flow, &allocation) })
+        Ok(Code { spills: allocation.spill_count(), ..emit::emit(&mir, &flow, &allocation, every_position) })
     }
 
     /// The function's machine IR as text, with its allocation and its live ranges.

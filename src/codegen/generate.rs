@@ -22,7 +22,7 @@ use crate::settings::Settings;
 pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
     let (initial, layout, data) = lay_out_instance(&mut program, linkage, settings)?;
     let exports: Vec<_> = program.live_exports().cloned().collect();
-    let Program { module, bodies, .. } = program;
+    let Program { module, bodies, inlinings, .. } = program;
 
     let compiler = FunctionCompiler { module: &module, layout: &layout, settings };
     let mut units = compile_functions(&compiler, linkage, bodies)?;
@@ -37,7 +37,7 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
         let describer =
             Describer { module: &module, layout: &layout, placement: &placement, entries: &entries };
         let interface = describer.describe(&initial, exports);
-        Ok(link(units, data, &placement, interface))
+        Ok(link(units, data, &placement, interface, inlinings))
     })
 }
 

@@ -3,6 +3,7 @@
 //! To instantiate an [`Image`], a loader places it at a page-aligned address, applies its relocations,
 //! sets up each of its memories, and calls `instantiate`.
 
+use crate::ir::{Inlinings, Position};
 use crate::runtime::abi::{FrameStep, Handler, Helper, Root, Routine};
 
 /// How generated code reaches memory 0.
@@ -22,6 +23,8 @@ pub struct Linkage {
     pub type_ids: Vec<u32>,
     /// For each import, whether it is a function of the host.
     pub host_imports: Vec<bool>,
+    /// Whether to fill in [`Image::positions`]. The code is the same either way.
+    pub every_position: bool,
 }
 
 /// An address that is known once the image is loaded.
@@ -80,6 +83,13 @@ pub struct Export {
     pub call: Option<Call>,
 }
 
+/// From `start` to the next step, or to the end of its routine, the code stands for `position`.
+#[derive(Clone, Copy, Debug)]
+pub struct PositionStep {
+    pub start: u32,
+    pub position: Position,
+}
+
 /// A compiled module. Offsets in the code and offsets in the image are the same thing.
 #[derive(Debug)]
 pub struct Image {
@@ -105,7 +115,15 @@ pub struct Image {
     pub routines: Vec<Routine>,
     /// For each routine its name, which may come from the module and hold any character.
     pub names: Vec<String>,
+    /// Right wherever the code can trap or call.
     pub frames: Vec<FrameStep>,
+    /// Right in epilogues too, where only a debugger or a profiler can stop the code.
+    pub exact_frames: Vec<FrameStep>,
+    /// Right at each *site*, which is an instruction that can trap or call. Glue has none.
+    pub sites: Vec<PositionStep>,
+    /// Right at every instruction, or empty: see [`Linkage::every_position`].
+    pub positions: Vec<PositionStep>,
+    pub inlinings: Inlinings,
     pub handlers: Vec<Handler>,
     pub roots: Vec<Root>,
 }

@@ -5,8 +5,9 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use super::data::{Data, Target};
-use super::image::{Address, Call, Export, Image, MemoryPlan, Relocation};
+use super::image::{Address, Call, Export, Image, MemoryPlan, PositionStep, Relocation};
 use super::machine::asm::{Code, DataOffset, RoutineId, Symbol};
+use crate::ir::{Inlinings, Position};
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 
 /// The data starts on a page of its own, since only it is writable.
@@ -97,6 +98,7 @@ pub fn link(
     data: Data,
     placement: &Placement,
     interface: Interface,
+    inlinings: Inlinings,
 ) -> Image {
     let Interface { instantiate, exports, memories, tables } = interface;
     let in_image = |&root: &Root| Root { record: placement.data_start + root.record, ..root };
@@ -114,6 +116,10 @@ pub fn link(
         routines: Vec::with_capacity(units.len()),
         names: Vec::with_capacity(units.len()),
         frames: vec![],
+        exact_frames: vec![],
+        sites: vec![],
+        positions: vec![],
+        inlinings,
         handlers: vec![],
         roots: data.roots.iter().map(in_image).collect(),
     };
@@ -124,6 +130,9 @@ pub fn link(
         let start = placement.routine(id);
         add_code(&mut image, placement, start, &code);
         add_frames(&mut image.frames, start, &code.frames);
+        add_frames(&mut image.exact_frames, start, &code.exact_frames);
+        add_positions(&mut image.sites, start, &code.sites);
+        add_positions(&mut image.positions, start, &code.positions);
         for &Handler { site, landing, tag } in &code.handlers {
             let tag = if tag == Handler::ANY { tag } else { placement.data_start + tag };
             image.handlers.push(Handler { site: start + site, landing: start + landing, tag });
@@ -163,6 +172,11 @@ fn add_jump_table(image: &mut Image, start: u32, table: &[u32]) -> u32 {
         image.text.extend(0usize.to_le_bytes());
     }
     offset
+}
+
+fn add_positions(positions: &mut Vec<PositionStep>, start: u32, steps: &[(u32, Position)]) {
+    positions
+        .extend(steps.iter().map(|&(offset, position)| PositionStep { start: start + offset, position }));
 }
 
 /// Adds the steps of the routine at `start`, leaving out those that change nothing or cover no code.

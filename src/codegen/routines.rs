@@ -28,7 +28,10 @@ pub fn for_function(
             (glue::host_import(signature, layout.import(import), layout.glue(Glue::CallHost)), Routine::GLUE)
         }
         Some(import) => (glue::wasm_import(layout.import(import)), Routine::GLUE),
-        None => (compiler.compile(func, body.expect("only an import has no body"))?, func.as_u32()),
+        None => {
+            let body = body.expect("only an import has no body");
+            (compiler.compile(func, body, linkage.every_position)?, func.as_u32())
+        }
     };
     Ok(Unit { code, name: module.name(func), index, popped: Convention::of(signature).popped })
 }

@@ -18,6 +18,7 @@ use super::x64::check_flags::check_flags;
 use super::{Addressing, Linkage, compile, disassemble, machine_ir};
 use crate::decode;
 use crate::ir::{Program, World};
+use crate::runtime::abi::TRAP_OPCODE;
 use crate::settings::{OptLevel, Settings};
 
 fn settings() -> Settings {
@@ -42,6 +43,7 @@ fn linkage(program: &Program, addressing: Addressing) -> Linkage {
         addressing,
         type_ids: program.module.types.keys().map(|ty| ty.as_u32()).collect(),
         host_imports: vec![true; program.module.imports.len()],
+        every_position: false,
     }
 }
 
@@ -107,6 +109,28 @@ fn machine_ir_matches_its_snapshots() -> Result<()> {
         let end = text.find("function instantiate").context("the instantiating function is missing")?;
         check_snapshot(&path.with_extension("mir"), &without_data_offsets(&text[..end]))?;
     }
+    Ok(())
+}
+
+#[test]
+fn each_check_has_a_site_and_positions_do_not_change_the_code() -> Result<()> {
+    let text = "(func (param i32 i32 i32) (result i32)
+        (i32.div_u (i32.div_u (local.get 0) (local.get 1)) (local.get 2)))";
+    let image = |every_position| {
+        let program = decoded("test.wat".as_ref(), text.into())?;
+        let linkage = Linkage { every_position, ..linkage(&program, Addressing::Fixed) };
+        compile(program, &linkage, &settings())
+    };
+    let (plain, full) = (image(false)?, image(true)?);
+    assert_eq!(plain.text, full.text);
+    assert!(plain.positions.is_empty() && full.positions.len() > full.sites.len());
+
+    let binary = decode::text::to_binary("test.wat".as_ref(), text.into())?;
+    let traps = plain.sites.iter().filter(|site| plain.text[site.start as usize..].starts_with(&TRAP_OPCODE));
+    let offsets: Vec<_> = traps.map(|site| plain.inlinings.offsets(site.position)[0] as usize).collect();
+    const I32_DIV_U: u8 = 0x6e;
+    assert!(offsets.len() == 2 && offsets[0] < offsets[1], "{offsets:?}");
+    assert!(offsets.iter().all(|&offset| binary[offset] == I32_DIV_U));
     Ok(())
 }
 

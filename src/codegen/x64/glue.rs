@@ -92,9 +92,10 @@ pub fn host_import(signature: &Signature, slot: DataOffset, call_host: RoutineId
         asm.jump(Some(Cc::Equal), failed);
         find_values(asm);
         from_slots(asm, &signature.results, &convention.results, incoming, CALL_SCRATCH);
-        frame::release(asm, bytes as u32);
+        frame::release(asm, bytes as u32, 0);
         asm.ret(convention.popped);
         asm.bind(failed);
+        asm.set_depth(bytes as u32);
         asm.trap(Trap::Host);
     })
 }
@@ -114,8 +115,9 @@ pub fn entry(signature: &Signature) -> Code {
         asm.set_depth(asm.depth() - convention.popped);
         frame::reserve(asm, convention.popped);
         to_slots(asm, &signature.results, &convention.results, outgoing, values);
-        frame::release(asm, convention.stack_bytes);
+        frame::release(asm, convention.stack_bytes, WORD);
         asm.op_rm(POP, values);
+        asm.set_epilogue_depth(0);
         asm.ret(0);
     })
 }

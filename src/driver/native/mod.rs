@@ -102,6 +102,7 @@ fn linkage(module: &Module) -> Linkage {
         addressing: Addressing::Fixed,
         type_ids: module.types.keys().map(|ty| ty.as_u32()).collect(),
         host_imports: vec![true; module.imports.len()],
+        every_position: false,
     }
 }
 

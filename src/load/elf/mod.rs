@@ -120,7 +120,7 @@ pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
         entry: stub.entry,
         segments: vec![stub.text, stub.data, text, data, manifest.pages, manifest.records, manifest.embedded],
         symbols,
-        debug_frame: call_frame_info::describe(&image.frames, base, image.code_len),
+        debug_frame: call_frame_info::describe(&image.exact_frames, base, image.code_len),
     };
     file.into_bytes()
 }

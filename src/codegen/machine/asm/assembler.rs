@@ -10,6 +10,7 @@ use super::encode::{Fields, Mem, Rm, encode};
 use super::opcodes::{self, Cc, Opcode};
 use super::reg::Reg;
 use super::symbol::{DataOffset, RoutineId, Symbol};
+use crate::ir::Position;
 use crate::runtime::abi::{FrameStep, Handler, TRAP_OPCODE, Trap};
 
 /// After this many rounds of lengthening jumps, all become long. Real code needs three or four.
@@ -57,17 +58,43 @@ pub struct Code {
     /// How many of its instructions touch a spill slot, for the log.
     pub spills: usize,
     pub fixups: Box<[Fixup]>,
+    /// These four are as in `Image`.
     pub frames: Box<[FrameStep]>,
+    pub exact_frames: Box<[FrameStep]>,
+    pub sites: Box<[(u32, Position)]>,
+    pub positions: Box<[(u32, Position)]>,
     /// Each tag is an offset in the data.
     pub handlers: Box<[Handler]>,
     pub constants: Box<[u128]>,
     pub jump_tables: Box<[Box<[u32]>]>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Mark {
     bytes: u32,
     stretches: u32,
+}
+
+/// A value that changes along the code. It starts as the default.
+#[derive(Default)]
+struct Steps<T>(Vec<(Mark, T)>);
+
+impl<T: Copy + Default + PartialEq> Steps<T> {
+    fn current(&self) -> T {
+        self.0.last().map_or(T::default(), |&(_, value)| value)
+    }
+
+    fn set(&mut self, mark: Mark, value: T) {
+        self.0.pop_if(|(start, _)| *start == mark);
+        if value != self.current() {
+            self.0.push((mark, value));
+        }
+    }
+
+    /// Each step, at the offset that its mark has come to.
+    fn placed(&self, offset: impl Fn(Mark) -> u32) -> impl Iterator<Item = (u32, T)> {
+        self.0.iter().map(move |&(mark, value)| (offset(mark), value))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -88,7 +115,10 @@ pub struct Assembler {
     stretches: Vec<(u32, Stretch)>,
     labels: Vec<Mark>,
     fixups: Vec<(Mark, Symbol)>,
-    frames: Vec<(Mark, u32)>,
+    frames: Steps<u32>,
+    exact_frames: Steps<u32>,
+    sites: Steps<Position>,
+    positions: Steps<Position>,
     constants: Vec<u128>,
     constant_numbers: FxHashMap<u128, u32>,
     jump_tables: Vec<Vec<Label>>,
@@ -159,13 +189,27 @@ impl Assembler {
 
     /// How far the return address is above the stack pointer at this point.
     pub fn depth(&self) -> u32 {
-        self.frames.last().map_or(0, |&(_, depth)| depth)
+        self.frames.current()
     }
 
     pub fn set_depth(&mut self, depth: u32) {
-        if depth != self.depth() {
-            self.frames.push((self.mark(), depth));
-        }
+        self.frames.set(self.mark(), depth);
+        self.set_epilogue_depth(depth);
+    }
+
+    /// As `set_depth`, for code that cannot trap or call. Only tools are told, and `depth` stays as it was.
+    pub fn set_epilogue_depth(&mut self, depth: u32) {
+        self.exact_frames.set(self.mark(), depth);
+    }
+
+    /// Says what the next instruction stands for, which can trap or call.
+    pub fn set_site(&mut self, position: Position) {
+        self.sites.set(self.mark(), position);
+    }
+
+    /// Says what the code from here on stands for.
+    pub fn set_position(&mut self, position: Position) {
+        self.positions.set(self.mark(), position);
     }
 
     pub fn constant(&mut self, bits: u128) -> Symbol {
@@ -200,6 +244,9 @@ impl Assembler {
         let growth = self.settle();
         let offset = |mark: Mark| mark.bytes + growth[mark.stretches as usize];
         let label = |label: Label| offset(self.labels[label.0 as usize]);
+        let frames = |steps: &Steps<u32>| {
+            steps.placed(offset).map(|(start, depth)| FrameStep { start, depth }).collect()
+        };
 
         let mut bytes = Vec::with_capacity(offset(self.mark()) as usize);
         let mut copied = 0;
@@ -234,11 +281,10 @@ impl Assembler {
             alignment,
             spills: 0,
             fixups: self.fixups.iter().map(|&(at, symbol)| Fixup { at: offset(at), symbol }).collect(),
-            frames: self
-                .frames
-                .iter()
-                .map(|&(start, depth)| FrameStep { start: offset(start), depth })
-                .collect(),
+            frames: frames(&self.frames),
+            exact_frames: frames(&self.exact_frames),
+            sites: self.sites.placed(offset).collect(),
+            positions: self.positions.placed(offset).collect(),
             jump_tables: self
                 .jump_tables
                 .iter()

@@ -1,4 +1,4 @@
-//! The machine: its registers, its instructions and their bytes. Nothing here knows the IR.
+//! The machine: its registers, its instructions and their bytes. Of the IR it knows only positions.
 
 mod assembler;
 mod encode;

@@ -59,7 +59,7 @@ impl Emitter<'_> {
                 );
             }
             self.asm.op(MOV_STORE.wide(), CALL_SCRATCH, stack(return_address));
-            frame::release(&mut self.asm, return_address);
+            frame::release(&mut self.asm, return_address, 0);
         }
         self.transfer(callee, JMP, JMP_INDIRECT);
     }
@@ -90,6 +90,7 @@ impl Emitter<'_> {
                     let target = std::mem::replace(&mut landing, self.asm.label());
                     self.asm.bind(landing);
                     self.asm.set_depth(depth);
+                    self.set_position(self.mir.insts[inst].position);
                     frame::reserve(&mut self.asm, popped);
                     self.moves(moves);
                     self.asm.jump(None, target);

@@ -96,10 +96,12 @@ pub fn reserve(asm: &mut Assembler, mut bytes: u32) {
     }
 }
 
-pub fn release(asm: &mut Assembler, bytes: u32) {
+/// Starts an epilogue: moves the stack pointer up, which leaves the return address `depth` bytes above it.
+pub fn release(asm: &mut Assembler, bytes: u32, depth: u32) {
     if bytes > 0 {
         asm.op_imm(Alu::Add.imm().wide(), Reg::RSP, bytes.into());
     }
+    asm.set_epilogue_depth(depth);
 }
 
 impl Frame {
@@ -190,12 +192,15 @@ impl Frame {
         reserve(asm, self.bytes);
     }
 
-    /// Takes the frame down, if it is there. Nothing here can fault, so it records no depths.
+    /// Takes the frame down, if it is there.
     pub fn take_down(&self, asm: &mut Assembler) {
         if asm.depth() > 0 {
-            release(asm, self.bytes);
+            let mut depth = self.depth() - self.bytes;
+            release(asm, self.bytes, depth);
             for reg in self.saved_from_the_bottom() {
                 asm.op_rm(POP, reg);
+                depth -= WORD;
+                asm.set_epilogue_depth(depth);
             }
         }
     }

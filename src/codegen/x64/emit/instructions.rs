@@ -5,7 +5,7 @@ use super::peephole::{self, ZeroFlag};
 use super::{Emitter, moves};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Fields, Mem, POINTER_SHIFT, Reg, Rm, Symbol};
-use crate::codegen::mir::{Field, Kind, Location, Role};
+use crate::codegen::mir::{Field, Inst, Kind, Location, Role};
 use crate::codegen::regalloc::Move;
 
 /// An instruction's operands, where the allocator put them.
@@ -19,12 +19,28 @@ struct Placed {
     result: Option<Reg>,
 }
 
+/// Whether an instruction can be in a backtrace: as a call, as a trap, or as an access that faults.
+fn is_site(kind: Kind) -> bool {
+    match kind {
+        Kind::Call { .. } | Kind::Trap(_) => true,
+        Kind::Op { opcode, mem: Some(mem), .. } => {
+            mem.symbol.is_none() && opcode != LEA.sized(opcode.result_size())
+        }
+        _ => false,
+    }
+}
+
 impl Emitter<'_> {
     pub(super) fn instruction(&mut self, piece: PieceId, inst: usize) {
+        let Inst { kind, position, .. } = self.mir.insts[inst];
+        self.set_position(position);
         self.moves(self.allocation.moves_before(inst));
+        if is_site(kind) {
+            self.asm.set_site(position);
+        }
         let placed = self.place_operands(inst);
         let zero_flag = self.zero_flag.take();
-        match self.mir.insts[inst].kind {
+        match kind {
             Kind::Label => unreachable!("a label only starts a block"),
             Kind::Op { opcode, mem, imm } => {
                 let next = self.mir.insts[inst + 1].kind;
@@ -45,7 +61,7 @@ impl Emitter<'_> {
                 self.asm.inst(DIV.sized(size), &placed.fields);
             }
             Kind::TrapIf(cc, trap) => {
-                let label = self.trap_label(trap);
+                let label = self.trap_label(trap, position);
                 self.asm.jump(Some(cc), label);
             }
             Kind::Call { callee, popped } => self.call(piece, inst, callee, popped),

@@ -22,7 +22,7 @@ use crate::codegen::flow::Flow;
 use crate::codegen::machine::asm::{Assembler, Code, Label};
 use crate::codegen::mir::{Kind, Mir};
 use crate::codegen::regalloc::Allocation;
-use crate::ir::Block;
+use crate::ir::{Block, Position};
 use crate::runtime::abi::Trap;
 
 /// How often a loop's header must run, per call of its function, to repay the padding that aligns it.
@@ -44,16 +44,19 @@ struct Emitter<'a> {
     zero_flag: Option<ZeroFlag>,
     trap_stubs: Vec<TrapStub>,
     catching_calls: Vec<CatchingCall>,
+    /// Whether to note the positions of all instructions, and not only of sites.
+    every_position: bool,
 }
 
-/// The code that raises one trap at one depth of the stack.
+/// The code that raises the trap of one check. Checks share none, so that a backtrace can tell which failed.
 struct TrapStub {
     trap: Trap,
     depth: u32,
+    position: Position,
     label: Label,
 }
 
-pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation) -> Code {
+pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation, every_position: bool) -> Code {
     let frame = &Frame::new(mir, &flow.cfg, allocation);
     let order = &BlockOrder::new(mir, flow, allocation, frame);
     let mut asm = Assembler::default();
@@ -71,21 +74,18 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation) -> Code {
         zero_flag: None,
         trap_stubs: vec![],
         catching_calls: vec![],
+        every_position,
     };
     emitter.add_jump_tables();
+    emitter.set_position(emitter.entry_position());
+    emitter.asm.set_site(emitter.entry_position());
     if frame.is_present(Block::ENTRY) {
         frame.set_up(&mut emitter.asm);
     }
     emitter.pieces();
     emitter.landings();
-
-    let Emitter { mut asm, trap_stubs, .. } = emitter;
-    for TrapStub { trap, depth, label } in trap_stubs {
-        asm.bind(label);
-        asm.set_depth(depth);
-        asm.trap(trap);
-    }
-    asm.finish()
+    emitter.trap_stubs();
+    emitter.asm.finish()
 }
 
 /// The loops that have no loop inside them, and that run often enough.
@@ -149,6 +149,8 @@ impl Emitter<'_> {
             }
             Work::Edge { edge, sets_up_frame } => {
                 if sets_up_frame {
+                    // The stack may overflow here.
+                    self.asm.set_site(self.entry_position());
                     self.frame.set_up(&mut self.asm);
                 }
                 self.moves(self.allocation.moves_on_edge(edge));
@@ -174,14 +176,31 @@ impl Emitter<'_> {
         self.labels[self.order.successor(piece, edge)]
     }
 
-    /// The label of the code that raises `trap` at the present depth.
-    fn trap_label(&mut self, trap: Trap) -> Label {
-        let depth = self.asm.depth();
-        if let Some(stub) = self.trap_stubs.iter().find(|stub| stub.trap == trap && stub.depth == depth) {
-            return stub.label;
-        }
+    /// The label of new code that raises `trap` at the present depth.
+    fn trap_label(&mut self, trap: Trap, position: Position) -> Label {
         let label = self.asm.label();
-        self.trap_stubs.push(TrapStub { trap, depth, label });
+        self.trap_stubs.push(TrapStub { trap, depth: self.asm.depth(), position, label });
         label
+    }
+
+    fn trap_stubs(&mut self) {
+        for TrapStub { trap, depth, position, label } in std::mem::take(&mut self.trap_stubs) {
+            self.asm.bind(label);
+            self.asm.set_depth(depth);
+            self.set_position(position);
+            self.asm.set_site(position);
+            self.asm.trap(trap);
+        }
+    }
+
+    fn entry_position(&self) -> Position {
+        self.mir.insts[self.mir.block(Block::ENTRY).start].position
+    }
+
+    /// Code that stands for nothing in the input counts as part of what precedes it.
+    fn set_position(&mut self, position: Position) {
+        if self.every_position && position.is_known() {
+            self.asm.set_position(position);
+        }
     }
 }
