@@ -27,6 +27,7 @@ mod analysis;
 mod api;
 mod cli;
 mod codegen;
+mod debug;
 mod decode;
 mod driver;
 mod encode;

@@ -1,6 +1,7 @@
 //! Executables under other programs: gdb, qemu-user, strace, strip and unshare. `posix` needs clang, and
-//! `native` needs Go, Zig and Debian's Rust too.
+//! `native` needs Go, Zig and Debian's Rust too. `debugging` needs clang, that Rust, and perf.
 
+mod debugging;
 mod native;
 #[path = "executable/wasi/openat2.rs"]
 mod openat2;
@@ -33,7 +34,7 @@ fn with_app(script: &str) -> String {
     String::from_utf8(output.unwrap().stdout).unwrap()
 }
 
-const USUAL_OUTPUT: &str = "hi\napp: wasm trap: unreachable\n    0: outer\n";
+const USUAL_OUTPUT: &str = "hi\napp: wasm trap: unreachable\n    0: outer at 0xb4\n";
 
 #[test]
 fn it_runs_in_an_empty_chroot() {

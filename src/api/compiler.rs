@@ -112,6 +112,13 @@ impl Compiler {
         self
     }
 
+    /// Sets whether to leave out the source lines that the module's DWARF gives. Backtraces then have offsets in
+    /// the module, and the executable is smaller.
+    pub fn strip_debug(&mut self, strip: bool) -> &mut Compiler {
+        self.options.strip_debug = strip;
+        self
+    }
+
     /// Compiles a module in the binary or the text format.
     ///
     /// # Errors

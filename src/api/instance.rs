@@ -10,6 +10,7 @@ use super::error::HostError;
 use super::value::{self, Value, ValueType};
 use super::{Error, binary};
 use crate::codegen::Addressing;
+use crate::debug::Source;
 use crate::decode;
 use crate::ir::{Import, Signature, World};
 use crate::load::instance::{self, Extern, InstanceId, Store, Unlinkable};
@@ -95,13 +96,14 @@ impl Linker {
     }
 
     fn try_instantiate(&self, module: &[u8]) -> anyhow::Result<Instance> {
-        let program = decode::program(&binary(module)?, World::Open, &self.settings)?;
+        let binary = binary(module)?;
+        let program = decode::program(&binary, World::Open, &self.settings)?;
         let mut store = Store::new(self.settings.clone())?;
         let mut imports = vec![];
         for import in &program.module.imports {
             imports.push(self.resolve(import, &mut store)?);
         }
-        let id = store.instantiate(program, &imports, Addressing::Fixed)?;
+        let id = store.instantiate(program, &Source::read(&binary), &imports, Addressing::Fixed)?;
         Ok(Instance { store, id })
     }
 

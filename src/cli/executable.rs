@@ -71,6 +71,10 @@ pub struct ExecutableFlags {
     /// The room for nested calls, from 128K to 4G [default: 8M]
     #[arg(long, value_name = "SIZE", value_parser = stack_size)]
     stack_size: Option<u64>,
+
+    /// Leave out the module's source lines, so that backtraces give offsets and the executable is smaller
+    #[arg(long)]
+    strip_debug: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -93,6 +97,7 @@ impl ExecutableFlags {
             stack_size: self.stack_size.unwrap_or(default.stack_size),
             embeds: self.embeds,
             trap_unknown_imports: self.unknown_imports == UnknownImports::Trap,
+            strip_debug: self.strip_debug,
             ..default
         };
         Compiler { options, settings }

@@ -163,7 +163,7 @@ fn random_graphs_keep_their_behaviour() {
     let settings = Settings { level: OptLevel::O0, ..Settings::default() };
     let results = |program: Program| {
         let mut store = Store::new(settings.clone()).unwrap();
-        let instance = store.instantiate(program, &[], Addressing::Based).unwrap();
+        let instance = store.instantiate(program, &Default::default(), &[], Addressing::Based).unwrap();
         let func = store.export(instance, "f").unwrap();
         (0..20).map(|seed| store.call(func, &[instance::Value::I32(seed)]).unwrap()).collect::<Vec<_>>()
     };

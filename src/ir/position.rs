@@ -14,6 +14,10 @@ pub struct Position(u32);
 /// Positions from here on are indices. Every offset is lower, since the size of an input is limited.
 const FIRST_INLINED: u32 = 1 << 31;
 
+/// The most offsets that one position stands for. Past this, calls in the middle are forgotten, so that a long
+/// chain of inlined calls costs no more to describe than a short one.
+const MAX_DEPTH: u8 = 64;
+
 impl Position {
     /// For constants and parameters, and for code that stands for nothing in the input.
     pub const UNKNOWN: Position = Position(u32::MAX);
@@ -44,6 +48,8 @@ impl Default for Position {
 #[derive(Clone, Debug, Default)]
 pub struct Inlinings {
     entries: Vec<Inlined>,
+    /// How many offsets each entry stands for.
+    depths: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +81,10 @@ impl Position {
     fn of_entry(index: usize) -> Position {
         Position(u32::try_from(FIRST_INLINED as usize + index).unwrap_or(u32::MAX))
     }
+
+    fn entry(self) -> Option<usize> {
+        if self.is_known() { Some(self.0.checked_sub(FIRST_INLINED)? as usize) } else { None }
+    }
 }
 
 impl Inlinings {
@@ -82,13 +92,29 @@ impl Inlinings {
     pub fn add(&mut self, callee: &Function, call: Position) -> InlinedPositions {
         let first_value = self.entries.len();
         for value in callee.values() {
-            self.entries.push(Inlined { in_callee: callee.position(value), call });
+            self.push(callee.position(value), call);
         }
         let first_exit = self.entries.len();
         for block in callee.blocks.values() {
-            self.entries.push(Inlined { in_callee: block.exit_position, call });
+            self.push(block.exit_position, call);
         }
         InlinedPositions { first_value, first_exit }
+    }
+
+    fn push(&mut self, mut in_callee: Position, mut call: Position) {
+        while self.depth(in_callee) + self.depth(call) > MAX_DEPTH {
+            match (in_callee.entry(), call.entry()) {
+                (Some(entry), _) => in_callee = self.entries[entry].in_callee,
+                (None, Some(entry)) => call = self.entries[entry].call,
+                (None, None) => unreachable!("two offsets are within the limit"),
+            }
+        }
+        self.depths.push(self.depth(in_callee) + self.depth(call));
+        self.entries.push(Inlined { in_callee, call });
+    }
+
+    fn depth(&self, position: Position) -> u8 {
+        position.entry().map_or(1, |entry| self.depths[entry])
     }
 
     /// The offset of the instruction at `position`, and then that of each call that it was inlined through,
@@ -97,11 +123,11 @@ impl Inlinings {
         let mut offsets = vec![];
         let mut pending = vec![position];
         while let Some(position) = pending.pop() {
-            if position.0 < FIRST_INLINED {
-                offsets.push(position.0);
-            } else if position.is_known() {
-                let Inlined { in_callee, call } = self.entries[(position.0 - FIRST_INLINED) as usize];
+            if let Some(entry) = position.entry() {
+                let Inlined { in_callee, call } = self.entries[entry];
                 pending.extend([call, in_callee]);
+            } else if position.is_known() {
+                offsets.push(position.0);
             }
         }
         offsets

@@ -6,6 +6,7 @@
 use core::marker::PhantomData;
 
 use super::abi::{FrameStep, Handler, Root, Routine};
+use super::sites::SiteBlock;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -32,14 +33,24 @@ pub struct Manifest {
     pub frame_steps: List<FrameStep>,
     pub handlers: List<Handler>,
     pub roots: List<Root>,
-    /// A printable name for each routine, with NULs between.
-    pub names: List<u8>,
+    /// The parts of the `SiteTable`.
+    pub site_blocks: List<SiteBlock>,
+    pub site_rows: List<u8>,
+    pub site_records: List<u8>,
 }
 
 #[cfg(stub)]
 impl Manifest {
     pub fn code_map(&self) -> super::unwind::CodeMap<'_> {
         super::unwind::CodeMap { code: &self.code, routines: &self.routines, frame_steps: &self.frame_steps }
+    }
+
+    pub fn site_table(&self) -> super::sites::SiteTable<'_> {
+        super::sites::SiteTable {
+            blocks: &self.site_blocks,
+            rows: &self.site_rows,
+            records: &self.site_records,
+        }
     }
 }
 

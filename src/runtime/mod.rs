@@ -12,6 +12,7 @@ pub mod huge_pages;
 pub mod imports;
 pub mod manifest;
 pub mod memory;
+pub mod sites;
 pub mod stack;
 #[cfg(stub)]
 mod standalone;

@@ -20,9 +20,27 @@ pub struct Frame {
     pub sp: usize,
 }
 
+/// What the `pc` of a frame points at.
+#[derive(Clone, Copy)]
+pub enum Stopped {
+    /// The instruction that trapped, as in the innermost frame.
+    At,
+    /// The instruction after a call, as in every other.
+    After,
+}
+
 impl CodeMap<'_> {
     pub fn contains(&self, pc: usize) -> bool {
         self.offset(pc).is_some()
+    }
+
+    /// An offset within the instruction that a frame has got to, if that is in a function of the module.
+    pub fn site(&self, pc: usize, stopped: Stopped) -> Option<u32> {
+        let pc = match stopped {
+            Stopped::At => pc,
+            Stopped::After => pc.checked_sub(1)?,
+        };
+        if self.routines[self.routine_at(pc)?].index == Routine::GLUE { None } else { self.offset(pc) }
     }
 
     /// The position in `routines` of the one that holds `pc`, if `pc` is in this code.

@@ -1,5 +1,6 @@
 //! Small tools that know nothing of WebAssembly.
 
+pub mod demangle;
 pub mod escape;
 mod grouped;
 pub mod output;

@@ -14,7 +14,7 @@ fn math() {
     let math = |name| Scratch::with_app(include_str!("../../examples/math.wat"), &["--invoke", name]);
     math("gcd").app(&["1071", "462"]).prints("21\n");
     math("hypot").app(&["3", "4"]).prints("5\n");
-    assert_eq!(math("lcm").app(&["0", "0"]).traps("integer divide by zero"), ["0: lcm"]);
+    assert_eq!(math("lcm").app(&["0", "0"]).traps("integer divide by zero"), ["0: lcm at 0x58"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub use crate::load::elf::{Directory, Embedded, Grants, Tree};
 
 use self::interface::Interface;
 use crate::codegen::{self, Addressing, Image, Linkage};
+use crate::debug::Source;
 use crate::decode;
 use crate::ir::{Module, Program, Signature, World};
 use crate::load::elf;
@@ -49,9 +50,12 @@ pub fn build_typed(module: &[u8], options: &Options, settings: &Settings) -> Res
 fn link(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) -> Result<Typed> {
     options.check()?;
     let (program, interface) = close(module, options, settings)?;
-    let image = generate(program, settings)?;
+    let read = if options.strip_debug { Source::read_without_lines } else { Source::read };
+    let source = settings.timed("source", || read(module));
+    let linkage = Linkage { every_position: source.has_lines(), ..linkage(&program.module) };
+    let image = codegen::compile(program, &linkage, settings)?;
     let launch = interface.launch(&image, options, embedded);
-    let bytes = settings.timed("elf", || elf::link(image, &launch));
+    let bytes = settings.timed("elf", || elf::link(image, &source, &launch));
     Ok(Typed { bytes, signature: launch.signature })
 }
 
@@ -72,7 +76,8 @@ pub fn machine_ir(module: &[u8], options: &Options, settings: &Settings) -> Resu
 /// What [`build`] has once it has generated code.
 pub fn image(module: &[u8], options: &Options, settings: &Settings) -> Result<Image> {
     let (program, _) = close(module, options, settings)?;
-    generate(program, settings)
+    let linkage = linkage(&program.module);
+    codegen::compile(program, &linkage, settings)
 }
 
 /// Decodes a module, checks that it can stand alone, and closes its world.
@@ -104,9 +109,4 @@ fn linkage(module: &Module) -> Linkage {
         host_imports: vec![true; module.imports.len()],
         every_position: false,
     }
-}
-
-fn generate(program: Program, settings: &Settings) -> Result<Image> {
-    let linkage = linkage(&program.module);
-    codegen::compile(program, &linkage, settings)
 }

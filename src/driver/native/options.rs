@@ -30,6 +30,8 @@ pub struct Options {
     pub arguments: Vec<OsString>,
     /// Whether the module may import functions that WASI lacks, each of which traps.
     pub trap_unknown_imports: bool,
+    /// Whether to ignore the module's DWARF.
+    pub strip_debug: bool,
 }
 
 /// The file or folder that is at `host` now. The module knows it as `guest`.
@@ -50,6 +52,7 @@ impl Default for Options {
             output: None,
             arguments: vec![],
             trap_unknown_imports: false,
+            strip_debug: false,
         }
     }
 }

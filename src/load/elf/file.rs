@@ -1,5 +1,7 @@
 //! The ELF container: segments for the kernel, and sections and symbols for debuggers and profilers.
 
+use std::ops::Range;
+
 use object::Endianness;
 use object::elf::*;
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, SinglePhaseWriter as Writer, Sym};
@@ -8,6 +10,9 @@ use crate::runtime::arch::x64::SMALL_PAGE;
 
 /// The unit in which the kernel maps a file.
 pub const PAGE: u64 = SMALL_PAGE as u64;
+
+/// The section that a program header must point at, for tools that unwind the stack.
+pub const FRAME_INDEX: &str = ".eh_frame_hdr";
 
 /// What a segment allows besides reading.
 #[derive(Clone, Copy)]
@@ -29,7 +34,8 @@ impl Access {
 
 /// Bytes that are loaded at the start of a page, and zeros after them that take no room in the file.
 pub struct Segment {
-    name: &'static str,
+    /// The name and the address of each section. Each ends where the next begins.
+    sections: Vec<(&'static str, u64)>,
     access: Access,
     address: u64,
     bytes: Vec<u8>,
@@ -38,7 +44,18 @@ pub struct Segment {
 
 impl Segment {
     pub fn new(name: &'static str, access: Access, address: u64, bytes: Vec<u8>) -> Segment {
-        Segment { name, access, address, bytes, zeros: 0 }
+        Segment { sections: vec![(name, address)], access, address, bytes, zeros: 0 }
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// Gives another name to whatever is appended from now on, and returns its address.
+    pub fn begin_section(&mut self, name: &'static str) -> u64 {
+        let address = self.append(&[], size_of::<u64>() as u64);
+        self.sections.push((name, address));
+        address
     }
 
     /// The address of the first page after it.
@@ -69,6 +86,12 @@ impl Segment {
         self.bytes[offset..][..size_of::<u64>()].copy_from_slice(&word.to_le_bytes());
     }
 
+    /// The name and the addresses of each section.
+    fn sections(&self) -> impl Iterator<Item = (&'static str, Range<u64>)> {
+        let ends = self.sections.iter().skip(1).map(|&(_, next)| next).chain([self.bytes_end()]);
+        self.sections.iter().zip(ends).map(|(&(name, start), end)| (name, start..end))
+    }
+
     fn offset(&self, address: u64) -> usize {
         (address - self.address) as usize
     }
@@ -91,7 +114,8 @@ pub struct File {
     /// In the order of their addresses.
     pub segments: Vec<Segment>,
     pub symbols: Vec<Symbol>,
-    pub debug_frame: Vec<u8>,
+    /// The name and the contents of each section that is not loaded.
+    pub debug_sections: Vec<(&'static str, Vec<u8>)>,
 }
 
 impl File {
@@ -109,15 +133,25 @@ impl File {
         let header =
             FileHeader { e_type: ET_EXEC, e_machine: EM_X86_64, e_entry: self.entry, ..Default::default() };
         writer.write_file_header(&header)?;
-        writer.write_program_headers_placeholder(self.segments.len() as u32 + 1);
+        // There is one for the stack, and one for the frame index.
+        writer.write_program_headers_placeholder(self.segments.len() as u32 + 2);
 
         let mut sections = vec![];
         let mut program_headers = vec![];
+        let mut frame_index = None;
         for segment in &self.segments {
-            program_headers.push(write_segment(&mut writer, segment, &mut sections));
+            let loaded = write_segment(&mut writer, segment, &mut sections);
+            if let Some((_, addresses)) = segment.sections().find(|&(name, _)| name == FRAME_INDEX) {
+                frame_index = Some(frame_index_header(&loaded, addresses));
+            }
+            program_headers.push(loaded);
         }
-        program_headers.push(NON_EXECUTABLE_STACK);
-        let debug_frame = write_unloaded(&mut writer, ".debug_frame", &self.debug_frame);
+        start_at_file_header(&mut program_headers[0]);
+        program_headers.extend([frame_index.expect("a segment has the frame index"), NON_EXECUTABLE_STACK]);
+        let mut unloaded = vec![];
+        for (name, bytes) in &self.debug_sections {
+            unloaded.push(write_unloaded(&mut writer, name, bytes));
+        }
 
         writer.write_null_symbol();
         for symbol in &self.symbols {
@@ -127,7 +161,7 @@ impl File {
         writer.write_shstrtab()?;
 
         writer.write_null_section_header();
-        for section in sections.iter().chain([&debug_frame]) {
+        for section in sections.iter().chain(&unloaded) {
             writer.write_section_header(section);
         }
         writer.write_strtab_section_header();
@@ -155,9 +189,11 @@ fn write_segment(writer: &mut Writer, segment: &Segment, sections: &mut Vec<Sect
     writer.write(&segment.bytes);
 
     let (p_flags, sh_flags) = segment.access.flags();
-    if len > 0 {
-        let bytes = section(writer, segment.name, offset, len);
-        sections.push(SectionHeader { sh_flags, sh_addr: segment.address, ..bytes });
+    for (name, Range { start, end }) in segment.sections() {
+        if start < end {
+            let bytes = section(writer, name, offset + (start - segment.address), end - start);
+            sections.push(SectionHeader { sh_flags, sh_addr: start, ..bytes });
+        }
     }
     if segment.zeros > 0 {
         let zeros = section(writer, ".bss", offset + len, segment.zeros);
@@ -172,6 +208,29 @@ fn write_segment(writer: &mut Writer, segment: &Segment, sections: &mut Vec<Sect
         p_filesz: len,
         p_memsz: len + segment.zeros,
         p_align: PAGE,
+    }
+}
+
+/// Extends a segment back to the start of the file. `perf` finds nothing to unwind by unless the first does so.
+fn start_at_file_header(segment: &mut ProgramHeader) {
+    let before = std::mem::take(&mut segment.p_offset);
+    segment.p_vaddr -= before;
+    segment.p_paddr -= before;
+    segment.p_filesz += before;
+    segment.p_memsz += before;
+}
+
+/// Points at the frame index, which has these addresses in the segment `loaded`.
+fn frame_index_header(loaded: &ProgramHeader, Range { start, end }: Range<u64>) -> ProgramHeader {
+    ProgramHeader {
+        p_type: PT_GNU_EH_FRAME,
+        p_flags: PF_R,
+        p_offset: loaded.p_offset + (start - loaded.p_vaddr),
+        p_vaddr: start,
+        p_paddr: start,
+        p_filesz: end - start,
+        p_memsz: end - start,
+        p_align: size_of::<u32>() as u64,
     }
 }
 

@@ -14,6 +14,7 @@ use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 use crate::runtime::manifest::{
     Directory, Embedded, EntryPoint, Extent, Grants, List, Manifest, MemoryPlan, UnknownImport, ValueType,
 };
+use crate::runtime::sites::{SiteBlock, SiteTable};
 
 /// The size from which initial contents are mapped. Below it, a copy is as quick and saves a mapping.
 const MAPPED_LEN: usize = 32 << 10;
@@ -30,7 +31,7 @@ pub struct Written {
 }
 
 /// Lays everything out from the first page after `image`, which is at `base`.
-pub fn write(image: &Image, launch: &Launch, stub: &Stub, base: u64) -> Written {
+pub fn write(image: &Image, sites: SiteTable, launch: &Launch, stub: &Stub, base: u64) -> Written {
     let in_image = |offset: u32| base + u64::from(offset);
     let entry_point =
         |call: &codegen::Call| EntryPoint { entry: in_image(call.entry), code: in_image(call.code) };
@@ -74,7 +75,9 @@ pub fn write(image: &Image, launch: &Launch, stub: &Stub, base: u64) -> Written 
         frame_steps: records.list(&image.frames),
         handlers: records.list(&image.handlers),
         roots: records.list(&image.roots),
-        names: records.list(image.names.join("\0").as_bytes()),
+        site_blocks: records.list(sites.blocks),
+        site_rows: records.list(sites.rows),
+        site_records: records.list(sites.records),
     };
 
     // These come last, after a page for the manifest, so that what start-up reads stays on as few pages.
@@ -195,4 +198,4 @@ macro_rules! without_padding {
     )*};
 }
 without_padding!(Manifest, Directory, MemoryPlan, Extent, EntryPoint, ValueType, List<u8>);
-without_padding!(Embedded, UnknownImport, Routine, FrameStep, Handler, Root);
+without_padding!(Embedded, UnknownImport, Routine, FrameStep, Handler, Root, SiteBlock);

@@ -11,7 +11,8 @@
 //! | `.manifest` | what the stub is told, with the small contents |
 //! | `.embedded` | the embedded files, and their index |
 //!
-//! The symbol table and `.debug_frame` are for tools alone, so `strip` may remove them.
+//! The last segment ends with `.eh_frame` and its index. The symbol table and the `.debug_` sections
+//! are for tools alone, so `strip` may remove them.
 
 mod call_frame_info;
 mod embedded;
@@ -24,12 +25,14 @@ use std::path::PathBuf;
 
 pub use self::embedded::{Embedded, Tree};
 
+use self::call_frame_info::Code;
 use self::file::{Access, File, Segment, Symbol};
 use self::stub::Stub;
 use crate::codegen::{Address, Call, Image};
+use crate::debug::{self, Sites, Source};
 use crate::ir::Signature;
 use crate::runtime::abi::{FIXED_BASE, reserved_len};
-use crate::support::escape::printable;
+use crate::support::demangle::readable;
 
 /// Where an executable starts: above all that a fixed-address memory can reach.
 const BASE: u64 = (FIXED_BASE + reserved_len(1 << 32)).next_power_of_two();
@@ -85,12 +88,14 @@ pub struct Launch<'a> {
 }
 
 /// The bytes of the executable.
-pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
-    image.names = image.names.iter().map(|name| printable(name).to_string()).collect();
-
+pub fn link(image: Image, source: &Source, launch: &Launch) -> Vec<u8> {
     let mut stub = Stub::load(BASE, launch);
     let base = stub.data.end();
-    let manifest = manifest::write(&image, launch, &stub, base);
+    let (sites, debug_sections) =
+        rayon::join(|| Sites::new(&image, source), || debug::dwarf_sections(&image, source, base));
+    let mut manifest = manifest::write(&image, sites.table(), launch, &stub, base);
+    let code = [stub.unwinding(), Code::generated(base, image.code_len, &image.exact_frames)];
+    call_frame_info::append(&mut manifest.records, &code);
     let resolve = |address| match address {
         Address::Image(offset) => base + u64::from(offset),
         Address::Import(position) => manifest.imports[position as usize],
@@ -108,19 +113,23 @@ pub fn link(mut image: Image, launch: &Launch) -> Vec<u8> {
     stub.set_manifest(manifest.address);
 
     let mut symbols = stub.functions;
-    for (position, name) in image.names.into_iter().enumerate() {
+    for (position, name) in image.names.iter().enumerate() {
         let start = image.routines[position].start;
         let end = match image.routines.get(position + 1) {
             Some(next) => next.start,
             None => image.code_len,
         };
-        symbols.push(Symbol { name, address: base + u64::from(start), len: (end - start).into() });
+        symbols.push(Symbol {
+            name: readable(name),
+            address: base + u64::from(start),
+            len: (end - start).into(),
+        });
     }
     let file = File {
         entry: stub.entry,
         segments: vec![stub.text, stub.data, text, data, manifest.pages, manifest.records, manifest.embedded],
         symbols,
-        debug_frame: call_frame_info::describe(&image.exact_frames, base, image.code_len),
+        debug_sections,
     };
     file.into_bytes()
 }

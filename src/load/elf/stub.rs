@@ -2,6 +2,7 @@
 //!
 //! The stub is part of this program, so a surprise in it is a bug here and not an error to report.
 
+use std::collections::BTreeMap;
 use std::mem::offset_of;
 
 use object::elf::R_X86_64_RELATIVE;
@@ -9,6 +10,7 @@ use object::read::elf::{ElfFile64, ElfSection64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, SymbolKind};
 
 use super::Launch;
+use super::call_frame_info::{Code, Rule};
 use super::file::{Access, Segment, Symbol};
 use crate::ir::Signature;
 use crate::runtime::abi::{Helper, HostFunc};
@@ -18,6 +20,14 @@ static PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.elf"));
 static WITH_VALUES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/values.elf"));
 static WITH_PATHS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/paths.elf"));
 static WITH_BOTH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/both.elf"));
+
+/// The routines in assembly that a tool may find on a stack. All that is in Rust has a frame pointer.
+const NAKED: [(&str, Rule); 4] = [
+    ("wasmelt_start", Rule::Outermost),
+    ("arch::x64::stack_switch::enter", Rule::Outermost),
+    ("arch::x64::bulk::copy", Rule::Depth(0)),
+    ("arch::x64::bulk::fill", Rule::Depth(0)),
+];
 
 pub struct Stub {
     pub text: Segment,
@@ -89,6 +99,20 @@ impl Stub {
     /// The address of the code of `helper`.
     pub fn helper(&self, helper: Helper) -> u64 {
         self.data.word(self.helpers + (helper as usize * size_of::<u64>()) as u64)
+    }
+
+    /// How tools can unwind its code.
+    pub fn unwinding(&self) -> Code {
+        let address = self.text.address();
+        let mut steps = BTreeMap::from([(0, Rule::FramePointer)]);
+        for (name, rule) in NAKED {
+            let routine =
+                self.functions.iter().find(|it| it.name == name).expect("the stub has this routine");
+            let start = (routine.address - address) as u32;
+            steps.insert(start, rule);
+            steps.entry(start + routine.len as u32).or_insert(Rule::FramePointer);
+        }
+        Code { address, len: (self.text.end() - address) as u32, steps: steps.into_iter().collect() }
     }
 
     pub fn set_manifest(&mut self, address: u64) {

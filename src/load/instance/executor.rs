@@ -16,8 +16,7 @@ use crate::runtime::exceptions::Exceptions;
 use crate::runtime::fault::Fault;
 use crate::runtime::huge_pages;
 use crate::runtime::stack::Stack;
-use crate::runtime::unwind::Frame;
-use crate::support::escape::printable;
+use crate::runtime::unwind::{Frame, Stopped};
 
 const STACK_SIZE: usize = 8 << 20;
 const MAX_BACKTRACE: usize = 8;
@@ -26,7 +25,7 @@ const MAX_BACKTRACE: usize = 8;
 #[derive(Debug)]
 pub struct Trapped {
     pub trap: Trap,
-    /// The innermost few functions that were running, from the inside out.
+    /// The innermost few functions that were running and their places, from the inside out. They are printable.
     pub backtrace: Vec<String>,
 }
 
@@ -34,7 +33,7 @@ impl fmt::Display for Trapped {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "trap: {}", self.trap.message())?;
         if !self.backtrace.is_empty() {
-            write!(f, ", in {}", printable(&self.backtrace.join(" < ")))?;
+            write!(f, ", in {}", self.backtrace.join(" < "))?;
         }
         Ok(())
     }
@@ -119,20 +118,20 @@ impl Executor {
     }
 
     fn backtrace(&self, mut frame: Frame, images: &[&Loaded]) -> Vec<String> {
-        let mut names = vec![];
-        while names.len() < MAX_BACKTRACE
+        let mut lines = vec![];
+        let mut stopped = Stopped::At;
+        while lines.len() < MAX_BACKTRACE
             && let Some(image) = image_at(frame.pc, images)
         {
-            if let Some(name) = image.function_at(frame.pc) {
-                names.push(name.to_owned());
-            }
+            lines.extend(image.describe_frame(frame.pc, stopped));
             // SAFETY: all of the stack above its guard is readable.
             let Some(caller) = (unsafe { image.code_map().caller(frame, self.stack.usable()) }) else {
                 break;
             };
-            frame = caller;
+            (frame, stopped) = (caller, Stopped::After);
         }
-        names
+        lines.truncate(MAX_BACKTRACE);
+        lines
     }
 }
 

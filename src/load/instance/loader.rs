@@ -8,10 +8,11 @@ use rustc_hash::FxHashMap;
 use rustix::mm::{self, MprotectFlags};
 
 use crate::codegen::{Address, Call, Image, MemoryPlan};
+use crate::debug::{Sites, Source};
 use crate::runtime::abi::{FrameStep, Handler, Memory, PAGE_SIZE, Root, Routine, Table, reserved_len};
 use crate::runtime::exceptions::{Exceptions, Unwindable};
 use crate::runtime::memory::{MemoryError, Placement};
-use crate::runtime::unwind::CodeMap;
+use crate::runtime::unwind::{CodeMap, Stopped};
 
 /// The address space of one memory.
 pub struct Reservation(Memory);
@@ -44,7 +45,7 @@ pub struct Loaded {
     /// The records of its tables, which are in `mapping`.
     tables: Vec<*mut Table>,
     routines: Vec<Routine>,
-    names: Vec<String>,
+    sites: Sites,
     frame_steps: Vec<FrameStep>,
     handlers: Vec<Handler>,
     roots: Vec<Root>,
@@ -69,10 +70,12 @@ impl Loaded {
     /// Loads `image`, given the record of each import and, if its code needs that, the `fixed` address.
     pub fn new(
         image: Image,
+        source: &Source,
         imports: &[*const u8],
         exceptions: *mut Exceptions,
         mut fixed: Option<Reservation>,
     ) -> Result<Loaded> {
+        let sites = Sites::new(&image, source);
         let mut bytes = MmapMut::map_anon(image.len as usize).context("cannot map the compiled module")?;
         let start = bytes.as_ptr();
         let resolve = |address| match address {
@@ -118,7 +121,7 @@ impl Loaded {
             memories,
             tables: image.tables.iter().map(|&record| record_at(record).cast()).collect(),
             routines: image.routines,
-            names: image.names,
+            sites,
             frame_steps: image.frames,
             handlers: image.handlers,
             roots: image.roots,
@@ -141,13 +144,11 @@ impl Loaded {
         Unwindable { map: self.code_map(), handlers: &self.handlers, roots: &self.roots }
     }
 
-    /// The name of the module's function that holds `pc`.
-    pub fn function_at(&self, pc: usize) -> Option<&str> {
-        let routine = self.code_map().routine_at(pc)?;
-        if self.routines[routine].index == Routine::GLUE {
-            return None;
-        }
-        Some(&self.names[routine])
+    /// The lines of a backtrace for the frame at `pc`, innermost first.
+    pub fn describe_frame(&self, pc: usize, stopped: Stopped) -> Vec<String> {
+        let Some(site) = self.code_map().site(pc, stopped) else { return vec![] };
+        let table = self.sites.table();
+        table.calls_at(site).map(|call| table.display(call).to_string()).collect()
     }
 
     /// Whether an access to one of its memories can touch `address`.

@@ -41,6 +41,7 @@ use self::host::Host;
 use self::loader::{Loaded, Reservation};
 use crate::codegen;
 use crate::codegen::{Addressing, Call, Linkage};
+use crate::debug;
 use crate::ir::{Module, Narrow, Program, Signature, World};
 use crate::runtime::abi::Slot;
 use crate::settings::Settings;
@@ -116,10 +117,12 @@ impl Store {
 
     /// Compiles a program for these `imports`, loads it, and runs its initializers and start function.
     ///
-    /// A process has one fixed address. While that is taken, `addressing` falls back to based.
+    /// `source` is for its backtraces. A process has one fixed address. While that is taken,
+    /// `addressing` falls back to based.
     pub fn instantiate(
         &mut self,
         program: Program,
+        source: &debug::Source,
         imports: &[Extern],
         addressing: Addressing,
     ) -> Result<InstanceId> {
@@ -148,7 +151,7 @@ impl Store {
         }
 
         let id = InstanceId(Id::fresh());
-        let loaded = Loaded::new(image, &records, self.executor.exceptions(), fixed)?;
+        let loaded = Loaded::new(image, source, &records, self.executor.exceptions(), fixed)?;
         self.instances.insert(id, Instance::new(id, loaded, interface, imports));
         for import in imports {
             if let Source::Instance(exporter, _) = import.0 {

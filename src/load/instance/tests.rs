@@ -14,7 +14,8 @@ fn store() -> Store {
 
 fn instantiate(store: &mut Store, text: &str, imports: &[Extern]) -> Result<InstanceId> {
     let binary = decode::text::to_binary(Path::new("test.wat"), text.into())?;
-    store.instantiate(decode::program(&binary, World::Open, &store.settings)?, imports, Addressing::Based)
+    let program = decode::program(&binary, World::Open, &store.settings)?;
+    store.instantiate(program, &debug::Source::read(&binary), imports, Addressing::Based)
 }
 
 fn call(store: &mut Store, instance: InstanceId, name: &str, args: &[Value]) -> Result<Vec<Value>> {
@@ -73,7 +74,8 @@ fn a_trap_names_its_functions_across_instances_and_keeps_earlier_writes() {
     let second = instantiate(&mut store, text, &imports).unwrap();
 
     let Trapped { trap, backtrace } = call(&mut store, second, "f", &[]).unwrap_err().downcast().unwrap();
-    assert_eq!((trap, backtrace), (Trap::MemoryOutOfBounds, vec!["inner".into(), "outer".into()]));
+    assert_eq!(trap, Trap::MemoryOutOfBounds);
+    assert_eq!(backtrace, ["inner at 0x35", "outer at 0x25"]);
     assert_eq!(store.memory(first, "memory").unwrap()[..3], [0, 9, 0]);
 }
 

@@ -4,6 +4,7 @@
 //! `HELPERS` and `EXCEPTIONS`, which it links to the generated code. `main.rs` is no module here, but the root
 //! of the stub's crate, which `layout.ld` lays out.
 
+mod backtrace;
 mod builtins;
 mod console;
 mod hints;

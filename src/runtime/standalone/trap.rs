@@ -7,15 +7,12 @@ use linux_raw_sys::general::siginfo;
 
 use super::console::{lossy, report};
 use super::process::{Process, Refusal};
-use super::{hints, kernel};
-use crate::runtime::abi::{Routine, TRAP_STATUS};
+use super::{backtrace, hints, kernel};
+use crate::runtime::abi::TRAP_STATUS;
 use crate::runtime::arch::x64::signal::SignalContext;
 use crate::runtime::fault::Fault;
 use crate::runtime::manifest::Manifest;
-use crate::runtime::unwind::Frame;
-
-/// The most lines of a backtrace.
-const MAX_LINES: usize = 50;
+use crate::runtime::unwind::{Frame, Stopped};
 
 /// A shell reports a death by a signal as this plus the signal's number.
 const SIGNAL_STATUS: u32 = 128;
@@ -44,32 +41,13 @@ fn any_memory_covers(manifest: &Manifest, address: usize) -> bool {
     manifest.memories.iter().any(|plan| unsafe { (*plan.record()).covers(address) })
 }
 
-/// Prints the module's frames, innermost first. A function that calls itself gets one line.
+/// Prints the module's frames, innermost first.
 fn print_backtrace(process: &Process, innermost: Frame) {
-    let manifest = process.manifest;
-    let map = manifest.code_map();
-    // SAFETY: the stack is mapped.
-    let frames = iter::successors(Some(innermost), |&at| unsafe { map.caller(at, process.stack.usable()) });
-    let routines = frames.filter_map(|frame| map.routine_at(frame.pc));
-    let mut routines = routines.filter(|&routine| map.routines[routine].index != Routine::GLUE).peekable();
-
-    let mut depth = 0;
-    for _ in 0..MAX_LINES {
-        let Some(routine) = routines.next() else { return };
-        let name = lossy(manifest.names.split(|&byte| byte == 0).nth(routine).unwrap_or_default());
-        let mut count = 1;
-        while routines.next_if_eq(&routine).is_some() {
-            count += 1;
-        }
-        if count == 1 {
-            report(format_args!("    {depth}: {name}"));
-        } else {
-            report(format_args!("    {depth}: {name} ({count} frames)"));
-        }
-        depth += count;
-    }
-    let rest = routines.count();
-    if rest > 0 {
-        report(format_args!("    ... and {rest} more"));
-    }
+    let (map, table) = (process.manifest.code_map(), process.manifest.site_table());
+    let frames = iter::successors(Some((innermost, Stopped::At)), |&(frame, _)| {
+        // SAFETY: the stack is mapped.
+        Some((unsafe { map.caller(frame, process.stack.usable()) }?, Stopped::After))
+    });
+    let sites = frames.filter_map(|(frame, stopped)| map.site(frame.pc, stopped));
+    backtrace::print(table, sites.flat_map(|site| table.calls_at(site)));
 }

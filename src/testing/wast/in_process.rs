@@ -1,5 +1,7 @@
 //! Carrying out directives with instances in this process, where every module's world is open.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use wast::token::Id;
@@ -11,11 +13,18 @@ use super::scope::Scope;
 use super::spectest;
 use super::values::{self, Observed};
 use crate::codegen::Addressing;
+use crate::debug::Source;
 use crate::decode;
 use crate::driver::rewrite;
 use crate::ir::{Import, Program, World};
 use crate::load::instance::{Extern, InstanceId, MemoryCount, Store, Unlinkable};
 use crate::settings::Settings;
+
+#[derive(Clone)]
+struct Decoded {
+    program: Program,
+    source: Rc<Source>,
+}
 
 pub struct InProcess<'a> {
     settings: &'a Settings,
@@ -23,7 +32,7 @@ pub struct InProcess<'a> {
     /// How each module is first rewritten by `opt`, if it is.
     round_trip: Option<rewrite::Options>,
     store: Store,
-    definitions: Scope<'a, Program>,
+    definitions: Scope<'a, Decoded>,
     instances: Scope<'a, InstanceId>,
     /// The instances that modules can import from.
     registered: FxHashMap<&'a str, Outcome<InstanceId>>,
@@ -81,23 +90,24 @@ impl<'a> InProcess<'a> {
         count
     }
 
-    fn decode(&self, mut module: QuoteWat) -> Outcome<Program> {
+    fn decode(&self, mut module: QuoteWat) -> Outcome<Decoded> {
         let mut binary = module.encode()?;
         if let Some(options) = &self.round_trip {
             binary = rewrite::optimize(&binary, options)?.bytes;
         }
-        Ok(decode::program(&binary, World::Open, self.settings)?)
+        let program = decode::program(&binary, World::Open, self.settings)?;
+        Ok(Decoded { program, source: Rc::new(Source::read(&binary)) })
     }
 
-    /// Instantiates `program` as the module that later directives mean when they name none.
-    fn make_latest(&mut self, name: Option<Id<'a>>, program: Outcome<Program>) -> Outcome {
+    /// Instantiates `module` as the one that later directives mean when they name none.
+    fn make_latest(&mut self, name: Option<Id<'a>>, module: Outcome<Decoded>) -> Outcome {
         // The previous instance goes first, so that the new one can have the fixed address.
         if let Some(previous) = self.instances.take_latest()
             && !self.has_a_name(previous)
         {
             self.store.release(previous);
         }
-        let instance = program.and_then(|program| Ok(self.instantiate(program)??));
+        let instance = module.and_then(|module| Ok(self.instantiate(module)??));
         self.instances.bind(name, instance)
     }
 
@@ -105,7 +115,7 @@ impl<'a> InProcess<'a> {
         self.instances.named().chain(self.registered.values().flatten()).any(|&named| named == instance)
     }
 
-    fn instantiate(&mut self, program: Program) -> Outcome<Attempt<InstanceId>> {
+    fn instantiate(&mut self, Decoded { program, source }: Decoded) -> Outcome<Attempt<InstanceId>> {
         let mut imports = vec![];
         for import in &program.module.imports {
             let Some(found) = self.resolve(import)? else {
@@ -113,7 +123,7 @@ impl<'a> InProcess<'a> {
             };
             imports.push(found);
         }
-        Ok(self.store.instantiate(program, &imports, self.addressing))
+        Ok(self.store.instantiate(program, &source, &imports, self.addressing))
     }
 
     /// Instantiates a module that no later directive can use.

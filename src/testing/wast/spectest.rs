@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::codegen::Addressing;
+use crate::debug::Source;
 use crate::decode;
 use crate::ir::World;
 use crate::load::instance::{Caller, InstanceId, Store, Value};
@@ -38,13 +39,14 @@ pub fn binary() -> Result<Vec<u8>> {
 }
 
 pub fn instantiate(store: &mut Store, settings: &Settings) -> Result<InstanceId> {
-    let program = decode::program(&binary()?, World::Open, settings)?;
+    let binary = binary()?;
+    let program = decode::program(&binary, World::Open, settings)?;
     let mut imports = vec![];
     for func in program.module.imports.iter().filter_map(|import| import.entity.func()) {
         imports.push(store.host_function(program.module.signature(func).clone(), print));
     }
     // The fixed address is left to the script's own modules.
-    store.instantiate(program, &imports, Addressing::Based)
+    store.instantiate(program, &Source::read(&binary), &imports, Addressing::Based)
 }
 
 fn print(_: Caller, args: &[Value]) -> Result<Vec<Value>> {
