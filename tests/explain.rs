@@ -43,9 +43,61 @@ fn assert_has(text: &str, parts: &[&str]) {
 }
 
 #[test]
+fn the_summary_says_what_was_done_and_what_a_promise_would_gain() {
+    let summary = explain(MODULE, "").unwrap();
+    assert_has(
+        &summary,
+        &[
+            "Removed       1 function: digits\n",
+            "Specialized   2 clones of digits\n",
+            "Made direct   1 indirect call in decimal\n",
+            "Forwarded     no loads\n",
+            "  exported as run\n",
+            "  called in 2 places, such as decimal\n",
+            "  --assume c-memory: nothing\n",
+            "  --readonly-import env.log, if that changes nothing in the module:\n",
+            "1 load fewer\n",
+        ],
+    );
+    assert!(!summary.contains("may modify"), "{summary}");
+
+    let promised = explain(MODULE, "--readonly-import env.log --assume c-memory").unwrap();
+    assert_has(&promised, &["Forwarded     1 load in logs\n", "No further promise applies."]);
+}
+
+#[test]
+fn the_summary_says_why_each_large_function_is_kept() {
+    let module = r#"(module (import "env" "log" (func $log (param i32)))
+      (table 3 funcref) (elem (i32.const 0) $_ZN1a4slotEv $b $c)
+      (global (export "callback") funcref (ref.func $handed_out))
+      (func $_ZN1a4slotEv (call $log (i32.const 1)) (call $log (i32.const 2))) (func $b) (func $c)
+      (func $handed_out (call $log (i32.const 3)))
+      (func $init (call $log (i32.const 4))) (start $init)
+      (func $run (export "_start") (param i32) (call_indirect (local.get 0))))"#;
+    assert_has(
+        &explain(module, "").unwrap(),
+        &[
+            "a::slot()   in a table that run calls through\n",
+            "handed_out  a reference to it escapes\n",
+            "init        the start function\n",
+            "  --command",
+        ],
+    );
+    assert!(explain(module, "--function a::slot()").unwrap().starts_with("_ZN1a4slotEv\n"));
+}
+
+#[test]
+fn the_summary_fits_one_screen() {
+    for module in [global_writers(400), long_names(100)] {
+        let summary = explain(&module, "").unwrap();
+        assert!(summary.lines().count() <= 30 && summary.lines().all(|line| line.len() <= 100), "{summary}");
+    }
+}
+
+#[test]
 fn the_report_says_what_was_proved_and_what_stood_in_the_way() {
     assert_has(
-        &explain(MODULE, "").unwrap(),
+        &explain(MODULE, "--all").unwrap(),
         &[
             "digits\n  may modify bytes 64 to 67\n",
             "  cloned as digits.clone1 for parameter 1 = 10\n",
@@ -70,8 +122,9 @@ fn one_function_is_shown_with_its_body() {
 #[test]
 fn a_skipped_pass_does_nothing() {
     let report =
-        explain(MODULE, "--readonly-import env.log --skip-pass forward --skip-pass specialize").unwrap();
-    assert!(!report.contains("forwarded") && !report.contains("clone"), "{report}");
+        explain(MODULE, "--all --readonly-import env.log --skip-pass forward --skip-pass specialize")
+            .unwrap();
+    assert!(!report.contains("forwarded") && !report.contains("cloned"), "{report}");
 }
 
 #[test]
@@ -86,6 +139,11 @@ fn json_has_the_same_facts() {
     let constant = json!({"kind": "constant_parameter", "position": 1, "value": "10"});
     assert!(all("remarks").any(|remark| *remark == constant));
     assert!(all("blocked_loads").any(|load| load["blocked_by"] == "call log v0"));
+
+    let summary = &report["summary"];
+    assert_eq!((&summary["input"]["functions"], &summary["optimized"]["loads"]), (&json!(4), &json!(1)));
+    assert_eq!(summary["promises"][1]["flag"], "--readonly-import env.log");
+    assert_eq!(summary["promises"][1]["optimized"]["loads"], 0);
 }
 
 #[test]
@@ -98,7 +156,10 @@ fn indirect_calls_meet_in_one_node_of_the_graph() {
 #[test]
 fn names_stay_text() {
     let module = r#"(module (func $"a\"\\&lt;\1b[2J\c2\9b" (export "f")))"#;
-    assert_has(&explain(module, "").unwrap(), &[r#"a"\&lt;\u{1b}[2J\u{9b}"#]);
+    for flags in ["", "--all"] {
+        let report = explain(module, flags).unwrap();
+        assert!(report.contains(r#"a"\&lt;\u{1b}[2J\u{9b}"#) && !report.contains('\x1b'), "{report:?}");
+    }
     assert_has(&explain(module, "--json").unwrap(), &[r#""a\"\\&lt;\u001b[2J\u009b""#]);
     assert_has(&explain(module, "--emit callgraph").unwrap(), &[r#""a\"\\&amp;lt;\\u{1b}[2J\\u{9b}""#]);
 }
@@ -131,22 +192,25 @@ fn the_report_grows_no_faster_than_the_module() {
         let [small, large] = [100, 400].map(|count| explain(&shape(count), flags).unwrap().len());
         assert!(large < small * 6, "`{flags}` printed {small} bytes and then {large}");
     };
-    check(global_writers, "");
-    check(long_names, "");
+    check(global_writers, "--all");
+    check(long_names, "--all");
     check(long_names, "--json");
     check(long_names, "--function run");
 }
 
 #[test]
 fn what_is_cut_short_stays_unambiguous() {
-    let report = explain(&long_names(30), "").unwrap();
+    let report = explain(&long_names(30), "--all").unwrap();
     assert_has(
         &report,
         &[&format!("tiny{}\n", "\u{e9}".repeat(300)), "\u{e9}...func1\n", "\u{e9}...func0`\n"],
     );
-    assert_has(&explain(&global_writers(65), "").unwrap(), &["func64\n  may modify global63, global64\n"]);
     assert_has(
-        &explain(&global_writers(100), "").unwrap(),
+        &explain(&global_writers(65), "--all").unwrap(),
+        &["func64\n  may modify global63, global64\n"],
+    );
+    assert_has(
+        &explain(&global_writers(100), "--all").unwrap(),
         &[
             "func62\n  may modify global62\n",
             "func99\n  may modify any global that is imported or is global63 or later\n",

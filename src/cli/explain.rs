@@ -9,16 +9,18 @@ use clap::{Args, ValueEnum};
 use super::input::with_module;
 use super::settings::SettingsFlags;
 use crate::decode;
-use crate::driver::explain;
+use crate::driver::explain::{self, Extent};
 use crate::ir::{Entity, FuncId, Module, World};
 use crate::runtime::imports::START;
 use crate::settings::Settings;
+use crate::support::demangle::readable;
 use crate::support::output;
 
 /// Say what the optimizer proves about a module and does to it
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
+  wasmelt explain app.wasm --command
   wasmelt explain app.wasm --command --function main
   wasmelt explain lib.wasm --json --readonly-import env.log
   wasmelt explain app.wasm --emit callgraph | dot -Tsvg > calls.svg")]
@@ -31,11 +33,15 @@ pub struct Explain {
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
 
+    /// After the summary, report on every function
+    #[arg(long, conflicts_with_all = ["function", "emit"])]
+    all: bool,
+
     /// The module is a command: `_start` runs once, and no other export is used
     #[arg(long)]
     command: bool,
 
-    /// Write the report as JSON
+    /// Write the summary and the report on every function as JSON
     #[arg(long)]
     json: bool,
 
@@ -63,12 +69,17 @@ impl Explain {
             let starts = matches!(program.module.export(START), Some(Entity::Func(_)));
             ensure!(starts || !self.command, "it is not a command: it exports no function `{START}`");
             let only = self.function.as_deref().map(|name| find(&program.module, name)).transpose()?;
+            let extent = match only {
+                Some(func) => Extent::Function(func),
+                None if self.all || self.json => Extent::All,
+                None => Extent::Summary,
+            };
             match self.emit {
                 Some(Listing::Callgraph) => explain::call_graph(&program, only, &mut output)?,
                 None if self.json => {
-                    explain::json(&explain::reports(program, only, &settings)?, &mut output)?
+                    explain::json(&explain::explain(program, extent, &settings)?, &mut output)?
                 }
-                None => explain::text(&explain::reports(program, only, &settings)?, &mut output)?,
+                None => explain::text(&explain::explain(program, extent, &settings)?, &mut output)?,
             }
             Ok(())
         })?;
@@ -81,5 +92,10 @@ fn find(module: &Module, name: &str) -> Result<FuncId> {
     let named = module.funcs.keys().find(|&func| module.name(func) == name);
     let exported = || module.export(name).and_then(Entity::func);
     let numbered = || module.funcs.keys().find(|func| func.to_string() == name);
-    named.or_else(exported).or_else(numbered).with_context(|| format!("it has no function `{name}`"))
+    let demangled = || module.funcs.keys().find(|&func| readable(&module.name(func)) == name);
+    named
+        .or_else(exported)
+        .or_else(numbered)
+        .or_else(demangled)
+        .with_context(|| format!("it has no function `{name}`"))
 }

@@ -56,7 +56,7 @@ impl Job {
         let mut command = match self {
             Job::Compile => logged(wasmelt, &["compile", INPUT, "-o", OUTPUT]),
             Job::Opt => logged(wasmelt, &["opt", INPUT, "-o", OUTPUT]),
-            Job::Explain => logged(wasmelt, &["explain", INPUT]),
+            Job::Explain => logged(wasmelt, &["explain", "--all", INPUT]),
             Job::Run => set_up_run(wasmelt, folder.path(), size)?,
         };
         command.current_dir(&folder).stdin(Stdio::null());

@@ -42,7 +42,7 @@ enum Object {
 
 impl CMemory {
     /// Whether the conventions can hold of `module`: they are those of one memory, with 32-bit addresses.
-    fn suits(module: &Module) -> bool {
+    pub fn suits(module: &Module) -> bool {
         matches!(module.memories.values().as_slice(), [memory] if memory.limits.index == Type::I32)
     }
 

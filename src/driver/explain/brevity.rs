@@ -22,10 +22,20 @@ pub fn shorten_names(module: &mut Module) {
 }
 
 pub fn shortened(quote: String) -> String {
-    if quote.len() <= MAX_QUOTE {
-        return quote;
+    clipped(quote, MAX_QUOTE)
+}
+
+/// `text`, or its first `len` bytes and an ellipsis.
+pub fn clipped(text: String, len: usize) -> String {
+    if text.len() <= len {
+        return text;
     }
-    format!("{}...", &quote[..quote.floor_char_boundary(MAX_QUOTE)])
+    format!("{}...", &text[..text.floor_char_boundary(len)])
+}
+
+/// `1 load`, or `2 loads`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Puts footprints into words.

@@ -1,122 +1,151 @@
-//! Says what the optimizer proved and did, function by function.
+//! Says what the optimizer proved and did: in a summary, and function by function.
 
 mod brevity;
+mod findings;
 mod graphviz;
+mod largest;
+mod promises;
 mod render;
+mod size;
+mod summary;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub use graphviz::call_graph;
 pub use render::{json, text};
 
 use crate::analysis::{Accesses, Cfg, InitialState, ModRef, Outlook, Search, Source};
 use crate::ir::{FuncDecl, FuncId, Function, Module, Op, Program};
-use crate::passes::{self, Noted, Remark};
+use crate::passes::{self, Noted};
 use crate::settings::Settings;
 use brevity::{Describer, shorten_names, shortened};
+use findings::{Finding, consolidated};
+use largest::Origin;
+use summary::Summary;
+
+/// How much to say.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Summary,
+    /// The summary, and a report on each function.
+    All,
+    /// Reports on one function and its clones, with their bodies.
+    Function(FuncId),
+}
+
+impl Extent {
+    /// Whether there is a report on the function that had the index `origin` in the input.
+    fn reports_on(self, origin: u32) -> bool {
+        match self {
+            Extent::Summary => false,
+            Extent::All => true,
+            Extent::Function(func) => func.as_u32() == origin,
+        }
+    }
+}
+
+pub struct Explanation {
+    summary: Option<Summary>,
+    reports: Vec<Report>,
+}
 
 /// One function of the input, or a clone of it.
 #[derive(Default)]
-pub struct Report {
-    pub name: String,
+struct Report {
+    name: String,
     /// Its index in the input.
-    pub index: u32,
+    index: u32,
     /// What it and its callees may change, in terms of the input. A clone has no list of its own.
-    pub may_modify: Option<Vec<String>>,
-    pub remarks: Vec<Remark>,
-    pub blocked_loads: Vec<BlockedLoad>,
+    may_modify: Option<Vec<String>>,
+    findings: Vec<Finding>,
+    blocked_loads: Vec<BlockedLoad>,
     /// Its optimized body, if that was asked for.
-    pub body: Option<String>,
+    body: Option<String>,
 }
 
 /// A load that stayed, and the store or call that may change its bytes.
-pub struct BlockedLoad {
-    pub load: String,
-    pub blocker: String,
+struct BlockedLoad {
+    load: String,
+    blocker: String,
 }
 
-/// The reports so far, by the index in the input and the number of the clone.
-#[derive(Default)]
-struct Reports(BTreeMap<(u32, u32), Report>);
+/// Optimizes `input`, and says what came of it.
+pub fn explain(input: Program, extent: Extent, settings: &Settings) -> Result<Explanation> {
+    let mut reports = Reports { extent, by_origin: BTreeMap::new() };
+    reports.add_input(&input);
+    // Each heading now has its whole name. Remarks and quoted calls repeat names without limit.
+    let mut program = input.clone();
+    shorten_names(&mut program.module);
+    reports.add_remarks(passes::explain(&mut program, settings)?);
+    reports.add_optimized(&program);
+
+    let summary = match extent {
+        Extent::Function(_) => None,
+        Extent::Summary | Extent::All => Some(Summary::new(&input, &program, reports.findings(), settings)?),
+    };
+    let reports = reports.by_origin.into_values().filter(|report| extent.reports_on(report.index)).collect();
+    Ok(Explanation { summary, reports })
+}
+
+/// The reports so far. Those beyond the extent have only their findings, for the summary.
+struct Reports {
+    extent: Extent,
+    /// By the index in the input and the number of the clone.
+    by_origin: BTreeMap<(u32, u32), Report>,
+}
 
 impl Reports {
     /// The report on a function. The first name that it is given stays.
     fn on(&mut self, origin: u32, clone: u32, name: String) -> &mut Report {
-        self.0.entry((origin, clone)).or_insert(Report { name, index: origin, ..Report::default() })
-    }
-}
-
-/// Optimizes `program`, and reports on all its functions, or in more detail on `only` one and its clones.
-pub fn reports(mut program: Program, only: Option<FuncId>, settings: &Settings) -> Result<Vec<Report>> {
-    let is_wanted = |origin: u32| only.is_none_or(|only| only.as_u32() == origin);
-    let mut reports = Reports::default();
-    let mod_ref = ModRef::new(&program);
-    let describer = Describer::new(&program.module);
-    for id in program.module.funcs.keys().filter(|id| is_wanted(id.as_u32())) {
-        let report = reports.on(id.as_u32(), 0, program.module.name(id));
-        report.may_modify = Some(describer.describe(&mod_ref.of(id).writes));
+        self.by_origin.entry((origin, clone)).or_insert(Report { name, index: origin, ..Report::default() })
     }
 
-    // Each heading now has its whole name. Remarks and quoted calls repeat names without limit.
-    shorten_names(&mut program.module);
-    for Noted { origin, clone, name, remark } in passes::explain(&mut program, settings)? {
-        if is_wanted(origin) {
-            reports.on(origin, clone, name).remarks.push(remark);
-        }
-    }
-    for report in reports.0.values_mut() {
-        report.remarks = consolidated(std::mem::take(&mut report.remarks));
-    }
-
-    let module = &program.module;
-    let mod_ref = ModRef::new(&program);
-    let initial = InitialState::new(module);
-    let wanted = program.par_functions().filter(|&(id, _)| is_wanted(module.funcs[id].origin));
-    let survivors: Vec<_> = wanted
-        .map(|(id, function)| (id, function, blocked_loads(module, &mod_ref, &initial, function)))
-        .collect();
-    for (id, function, blocked_loads) in survivors {
-        let FuncDecl { origin, clone, .. } = module.funcs[id];
-        let report = reports.on(origin, clone, module.name(id));
-        report.blocked_loads = blocked_loads;
-        if only.is_some() {
-            report.body = Some(function.display(module, id).to_string());
-        }
-    }
-    Ok(reports.0.into_values().collect())
-}
-
-/// Passes run more than once, so this sums each kind of count, and says each fact once.
-fn consolidated(remarks: Vec<Remark>) -> Vec<Remark> {
-    use Remark::*;
-    let mut kept: Vec<Remark> = vec![];
-    let mut facts = FxHashSet::default();
-    let mut positions_of_counts = FxHashMap::default();
-    for remark in remarks {
-        match remark {
-            Cloned { .. } | MadeDirect { .. } | Inlined { .. } => kept.push(remark),
-            ConstantParam { .. } | ConstantResult { .. } | Promoted { .. } | Removed => {
-                if facts.insert(remark.clone()) {
-                    kept.push(remark);
-                }
-            }
-            Threaded { edges: more } | Forwarded { loads: more } | DeadStores { stores: more } => {
-                let position =
-                    *positions_of_counts.entry(std::mem::discriminant(&remark)).or_insert(kept.len());
-                match kept.get_mut(position) {
-                    Some(Threaded { edges: sum } | Forwarded { loads: sum } | DeadStores { stores: sum }) => {
-                        *sum += more;
-                    }
-                    _ => kept.push(remark),
-                }
+    fn add_input(&mut self, program: &Program) {
+        let mod_ref = ModRef::new(program);
+        let describer = Describer::new(&program.module);
+        for id in program.module.funcs.keys() {
+            if self.extent.reports_on(id.as_u32()) {
+                let report = self.on(id.as_u32(), 0, program.module.name(id));
+                report.may_modify = Some(describer.describe(&mod_ref.of(id).writes));
             }
         }
     }
-    kept
+
+    fn add_remarks(&mut self, remarks: Vec<Noted>) {
+        for notes in remarks.chunk_by(|a, b| (a.origin, a.clone) == (b.origin, b.clone)) {
+            let Noted { origin, clone, ref name, .. } = notes[0];
+            self.on(origin, clone, name.clone()).findings =
+                consolidated(notes.iter().map(|note| &note.remark));
+        }
+    }
+
+    fn add_optimized(&mut self, program: &Program) {
+        let (module, extent) = (&program.module, self.extent);
+        let mod_ref = ModRef::new(program);
+        let initial = InitialState::new(module);
+        let wanted = program.par_functions().filter(|&(id, _)| extent.reports_on(module.funcs[id].origin));
+        let survivors: Vec<_> = wanted
+            .map(|(id, function)| (id, function, blocked_loads(module, &mod_ref, &initial, function)))
+            .collect();
+        for (id, function, blocked_loads) in survivors {
+            let FuncDecl { origin, clone, .. } = module.funcs[id];
+            let report = self.on(origin, clone, module.name(id));
+            report.blocked_loads = blocked_loads;
+            if let Extent::Function(_) = extent {
+                report.body = Some(function.display(module, id).to_string());
+            }
+        }
+    }
+
+    fn findings(&self) -> impl Iterator<Item = (Origin, &Finding)> {
+        self.by_origin.iter().flat_map(|(&(index, clone), report)| {
+            report.findings.iter().map(move |finding| (Origin { index, clone }, finding))
+        })
+    }
 }
 
 fn blocked_loads(
