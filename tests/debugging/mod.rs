@@ -9,7 +9,8 @@ use tempfile::TempDir;
 use wasmparser::{Parser, Payload};
 
 const CLANG: &str = "clang-19 --target=wasm32-wasi --sysroot=/usr";
-const RUSTC: &str = "rustc --target wasm32-wasip1";
+const RUSTC: &str = "/usr/bin/rustc -C linker=wasm-ld-19 -C link-arg=--no-fatal-warnings \
+    --target=$(/usr/bin/rustc --print target-list | grep -x -e wasm32-wasi -e wasm32-wasip1 | tail -1)";
 
 /// A folder with `app.wasm`.
 struct Program {

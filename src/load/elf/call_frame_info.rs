@@ -6,7 +6,7 @@ use gimli::write::CallFrameInstruction::{Cfa, CfaOffset, Offset, Restore, Undefi
 use gimli::write::{Address, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable};
 use gimli::{BaseAddresses, CieOrFde, Encoding, Format, LittleEndian, UnwindSection, X86_64};
 
-use super::file::{FRAME_INDEX, Segment};
+use super::file::Segment;
 use crate::runtime::abi::FrameStep;
 
 /// An entry covers this many steps, whichever routines they are in. One per routine would take several
@@ -51,7 +51,7 @@ pub fn append(segment: &mut Segment, code: &[Code]) {
     let frames = describe(code);
     let frames_address = segment.begin_section(".eh_frame");
     segment.append(&frames, 1);
-    let index_address = segment.begin_section(FRAME_INDEX);
+    let index_address = segment.begin_section(".eh_frame_hdr");
     segment.append(&index(&frames, frames_address, index_address), 1);
 }
 

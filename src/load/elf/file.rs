@@ -11,9 +11,6 @@ use crate::runtime::arch::x64::SMALL_PAGE;
 /// The unit in which the kernel maps a file.
 pub const PAGE: u64 = SMALL_PAGE as u64;
 
-/// The section that a program header must point at, for tools that unwind the stack.
-pub const FRAME_INDEX: &str = ".eh_frame_hdr";
-
 /// What a segment allows besides reading.
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -133,21 +130,15 @@ impl File {
         let header =
             FileHeader { e_type: ET_EXEC, e_machine: EM_X86_64, e_entry: self.entry, ..Default::default() };
         writer.write_file_header(&header)?;
-        // There is one for the stack, and one for the frame index.
-        writer.write_program_headers_placeholder(self.segments.len() as u32 + 2);
+        writer.write_program_headers_placeholder(self.segments.len() as u32 + 1);
 
         let mut sections = vec![];
         let mut program_headers = vec![];
-        let mut frame_index = None;
         for segment in &self.segments {
-            let loaded = write_segment(&mut writer, segment, &mut sections);
-            if let Some((_, addresses)) = segment.sections().find(|&(name, _)| name == FRAME_INDEX) {
-                frame_index = Some(frame_index_header(&loaded, addresses));
-            }
-            program_headers.push(loaded);
+            program_headers.push(write_segment(&mut writer, segment, &mut sections));
         }
         start_at_file_header(&mut program_headers[0]);
-        program_headers.extend([frame_index.expect("a segment has the frame index"), NON_EXECUTABLE_STACK]);
+        program_headers.push(NON_EXECUTABLE_STACK);
         let mut unloaded = vec![];
         for (name, bytes) in &self.debug_sections {
             unloaded.push(write_unloaded(&mut writer, name, bytes));
@@ -218,20 +209,6 @@ fn start_at_file_header(segment: &mut ProgramHeader) {
     segment.p_paddr -= before;
     segment.p_filesz += before;
     segment.p_memsz += before;
-}
-
-/// Points at the frame index, which has these addresses in the segment `loaded`.
-fn frame_index_header(loaded: &ProgramHeader, Range { start, end }: Range<u64>) -> ProgramHeader {
-    ProgramHeader {
-        p_type: PT_GNU_EH_FRAME,
-        p_flags: PF_R,
-        p_offset: loaded.p_offset + (start - loaded.p_vaddr),
-        p_vaddr: start,
-        p_paddr: start,
-        p_filesz: end - start,
-        p_memsz: end - start,
-        p_align: size_of::<u32>() as u64,
-    }
 }
 
 /// Writes a section that is in no segment.
