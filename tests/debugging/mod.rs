@@ -203,11 +203,11 @@ fn perf_gets_whole_stacks() {
     let mut innermost = vec![];
     for sample in output.split("\n\n") {
         let stack: Vec<_> = sample.lines().filter_map(|line| line.split_whitespace().nth(1)).collect();
-        // The others are of start-up, of `main` itself, or of a signal handler.
-        if stack
-            .first()
-            .is_some_and(|name| ["fibonacci", "work", "copy", "clock"].iter().any(|it| name.contains(it)))
-        {
+        // The others are of start-up, of `main` itself, of a signal handler, or in the kernel's vDSO.
+        let is_under_work = |name: &&str| {
+            ["fibonacci", "work", "bulk::copy", "clock_time_get"].iter().any(|it| name.contains(it))
+        };
+        if stack.first().is_some_and(is_under_work) {
             assert!(stack.contains(&"work") && stack.contains(&"_start"), "{sample}");
             innermost.push(stack[0]);
         }
