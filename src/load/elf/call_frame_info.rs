@@ -6,7 +6,7 @@ use gimli::write::CallFrameInstruction::{Cfa, CfaOffset, Offset, Restore, Undefi
 use gimli::write::{Address, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable};
 use gimli::{BaseAddresses, CieOrFde, Encoding, Format, LittleEndian, UnwindSection, X86_64};
 
-use super::file::Segment;
+use super::file::{Access, Segment};
 use crate::runtime::abi::FrameStep;
 
 /// An entry covers this many steps, whichever routines they are in. One per routine would take several
@@ -46,13 +46,13 @@ impl Code {
     }
 }
 
-/// Adds both sections to `segment`. The pieces of `code` are in the order of their addresses.
-pub fn append(segment: &mut Segment, code: &[Code]) {
+/// A segment at `address` that starts with both sections. The pieces of `code` are in the order of their addresses.
+pub fn segment(address: u64, code: &[Code]) -> Segment {
     let frames = describe(code);
-    let frames_address = segment.begin_section(".eh_frame");
-    segment.append(&frames, 1);
+    let mut segment = Segment::new(".eh_frame", Access::ReadOnly, address, frames.clone());
     let index_address = segment.begin_section(".eh_frame_hdr");
-    segment.append(&index(&frames, frames_address, index_address), 1);
+    segment.append(&index(&frames, address, index_address), 1);
+    segment
 }
 
 fn describe(code: &[Code]) -> Vec<u8> {

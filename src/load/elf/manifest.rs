@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use bytemuck::NoUninit;
 
+use super::call_frame_info::{self, Code};
 use super::file::{Access, PAGE, Segment};
 use super::stub::Stub;
 use super::{Launch, Provider, embedded};
@@ -45,7 +46,10 @@ pub fn write(image: &Image, sites: SiteTable, launch: &Launch, stub: &Stub, base
     // The stub moves whole pages, so the last must not end in whatever comes next in the file.
     pages.append(&[], PAGE);
 
-    let mut records = Records(Segment::new(".manifest", Access::ReadOnly, pages.end(), vec![]));
+    // The frames share this segment, since one more would cost each start a mapping.
+    let code = [stub.unwinding(), Code::generated(base, image.code_len, &image.exact_frames)];
+    let mut records = Records(call_frame_info::segment(pages.end(), &code));
+    records.0.begin_section(".manifest");
     let imports = write_imports(&mut records, &launch.imports, stub);
     let mut memories = vec![];
     for (plan, mapped) in image.memories.iter().zip(mapped) {

@@ -8,11 +8,10 @@
 //! | `.stub.text`, `.stub.data` | the runtime |
 //! | `.text`, `.data` | the image |
 //! | `.memory` | the large initial contents of memories, which the stub moves into place |
-//! | `.manifest` | what the stub is told, with the small contents |
+//! | `.eh_frame`, `.eh_frame_hdr` and `.manifest`, together | how tools unwind; what the stub is told, with the small contents |
 //! | `.embedded` | the embedded files, and their index |
 //!
-//! The last segment ends with `.eh_frame` and its index. The symbol table and the `.debug_` sections
-//! are for tools alone, so `strip` may remove them.
+//! The symbol table and the `.debug_` sections are for tools alone, so `strip` may remove them.
 
 mod call_frame_info;
 mod embedded;
@@ -25,7 +24,6 @@ use std::path::PathBuf;
 
 pub use self::embedded::{Embedded, Tree};
 
-use self::call_frame_info::Code;
 use self::file::{Access, File, Segment, Symbol};
 use self::stub::Stub;
 use crate::codegen::{Address, Call, Image};
@@ -93,9 +91,7 @@ pub fn link(image: Image, source: &Source, launch: &Launch) -> Vec<u8> {
     let base = stub.data.end();
     let (sites, debug_sections) =
         rayon::join(|| Sites::new(&image, source), || debug::dwarf_sections(&image, source, base));
-    let mut manifest = manifest::write(&image, sites.table(), launch, &stub, base);
-    let code = [stub.unwinding(), Code::generated(base, image.code_len, &image.exact_frames)];
-    call_frame_info::append(&mut manifest.records, &code);
+    let manifest = manifest::write(&image, sites.table(), launch, &stub, base);
     let resolve = |address| match address {
         Address::Image(offset) => base + u64::from(offset),
         Address::Import(position) => manifest.imports[position as usize],
