@@ -5,32 +5,34 @@
 //! survey samples each *chunk*, the aligned range that one huge page would back, and has the kernel merge
 //! the small pages of a chunk that is dense.
 //!
-//! Merging copies the chunk. To spare a program that fills a large array both that and the small faults, a
-//! run of chunks that have just become dense earns huge pages for as many chunks ahead, should they be
-//! touched:
+//! Merging copies the chunk. To spare a program that fills a large array both that and the small faults, each
+//! dense chunk earns a huge page for one chunk ahead of those that have just become dense, should it be touched:
 //!
 //! ```text
-//! before   huge huge dense dense dense half   empty empty empty empty
-//! after    huge huge huge  huge  huge  half   ahead ahead ahead empty
+//! before   huge huge dense dense half   empty empty empty empty empty
+//! after    huge huge huge  huge  half   ahead ahead ahead ahead empty
 //! ```
 //!
-//! A chunk ahead earns nothing until it is itself found dense. So at most one chunk is wasted for each that
-//! is dense, and none by a program that has no dense chunk.
+//! A chunk ahead gives its credit back once it is itself found dense. So at most one chunk is wasted for each
+//! that is dense, and none by a program that has no dense chunk.
 //!
-//! Density is judged by contents: a small page is in use if it is not all zeros. `mincore` would count pages
-//! that were only read, which cost nothing, and systemd's usual filter kills a service that calls it.
+//! The kernel's page map says which small pages have been written. Without `/proc`, a page counts as written if it
+//! is not all zeros. `mincore` would count pages that were only read, which cost nothing, and systemd's usual filter
+//! kills a service that calls it.
 //!
 //! All of this is advice. It changes no byte and no permission, and the kernel is free to refuse it.
 
 use core::time::Duration;
 
 use linux_raw_sys::general::{__NR_madvise, MADV_COLLAPSE, MADV_HUGEPAGE, MADV_NOHUGEPAGE};
+use rustix::fd::OwnedFd;
+use rustix::fs::{self, Mode, OFlags};
 
 use super::abi::MAX_MEMORY_LEN;
 use super::arch::x64::{HUGE_PAGE, SMALL_PAGE, syscall};
 
 /// How long a program runs before its first survey, and after one that found a dense chunk.
-pub const SHORTEST_PERIOD: Duration = Duration::from_millis(4);
+pub const SHORTEST_PERIOD: Duration = Duration::from_millis(2);
 /// With this period, surveys that find nothing take about a thousandth of the time.
 const LONGEST_PERIOD: Duration = Duration::from_millis(64);
 
@@ -43,8 +45,8 @@ const SAMPLE_STRIDE: usize = HUGE_PAGE / SMALL_PAGE / SAMPLES + 1;
 
 /// A survey stops after this many sparse chunks, which keeps it to some tens of microseconds.
 const MAX_SPARSE_CHUNKS: usize = 16;
-/// The most chunks that get huge pages ahead of their use.
-const MAX_CHUNKS_AHEAD: usize = 32;
+/// How far ahead of their use chunks get huge pages.
+const MAX_CHUNKS_AHEAD: usize = 64;
 /// Sampling an untouched chunk costs a page table. So past this many, only a chunk that follows a dense one
 /// is sampled.
 const MAX_SEARCHED_CHUNKS: usize = (4 << 30) / HUGE_PAGE;
@@ -54,8 +56,18 @@ const MAX_SEARCHED_CHUNKS: usize = (4 << 30) / HUGE_PAGE;
 pub struct Surveys {
     /// The chunk at which the next survey starts.
     next: usize,
-    /// For each chunk, whether it has been found dense.
-    dense: [bool; MAX_MEMORY_LEN as usize / HUGE_PAGE],
+    /// How many more chunks are dense than are ahead.
+    credit: usize,
+    states: [Chunk; MAX_MEMORY_LEN as usize / HUGE_PAGE],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+enum Chunk {
+    Small = 0,
+    /// It gets a huge page if it is touched.
+    Ahead,
+    Dense,
 }
 
 impl Surveys {
@@ -70,15 +82,22 @@ impl Surveys {
             self.next = 0;
         }
 
+        if chunks.is_empty() {
+            return false;
+        }
+        let page_map = fs::open(c"/proc/self/pagemap", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok();
         let mut newly_dense = 0;
         let mut sparse = 0;
         while self.next < chunks.len() && sparse < MAX_SPARSE_CHUNKS {
             let chunk = &chunks[self.next];
             if self.is_candidate(self.next) {
-                if is_dense(chunk) {
+                // One byte makes a whole chunk ahead resident, so only its contents can show that it is dense.
+                let page_map = if self.states[self.next] == Chunk::Ahead { None } else { page_map.as_ref() };
+                if is_dense(chunk, page_map) {
                     advise(chunk.as_ptr().addr(), HUGE_PAGE, MADV_HUGEPAGE);
                     advise(chunk.as_ptr().addr(), HUGE_PAGE, MADV_COLLAPSE);
-                    self.dense[self.next] = true;
+                    self.credit += if self.states[self.next] == Chunk::Ahead { 2 } else { 1 };
+                    self.states[self.next] = Chunk::Dense;
                     newly_dense += 1;
                 } else if newly_dense > 0 {
                     // The program may be filling this chunk now, so the next survey starts with it.
@@ -91,14 +110,31 @@ impl Surveys {
         }
 
         if newly_dense > 0 {
-            let ahead = chunks.as_ptr().addr() + (self.next + 1) * HUGE_PAGE;
-            advise(ahead, newly_dense.min(MAX_CHUNKS_AHEAD) * HUGE_PAGE, MADV_HUGEPAGE);
+            self.advise_ahead(chunks.as_ptr().addr());
         }
         newly_dense > 0
     }
 
+    /// Spends the credit on the chunks after the next one. The first chunk is at `base`.
+    fn advise_ahead(&mut self, base: usize) {
+        let first = self.next + 1;
+        let mut count = 0;
+        for state in self.states.iter_mut().skip(first).take(MAX_CHUNKS_AHEAD) {
+            if *state == Chunk::Small {
+                if self.credit == 0 {
+                    break;
+                }
+                self.credit -= 1;
+                *state = Chunk::Ahead;
+            }
+            count += 1;
+        }
+        advise(base + first * HUGE_PAGE, count * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+
     fn is_candidate(&self, chunk: usize) -> bool {
-        !self.dense[chunk] && (chunk < MAX_SEARCHED_CHUNKS || self.dense[chunk - 1])
+        let follows_dense = || self.states[chunk - 1] == Chunk::Dense;
+        self.states[chunk] != Chunk::Dense && (chunk < MAX_SEARCHED_CHUNKS || follows_dense())
     }
 }
 
@@ -112,7 +148,23 @@ pub fn withhold(reservation: *const [u8]) {
     advise(reservation.addr(), reservation.len(), MADV_NOHUGEPAGE);
 }
 
-fn is_dense(chunk: &[u64]) -> bool {
+fn is_dense(chunk: &[u64], page_map: Option<&OwnedFd>) -> bool {
+    const PAGES: usize = HUGE_PAGE / SMALL_PAGE;
+    // A page that has only been read is the kernel's shared page of zeros, and so is not this process's own.
+    const PRESENT_AND_OWN: u64 = 1 << 63 | 1 << 56;
+    let mut entries = [[0; size_of::<u64>()]; PAGES];
+    let position = chunk.as_ptr().addr() / SMALL_PAGE * size_of::<u64>();
+    if let Some(page_map) = page_map
+        && rustix::io::pread(page_map, entries.as_flattened_mut(), position as u64)
+            == Ok(size_of::<u64>() * PAGES)
+    {
+        let is_written = |entry: &&[u8; 8]| u64::from_ne_bytes(**entry) & PRESENT_AND_OWN == PRESENT_AND_OWN;
+        return entries.iter().filter(is_written).count() * SAMPLES >= PAGES * (SAMPLES - MAX_UNUSED_SAMPLES);
+    }
+    has_dense_contents(chunk)
+}
+
+fn has_dense_contents(chunk: &[u64]) -> bool {
     let mut unused = 0;
     for page in chunk.chunks(SMALL_PAGE / size_of::<u64>()).step_by(SAMPLE_STRIDE) {
         if page.iter().all(|&word| word == 0) {
@@ -143,7 +195,7 @@ mod tests {
             for page in pages {
                 chunk[(page + 1) * words_per_page - 1] = 1;
             }
-            is_dense(&chunk)
+            has_dense_contents(&chunk)
         };
         assert!(is_dense_with(&mut (0..512)) && is_dense_with(&mut (0..400)));
         assert!(!is_dense_with(&mut (0..0)) && !is_dense_with(&mut (0..256)));
