@@ -120,6 +120,23 @@ fn one_function_is_shown_with_its_body() {
 }
 
 #[test]
+fn each_loop_over_memory_is_vectorized_or_has_an_obstacle() {
+    let increments = |step: u32| {
+        format!(
+            r#"(memory 1)
+               (func (export "run") (param $at i32) (param $n i32)
+                 (loop $next
+                   (i32.store (local.get $at) (i32.add (i32.load (local.get $at)) (i32.const 1)))
+                   (local.set $at (i32.add (local.get $at) (i32.const {step})))
+                   (br_if $next (local.tee $n (i32.sub (local.get $n) (i32.const 1))))))"#
+        )
+    };
+    let report = |step| explain(&increments(step), "--function run").unwrap();
+    assert_has(&report(4), &["vectorized the loop at 0x", "with 8 elements at a time"]);
+    assert_has(&report(12), &["did not vectorize the loop at 0x", "not to adjacent, rising addresses"]);
+}
+
+#[test]
 fn a_skipped_pass_does_nothing() {
     let report =
         explain(MODULE, "--all --readonly-import env.log --skip-pass forward --skip-pass specialize")

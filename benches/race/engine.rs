@@ -23,7 +23,7 @@ const LLVM_MODULE_BYTES: u64 = 5_000_000;
 
 /// The passes that `no-interprocedural` leaves out.
 const INTERPROCEDURAL: &[&str] =
-    &["devirtualize", "entries", "inline", "propagate", "prune", "signatures", "specialize"];
+    &["devirtualize", "inline", "propagate", "prune", "resumable", "signatures", "specialize"];
 /// The passes that `no-forwarding` leaves out, which remove accesses on the word of alias analysis.
 const FORWARDING: &[&str] = &["forward", "dead-stores"];
 const ASSUME_C_MEMORY: &str = "--assume=c-memory";
@@ -108,6 +108,7 @@ impl Wasmelt {
             match option {
                 "no-interprocedural" => wasmelt.skip(INTERPROCEDURAL),
                 "no-forwarding" => wasmelt.skip(FORWARDING),
+                "no-vectorizer" => wasmelt.skip(&["vectorize"]),
                 "c-memory" => wasmelt.flags.push(ASSUME_C_MEMORY.into()),
                 "one-thread" => wasmelt.one_thread = true,
                 "small-pages" => wasmelt.small_pages = true,

@@ -143,6 +143,7 @@ python3 with pip, npm, and clang 19 with wasi-libc.
 Options of the engine wasmelt:
   no-interprocedural  Skip the passes that work across calls
   no-forwarding       Skip the passes that remove loads and stores
+  no-vectorizer       Skip the vectorizer
   c-memory            Compile with `--assume c-memory`, the programs that keep that promise
   one-thread          Compile on one thread, which matters only with --apart
   small-pages         Run without transparent huge pages

@@ -19,6 +19,7 @@ pub use memory::footprint::{Area, Footprint, Globals};
 pub use memory::mod_ref::ModRef;
 pub use memory::reaching::{Answer, JoinId, Joins, Outlook, Search, Source};
 pub use memory::touched::Touched;
+pub use program::after_trap::AfterTrap;
 pub use program::call_graph::{CallGraph, Callee, Node};
 pub use program::entry_counts::{DirectCall, direct_calls, entry_counts};
 pub use program::import_effects;

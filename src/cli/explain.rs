@@ -8,13 +8,13 @@ use clap::{Args, ValueEnum};
 
 use super::input::with_module;
 use super::settings::SettingsFlags;
-use crate::decode;
 use crate::driver::explain::{self, Extent};
 use crate::ir::{Entity, FuncId, Module, World};
 use crate::runtime::imports::START;
 use crate::settings::Settings;
 use crate::support::demangle::readable;
 use crate::support::output;
+use crate::{codegen, decode};
 
 /// Say what the optimizer proves about a module and does to it
 #[derive(Args)]
@@ -65,7 +65,10 @@ impl Explain {
         let world = if self.command { World::Closed { entries: vec![START.into()] } } else { World::Open };
         let mut output = vec![];
         with_module(&self.module, &settings, |module| {
-            let program = decode::program(module, world, &settings)?;
+            let mut program = decode::program(module, world, &settings)?;
+            if self.command {
+                codegen::limit_fixed_memory(&mut program.module);
+            }
             let starts = matches!(program.module.export(START), Some(Entity::Func(_)));
             ensure!(starts || !self.command, "it is not a command: it exports no function `{START}`");
             let only = self.function.as_deref().map(|name| find(&program.module, name)).transpose()?;

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use super::clobbers::{Clobbers, Compiled, changed_by};
 use super::data::DataLayout;
 use super::flow::Flow;
 use super::lower::{byte_scans, switches};
@@ -19,6 +20,7 @@ use crate::support::escape::printable;
 pub struct FunctionCompiler<'a> {
     pub module: &'a Module,
     pub layout: &'a DataLayout,
+    pub clobbers: &'a Clobbers,
     pub settings: &'a Settings,
 }
 
@@ -30,17 +32,19 @@ pub struct Allocated {
 }
 
 impl FunctionCompiler<'_> {
-    pub fn compile(&self, func: FuncId, body: Function, every_position: bool) -> Result<Code> {
+    pub fn compile(&self, func: FuncId, body: Function, every_position: bool) -> Result<Compiled<Code>> {
         let Allocated { mir, flow, allocation } = self.allocate(func, body, None)?;
-        Ok(Code { spills: allocation.spill_count(), ..emit::emit(&mir, &flow, &allocation, every_position) })
+        let code =
+            Code { spills: allocation.spill_count(), ..emit::emit(&mir, &flow, &allocation, every_position) };
+        Ok(Compiled { product: code, changed: changed_by(&mir, &flow, &allocation) })
     }
 
     /// The function's machine IR as text, with its allocation and its live ranges.
-    pub fn list(&self, func: FuncId, body: Function, inlinings: &Inlinings) -> Result<String> {
+    pub fn list(&self, func: FuncId, body: Function, inlinings: &Inlinings) -> Result<Compiled<String>> {
         let mut report = Report::default();
         let Allocated { mir, flow, allocation } = &self.allocate(func, body, Some(&mut report))?;
         let listing = Listing { module: self.module, inlinings, func, mir, flow, allocation };
-        Ok(format!("{listing}{report}\n"))
+        Ok(Compiled { product: format!("{listing}{report}\n"), changed: changed_by(mir, flow, allocation) })
     }
 
     pub fn allocate(
@@ -57,7 +61,7 @@ impl FunctionCompiler<'_> {
             byte_scans::widen(&mut body);
         }
         let flow = Flow::of(&body);
-        let mir = select::select(self.module, self.layout, func, &body, &flow.cfg);
+        let mir = select::select(self.module, self.layout, self.clobbers, func, &body, &flow.cfg);
         drop(body);
         let allocation = regalloc::allocate(&mir, &flow, report);
         if self.settings.verify {

@@ -1,12 +1,12 @@
 //! Generating a whole program's image. Each function is selected, allocated, emitted and freed in one go,
-//! in parallel with the others and without regard to them.
+//! in parallel with the others of its wave.
 
 use std::time::Instant;
 
 use anyhow::Result;
-use cranelift_entity::{EntityRef, PrimaryMap};
-use rayon::prelude::*;
+use cranelift_entity::PrimaryMap;
 
+use super::clobbers::{Compiled, compile_in_waves};
 use super::data::{self, Data, DataLayout, routine_of};
 use super::function::FunctionCompiler;
 use super::image::{Image, Linkage};
@@ -15,7 +15,7 @@ use super::interface::Describer;
 use super::link::{Placement, Unit, link};
 use super::machine::asm::RoutineId;
 use super::routines;
-use crate::ir::{FuncId, Function, Program};
+use crate::ir::{FuncId, Function, Module, Program};
 use crate::runtime::abi::Routine;
 use crate::settings::Settings;
 
@@ -24,8 +24,7 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
     let exports: Vec<_> = program.live_exports().cloned().collect();
     let Program { module, bodies, inlinings, .. } = program;
 
-    let compiler = FunctionCompiler { module: &module, layout: &layout, settings };
-    let mut units = compile_functions(&compiler, linkage, bodies)?;
+    let mut units = compile_functions(&module, &layout, linkage, settings, bodies)?;
     // It is no function of the module, so backtraces leave it out.
     units[routine_of(initial.function)].index = Routine::GLUE;
     routines::add_glue(&mut units, &layout);
@@ -45,9 +44,12 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
 pub fn list_machine_ir(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<String> {
     let (_, layout, _) = lay_out_instance(&mut program, linkage, settings)?;
     let Program { module, bodies, inlinings, .. } = program;
-    let compiler = FunctionCompiler { module: &module, layout: &layout, settings };
-    let bodies = Vec::from(bodies).into_par_iter().enumerate();
-    bodies.filter_map(|(index, body)| Some(compiler.list(FuncId::new(index), body?, &inlinings))).collect()
+    let listings = compile_in_waves(bodies, |func, body, clobbers| match body {
+        Some(body) => FunctionCompiler { module: &module, layout: &layout, clobbers, settings }
+            .list(func, body, &inlinings),
+        None => Ok(Compiled { product: String::new(), changed: clobbers.of(func) }),
+    })?;
+    Ok(listings.concat())
 }
 
 /// Adds the instantiating function to `program`, and lays out the data that its code refers to.
@@ -63,19 +65,18 @@ fn lay_out_instance(
 }
 
 fn compile_functions(
-    compiler: &FunctionCompiler,
+    module: &Module,
+    layout: &DataLayout,
     linkage: &Linkage,
+    settings: &Settings,
     bodies: PrimaryMap<FuncId, Option<Function>>,
 ) -> Result<PrimaryMap<RoutineId, Unit>> {
-    let settings = compiler.settings;
     let start = Instant::now();
     settings.progress.begin("generating code", bodies.len());
-    let compile = |(index, body)| {
+    let units = compile_in_waves(bodies, |func, body, clobbers| {
         settings.progress.step();
-        routines::for_function(compiler, linkage, FuncId::new(index), body)
-    };
-    let units: Vec<Unit> =
-        Vec::from(bodies).into_par_iter().enumerate().map(compile).collect::<Result<_>>()?;
+        routines::for_function(&FunctionCompiler { module, layout, clobbers, settings }, linkage, func, body)
+    })?;
     settings.log("code", start, || {
         let bytes: usize = units.iter().map(|unit| unit.code.bytes.len()).sum();
         let spills: usize = units.iter().map(|unit| unit.code.spills).sum();

@@ -1,5 +1,6 @@
 //! The back end: a program in, an [`Image`] out. The target is x86-64-v3.
 
+mod clobbers;
 mod data;
 mod flow;
 mod function;
@@ -18,6 +19,7 @@ mod routines;
 mod tests;
 mod x64;
 
+pub use data::limit_fixed_memory;
 pub use image::*;
 pub use pipeline::{compile, machine_ir, optimize};
 pub use x64::disassemble::disassemble;

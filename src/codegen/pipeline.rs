@@ -6,7 +6,7 @@ use super::generate::{generate, list_machine_ir};
 use super::image::{Image, Linkage};
 use super::lower::wide_multiply;
 use crate::ir::Program;
-use crate::passes;
+use crate::passes::{self, Output};
 use crate::settings::{OptLevel, Settings};
 
 pub fn compile(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
@@ -26,5 +26,5 @@ pub fn optimize(program: &mut Program, settings: &Settings) -> Result<()> {
         // This machine has a wide product that WebAssembly may lack, and the passes can build on it.
         program.transform_functions(wide_multiply::recognize);
     }
-    passes::run(program, settings)
+    passes::run(program, Output::MachineCode, settings)
 }

@@ -4,12 +4,13 @@ use anyhow::Result;
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
+use super::clobbers::Compiled;
 use super::data::{DataLayout, Glue};
 use super::function::FunctionCompiler;
 use super::image::Linkage;
 use super::link::Unit;
 use super::machine::asm::{Code, RoutineId};
-use super::machine::convention::Convention;
+use super::machine::convention::{CALLER_SAVED, Convention};
 use super::x64::glue;
 use crate::ir::{FuncId, Function, Module, TypeId};
 use crate::runtime::abi::{Helper, Routine, Trap};
@@ -20,9 +21,10 @@ pub fn for_function(
     linkage: &Linkage,
     func: FuncId,
     body: Option<Function>,
-) -> Result<Unit> {
+) -> Result<Compiled<Unit>> {
     let FunctionCompiler { module, layout, .. } = *compiler;
     let signature = module.signature(func);
+    let mut changed = CALLER_SAVED;
     let (code, index) = match module.funcs[func].import {
         Some(import) if linkage.host_imports[import as usize] => {
             (glue::host_import(signature, layout.import(import), layout.glue(Glue::CallHost)), Routine::GLUE)
@@ -30,10 +32,13 @@ pub fn for_function(
         Some(import) => (glue::wasm_import(layout.import(import)), Routine::GLUE),
         None => {
             let body = body.expect("only an import has no body");
-            (compiler.compile(func, body, linkage.every_position)?, func.as_u32())
+            let compiled = compiler.compile(func, body, linkage.every_position)?;
+            changed = compiled.changed;
+            (compiled.product, func.as_u32())
         }
     };
-    Ok(Unit { code, name: module.name(func), index, popped: Convention::of(signature).popped })
+    let unit = Unit { code, name: module.name(func), index, popped: Convention::of(signature).popped };
+    Ok(Compiled { product: unit, changed })
 }
 
 pub fn add_glue(units: &mut PrimaryMap<RoutineId, Unit>, layout: &DataLayout) {

@@ -33,8 +33,12 @@ fn decoded(path: &Path, text: Vec<u8>) -> Result<Program> {
 pub fn allocated(text: &str) -> Allocated {
     let program = decoded("test.wat".as_ref(), text.into()).unwrap();
     let (func, body) = program.functions().next().unwrap();
-    let compiler =
-        FunctionCompiler { module: &program.module, layout: &DataLayout::default(), settings: &settings() };
+    let compiler = FunctionCompiler {
+        module: &program.module,
+        layout: &DataLayout::default(),
+        clobbers: &Default::default(),
+        settings: &settings(),
+    };
     compiler.allocate(func, body.clone(), None).unwrap()
 }
 

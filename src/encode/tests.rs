@@ -27,7 +27,12 @@ fn encode(program: &Program, features: WasmFeatures, for_size: bool) -> Vec<u8> 
 fn check(function: &str, expected: &str) {
     let imports = r#"(import "" "" (func $give (result i32))) (import "" "" (func $take (param i32)))"#;
     let mut program = parse(&format!("(module {imports} (memory 1) (func {function}))"));
-    passes::run(&mut program, &Settings { level: OptLevel::O1, ..Settings::default() }).unwrap();
+    passes::run(
+        &mut program,
+        passes::Output::WebAssembly,
+        &Settings { level: OptLevel::O1, ..Settings::default() },
+    )
+    .unwrap();
     let text = wasmprinter::print_bytes(encode(&program, WasmFeatures::WASM1, true)).unwrap();
     let body =
         text.lines().skip_while(|line| !line.starts_with("  (func")).filter(|line| line.starts_with("    "));

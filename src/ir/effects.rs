@@ -105,7 +105,7 @@ impl Op {
                 (Nothing, Nothing, false)
             }
             Op::ExtractLane { .. } | Op::ReplaceLane { .. } | Op::Shuffle => (Nothing, Nothing, false),
-            Op::MulHigh { .. } | Op::Wide(_) => (Nothing, Nothing, false),
+            Op::MulHigh { .. } | Op::Wide(_) | Op::Avx(_) => (Nothing, Nothing, false),
             Op::RefAsNonNull => (Nothing, Nothing, true),
             Op::Prim(prim) => (Nothing, Nothing, prim.family().may_trap()),
             Op::Load(access) => (Memory(access.memory), Nothing, true),

@@ -9,6 +9,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
 use super::{Const, ConstBits, Family, Op, Position, Type, Weight};
+use crate::support::truncate;
 
 /// An instruction, a block parameter or a constant, and the value that it yields if it has a type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -349,6 +350,32 @@ impl Function {
         if self.current_position.is_known() {
             data.exit_position = self.current_position;
         }
+    }
+}
+
+/// How much a function held at some moment.
+#[derive(Clone, Copy)]
+pub struct Checkpoint {
+    blocks: usize,
+    values: usize,
+    lists: usize,
+    vectors: usize,
+}
+
+impl Function {
+    pub fn checkpoint(&self) -> Checkpoint {
+        let (blocks, values) = (self.blocks.len(), self.value_count());
+        Checkpoint { blocks, values, lists: self.lists.len(), vectors: self.vectors.len() }
+    }
+
+    /// Drops all that has been added since `checkpoint`, to which nothing older may refer.
+    pub fn roll_back(&mut self, checkpoint: Checkpoint) {
+        truncate(&mut self.blocks, checkpoint.blocks);
+        truncate(&mut self.insts, checkpoint.values);
+        self.types.truncate(checkpoint.values);
+        self.positions.truncate(checkpoint.values);
+        self.lists.truncate(checkpoint.lists);
+        self.vectors.truncate(checkpoint.vectors);
     }
 }
 

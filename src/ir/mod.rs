@@ -1,6 +1,7 @@
 //! The intermediate representation: a whole module in SSA form, whose operators are WebAssembly's.
 
 mod atomic;
+mod avx;
 mod build;
 mod call_suffix;
 mod clone_region;
@@ -21,6 +22,7 @@ mod verify;
 mod weight;
 
 pub use atomic::*;
+pub use avx::{Avx, VectorType};
 pub use call_suffix::Clause;
 pub use effects::{Effects, State};
 pub use eval::{evaluate, fold, truncation_bounds};

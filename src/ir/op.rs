@@ -1,7 +1,7 @@
 //! The operation that an instruction performs.
 
 use super::{
-    Atomic, Const, DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, Type, TypeId,
+    Atomic, Avx, Const, DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, Type, TypeId,
 };
 
 /// An operator with its immediates. Operands are in WebAssembly's order.
@@ -32,6 +32,8 @@ pub enum Op {
     },
     /// `(a, b, lanes)`, where `lanes` is a constant.
     Shuffle,
+    /// Only a program that is to become machine code has one.
+    Avx(Avx),
     /// A narrow load into an integer extends it; one into a vector fills the upper lanes with zeros.
     /// The other vector loads are decoded as one of these and a lane operator.
     Load(Access),

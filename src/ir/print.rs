@@ -151,6 +151,7 @@ impl Printer<'_> {
             }
             Op::ReplaceLane { shape, lane } => format!("{shape:?}.replace_lane {lane}").to_lowercase(),
             Op::Shuffle => "i8x16.shuffle".into(),
+            Op::Avx(avx) => avx.to_string(),
             Op::Load(load) => access("load", load),
             Op::Store(store) => access("store", store),
             Op::Atomic(atomic, Access { memory, offset, .. }) => {

@@ -12,6 +12,8 @@ pub enum Type {
     F32,
     F64,
     V128,
+    /// Two `v128`s in one register. Only the vectorizer makes one.
+    V256,
     FuncRef,
     ExternRef,
     ExnRef,
@@ -26,11 +28,16 @@ impl Type {
             Type::I32 | Type::F32 => 32,
             Type::I64 | Type::F64 | Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::Narrow(_) => 64,
             Type::V128 => 128,
+            Type::V256 => 256,
         }
     }
 
     pub fn is_reference(self) -> bool {
         self.as_reference().is_some()
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Type::V128 | Type::V256)
     }
 
     pub fn is_integer(self) -> bool {
@@ -46,6 +53,7 @@ impl fmt::Display for Type {
             Type::F32 => "f32",
             Type::F64 => "f64",
             Type::V128 => "v128",
+            Type::V256 => "v256",
             Type::FuncRef => "funcref",
             Type::ExternRef => "externref",
             Type::ExnRef => "exnref",
@@ -134,7 +142,7 @@ impl fmt::Display for Const {
             Type::F32 if !single.is_nan() => write!(f, "{single:?}"),
             Type::F64 if !double.is_nan() => write!(f, "{double:?}"),
             Type::F32 | Type::F64 => write!(f, "nan:{:#x}", self.bits),
-            Type::V128 => write!(f, "{:#034x}", self.bits),
+            Type::V128 | Type::V256 => write!(f, "{:#034x}", self.bits),
             Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::Narrow(_) => f.write_str("null"),
         }
     }

@@ -146,6 +146,7 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                 ensure!(lanes.is_some(), "the lanes are not constant");
                 (vec![V128; 3], Some(V128))
             }
+            Op::Avx(avx) => (avx.operand_types(), Some(avx.result_type())),
             Op::Load(access) | Op::Store(access) => {
                 let (ty, bits) = (result.unwrap_or(last), u32::from(access.bytes) * 8);
                 let narrow = bits < ty.bits() && (ty.is_integer() || ty == V128);

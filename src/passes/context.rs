@@ -40,6 +40,20 @@ pub enum Remark {
     Promoted {
         slots: usize,
     },
+    /// The loop at this offset in the module has a copy that handles so many elements at a time.
+    Vectorized {
+        offset: u32,
+        elements: u32,
+    },
+    /// The loop at this offset in the module walks through memory, but was not vectorized.
+    NotVectorized {
+        offset: u32,
+        obstacle: &'static str,
+    },
+    /// So many runs of stores became vector stores.
+    Packed {
+        groups: usize,
+    },
     Removed,
 }
 
@@ -51,7 +65,15 @@ pub struct Noted {
     pub remark: Remark,
 }
 
+/// What the optimized program is to become.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    MachineCode,
+    WebAssembly,
+}
+
 pub struct Context {
+    pub output: Output,
     pub for_size: bool,
     pub structured: bool,
     /// Kept only if someone will read them.
@@ -60,8 +82,9 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(settings: &Settings, keep_remarks: bool) -> Context {
+    pub fn new(settings: &Settings, output: Output, keep_remarks: bool) -> Context {
         Context {
+            output,
             for_size: settings.for_size,
             structured: settings.structured,
             remarks: if keep_remarks { Some(Mutex::default()) } else { None },

@@ -12,6 +12,7 @@ mod program;
 mod size;
 #[cfg(test)]
 mod tests;
+mod vectorize;
 
 use std::io::{self, BufWriter, Write};
 use std::time::Instant;
@@ -25,7 +26,7 @@ use crate::settings::Settings;
 use crate::support::escape::printable;
 use crate::support::output::Blocking;
 use context::Context;
-pub use context::{Noted, Remark};
+pub use context::{Noted, Output, Remark};
 #[cfg(feature = "fuzz")]
 pub use pipeline::names;
 use pipeline::{Run, Selection, Step};
@@ -34,13 +35,13 @@ use pipeline::{Run, Selection, Step};
 const DECODE: &str = "decode";
 
 /// Optimizes `program` as hard as `settings` say.
-pub fn run(program: &mut Program, settings: &Settings) -> Result<()> {
-    run_steps(program, settings, &Context::new(settings, false), &pipeline::at(settings.level))
+pub fn run(program: &mut Program, output: Output, settings: &Settings) -> Result<()> {
+    run_steps(program, settings, &Context::new(settings, output, false), &pipeline::at(settings.level))
 }
 
 /// Optimizes `program`, and says what the passes proved and did.
 pub fn explain(program: &mut Program, settings: &Settings) -> Result<Vec<Noted>> {
-    let context = Context::new(settings, true);
+    let context = Context::new(settings, Output::MachineCode, true);
     run_steps(program, settings, &context, &pipeline::at(settings.level))?;
     Ok(context.into_remarks())
 }

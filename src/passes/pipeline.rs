@@ -5,11 +5,12 @@ use std::fmt;
 use anyhow::{Result, bail};
 
 use super::Context;
-use super::local::{dead_code, jump_threading, simplify, tidy};
+use super::local::{dead_code, jump_threading, simplify, tidy, truncations};
 use super::loops::{dead_loops, hoist, unroll};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
 use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
 use super::size::{merge, merge_similar, pack_data};
+use super::vectorize;
 use crate::ir::{Function, Module, Program};
 use crate::settings::OptLevel;
 
@@ -28,6 +29,7 @@ const SIMPLIFY: Pass = Pass { name: "simplify", run: Run::Function(1 << 0, simpl
 const DEAD_CODE: Pass = Pass { name: "dead-code", run: Run::Function(1 << 1, dead_code::run) };
 const TIDY: Pass = Pass { name: "tidy", run: Run::Function(1 << 2, tidy::run) };
 const DEAD_LOOPS: Pass = Pass { name: "dead-loops", run: Run::Function(1 << 3, dead_loops::run) };
+const TRUNCATIONS: Pass = Pass { name: "truncations", run: Run::Program(truncations::run) };
 const PRUNE: Pass = Pass { name: "prune", run: Run::Program(prune::run) };
 const DEVIRTUALIZE: Pass = Pass { name: "devirtualize", run: Run::Program(devirtualize::run) };
 const PROPAGATE: Pass = Pass { name: "propagate", run: Run::Program(propagate::run) };
@@ -44,6 +46,7 @@ const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
 const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::run) };
 const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge_similar::run) };
 const PACK_DATA: Pass = Pass { name: "pack-data", run: Run::Program(pack_data::run) };
+const VECTORIZE: Pass = Pass { name: "vectorize", run: Run::Program(vectorize::run) };
 
 /// Names that a release gave to a pass, each with the name that it has now. Flags still accept them.
 const FORMER_NAMES: [(&str, &str); 3] =
@@ -55,7 +58,7 @@ const WHOLE_PROGRAM: &[&[Pass]] = &[
     &[PRUNE],
     CLEAN_UP,
     // Each function's real control flow comes first, since every estimate and analysis depends on it.
-    &[SHADOW_STACK, JUMP_THREADING, DEAD_CODE, TIDY, RESUMABLE],
+    &[TRUNCATIONS, SHADOW_STACK, JUMP_THREADING, DEAD_CODE, TIDY, RESUMABLE],
     // Equal functions become one before constants and inlining can set them apart.
     &[MERGE],
     // Constants show the targets of indirect calls. Clones leave their constants to be found.
@@ -67,6 +70,8 @@ const WHOLE_PROGRAM: &[&[Pass]] = &[
     &[PRUNE, SIGNATURES, FORWARD, DEAD_STORES],
     &[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, TIDY],
     &[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE],
+    // It comes last, since the analyses of memory do not expect its wide accesses.
+    &[VECTORIZE],
 ];
 
 /// One run of a pass. It displays as `prune.2`, or as the bare name if the pass runs only once.

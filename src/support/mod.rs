@@ -7,8 +7,10 @@ pub mod output;
 pub mod progress;
 mod reach;
 pub mod threads;
+mod truncate;
 mod union_find;
 
 pub use grouped::Grouped;
 pub use reach::reachable;
+pub use truncate::truncate;
 pub use union_find::UnionFind;

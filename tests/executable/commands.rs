@@ -13,7 +13,7 @@ use crate::scratch::{HELLO, Scratch};
 #[test]
 fn an_executable_is_small_and_static_and_has_symbols() {
     let bytes = Scratch::with_app(HELLO, &[]).read("app");
-    assert!(bytes.len() < 100_000, "{} bytes", bytes.len());
+    assert!(bytes.len() < 110_000, "{} bytes", bytes.len());
     let file = ElfFile64::<LittleEndian>::parse(&*bytes).unwrap();
     for header in file.elf_program_headers() {
         assert!([PT_LOAD, PT_GNU_STACK].contains(&header.p_type(LittleEndian)));

@@ -5,11 +5,11 @@
 //! loop has other entries besides its header. The loop around it takes it in by its header alone, and so may
 //! have other entries too. Near linear.
 
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, Pred};
-use crate::ir::Block;
+use crate::ir::{Block, Function, Value};
 use crate::support::UnionFind;
 
 /// A loop. Each comes after the loops that it contains.
@@ -119,6 +119,20 @@ impl Loops {
         self.around(source).take_while(move |&id| !self.contains(id, target))
     }
 
+    /// The values that are used in a block with another innermost loop than their own.
+    pub fn values_used_outside(&self, function: &Function) -> EntitySet<Value> {
+        let homes = function.homes();
+        let mut used = EntitySet::new();
+        for block in function.blocks.keys() {
+            for value in function.uses_in(block) {
+                if self.innermost(homes[value]) != self.innermost(block) {
+                    used.insert(value);
+                }
+            }
+        }
+        used
+    }
+
     /// The shape of every loop, inner ones first.
     pub fn shapes(&self, cfg: &Cfg) -> Vec<LoopShape> {
         let empty_shape = |(id, data): (Loop, &LoopData)| LoopShape::empty(id, data.header);
@@ -219,6 +233,18 @@ impl LoopShape {
 
     pub fn only_exit(&self) -> Option<Pred> {
         only(&self.exits)
+    }
+
+    /// The edges from the header round to the header, if there is only one such path and no block on it has
+    /// parameters.
+    pub fn only_path(&self, function: &Function, cfg: &Cfg) -> Option<SmallVec<[Pred; 4]>> {
+        let mut path = SmallVec::new();
+        for &block in &self.blocks[1..] {
+            let (&[edge], []) = (cfg.preds(block), function.params(block)) else { return None };
+            path.push(edge);
+        }
+        path.push(self.only_latch()?);
+        Some(path)
     }
 }
 

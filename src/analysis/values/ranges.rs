@@ -9,6 +9,7 @@ use cranelift_entity::PrimaryMap;
 
 use crate::analysis::{Cfg, Induction, LazyDominators, Loops, Range};
 use crate::ir::{Function, Type, Value};
+use crate::support::truncate;
 
 /// `ranges[value]` includes whatever the value can be.
 pub struct Ranges(PrimaryMap<Value, Range>);
@@ -55,6 +56,11 @@ impl Ranges {
                 None => Range::full(function.result_type(value).unwrap_or(Type::I64)),
             });
         }
+    }
+
+    /// Forgets the values that `function` has lost by rolling back.
+    pub fn drop_removed_values(&mut self, function: &Function) {
+        truncate(&mut self.0, function.value_count());
     }
 
     /// Finds the range of `inst` from those of its operands.

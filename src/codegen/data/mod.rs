@@ -68,6 +68,15 @@ fn can_be_fixed(id: MemoryId, memory: &ir::Memory) -> bool {
         && memory.limits.min <= FIXED_MAX_PAGES
 }
 
+/// States in `module` the limit that its memory has at the fixed address, so that the passes can rely on it.
+pub fn limit_fixed_memory(module: &mut Module) {
+    for (id, memory) in module.memories.iter_mut() {
+        if can_be_fixed(id, memory) {
+            memory.limits.max = Some(memory.max_pages().min(FIXED_MAX_PAGES));
+        }
+    }
+}
+
 impl Builder<'_> {
     fn add_memories(&mut self, addressing: Addressing) {
         for (id, memory) in self.module.memories.iter() {

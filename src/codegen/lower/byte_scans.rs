@@ -54,23 +54,12 @@ pub fn widen(function: &mut Function) {
     function.compact(Substitution::default());
 }
 
-/// The edges of a small loop from its header round to its header, if there is only one such path.
-fn only_path(function: &Function, cfg: &Cfg, shape: &LoopShape) -> Option<SmallVec<[Pred; MAX_BLOCKS]>> {
-    if shape.blocks.len() > MAX_BLOCKS {
-        return None;
-    }
-    let mut path = SmallVec::new();
-    for &block in &shape.blocks[1..] {
-        let (&[edge], []) = (cfg.preds(block), function.params(block)) else { return None };
-        path.push(edge);
-    }
-    path.push(shape.only_latch()?);
-    Some(path)
-}
-
 impl Scan {
     fn find(function: &Function, cfg: &Cfg, shape: &LoopShape) -> Option<Scan> {
-        let path = only_path(function, cfg, shape)?;
+        if shape.blocks.len() > MAX_BLOCKS {
+            return None;
+        }
+        let path = shape.only_path(function, cfg)?;
         let induction = Induction::new(function, shape)?;
         let mut scan = Scan {
             header: shape.header,

@@ -41,7 +41,7 @@ pub fn class_of(ty: Type) -> Class {
         Type::I32 | Type::I64 | Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::Narrow(_) => {
             Class::Gpr
         }
-        Type::F32 | Type::F64 | Type::V128 => Class::Xmm,
+        Type::F32 | Type::F64 | Type::V128 | Type::V256 => Class::Xmm,
     }
 }
 
@@ -69,6 +69,17 @@ impl Convention {
         let popped = stack_bytes;
         let results = places(&signature.results, &GPR_RESULTS, &mut stack_bytes).collect();
         Convention { params, results, popped, stack_bytes }
+    }
+
+    /// The registers that hold arguments or results.
+    pub fn registers(&self) -> RegSet {
+        let mut registers = RegSet::EMPTY;
+        for place in self.params.iter().chain(&self.results) {
+            if let Place::Reg(reg) = *place {
+                registers |= reg;
+            }
+        }
+        registers
     }
 
     /// The register of a helper's argument.

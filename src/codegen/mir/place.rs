@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use cranelift_entity::entity_impl;
 
-use crate::codegen::machine::asm::{Class, Reg, RegSet};
+use crate::codegen::machine::asm::{Class, Reg, RegSet, Width};
 
 /// A virtual register: a value that the allocator must find places for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,13 +13,19 @@ entity_impl!(VReg, "%");
 
 #[derive(Clone, Copy, Debug)]
 pub struct VRegData {
-    pub class: Class,
+    pub width: Width,
     /// The index in `Mir::constants` of its value, if it is a constant. Such a register has no definition,
     /// and appears only as a fixed use or on an edge.
     pub constant: Option<u32>,
 }
 
-/// Room in the frame for one register of some class.
+impl VRegData {
+    pub fn class(self) -> Class {
+        self.width.class()
+    }
+}
+
+/// Room in the frame for one register of some width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SpillSlot {
     /// In bytes from the start of the spill area.

@@ -8,7 +8,7 @@ use super::live_ranges::LiveRanges;
 use super::points::{Point, Points, Span, Spans, total_len};
 use super::use_points::{self, UsePoint};
 use crate::analysis::live_ranges::overlaps;
-use crate::codegen::machine::asm::Class;
+use crate::codegen::machine::asm::{Class, Width};
 use crate::codegen::mir::VReg;
 use crate::support::Grouped;
 
@@ -20,6 +20,7 @@ pub struct Bundles {
     pub spans: PrimaryMap<BundleId, Spans>,
     /// Whether some bundles' spans cover more than where they are live.
     pub are_approximate: bool,
+    pub widths: PrimaryMap<BundleId, Width>,
     membership: Membership,
     use_points: Grouped<BundleId, UsePoint>,
 }
@@ -29,7 +30,13 @@ impl Bundles {
         let LiveRanges { spans, are_approximate } = LiveRanges::new(points, class);
         let (spans, membership) = coalesce(points, spans);
         let use_points = use_points::find(points, &membership, spans.len());
-        Bundles { class, spans, are_approximate, membership, use_points }
+        let mut widths: PrimaryMap<BundleId, Width> = spans.keys().map(|_| class.width()).collect();
+        for (vreg, data) in points.mir.vregs.iter() {
+            if let Some(bundle) = membership[vreg] {
+                widths[bundle] = widths[bundle].max(data.width);
+            }
+        }
+        Bundles { class, spans, are_approximate, widths, membership, use_points }
     }
 
     /// None for a constant and for a value of the other class.

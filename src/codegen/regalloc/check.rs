@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::allocation::Allocation;
 use super::moves::Move;
 use crate::analysis::{Cfg, EdgeId};
-use crate::codegen::machine::asm::{Class, RegSet};
+use crate::codegen::machine::asm::{RegSet, Width};
 use crate::codegen::machine::convention::{ALLOCATABLE, COPY_SCRATCH, CYCLE_SCRATCH, WORD};
 use crate::codegen::mir::{Kind, Location, Mir, Operand, Role, SpillSlot, VReg};
 use crate::ir::Block;
@@ -112,7 +112,7 @@ impl<'a> Demands<'a> {
     fn may_be_in(&self, operand: &Operand, place: Location) -> bool {
         let in_register = match place {
             Location::Reg(reg) => {
-                ALLOCATABLE.contains(reg) && reg.class() == self.mir.vregs[operand.vreg].class
+                ALLOCATABLE.contains(reg) && reg.class() == self.mir.vregs[operand.vreg].class()
             }
             _ => false,
         };
@@ -161,19 +161,19 @@ impl<'a> Demands<'a> {
                     let (in_a, in_b) = (self.take(a), self.take(b));
                     self.values.extend([(a, in_b), (b, in_a)]);
                 }
-                Move::Copy { class, from, to } => self.pass_copy(class, from, to)?,
+                Move::Copy { width, from, to } => self.pass_copy(width, from, to)?,
             }
         }
         Ok(())
     }
 
-    fn pass_copy(&mut self, class: Class, from: Location, to: Location) -> Result<()> {
+    fn pass_copy(&mut self, width: Width, from: Location, to: Location) -> Result<()> {
         if let Location::Spill(slot) = to {
-            self.check_store(slot, class)?;
+            self.check_store(slot, width)?;
         }
         for value in self.take(to) {
             let data = self.mir.vregs[value];
-            ensure!(data.class == class, "{value} is moved as {class:?}");
+            ensure!(data.class() == width.class() && data.width <= width, "{value} is moved as {width:?}");
             if let Location::Constant(index) = from {
                 let bits = |index: u32| self.mir.constants[index as usize];
                 ensure!(
@@ -189,17 +189,16 @@ impl<'a> Demands<'a> {
 
     /// Checks that a store to `slot` stays in the spill area, and damages no value in another slot. A value
     /// gets into a slot only by such a store, so loads need no check of their own.
-    fn check_store(&self, slot: SpillSlot, class: Class) -> Result<()> {
-        let (start, end) = (slot.offset, slot.offset + class.bytes());
+    fn check_store(&self, slot: SpillSlot, width: Width) -> Result<()> {
+        let (start, end) = (slot.offset, slot.offset + width.bytes());
         let place = Location::Spill(slot);
         ensure!(start.is_multiple_of(WORD), "{place} is not aligned");
         ensure!(end <= self.allocation.spill_bytes, "{place} is outside the spill area");
-        // A slot is one or two words long.
-        for offset in (start.saturating_sub(WORD)..end).step_by(WORD as usize) {
+        for offset in (start.saturating_sub(Width::Ymm.bytes() - WORD)..end).step_by(WORD as usize) {
             let other = Location::Spill(SpillSlot { offset });
             let Some(values) = self.values.get(&other) else { continue };
             for &value in values {
-                let is_apart = offset + self.mir.vregs[value].class.bytes() <= start;
+                let is_apart = offset + self.mir.vregs[value].width.bytes() <= start;
                 ensure!(other == place || is_apart, "{other} should hold {value}, but {place} overlaps it");
             }
         }

@@ -74,7 +74,7 @@ impl Builder<'_> {
 
     fn needs_place(&self, vreg: VReg) -> bool {
         let data = self.points.mir.vregs[vreg];
-        data.class == self.class && data.constant.is_none()
+        data.class() == self.class && data.constant.is_none()
     }
 
     fn add_definition(&mut self, vreg: VReg, span: Span) {

@@ -5,14 +5,14 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::codegen::machine::asm::{Class, Reg};
+use crate::codegen::machine::asm::{Reg, Width};
 use crate::codegen::machine::convention::CYCLE_SCRATCH;
 use crate::codegen::mir::Location;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Move {
-    /// Copies a value of this class. Either place may be `CYCLE_SCRATCH`, whatever the class.
-    Copy { class: Class, from: Location, to: Location },
+    /// Copies a value of this width. Either place may be `CYCLE_SCRATCH`, whatever the value's class.
+    Copy { width: Width, from: Location, to: Location },
     /// Exchanges two general-purpose registers.
     Swap(Reg, Reg),
 }
@@ -28,18 +28,19 @@ impl Move {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Assignment {
+    pub width: Width,
     pub from: Location,
     pub to: Location,
 }
 
 impl Assignment {
-    fn as_copy(self, class: Class) -> Move {
-        Move::Copy { class, from: self.from, to: self.to }
+    fn as_copy(self) -> Move {
+        Move::Copy { width: self.width, from: self.from, to: self.to }
     }
 
-    fn as_swap(self, class: Class) -> Option<Move> {
-        match (class, self.from, self.to) {
-            (Class::Gpr, Location::Reg(from), Location::Reg(to)) => Some(Move::Swap(from, to)),
+    fn as_swap(self) -> Option<Move> {
+        match (self.width, self.from, self.to) {
+            (Width::Word, Location::Reg(from), Location::Reg(to)) => Some(Move::Swap(from, to)),
             _ => None,
         }
     }
@@ -53,7 +54,7 @@ struct Progress {
 }
 
 /// Orders `assignments`, of which no two different ones have the same destination, and leaves it empty.
-pub fn sequence(class: Class, assignments: &mut Vec<Assignment>, mut emit: impl FnMut(Move)) {
+pub fn sequence(assignments: &mut Vec<Assignment>, mut emit: impl FnMut(Move)) {
     assignments.retain(|assignment| assignment.from != assignment.to);
     assignments.sort_unstable_by_key(|assignment| assignment.to);
     assignments.dedup();
@@ -67,7 +68,7 @@ pub fn sequence(class: Class, assignments: &mut Vec<Assignment>, mut emit: impl 
     for start in 0..assignments.len() {
         let mut index = start;
         while !progress[index].is_done && progress[index].readers == 0 {
-            emit(assignments[index].as_copy(class));
+            emit(assignments[index].as_copy());
             progress[index].is_done = true;
             let Some(waiting) = overwriter(assignments, index) else { break };
             progress[waiting].readers -= 1;
@@ -83,7 +84,7 @@ pub fn sequence(class: Class, assignments: &mut Vec<Assignment>, mut emit: impl 
             progress[index].is_done = true;
             index = overwriter(assignments, index).expect("only cycles are left");
         }
-        rotate(class, &cycle, &mut emit);
+        rotate(&cycle, &mut emit);
     }
     assignments.clear();
 }
@@ -94,9 +95,9 @@ fn overwriter(sorted: &[Assignment], index: usize) -> Option<usize> {
 }
 
 /// Makes a cycle of assignments, in which each one overwrites the source of the one before it.
-fn rotate(class: Class, cycle: &[Assignment], emit: &mut impl FnMut(Move)) {
+fn rotate(cycle: &[Assignment], emit: &mut impl FnMut(Move)) {
     let Some((last, others)) = cycle.split_last() else { return };
-    let swaps: Option<SmallVec<[Move; 8]>> = others.iter().map(|other| other.as_swap(class)).collect();
+    let swaps: Option<SmallVec<[Move; 8]>> = others.iter().map(|other| other.as_swap()).collect();
     if let Some(swaps) = swaps {
         for swap in swaps {
             emit(swap);
@@ -104,11 +105,11 @@ fn rotate(class: Class, cycle: &[Assignment], emit: &mut impl FnMut(Move)) {
         return;
     }
     let scratch = Location::Reg(CYCLE_SCRATCH);
-    emit(Move::Copy { class, from: last.from, to: scratch });
+    emit(Move::Copy { width: last.width, from: last.from, to: scratch });
     for other in others {
-        emit(other.as_copy(class));
+        emit(other.as_copy());
     }
-    emit(Move::Copy { class, from: scratch, to: last.to });
+    emit(Move::Copy { width: last.width, from: scratch, to: last.to });
 }
 
 #[cfg(test)]
@@ -126,17 +127,21 @@ mod tests {
         for choice in 0..5usize.pow(5) {
             let mut wanted = vec![];
             for (digit, to) in (0..).zip(places) {
-                wanted.push(Assignment { from: places[choice / 5usize.pow(digit) % 5], to });
+                wanted.push(Assignment {
+                    width: Width::Word,
+                    from: places[choice / 5usize.pow(digit) % 5],
+                    to,
+                });
             }
             let mut contents: HashMap<_, _> = places.iter().map(|&place| (place, place)).collect();
-            sequence(Class::Gpr, &mut wanted.clone(), |step| {
+            sequence(&mut wanted.clone(), |step| {
                 let [from, to] = step.locations();
                 let overwritten = contents.insert(to, contents[&from]);
                 if let Move::Swap(..) = step {
                     contents.insert(from, overwritten.unwrap());
                 }
             });
-            assert!(wanted.iter().all(|Assignment { from, to }| contents[to] == *from), "{wanted:?}");
+            assert!(wanted.iter().all(|Assignment { from, to, .. }| contents[to] == *from), "{wanted:?}");
         }
     }
 }

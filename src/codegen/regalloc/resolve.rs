@@ -15,7 +15,7 @@ use super::points::{InstructionPoint, Point, Points, operand_span};
 use super::slots::Slots;
 use crate::analysis::EdgeId;
 use crate::codegen::flow::Flow;
-use crate::codegen::machine::asm::{Reg, RegSet};
+use crate::codegen::machine::asm::{Reg, RegSet, Width};
 use crate::codegen::mir::{Location, Mir, Role, SpillSlot, VReg};
 use crate::ir::Block;
 
@@ -174,9 +174,9 @@ impl<'a> Resolver<'a> {
             && self.bundles.is_live(bundle, point)
     }
 
-    fn copy(&mut self, phase: Phase, from: Location, to: Location) {
+    fn copy(&mut self, phase: Phase, width: Width, from: Location, to: Location) {
         if from != to {
-            let assignment = Assignment { from, to };
+            let assignment = Assignment { width, from, to };
             self.copies.push(PendingCopy { site: self.site, phase, assignment, only_if: None });
         }
     }
@@ -189,7 +189,7 @@ impl<'a> Resolver<'a> {
             StorePolicy::AtDefinitions => state.cost_at_definitions += self.frequency,
             StorePolicy::OnLeavingRegisters => state.cost_on_leaving_registers += self.frequency,
         }
-        let assignment = Assignment { from, to: Location::Spill(slot) };
+        let assignment = Assignment { width: self.bundles.widths[bundle], from, to: Location::Spill(slot) };
         self.copies.push(PendingCopy { site: self.site, phase, assignment, only_if: Some((bundle, policy)) });
     }
 
@@ -203,7 +203,7 @@ impl<'a> Resolver<'a> {
     /// Gives `bundle` a new value at `point`, by a move.
     fn define(&mut self, from: Location, bundle: BundleId, point: Point) {
         let to = self.bundle_place(bundle, point);
-        self.copy(Phase::Shuffle, from, to);
+        self.copy(Phase::Shuffle, self.bundles.widths[bundle], from, to);
         if let Location::Reg(_) = to {
             self.store(Phase::Shuffle, from, bundle, StorePolicy::AtDefinitions);
         }
@@ -219,9 +219,10 @@ impl<'a> Resolver<'a> {
         let mir = self.points.mir;
         for operand in mir.operands(inst) {
             if let Role::FixedUse(to) = operand.role
-                && mir.vregs[operand.vreg].class == self.bundles.class
+                && mir.vregs[operand.vreg].class() == self.bundles.class
             {
-                self.copy(Phase::FixedUses, self.place(operand.vreg, Point::reading(inst)), to);
+                let from = self.place(operand.vreg, Point::reading(inst));
+                self.copy(Phase::FixedUses, mir.vregs[operand.vreg].width, from, to);
             }
         }
     }
@@ -262,7 +263,7 @@ impl<'a> Resolver<'a> {
                 continue;
             }
             let from = self.bundle_place(bundle, previous);
-            self.copy(Phase::Shuffle, from, Location::Reg(reg));
+            self.copy(Phase::Shuffle, self.bundles.widths[bundle], from, Location::Reg(reg));
             if from.is_spill_slot() {
                 self.states[bundle].loaded_in = Some(self.block);
             }
@@ -310,7 +311,12 @@ impl<'a> Resolver<'a> {
         let occupancy = self.occupancy;
         for (reg, bundle) in occupancy.holders(occupancy.all, after) {
             if !self.is_defined(bundle, now) && !occupancy.holds(bundle, reg, before) {
-                self.copy(Phase::Shuffle, self.bundle_place(bundle, before), Location::Reg(reg));
+                self.copy(
+                    Phase::Shuffle,
+                    self.bundles.widths[bundle],
+                    self.bundle_place(bundle, before),
+                    Location::Reg(reg),
+                );
             }
         }
         for (reg, bundle) in occupancy.holders(occupancy.all, before) {
@@ -329,7 +335,7 @@ impl<'a> Resolver<'a> {
             for (operand, location) in
                 mir.operands(inst).iter().zip(&mut locations[mir.operand_indices(inst)])
             {
-                if mir.vregs[operand.vreg].class != self.bundles.class {
+                if mir.vregs[operand.vreg].class() != self.bundles.class {
                     continue;
                 }
                 *location = match operand.role {
@@ -358,7 +364,7 @@ impl<'a> Resolver<'a> {
             };
             simultaneous
                 .extend(copies.iter().filter(|copy| self.is_needed(copy)).map(|copy| copy.assignment));
-            moves::sequence(self.bundles.class, &mut simultaneous, |step| output.push((site, step)));
+            moves::sequence(&mut simultaneous, |step| output.push((site, step)));
         }
     }
 }

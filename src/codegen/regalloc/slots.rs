@@ -1,7 +1,8 @@
-//! Spill slots. A bundle has its slot from its first point to its last, and then another may take it over.
+//! Spill slots. A bundle has its slot from its first point to its last, and then another of the same
+//! width may take it over.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
@@ -9,6 +10,7 @@ use super::bundles::Bundles;
 use super::coalesce::BundleId;
 use super::occupancy::Occupancy;
 use super::points::{Point, hull, total_len};
+use crate::codegen::machine::asm::Width;
 use crate::codegen::mir::SpillSlot;
 
 pub struct Slots {
@@ -27,9 +29,10 @@ impl Slots {
         spilled.sort_unstable_by_key(|&bundle| (bundles.spans[bundle][0].start, bundle));
 
         let mut slots = SecondaryMap::new();
-        let mut taken_until: BinaryHeap<Reverse<(Point, SpillSlot)>> = BinaryHeap::new();
+        let mut taken: BTreeMap<Width, BinaryHeap<Reverse<(Point, SpillSlot)>>> = BTreeMap::new();
         for bundle in spilled {
-            let lifetime = hull(&bundles.spans[bundle]);
+            let (lifetime, width) = (hull(&bundles.spans[bundle]), bundles.widths[bundle]);
+            let taken_until = taken.entry(width).or_default();
             let slot = match taken_until.peek() {
                 Some(&Reverse((end, slot))) if end <= lifetime.start => {
                     taken_until.pop();
@@ -37,7 +40,7 @@ impl Slots {
                 }
                 _ => {
                     let slot = SpillSlot { offset: *spill_bytes };
-                    *spill_bytes += bundles.class.bytes();
+                    *spill_bytes += width.bytes();
                     slot
                 }
             };

@@ -163,7 +163,7 @@ fn a_wrong_register_is_caught_exactly_when_it_does_harm() {
                 continue;
             }
             let right = function.allocation.locations[index];
-            let class = function.mir.vregs[operand.vreg].class;
+            let class = function.mir.vregs[operand.vreg].class();
             for wrong in ALLOCATABLE.in_class(class).iter().map(Location::Reg).filter(|&reg| reg != right) {
                 function.allocation.locations[index] = wrong;
                 planted += 1;
@@ -181,8 +181,8 @@ fn a_lost_move_is_caught_exactly_when_it_does_harm() {
         let mut function = crowded_loop(ty, 20);
         let mut lost_reloads = 0;
         for (site, index, step) in moves(&function) {
-            let Move::Copy { class, from, to } = step else { continue };
-            function.allocation.moves[site][index] = Move::Copy { class, from: to, to };
+            let Move::Copy { width, from, to } = step else { continue };
+            function.allocation.moves[site][index] = Move::Copy { width, from: to, to };
             if is_caught(&function, &format!("{step:?} of {ty} is lost")) && from.is_spill_slot() {
                 lost_reloads += 1;
             }
@@ -199,9 +199,9 @@ fn with_slots_at(mut function: Allocated, new_offset: impl Fn(u32) -> u32) -> Al
         _ => location,
     };
     for (site, index, step) in moves(&function) {
-        if let Move::Copy { class, from, to } = step {
+        if let Move::Copy { width, from, to } = step {
             function.allocation.moves[site][index] =
-                Move::Copy { class, from: relocated(from), to: relocated(to) };
+                Move::Copy { width, from: relocated(from), to: relocated(to) };
         }
     }
     for location in &mut function.allocation.locations {

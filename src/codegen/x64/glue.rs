@@ -21,6 +21,12 @@ fn assembled(write: impl FnOnce(&mut Assembler)) -> Code {
     asm.finish()
 }
 
+/// The host's SSE code runs slowly on some processors while the upper halves of the registers are in use.
+/// Our own code is all AVX, and does not mind.
+fn leave_avx(asm: &mut Assembler) {
+    asm.bare(VZEROUPPER, 0);
+}
+
 /// Calls the System V function at `CALL_TARGET`, on a stack that is aligned and has room.
 pub fn call_host() -> Code {
     assembled(|asm| {
@@ -30,6 +36,7 @@ pub fn call_host() -> Code {
         asm.op(MOV.wide(), Reg::RBP, Reg::RSP);
         asm.set_depth(FrameStep::FRAME_POINTER);
         asm.op_imm(Alu::And.imm().wide(), Reg::RSP, -HOST_ALIGNMENT);
+        leave_avx(asm);
         asm.op_rm(CALL_INDIRECT, CALL_TARGET);
         asm.op(MOV.wide(), Reg::RSP, Reg::RBP);
         asm.op_rm(POP, Reg::RBP);
@@ -117,6 +124,7 @@ pub fn entry(signature: &Signature) -> Code {
         to_slots(asm, &signature.results, &convention.results, outgoing, values);
         frame::release(asm, convention.stack_bytes, WORD);
         asm.op_rm(POP, values);
+        leave_avx(asm);
         asm.set_epilogue_depth(0);
         asm.ret(0);
     })

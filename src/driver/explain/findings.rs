@@ -100,6 +100,27 @@ impl Finding {
                 Topic::within("Off the stack", "slot"),
                 Count(*slots, |slots| format!("took {slots} out of its private frame")),
             ),
+            Remark::Vectorized { offset, elements } => (
+                "vectorized",
+                Topic::within("Vectorized", "loop"),
+                Event(
+                    format!("vectorized the loop at {offset:#x}, with {elements} elements at a time"),
+                    json!({"offset": offset, "elements": elements}),
+                ),
+            ),
+            Remark::NotVectorized { offset, obstacle } => (
+                "not_vectorized",
+                Topic::within("Left scalar", "loop"),
+                Event(
+                    format!("did not vectorize the loop at {offset:#x}, because {obstacle}"),
+                    json!({"offset": offset, "obstacle": obstacle}),
+                ),
+            ),
+            Remark::Packed { groups } => (
+                "packed_stores",
+                Topic::within("Packed", "store group"),
+                Count(*groups, |groups| format!("packed {groups} into vectors")),
+            ),
         };
         Finding { kind, topic, content }
     }

@@ -61,7 +61,7 @@ pub fn try_each(input: &Program, settings: &Settings) -> Result<Vec<Trial>> {
     for promise in candidates(input) {
         let mut program = input.clone();
         promise.make(&mut program);
-        passes::run(&mut program, &quiet)?;
+        passes::run(&mut program, passes::Output::MachineCode, &quiet)?;
         trials.push(Trial { promise, size: Size::of_reachable(&program) });
     }
     Ok(trials)

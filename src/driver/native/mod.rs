@@ -89,6 +89,7 @@ fn close(module: &[u8], options: &Options, settings: &Settings) -> Result<(Progr
     if let Some(bytes) = options.max_memory {
         limit_memories(&mut program.module, bytes)?;
     }
+    codegen::limit_fixed_memory(&mut program.module);
     program.world = World::Closed { entries: interface.entries.clone() };
     Ok((program, interface))
 }

@@ -71,7 +71,8 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
     }
 
     // Taking a dispatch loop apart is faster, but each loop that gains entries costs a label variable.
-    passes::run(&mut program, &Settings { structured: settings.for_size, ..settings.clone() })?;
+    let for_passes = Settings { structured: settings.for_size, ..settings.clone() };
+    passes::run(&mut program, passes::Output::WebAssembly, &for_passes)?;
 
     let keep_input = |reason: &str| {
         check_enabled(used, &options.disabled)?;

@@ -170,6 +170,7 @@ fn value_type(ty: Type) -> ValueType {
         Type::F32 => ValueType::F32,
         Type::F64 => ValueType::F64,
         Type::V128 => ValueType::V128,
+        Type::V256 => unreachable!("no module has a value of this type"),
         Type::FuncRef => ValueType::FuncRef,
         Type::ExternRef => ValueType::ExternRef,
         Type::ExnRef => ValueType::ExnRef,

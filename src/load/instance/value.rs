@@ -86,6 +86,7 @@ impl Value {
             Type::F32 => Value::F32(slot as u32),
             Type::F64 => Value::F64(slot as u64),
             Type::V128 => Value::V128(slot),
+            Type::V256 => unreachable!("no module has a value of this type"),
             Type::FuncRef => {
                 let Some(address) = NonZero::new(slot as Ref) else { return Value::FuncRef(None) };
                 // SAFETY: a function reference is the address of a live record.

@@ -4,3 +4,4 @@ pub mod dead_code;
 pub mod jump_threading;
 pub mod simplify;
 pub mod tidy;
+pub mod truncations;

@@ -69,7 +69,7 @@ impl Registers {
     /// Takes a register for a value of type `ty`, and says whether one was left.
     fn take(&mut self, ty: Type) -> bool {
         let left = match ty {
-            Type::F32 | Type::F64 | Type::V128 => &mut self.vector,
+            Type::F32 | Type::F64 | Type::V128 | Type::V256 => &mut self.vector,
             _ => &mut self.integer,
         };
         if *left == 0 {

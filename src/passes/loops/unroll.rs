@@ -6,8 +6,6 @@
 //!
 //! Each loop costs a bounded number of steps, and a budget bounds the growth of a function.
 
-use cranelift_entity::EntitySet;
-
 use crate::analysis::{Cfg, Induction, LazyDominators, LoopShape, Loops, Pred};
 use crate::ir::*;
 use crate::passes::Context;
@@ -61,7 +59,7 @@ fn choose(function: &Function) -> Vec<CountedLoop> {
         return found;
     }
 
-    let used_after = used_outside_their_loop(function, &loops);
+    let used_after = loops.values_used_outside(function);
     let mut growth_left = function.size() + MAX_SIZE;
     let mut work = WorkBudget::new(function);
     let mut chosen = vec![];
@@ -76,19 +74,6 @@ fn choose(function: &Function) -> Vec<CountedLoop> {
         }
     }
     chosen
-}
-
-fn used_outside_their_loop(function: &Function, loops: &Loops) -> EntitySet<Value> {
-    let homes = function.homes();
-    let mut used = EntitySet::new();
-    for block in function.blocks.keys() {
-        for value in function.uses_in(block) {
-            if loops.innermost(homes[value]) != loops.innermost(block) {
-                used.insert(value);
-            }
-        }
-    }
-    used
 }
 
 impl CountedLoop {

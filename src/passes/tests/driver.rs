@@ -15,7 +15,7 @@ fn optimized(text: &str) -> Result<(Vec<u8>, Program)> {
     let settings = Settings { verify: true, ..Settings::default() };
     let binary = decode::text::to_binary("test.wat".as_ref(), text.into())?;
     let mut program = decode::program(&binary, World::Open, &settings)?;
-    crate::passes::run(&mut program, &settings)?;
+    crate::passes::run(&mut program, crate::passes::Output::MachineCode, &settings)?;
     Ok((binary, program))
 }
 

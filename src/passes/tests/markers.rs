@@ -12,7 +12,7 @@ use super::case::{Case, check_all};
 use crate::driver::rewrite;
 use crate::ir::Type;
 use crate::settings::OptLevel;
-use crate::{Linker, Value, ValueType, passes};
+use crate::{Linker, Trap, Value, ValueType, passes};
 
 const MODULES: &str = "tests/markers/*.wat";
 const DEAD_MARKER: &str = "(then (call $missed))";
@@ -25,7 +25,7 @@ fn markers_are_proved_dead() {
     check_all(MODULES, |case| {
         let mut program = case.decode(&case.binaries()?[0])?;
         ensure!(program.to_string().contains("call missed"), "there is no marker");
-        passes::run(&mut program, &case.settings)?;
+        passes::run(&mut program, passes::Output::WebAssembly, &case.settings)?;
         ensure!(!program.to_string().contains("call missed"), "the marker is left:\n{program}");
         Ok(())
     });
@@ -53,7 +53,7 @@ fn live_markers_stay() {
 /// What one call of an export did.
 #[derive(Debug, PartialEq)]
 struct Behavior {
-    outcome: Result<Vec<Value>, String>,
+    outcome: Result<Vec<Value>, Option<Trap>>,
     markers_reached: u32,
 }
 
@@ -111,6 +111,6 @@ fn call(module: &[u8], export: &str, args: &[Value]) -> Result<Behavior> {
         Ok(vec![Value::I32(0)])
     });
     let mut instance = linker.instantiate(module).context("the module does not link")?;
-    let outcome = instance.call(export, args).map_err(|error| error.to_string());
+    let outcome = instance.call(export, args).map_err(|error| error.trap());
     Ok(Behavior { outcome, markers_reached: reached.get() })
 }

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use super::case::{Case, check_all};
 use crate::codegen::Addressing;
 use crate::passes::pipeline::{self, Selection, Step};
-use crate::passes::{Context, run_steps};
+use crate::passes::{Context, Output, run_steps};
 use crate::settings::{OptLevel, Settings};
 use crate::testing::wast::{self, Route};
 
@@ -27,7 +27,12 @@ fn passes_match_their_snapshots() {
         let mut found = String::new();
         for binary in case.binaries()? {
             let mut program = case.decode(&binary)?;
-            run_steps(&mut program, &case.settings, &Context::new(&case.settings, false), &steps)?;
+            run_steps(
+                &mut program,
+                &case.settings,
+                &Context::new(&case.settings, Output::MachineCode, false),
+                &steps,
+            )?;
             write!(found, "{program}")?;
         }
         let found = format!("{}\n", found.trim_end());

@@ -157,6 +157,7 @@ fn to_val(value: Const) -> Val {
         Type::F32 => Val::F32(value.unsigned() as u32),
         Type::F64 => Val::F64(value.unsigned()),
         Type::V128 => Val::V128(value.bits().into()),
+        Type::V256 => unreachable!("no module has a value of this type"),
         Type::FuncRef | Type::Narrow(_) => Val::null_func_ref(),
         Type::ExternRef => Val::null_extern_ref(),
         Type::ExnRef => Val::ExnRef(None),

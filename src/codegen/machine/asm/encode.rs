@@ -1,6 +1,6 @@
 //! The encoder: one instruction to its bytes, in the shortest form of its opcode.
 
-use super::opcodes::{Form, Opcode};
+use super::opcodes::{Form, Length, Opcode};
 use super::reg::Reg;
 use super::symbol::Symbol;
 
@@ -133,7 +133,8 @@ fn vex_prefix(out: &mut Vec<u8>, opcode: Opcode, fields: &Fields, extensions: u8
         0xf2 => 3,
         _ => 0,
     };
-    let tail = (!number(fields.vvvv) & 15) << 3 | implied_prefix;
+    let tail =
+        (!number(fields.vvvv) & 15) << 3 | u8::from(opcode.length == Length::Ymm) << 2 | implied_prefix;
     // The short form has room for R, but not for X, B, W or a choice of map.
     if opcode.map == 1 && !opcode.wide && extensions & 0b011 == 0 {
         out.extend([VEX_2_BYTES, (!extensions >> 2) << 7 | tail]);
@@ -200,7 +201,8 @@ mod tests {
     #[test]
     fn every_opcode_has_its_mnemonic() {
         for &(opcode, mnemonic) in opcodes::ALL {
-            let rm = if opcode == opcodes::LEA { Mem::at(Reg::RCX, 0).into() } else { Reg::RCX.into() };
+            let needs_memory = opcode == opcodes::LEA || opcode == opcodes::VBROADCASTI128;
+            let rm = if needs_memory { Mem::at(Reg::RCX, 0).into() } else { Reg::RCX.into() };
             assert_eq!(decoded(opcode, Fields { rm: Some(rm), ..Fields::default() }).mnemonic(), mnemonic);
         }
     }

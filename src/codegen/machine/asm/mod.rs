@@ -9,5 +9,5 @@ mod symbol;
 pub use assembler::{Assembler, Code, Label};
 pub use encode::{Fields, Mem, POINTER_SHIFT, Rm, encode};
 pub use opcodes::{Cc, FlagEffect, Opcode, Size};
-pub use reg::{Class, PerReg, Reg, RegSet};
+pub use reg::{Class, PerReg, Reg, RegSet, Width};
 pub use symbol::{DataOffset, RoutineId, Symbol};

@@ -121,6 +121,15 @@ pub(super) enum Form {
     Bare,
 }
 
+/// The vector length of a VEX opcode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Length {
+    /// It has only one form, since it moves a scalar or works on general registers.
+    Fixed,
+    Xmm,
+    Ymm,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Opcode {
     pub(super) vex: bool,
@@ -130,6 +139,7 @@ pub struct Opcode {
     pub(super) map: u8,
     pub(super) byte: u8,
     pub(super) wide: bool,
+    pub(super) length: Length,
     pub(super) form: Form,
     /// What fills the `reg` field when no register does.
     pub(super) digit: u8,
@@ -158,6 +168,7 @@ const fn legacy(prefix: u8, bytes: u32) -> Opcode {
         map,
         byte: bytes as u8,
         wide: false,
+        length: Length::Fixed,
         form: Form::ModRm,
         digit: 0,
         imm_bytes: (map == 3) as u8,
@@ -169,6 +180,11 @@ const fn legacy(prefix: u8, bytes: u32) -> Opcode {
 }
 
 const fn vex(prefix: u8, bytes: u32) -> Opcode {
+    Opcode { length: Length::Xmm, ..scalar_vex(prefix, bytes) }
+}
+
+/// A VEX opcode that has no 256-bit form.
+const fn scalar_vex(prefix: u8, bytes: u32) -> Opcode {
     Opcode { vex: true, flag_effect: FlagEffect::Keeps, ..legacy(prefix, bytes) }
 }
 
@@ -208,6 +224,14 @@ impl Opcode {
 
     pub const fn wide(self) -> Opcode {
         Opcode { wide: true, ..self }
+    }
+
+    /// The 256-bit form, if there is one.
+    pub const fn ymm(self) -> Opcode {
+        match self.length {
+            Length::Fixed => self,
+            Length::Xmm | Length::Ymm => Opcode { length: Length::Ymm, ..self },
+        }
     }
 
     pub fn sized(self, size: Size) -> Opcode {
@@ -326,13 +350,13 @@ opcodes! {
     POPCNT Popcnt = legacy(0xf3, 0x0fb8);
     TZCNT Tzcnt = legacy(0xf3, 0x0fbc);
     LZCNT Lzcnt = legacy(0xf3, 0x0fbd);
-    ANDN Andn = vex(0, 0x0f38f2).flags(FlagEffect::Changes);
-    BLSR Blsr = vex(0, 0x0f38f3).digit(1).flags(FlagEffect::Changes);
-    BZHI Bzhi = vex(0, 0x0f38f5).flags(FlagEffect::Changes);
-    SHLX Shlx = vex(0x66, 0x0f38f7);
-    SARX Sarx = vex(0xf3, 0x0f38f7);
-    SHRX Shrx = vex(0xf2, 0x0f38f7);
-    RORX Rorx = vex(0xf2, 0x0f3af0);
+    ANDN Andn = scalar_vex(0, 0x0f38f2).flags(FlagEffect::Changes);
+    BLSR Blsr = scalar_vex(0, 0x0f38f3).digit(1).flags(FlagEffect::Changes);
+    BZHI Bzhi = scalar_vex(0, 0x0f38f5).flags(FlagEffect::Changes);
+    SHLX Shlx = scalar_vex(0x66, 0x0f38f7);
+    SARX Sarx = scalar_vex(0xf3, 0x0f38f7);
+    SHRX Shrx = scalar_vex(0xf2, 0x0f38f7);
+    RORX Rorx = scalar_vex(0xf2, 0x0f3af0);
 
     CALL_INDIRECT Call = legacy(0, 0xff).digit(2);
     JMP_INDIRECT Jmp = legacy(0, 0xff).digit(4);
@@ -347,10 +371,10 @@ opcodes! {
     VMOVUPS Vmovups = vex(0, 0x0f10);
     VMOVUPS_STORE Vmovups = vex(0, 0x0f11);
     VMOVAPS Vmovaps = vex(0, 0x0f28);
-    VMOVD_TO_XMM Vmovd = vex(0x66, 0x0f6e);
-    VMOVD_FROM_XMM Vmovd = vex(0x66, 0x0f7e);
-    VMOVLHPS Vmovlhps = vex(0, 0x0f16);
-    VUCOMIS Vucomiss = vex(0, 0x0f2e).comparing();
+    VMOVD_TO_XMM Vmovd = scalar_vex(0x66, 0x0f6e);
+    VMOVD_FROM_XMM Vmovd = scalar_vex(0x66, 0x0f7e);
+    VMOVLHPS Vmovlhps = scalar_vex(0, 0x0f16);
+    VUCOMIS Vucomiss = scalar_vex(0, 0x0f2e).comparing();
     VMOVMSKPS Vmovmskps = vex(0, 0x0f50);
     VSQRTPS Vsqrtps = vex(0, 0x0f51);
     VANDPS Vandps = vex(0, 0x0f54);
@@ -369,14 +393,14 @@ opcodes! {
     VROUNDPS Vroundps = vex(0x66, 0x0f3a08);
     VROUNDPD Vroundpd = vex(0x66, 0x0f3a09);
     VBLENDPS Vblendps = vex(0x66, 0x0f3a0c);
-    VINSERTPS Vinsertps = vex(0x66, 0x0f3a21);
+    VINSERTPS Vinsertps = scalar_vex(0x66, 0x0f3a21);
     VBLENDVPS Vblendvps = vex(0x66, 0x0f3a4a);
     VBLENDVPD Vblendvpd = vex(0x66, 0x0f3a4b);
     VPBLENDVB Vpblendvb = vex(0x66, 0x0f3a4c);
     VFMADD231PS Vfmadd231ps = vex(0x66, 0x0f38b8);
     VFNMADD231PS Vfnmadd231ps = vex(0x66, 0x0f38bc);
-    VCVTSI2SS Vcvtsi2ss = vex(0xf3, 0x0f2a);
-    VCVTTSS2SI Vcvttss2si = vex(0xf3, 0x0f2c);
+    VCVTSI2SS Vcvtsi2ss = scalar_vex(0xf3, 0x0f2a);
+    VCVTTSS2SI Vcvttss2si = scalar_vex(0xf3, 0x0f2c);
     VCVTDQ2PS Vcvtdq2ps = vex(0, 0x0f5b);
     VCVTTPS2DQ Vcvttps2dq = vex(0xf3, 0x0f5b);
     VCVTDQ2PD Vcvtdq2pd = vex(0xf3, 0x0fe6);
@@ -472,6 +496,16 @@ opcodes! {
     VPMOVZXBW Vpmovzxbw = vex(0x66, 0x0f3830);
     VPMOVZXWD Vpmovzxwd = vex(0x66, 0x0f3833);
     VPMOVZXDQ Vpmovzxdq = vex(0x66, 0x0f3835);
+    VPMOVSXBD Vpmovsxbd = vex(0x66, 0x0f3821);
+    VPMOVSXBQ Vpmovsxbq = vex(0x66, 0x0f3822);
+    VPMOVSXWQ Vpmovsxwq = vex(0x66, 0x0f3824);
+    VPMOVZXBD Vpmovzxbd = vex(0x66, 0x0f3831);
+    VPMOVZXBQ Vpmovzxbq = vex(0x66, 0x0f3832);
+    VPMOVZXWQ Vpmovzxwq = vex(0x66, 0x0f3834);
+    VBROADCASTI128 Vbroadcasti128 = vex(0x66, 0x0f385a).ymm();
+    VINSERTI128 Vinserti128 = vex(0x66, 0x0f3a38).ymm();
+    VEXTRACTI128 Vextracti128 = vex(0x66, 0x0f3a39).ymm();
+    VZEROUPPER Vzeroupper = scalar_vex(0, 0x0f77).form(Form::Bare);
     VPBROADCASTB Vpbroadcastb = vex(0x66, 0x0f3878);
     VPBROADCASTW Vpbroadcastw = vex(0x66, 0x0f3879);
     VPBROADCASTD Vpbroadcastd = vex(0x66, 0x0f3858);
@@ -480,10 +514,10 @@ opcodes! {
     VPSHUFD Vpshufd = vex(0x66, 0x0f70).imm(1);
     VPBLENDW Vpblendw = vex(0x66, 0x0f3a0e);
     VPALIGNR Vpalignr = vex(0x66, 0x0f3a0f);
-    VPEXTRB Vpextrb = vex(0x66, 0x0f3a14);
-    VPEXTRW Vpextrw = vex(0x66, 0x0f3a15);
-    VPEXTRD Vpextrd = vex(0x66, 0x0f3a16);
-    VPINSRB Vpinsrb = vex(0x66, 0x0f3a20);
-    VPINSRW Vpinsrw = vex(0x66, 0x0fc4).imm(1);
-    VPINSRD Vpinsrd = vex(0x66, 0x0f3a22);
+    VPEXTRB Vpextrb = scalar_vex(0x66, 0x0f3a14);
+    VPEXTRW Vpextrw = scalar_vex(0x66, 0x0f3a15);
+    VPEXTRD Vpextrd = scalar_vex(0x66, 0x0f3a16);
+    VPINSRB Vpinsrb = scalar_vex(0x66, 0x0f3a20);
+    VPINSRW Vpinsrw = scalar_vex(0x66, 0x0fc4).imm(1);
+    VPINSRD Vpinsrd = scalar_vex(0x66, 0x0f3a22);
 }

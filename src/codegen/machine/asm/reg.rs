@@ -12,11 +12,42 @@ pub enum Class {
 }
 
 impl Class {
-    /// The room that a register takes on the stack. It is always stored whole.
+    /// The width of every value of the class but a `v256`.
+    pub const fn width(self) -> Width {
+        match self {
+            Class::Gpr => Width::Word,
+            Class::Xmm => Width::Xmm,
+        }
+    }
+
+    /// The room that an argument or a result takes on the stack.
+    pub const fn bytes(self) -> u32 {
+        self.width().bytes()
+    }
+}
+
+/// How much of a register a value may fill, and so how much a move must copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Width {
+    Word,
+    Xmm,
+    /// An XMM register with its upper half.
+    Ymm,
+}
+
+impl Width {
+    pub fn class(self) -> Class {
+        match self {
+            Width::Word => Class::Gpr,
+            Width::Xmm | Width::Ymm => Class::Xmm,
+        }
+    }
+
     pub const fn bytes(self) -> u32 {
         match self {
-            Class::Gpr => 8,
-            Class::Xmm => 16,
+            Width::Word => 8,
+            Width::Xmm => 16,
+            Width::Ymm => 32,
         }
     }
 }

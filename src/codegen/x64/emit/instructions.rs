@@ -4,7 +4,7 @@ use super::block_order::PieceId;
 use super::peephole::{self, ZeroFlag};
 use super::{Emitter, moves};
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Class, Fields, Mem, POINTER_SHIFT, Reg, Rm, Symbol};
+use crate::codegen::machine::asm::{Class, Fields, Mem, POINTER_SHIFT, Reg, Rm, Symbol, Width};
 use crate::codegen::mir::{Field, Inst, Kind, Location, Role};
 use crate::codegen::regalloc::Move;
 
@@ -50,7 +50,7 @@ impl Emitter<'_> {
             }
             Kind::Constant(index) => {
                 let to = placed.result.expect("a constant is loaded into a register");
-                self.load_constant(to.class(), index, to.into());
+                self.load_constant(to.class().width(), index, to.into());
             }
             Kind::Divide { size, signed: true } => {
                 self.asm.bare(CDQ.sized(size), 0);
@@ -153,25 +153,25 @@ impl Emitter<'_> {
             self.zero_flag = None;
             match step {
                 Move::Swap(a, b) => self.asm.op(XCHG.wide(), a, b),
-                Move::Copy { class, from: Location::Constant(index), to } => {
-                    self.load_constant(class, index, self.place(to));
+                Move::Copy { width, from: Location::Constant(index), to } => {
+                    self.load_constant(width, index, self.place(to));
                 }
-                Move::Copy { class, from, to } => {
-                    let (bits, from, to) = (self.bits(class), self.place(from), self.place(to));
+                Move::Copy { width, from, to } => {
+                    let (bits, from, to) = (self.bits(width), self.place(from), self.place(to));
                     moves::copy(&mut self.asm, bits, from, to);
                 }
             }
         }
     }
 
-    fn load_constant(&mut self, class: Class, index: u32, to: Rm) {
-        let bits = self.bits(class);
+    fn load_constant(&mut self, width: Width, index: u32, to: Rm) {
+        let bits = self.bits(width);
         moves::constant(&mut self.asm, bits, self.mir.constants[index as usize], to);
     }
 
-    /// How much of a register of this class matters.
-    fn bits(&self, class: Class) -> u32 {
-        if class == Class::Xmm && self.mir.has_vectors { 128 } else { 64 }
+    /// How many bits of a value of this width matter.
+    fn bits(&self, width: Width) -> u32 {
+        if width == Width::Xmm && !self.mir.has_vectors { 64 } else { width.bytes() * 8 }
     }
 
     fn place(&self, location: Location) -> Rm {

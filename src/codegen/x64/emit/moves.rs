@@ -4,20 +4,21 @@ use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Assembler, Class, Fields, Mem, Reg, Rm};
 use crate::codegen::machine::convention::COPY_SCRATCH;
 
-/// Copies 64 bits or, between XMM registers and memory, 128.
+/// Copies 64 bits or, between XMM registers and memory, 128 or 256.
 pub fn copy(asm: &mut Assembler, bits: u32, from: Rm, to: Rm) {
     let is_xmm = |reg: Reg| reg.class() == Class::Xmm;
+    let whole = |opcode: Opcode| if bits == 256 { opcode.ymm() } else { opcode };
     match (from, to) {
         (Rm::Mem(_), Rm::Mem(_)) => {
             copy(asm, bits, from, COPY_SCRATCH.into());
             copy(asm, bits, COPY_SCRATCH.into(), to);
         }
-        (Rm::Reg(from), Rm::Reg(to)) if is_xmm(from) && is_xmm(to) => asm.op(VMOVAPS, to, from),
+        (Rm::Reg(from), Rm::Reg(to)) if is_xmm(from) && is_xmm(to) => asm.op(whole(VMOVAPS), to, from),
         (Rm::Reg(from), _) if is_xmm(from) => {
-            asm.op(if bits == 128 { VMOVUPS_STORE } else { VMOVD_FROM_XMM.wide() }, from, to)
+            asm.op(if bits > 64 { whole(VMOVUPS_STORE) } else { VMOVD_FROM_XMM.wide() }, from, to)
         }
         (_, Rm::Reg(to)) if is_xmm(to) => {
-            asm.op(if bits == 128 { VMOVUPS } else { VMOVD_TO_XMM.wide() }, to, from)
+            asm.op(if bits > 64 { whole(VMOVUPS) } else { VMOVD_TO_XMM.wide() }, to, from)
         }
         (_, Rm::Reg(to)) => asm.op(MOV.wide(), to, from),
         (Rm::Reg(from), _) => asm.op(MOV_STORE.wide(), from, to),

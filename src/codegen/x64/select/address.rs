@@ -197,7 +197,7 @@ impl Selector<'_> {
 
     pub(super) fn load_from(&mut self, place: Mem<VReg>, ty: Type, bits: u32, signed: bool) -> VReg {
         if class_of(ty) == Class::Xmm {
-            return op(if bits == 128 { VMOVUPS } else { VMOVUPS.float(bits, false) }).rm(place).xmm(self);
+            return op(if bits >= 128 { VMOVUPS } else { VMOVUPS.float(bits, false) }).rm(place).xmm(self);
         }
         op(extension(Size::of_bits(bits), size_of_type(ty), signed)).rm(place).gpr(self)
     }
@@ -227,9 +227,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn store_to(&mut self, place: Mem<VReg>, value: VReg, bits: u32) {
-        let opcode = match self.mir.vregs[value].class {
+        let opcode = match self.mir.vregs[value].class() {
             Class::Gpr => MOV_STORE.sized(Size::of_bits(bits)),
-            Class::Xmm if bits == 128 => VMOVUPS_STORE,
+            Class::Xmm if bits >= 128 => VMOVUPS_STORE,
             Class::Xmm => VMOVUPS_STORE.float(bits, false),
         };
         op(opcode).reg(value).rm(place).run(self);

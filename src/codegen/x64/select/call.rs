@@ -9,8 +9,10 @@ use super::Selector;
 use super::draft::{fixed_def, fixed_use, op};
 use crate::codegen::data::{Glue, routine_of};
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Class, Mem, Reg, Symbol};
-use crate::codegen::machine::convention::{BULK_CLOBBERS, CALL_TARGET, CALLER_SAVED, Convention, Place};
+use crate::codegen::machine::asm::{Class, Mem, Reg, RegSet, Symbol};
+use crate::codegen::machine::convention::{
+    ALLOCATABLE, BULK_CLOBBERS, CALL_TARGET, CALLER_SAVED, Convention, Place,
+};
 use crate::codegen::mir::{Callee, Kind, Location, Operand, VReg};
 use crate::ir::{Block, Op, TableId, TypeId, Value};
 use crate::runtime::abi::{FuncRef, Helper, Memory, Trap};
@@ -69,8 +71,23 @@ impl Selector<'_> {
         self.push_call(Kind::TailCall { callee, popped }, operands);
     }
 
+    /// Adds a call that may change every caller-saved register.
     pub(super) fn push_call(&mut self, kind: Kind, operands: impl IntoIterator<Item = Operand>) {
-        let clobbers = std::mem::replace(&mut self.call_clobbers, CALLER_SAVED);
+        self.push_call_changing(CALLER_SAVED, kind, operands);
+    }
+
+    fn push_call_changing(
+        &mut self,
+        changed: RegSet,
+        kind: Kind,
+        operands: impl IntoIterator<Item = Operand>,
+    ) {
+        // The unwinder restores no registers.
+        let mut clobbers = if std::mem::take(&mut self.call_catches) { ALLOCATABLE } else { changed };
+        if self.has_ymm {
+            // Any callee may reach a `vzeroupper`, which changes the upper half of every vector register.
+            clobbers |= CALLER_SAVED.in_class(Class::Xmm);
+        }
         self.push_clobbering(kind, clobbers, operands);
     }
 
@@ -115,7 +132,11 @@ impl Selector<'_> {
             }
             operands.push(fixed_def(vreg, location(convention.results[number as usize], Location::Outgoing)));
         }
-        self.push_call(Kind::Call { callee, popped: convention.popped }, operands);
+        let changed = match self.function.op(inst) {
+            Op::Call(func) => self.clobbers.of(func) | convention.registers(),
+            _ => CALLER_SAVED,
+        };
+        self.push_call_changing(changed, Kind::Call { callee, popped: convention.popped }, operands);
     }
 
     /// Checks an indirect call, and returns how to make it and what goes in `CALL_TARGET`.
@@ -135,7 +156,7 @@ impl Selector<'_> {
     /// Calls `Helper::Copy` or `Helper::Fill`.
     pub(super) fn call_bulk_helper(&mut self, helper: Helper, args: &[VReg]) {
         let kind = Kind::Call { callee: Callee::Pointer(self.layout.helper(helper)), popped: 0 };
-        self.push_clobbering(kind, BULK_CLOBBERS, helper_args(args));
+        self.push_call_changing(BULK_CLOBBERS, kind, helper_args(args));
     }
 
     /// Calls any other helper. The bits above its result's type are unspecified.

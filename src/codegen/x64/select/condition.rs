@@ -179,6 +179,8 @@ impl Selector<'_> {
             Family::FGe => (Cc::AboveOrEqual, a, b),
             Family::FLt => (Cc::Above, b, a),
             Family::FLe => (Cc::AboveOrEqual, b, a),
+            Family::FEq if a == b => (Cc::Ordered, a, a),
+            Family::FNe if a == b => (Cc::Unordered, a, a),
             _ => {
                 let mask = op(VMOVD_FROM_XMM).reg(self.float_mask(prim, a, b)).gpr(self);
                 op(TEST).reg(mask).rm(mask).run(self);
@@ -247,6 +249,14 @@ impl Selector<'_> {
                 op(VPBROADCASTD).rm(op(VMOVD_TO_XMM).rm(ones).xmm(self)).xmm(self)
             }
         };
+        // A choice of zero is a mask, and a choice between all ones and zero is the mask itself.
+        let bits = |value| self.function.constant(value).map(|constant| constant.bits());
+        match (bits(yes), bits(no)) {
+            (Some(ones), Some(0)) if ones.count_ones() == ty.bits() => return mask,
+            (_, Some(0)) => return avx(VPAND, mask, self.whole(yes)).xmm(self),
+            (Some(0), _) => return avx(VPANDN, mask, self.whole(no)).xmm(self),
+            _ => {}
+        }
         avx(VBLENDVPS, self.reg(no), Source::OnlyReg(self.reg(yes))).mask(mask).xmm(self)
     }
 }

@@ -113,6 +113,13 @@ impl Draft {
 
     /// Adds the instruction, which defines no register.
     pub fn run(mut self, selector: &mut Selector) {
+        if selector.is_ymm {
+            self.opcode = self.opcode.ymm();
+            // A constant in memory has only 128 bits.
+            if let Some(Source::Constant(bits)) = self.rm {
+                self.rm = Some(selector.constant(Class::Xmm, bits).into());
+            }
+        }
         // The tied operand is copied to the result first, so the others must be elsewhere. But if two
         // registers commute, the emitter can exchange them.
         let is_tied = self.operands.iter().any(|operand| operand.field == Field::Tied);

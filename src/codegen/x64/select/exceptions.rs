@@ -7,7 +7,7 @@ use super::draft::{fixed_use, op};
 use crate::codegen::data::Glue;
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Mem, Symbol};
-use crate::codegen::machine::convention::{ALLOCATABLE, Convention};
+use crate::codegen::machine::convention::Convention;
 use crate::codegen::mir::{Callee, CatchClause, Kind, Location, VReg};
 use crate::ir::{TagId, Type, Value};
 use crate::runtime::abi::{Helper, Slot, Thrown, Trap};
@@ -25,7 +25,7 @@ impl Selector<'_> {
         }
         self.push(Kind::Catch { clauses: self.mir.catches.len() as u32, otherwise: cases[0] }, []);
         self.mir.catches.push(clauses.into());
-        self.call_clobbers = ALLOCATABLE;
+        self.call_catches = true;
     }
 
     pub(super) fn throw(&mut self, tag: TagId, values: &[Value]) {
@@ -63,7 +63,7 @@ impl Selector<'_> {
 
     pub(super) fn exception(&mut self) -> VReg {
         // The collector looks for references on the stack only.
-        self.call_clobbers = ALLOCATABLE;
+        self.call_catches = true;
         let thrown = self.thrown();
         let exception = self.call_helper(Helper::Keep, &[thrown]);
         self.trap_if_zero(exception, Trap::TooManyExceptions);

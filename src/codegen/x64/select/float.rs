@@ -7,7 +7,7 @@ use super::{Selector, size_of_type};
 use crate::codegen::machine::asm::Class;
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::mir::VReg;
-use crate::ir::{Family, Prim, Shape, Type, Value, truncation_bounds};
+use crate::ir::{Avx, Family, Op, Prim, Shape, Type, Value, truncation_bounds};
 use crate::runtime::abi::Trap;
 
 /// The immediate of `vcmpps` that holds when either operand is a NaN.
@@ -99,12 +99,39 @@ impl Selector<'_> {
     fn extremum(&mut self, family: Family, shape: Shape, a: Value, b: Value) -> VReg {
         let form = |opcode: Opcode| opcode.float(shape.lane_bits(), shape.lanes() > 1);
         let (pick, combine) = if family == Family::FMin { (VMINPS, VORPS) } else { (VMAXPS, VANDPS) };
+        for (variable, bound) in [(a, b), (b, a)] {
+            if let Some(zero) = self.zero_that_settles(family, shape, bound) {
+                let picked = avx(form(pick), self.reg(bound), self.source(variable)).xmm(self);
+                return avx(form(VADDPS), picked, floats(shape.lane_bits(), zero)).xmm(self);
+            }
+        }
         let (a, b) = (self.reg(a), self.reg(b));
         let ordered =
             avx(combine, avx(form(pick), a, b).xmm(self), avx(form(pick), b, a).xmm(self)).xmm(self);
         let nan = avx(form(VADDPS), a, b).xmm(self);
         let unordered = avx(form(VCMPPS), a, b).imm(UNORDERED).xmm(self);
         avx(VBLENDVPS, ordered, nan).mask(unordered).xmm(self)
+    }
+
+    /// Against a constant `bound` that is a number, the processor's own instruction is nearly right. Adding the zero
+    /// that this returns does the rest: it quiets a NaN, and makes `max(-0, +0)` positive.
+    fn zero_that_settles(&self, family: Family, shape: Shape, mut bound: Value) -> Option<f64> {
+        if let (Op::Avx(Avx::Join), &[low, high]) = (self.function.op(bound), self.function.args(bound))
+            && low == high
+        {
+            bound = low;
+        }
+        let (all, bits) = (self.function.constant(bound)?.bits(), shape.lane_bits());
+        let lane = all as u64 & u64::MAX >> (64 - bits);
+        let number = if bits == 32 { f32::from_bits(lane as u32).into() } else { f64::from_bits(lane) };
+        if number.is_nan() || shape.lanes() > 1 && all != repeated(bits, lane) {
+            return None;
+        }
+        match (family, number == 0.0, number.is_sign_positive()) {
+            (Family::FMax, true, true) => Some(0.0),
+            (Family::FMin, true, false) => None,
+            _ => Some(-0.0),
+        }
     }
 
     fn convert(&mut self, signed: bool, integer: Value, bits: u32) -> VReg {
@@ -137,6 +164,13 @@ impl Selector<'_> {
         op(compare).reg(x).rm(floats(from.bits(), high)).run(self);
         self.trap_if(Cc::AboveOrEqual, Trap::IntegerOverflow);
         self.truncate_in_range(signed, x, from.bits(), to)
+    }
+
+    pub(super) fn truncate_unchecked(&mut self, prim: Prim, float: Value) -> VReg {
+        let (signed, x, to) = (prim.family() == Family::TruncS, self.reg(float), prim.result().ty());
+        let truncated = self.truncate_in_range(signed, x, prim.shape().lane_bits(), to);
+        // An `i32` must be zero-extended, and this one was converted with 64 bits.
+        if !signed && to == Type::I32 { op(MOV).rm(truncated).gpr(self) } else { truncated }
     }
 
     fn saturate(&mut self, signed: bool, float: Value, to: Type) -> VReg {

@@ -8,6 +8,7 @@
 
 mod address;
 mod atomic;
+mod avx;
 mod bulk;
 mod bytes;
 mod call;
@@ -32,10 +33,11 @@ use smallvec::SmallVec;
 use self::draft::{Source, op};
 use self::facts::Facts;
 use crate::analysis::Cfg;
+use crate::codegen::clobbers::Clobbers;
 use crate::codegen::data::{DataLayout, Record};
 use crate::codegen::machine::asm::opcodes::TEST;
-use crate::codegen::machine::asm::{Cc, Class, RegSet, Size};
-use crate::codegen::machine::convention::{CALLER_SAVED, Convention, class_of};
+use crate::codegen::machine::asm::{Cc, Class, RegSet, Size, Width};
+use crate::codegen::machine::convention::{Convention, class_of};
 use crate::codegen::mir::{Field, Inst, Kind, Mir, Operand, Role, Transfer, VReg, VRegData};
 use crate::ir::{Block, Exit, Family, FuncId, Function, MemoryId, Module, Op, Position, Prim, Type, Value};
 use crate::runtime::abi::{Helper, Trap};
@@ -58,8 +60,9 @@ struct Selector<'a> {
     constant_numbers: FxHashMap<u128, u32>,
     /// The demanded results of the call that is next to be selected.
     results: SmallVec<[(u32, VReg); 4]>,
-    /// What the call that is next to be selected clobbers.
-    call_clobbers: RegSet,
+    clobbers: &'a Clobbers,
+    /// Whether the call that is next to be selected has handlers.
+    call_catches: bool,
     /// The memories whose base the entry must load.
     bases: SmallVec<[(MemoryId, VReg); 1]>,
     /// Where the code that is being selected runs.
@@ -67,11 +70,23 @@ struct Selector<'a> {
     epoch: u32,
     /// The position that new instructions get.
     position: Position,
+    /// Whether the instruction that is being selected yields or stores a `v256`.
+    is_ymm: bool,
+    /// Whether any instruction of the function does.
+    has_ymm: bool,
 }
 
-pub fn select(module: &Module, layout: &DataLayout, func: FuncId, function: &Function, cfg: &Cfg) -> Mir {
+pub fn select(
+    module: &Module,
+    layout: &DataLayout,
+    clobbers: &Clobbers,
+    func: FuncId,
+    function: &Function,
+    cfg: &Cfg,
+) -> Mir {
     let convention = Convention::of(module.signature(func));
     let count = function.value_count();
+    let has_type = |ty| function.values().any(|value| function.result_type(value) == Some(ty));
     let mut selector = Selector {
         module,
         layout,
@@ -83,7 +98,7 @@ pub fn select(module: &Module, layout: &DataLayout, func: FuncId, function: &Fun
             edge_transfers: vec![0..0; cfg.edge_count()],
             block_starts: vec![0],
             popped: convention.popped,
-            has_vectors: function.values().any(|value| function.result_type(value) == Some(Type::V128)),
+            has_vectors: has_type(Type::V128),
             ..Mir::default()
         },
         convention,
@@ -92,11 +107,14 @@ pub fn select(module: &Module, layout: &DataLayout, func: FuncId, function: &Fun
         aliases: UnionFind::default(),
         constant_numbers: FxHashMap::default(),
         results: SmallVec::new(),
-        call_clobbers: CALLER_SAVED,
+        clobbers,
+        call_catches: false,
         bases: SmallVec::new(),
         block: Block::ENTRY,
         epoch: 0,
         position: Position::UNKNOWN,
+        is_ymm: false,
+        has_ymm: has_type(Type::V256),
     };
     for block in cfg.blocks().rev() {
         selector.select_block(block, cfg);
@@ -134,7 +152,9 @@ impl<'a> Selector<'a> {
             if self.demanded[inst].is_some() || has_effect_left {
                 self.epoch = self.facts.epoch(inst);
                 self.position = function.position(inst);
+                self.is_ymm = function.result_type(function.accessed_value(inst)) == Some(Type::V256);
                 self.prepend(|this| this.instruction(inst));
+                self.is_ymm = false;
             }
         }
         if block == Block::ENTRY {
@@ -169,6 +189,7 @@ impl<'a> Selector<'a> {
             Op::ExtractLane { shape, lane, signed } => self.extract_lane(shape, lane, signed, args[0]),
             Op::ReplaceLane { shape, lane } => self.replace_lane(shape, lane, args),
             Op::Shuffle => self.shuffle(args),
+            Op::Avx(operator) => self.avx_operator(operator, args),
 
             Op::Load(_) | Op::GlobalGet(_) => self.load(inst),
             Op::Store(_) | Op::GlobalSet(_) => return self.store(inst),
@@ -340,7 +361,8 @@ impl<'a> Selector<'a> {
     }
 
     fn temporary(&mut self, class: Class) -> VReg {
-        self.mir.vregs.push(VRegData { class, constant: None })
+        let width = if self.is_ymm && class == Class::Xmm { Width::Ymm } else { class.width() };
+        self.mir.vregs.push(VRegData { width, constant: None })
     }
 
     fn constant_number(&mut self, bits: u128) -> u32 {
@@ -352,6 +374,9 @@ impl<'a> Selector<'a> {
 
     /// Loads a constant, which may change the flags.
     fn constant(&mut self, class: Class, bits: u128) -> VReg {
+        if self.is_ymm && class == Class::Xmm && bits != 0 {
+            return self.constant_in_each_half(bits);
+        }
         let (vreg, number) = (self.temporary(class), self.constant_number(bits));
         self.push(Kind::Constant(number), [Operand { vreg, role: Role::Def, field: Field::Reg }]);
         vreg
@@ -369,7 +394,9 @@ impl<'a> Selector<'a> {
         if let Some(vreg) = self.demanded[value] {
             return vreg;
         }
-        let vreg = self.temporary(class_of(self.function.ty(value)));
+        let ty = self.function.ty(value);
+        let width = if ty == Type::V256 { Width::Ymm } else { class_of(ty).width() };
+        let vreg = self.mir.vregs.push(VRegData { width, constant: None });
         self.demanded[value] = Some(vreg);
         vreg
     }
@@ -410,6 +437,14 @@ impl<'a> Selector<'a> {
                 Source::Constant(constant.bits())
             }
             _ => self.source_of_width(value, ty.bits()),
+        }
+    }
+
+    /// A float or a vector as an operand of which all 128 bits are read.
+    fn whole(&mut self, value: Value) -> Source {
+        match self.function.constant(value) {
+            Some(constant) => Source::Constant(constant.bits()),
+            None => self.source_of_width(value, 128),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Vector arithmetic and conversions, in AVX2's 128-bit forms.
+//! Vector arithmetic and conversions, in AVX2's 128-bit forms. `avx` widens them.
 
 use super::Selector;
 use super::draft::{Source, avx, op};
@@ -65,8 +65,9 @@ impl Selector<'_> {
         let (family, shape) = (prim.family(), prim.shape());
         let (a, b) = (args[0], args[args.len() - 1]);
         if let Some(opcode) = direct(family, shape) {
+            let bits = self.function.ty(a).bits();
             let is_in_memory =
-                |value| self.function.constant(value).is_some() || self.absorbable_bits(value) == Some(128);
+                |value| self.function.constant(value).is_some() || self.absorbable_bits(value) == Some(bits);
             let (a, b) = if family.swapped() == Some(family) && is_in_memory(a) { (b, a) } else { (a, b) };
             return avx(opcode, self.reg(a), self.source(b)).xmm(self);
         }

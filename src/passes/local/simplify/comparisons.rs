@@ -85,6 +85,11 @@ pub fn select(b: &mut Builder, x: Value, y: Value, test: Value) -> Option<Value>
         (Some(false), _) => y,
         (_, (simpler, true)) => b.emit(Op::Select, &[y, x, simpler], ty),
         (_, (simpler, false)) if simpler != test => b.emit(Op::Select, &[x, y, simpler], ty),
+        // c ? (c ? x : z) : y => c ? x : y
+        _ if b.function.op(x) == Op::Select && b.function.args(x)[2] == test => {
+            let inner = b.function.args(x)[0];
+            b.emit(Op::Select, &[inner, y, test], ty)
+        }
         // x == y ? x : y => y
         _ if let Some((family @ (Eq | Ne), compared)) = b.parts(test)
             && (compared == [x, y] || compared == [y, x]) =>

@@ -6,10 +6,9 @@ mod unused_calls;
 
 use cranelift_entity::EntitySet;
 
-use crate::analysis::ModRef;
+use crate::analysis::{AfterTrap, ModRef};
 use crate::ir::{Program, Substitution};
 use crate::passes::{Context, Remark, edit};
-use overwritten::AfterTrap;
 
 pub fn run(program: &mut Program, context: &Context) {
     let mod_ref = ModRef::new(program);

@@ -6,31 +6,11 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::analysis::{Accesses, Cfg, Location, ModRef, import_effects};
+use crate::analysis::{Accesses, AfterTrap, Cfg, Location, ModRef};
 use crate::ir::*;
 
 /// How many instructions and edges the search from one store may look at.
 const BUDGET: usize = 120;
-
-/// What becomes of the instance's state when something traps or throws.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AfterTrap {
-    /// The process ends.
-    Lost,
-    /// The outside, or a handler of exceptions, can see it.
-    Visible,
-}
-
-impl AfterTrap {
-    pub fn of(program: &Program) -> AfterTrap {
-        // An exception needs a tag, or else comes from an import that is not WASI's.
-        if import_effects::is_the_host(program) && program.module.tags.is_empty() {
-            AfterTrap::Lost
-        } else {
-            AfterTrap::Visible
-        }
-    }
-}
 
 pub fn find(module: &Module, mod_ref: &ModRef, function: &Function, after_trap: AfterTrap) -> Vec<Value> {
     let mut dead = vec![];
