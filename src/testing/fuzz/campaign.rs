@@ -48,7 +48,7 @@ impl Summary {
         self.cases += 1;
         if verdict == Verdict::Discarded {
             self.discarded += 1;
-        } else if matches!(origin.generator(), Some(Generator::Program | Generator::Linked)) {
+        } else if origin.generator().is_some_and(|generator| generator != Generator::Smith) {
             self.programs += 1;
             self.finished += u64::from(verdict == Verdict::Finished);
         }

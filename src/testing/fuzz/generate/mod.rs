@@ -1,5 +1,6 @@
 //! Where cases come from.
 
+mod arrays;
 mod edges;
 mod features;
 mod linked;
@@ -27,14 +28,18 @@ pub enum Generator {
     Program,
     /// Several small modules that share their parts.
     Linked,
+    /// Kernels for the vectorizer.
+    Arrays,
     /// wasm-smith.
     Smith,
 }
 
 impl Generator {
     /// The generators take the seeds in this order, over and over.
-    const TURNS: [Generator; 4] =
-        [Generator::Program, Generator::Linked, Generator::Program, Generator::Smith];
+    const TURNS: [Generator; 6] = {
+        use Generator::*;
+        [Program, Linked, Arrays, Smith, Program, Arrays]
+    };
 
     fn of_seed(seed: u64) -> Generator {
         Generator::TURNS[(seed % Generator::TURNS.len() as u64) as usize]
@@ -45,6 +50,7 @@ impl Generator {
         let percent_restricted = match self {
             Generator::Program => 25,
             Generator::Linked => 70,
+            Generator::Arrays => 0,
             Generator::Smith => 50,
         };
         if random.percent(percent_restricted) { features::subset(random) } else { features::all() }
@@ -55,6 +61,7 @@ impl Generator {
         match self {
             Generator::Program => Some(program::generate(random, features)),
             Generator::Linked => Some(linked::generate(random, features)),
+            Generator::Arrays => Some(arrays::generate(random)),
             Generator::Smith => smith::generate(random, features),
         }
     }

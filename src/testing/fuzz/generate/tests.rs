@@ -1,7 +1,11 @@
 use wasmparser::Validator;
 
 use super::*;
+use crate::ir::World;
+use crate::passes::Remark;
+use crate::settings::Settings;
 use crate::testing::fuzz::oracle::Oracle;
+use crate::{decode, passes};
 
 fn case(generator: Generator, seed: u64) -> Case {
     generator.generate(&mut Random::new(seed)).unwrap()
@@ -34,7 +38,7 @@ fn cases_keep_to_their_features() {
 fn our_cases_have_one_right_behavior_and_mostly_finish() {
     const CASES: u64 = 50;
     let (careful, other_nans) = (Oracle::careful().unwrap(), Oracle::with_other_nans().unwrap());
-    for generator in [Generator::Program, Generator::Linked] {
+    for generator in [Generator::Program, Generator::Linked, Generator::Arrays] {
         let mut finished = 0;
         for seed in 0..CASES {
             let script = careful.observe(case(generator, seed)).unwrap();
@@ -61,4 +65,20 @@ fn linked_cases_import_every_kind_and_can_be_merged() {
     kinds.sort();
     kinds.dedup();
     assert_eq!(kinds, ["func", "global", "memory", "table", "tag"]);
+}
+
+#[test]
+fn many_array_cases_are_vectorized() {
+    let (mut loops, mut groups) = (0, 0);
+    for seed in 0..100 {
+        let binary = &case(Generator::Arrays, seed).encode().unwrap()[0];
+        // Every kernel is an entry, so that none sees constant arguments.
+        let entries = (0..4).map(|number| format!("kernel{number}")).collect();
+        let mut program = decode::program(binary, World::Closed { entries }, &Settings::default()).unwrap();
+        for noted in passes::explain(&mut program, &Settings::default()).unwrap() {
+            loops += u32::from(matches!(noted.remark, Remark::Vectorized { .. }));
+            groups += u32::from(matches!(noted.remark, Remark::Packed { .. }));
+        }
+    }
+    assert!(loops > 50 && groups > 10, "{loops} loops and {groups} groups");
 }
