@@ -11,8 +11,14 @@ use std::{env, fs};
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// The file name and the features of each build.
-const VARIANTS: [(&str, &str); 4] =
-    [("plain.elf", ""), ("values.elf", "values"), ("paths.elf", "paths"), ("both.elf", "values,paths")];
+const VARIANTS: [(&str, &str); 6] = [
+    ("plain.elf", ""),
+    ("values.elf", "values"),
+    ("paths.elf", "paths"),
+    ("both.elf", "values,paths"),
+    ("threads.elf", "threads"),
+    ("threads-values.elf", "threads,values"),
+];
 
 /// A static, position-independent executable with no C library.
 const RUSTFLAGS: &[&str] = &[
@@ -39,6 +45,8 @@ edition = "2024"
 values = []
 # Embedded files, running without a sandbox, grants beside the executable, and the names that Go needs.
 paths = []
+# wasi-threads, and the locks that they need. It brings `paths`, which halves the number of its builds.
+threads = ["paths"]
 
 [dependencies]
 bitflags = "2"
@@ -48,7 +56,8 @@ linux-raw-sys = { version = "0.12", default-features = false, features = ["gener
 version = "1"
 default-features = false
 features = [
-    "event", "fs", "mm", "param", "pipe", "rand", "stdio", "termios", "time", "use-explicitly-provided-auxv",
+    "event", "fs", "mm", "param", "pipe", "stdio", "termios", "thread", "time",
+    "use-explicitly-provided-auxv",
 ]
 
 [profile.stub]

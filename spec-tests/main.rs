@@ -19,7 +19,7 @@ use self::pins::{Exceptions, Pins};
 use self::suites::Script;
 
 /// A level, and a route.
-const CONFIGURATIONS: [(&str, Route); 11] = [
+const CONFIGURATIONS: [(&str, Route); 12] = [
     ("O0", Route::Fixed),
     ("O0", Route::Based),
     ("O1", Route::Fixed),
@@ -31,6 +31,7 @@ const CONFIGURATIONS: [(&str, Route); 11] = [
     ("O0", Route::Replay),
     ("O2", Route::Replay),
     ("Oz", Route::Replay),
+    ("O1", Route::Threaded),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +41,8 @@ enum Route {
     OptForSpeed,
     OptForSize,
     Replay,
+    /// Replayed, with the code and the runtime for threads.
+    Threaded,
 }
 
 impl Route {
@@ -50,22 +53,24 @@ impl Route {
             Route::OptForSpeed => "opt-speed",
             Route::OptForSize => "opt-size",
             Route::Replay => "replay",
+            Route::Threaded => "threaded",
         }
     }
 
-    fn flag(self) -> &'static str {
+    fn flags(self) -> &'static [&'static str] {
         match self {
-            Route::Fixed => "--addressing=fixed",
-            Route::Based => "--addressing=based",
-            Route::OptForSpeed => "--round-trip=speed",
-            Route::OptForSize => "--round-trip=size",
-            Route::Replay => "--replay",
+            Route::Fixed => &["--addressing=fixed"],
+            Route::Based => &["--addressing=based"],
+            Route::OptForSpeed => &["--round-trip=speed"],
+            Route::OptForSize => &["--round-trip=size"],
+            Route::Replay => &["--replay"],
+            Route::Threaded => &["--replay", "--threaded"],
         }
     }
 
     /// Routes with one scope have the same directives that do not pass.
     fn scope(self) -> &'static str {
-        if self == Route::Replay { "replay" } else { "instances" }
+        if matches!(self, Route::Replay | Route::Threaded) { "replay" } else { "instances" }
     }
 }
 
@@ -114,7 +119,8 @@ fn main() -> Result<ExitCode> {
 
 fn check(script: &Script, level: &str, route: Route, ledger: &Mutex<Ledger>) -> Result<()> {
     let output = Command::new(env!("CARGO_BIN_EXE_wasmelt"))
-        .args(["wast", "--verify", &format!("-{level}"), route.flag()])
+        .args(["wast", "--verify", &format!("-{level}")])
+        .args(route.flags())
         .arg(&script.path)
         .output()?;
     let report = String::from_utf8(output.stdout)? + &String::from_utf8_lossy(&output.stderr);

@@ -85,6 +85,26 @@ mod with_wasmtime {
         }
     }
 
+    /// A thread copies to standard output a file that the main one has opened, and then ends the process.
+    #[test]
+    fn threads_run_on_both_sides() {
+        for ending in ["(call $exit (i32.const 7))", "(unreachable)"] {
+            let module = format!(
+                "(module {}
+                   (func $thread (param $fd i32)
+                     (drop (call $write (i32.const 1) (i32.const 0)
+                       (call $read (local.get $fd) (i32.const 0) (i32.const 9))))
+                     {ending})
+                   (func $main (call $start (call $open (i32.const 0x61))) (call $join (i32.const 1))))",
+                include_str!("threads/prelude.wat")
+            );
+            let scratch = tempfile::tempdir().unwrap();
+            fs_err::write(scratch.path().join("app.wat"), module).unwrap();
+            fs_err::write(scratch.path().join("a"), "shared").unwrap();
+            assert_eq!(wasmelt(scratch.path(), "diff --dir . app.wat", ""), (0, "no difference\n".into()));
+        }
+    }
+
     #[test]
     fn each_kind_of_output_is_compared() {
         let places = [

@@ -15,7 +15,7 @@ use crate::codegen::Addressing;
 use crate::settings::Settings;
 use crate::support::escape::printable;
 use crate::support::output;
-use crate::testing::wast::{self, Route, Tally};
+use crate::testing::wast::{self, Route, Tally, Threading};
 
 /// Run scripts in the format of the WebAssembly specification's tests
 #[derive(Args)]
@@ -34,12 +34,16 @@ pub struct Wast {
     addressing: Mode,
 
     /// Make each call by running an executable of its own
-    #[arg(long, conflicts_with = "addressing")]
+    #[arg(long, group = "closed", conflicts_with = "addressing")]
     executables: bool,
 
     /// Make one executable of each module, which makes the script's calls in order
-    #[arg(long, conflicts_with_all = ["addressing", "executables", "round_trip"])]
+    #[arg(long, group = "closed", conflicts_with_all = ["addressing", "round_trip"])]
     replay: bool,
+
+    /// Compile each executable as if its module spawned threads
+    #[arg(long, requires = "closed")]
+    threaded: bool,
 
     /// Run what `wasmelt opt` makes of each module, at the same level
     #[arg(long, value_name = "GOAL", value_enum, conflicts_with_all = ["addressing", "executables"])]
@@ -83,10 +87,11 @@ impl Wast {
     }
 
     fn route(&self) -> Route {
+        let threading = if self.threaded { Threading::Always } else { Threading::AsNeeded };
         match (self.round_trip, self.addressing) {
             (Some(goal), _) => Route::RoundTrip { for_size: goal == Goal::Size },
-            _ if self.executables => Route::Executables,
-            _ if self.replay => Route::Replay,
+            _ if self.executables => Route::Executables(threading),
+            _ if self.replay => Route::Replay(threading),
             (None, Mode::Fixed) => Route::InProcess(Addressing::Fixed),
             (None, Mode::Based) => Route::InProcess(Addressing::Based),
         }

@@ -3,6 +3,8 @@
 //! To instantiate an [`Image`], a loader places it at a page-aligned address, applies its relocations,
 //! sets up each of its memories, and calls `instantiate`.
 
+use std::ops::Range;
+
 use crate::ir::{Inlinings, Position};
 use crate::runtime::abi::{FrameStep, Handler, Helper, Root, Routine};
 
@@ -21,8 +23,11 @@ pub struct Linkage {
     pub addressing: Addressing,
     /// For each type of the module, its `FuncRef::type_id`.
     pub type_ids: Vec<u32>,
-    /// For each import, whether it is a function of the host.
+    /// For each import, whether it is the host's: a function of its own, or a memory that it makes as it does
+    /// those that the module defines.
     pub host_imports: Vec<bool>,
+    /// Whether several threads run the code, each as an instance of its own on the same memories.
+    pub has_threads: bool,
     /// Whether to fill in [`Image::positions`]. The code is the same either way.
     pub every_position: bool,
 }
@@ -48,7 +53,7 @@ pub struct Relocation {
     pub target: Address,
 }
 
-/// A memory that the module defines.
+/// A memory that the loader makes.
 #[derive(Debug)]
 pub struct MemoryPlan {
     /// The offset of its `Memory` record in the image.
@@ -64,6 +69,18 @@ pub struct MemoryPlan {
 pub struct Extent {
     pub offset: u64,
     pub bytes: Vec<u8>,
+}
+
+/// The records that an instance can change, of which each thread has a copy. Unless it says otherwise, an offset
+/// counts from the start of a copy, where the `ThreadHeader` is.
+#[derive(Debug)]
+pub struct ThreadData {
+    /// The offsets in the image of what a copy starts as. Zeros follow, up to `len`.
+    pub template: Range<u32>,
+    pub len: u32,
+    /// Each `Table` record. Its `base` is the thread's to set.
+    pub tables: Vec<u32>,
+    pub roots: Vec<Root>,
 }
 
 /// A call from the host: pass `code` to the `Entry` at `entry`. Both are offsets in the image.
@@ -105,8 +122,10 @@ pub struct Image {
     /// Each lies within `text` or `data`.
     pub relocations: Vec<Relocation>,
     pub memories: Vec<MemoryPlan>,
-    /// The offset of the `Table` record of each table that the module defines.
+    /// The offset of the `Table` record of each table that the module defines, unless it is in `thread_data`.
     pub tables: Vec<u32>,
+    /// It is there if the linkage has threads.
+    pub thread_data: Option<ThreadData>,
     /// Takes and returns nothing. It applies the initializers that could not be applied at compile
     /// time and runs the start function, so it may trap.
     pub instantiate: Call,

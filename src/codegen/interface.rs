@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::data::{DataLayout, Record, routine_of};
-use super::image::{Address, Call, Export, MemoryPlan};
+use super::image::{Address, Call, Export, MemoryPlan, ThreadData};
 use super::instantiate::Initial;
 use super::link::{Interface, Placement};
 use super::machine::asm::RoutineId;
@@ -20,10 +20,23 @@ pub struct Describer<'a> {
 impl Describer<'_> {
     pub fn describe(&self, initial: &Initial, exports: Vec<ir::Export>) -> Interface {
         let mut tables = vec![];
+        let mut thread_tables = vec![];
         for table in self.layout.tables.values() {
-            if let Record::Own(record) = table.record {
-                tables.push(self.placement.data(record));
+            match table.record {
+                Record::Own(record) => tables.push(self.placement.data(record)),
+                Record::PerThread(record) => thread_tables.push(record.as_u32()),
+                Record::Imported(_) => {}
             }
+        }
+        let mut thread_data = None;
+        if let Some(template) = &self.layout.thread_template {
+            let start = self.placement.data(template.start);
+            thread_data = Some(ThreadData {
+                template: start..start + template.initialized,
+                len: template.len,
+                tables: thread_tables,
+                roots: template.roots.clone(),
+            });
         }
         let mut memories = vec![];
         for (id, &record) in self.layout.memories.iter() {
@@ -36,7 +49,7 @@ impl Describer<'_> {
             }
         }
         let exports = exports.into_iter().map(|export| self.export(export)).collect();
-        Interface { instantiate: self.call(initial.function), exports, memories, tables }
+        Interface { instantiate: self.call(initial.function), exports, memories, tables, thread_data }
     }
 
     fn export(&self, export: ir::Export) -> Export {
@@ -50,6 +63,7 @@ impl Describer<'_> {
         let record = match record {
             Record::Own(offset) => Address::Image(self.placement.data(offset)),
             Record::Imported(import) => Address::Import(import),
+            Record::PerThread(_) => unreachable!("with threads, only functions and memories are exported"),
         };
         Export { name: export.name, record, call: export.entity.func().map(|func| self.call(func)) }
     }

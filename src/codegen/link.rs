@@ -5,7 +5,7 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use super::data::{Data, Target};
-use super::image::{Address, Call, Export, Image, MemoryPlan, PositionStep, Relocation};
+use super::image::{Address, Call, Export, Image, MemoryPlan, PositionStep, Relocation, ThreadData};
 use super::machine::asm::{Code, DataOffset, RoutineId, Symbol};
 use crate::ir::{Inlinings, Position};
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
@@ -31,6 +31,7 @@ pub struct Interface {
     pub exports: Vec<Export>,
     pub memories: Vec<MemoryPlan>,
     pub tables: Vec<u32>,
+    pub thread_data: Option<ThreadData>,
 }
 
 /// Where everything goes, as offsets in the image.
@@ -100,7 +101,7 @@ pub fn link(
     interface: Interface,
     inlinings: Inlinings,
 ) -> Image {
-    let Interface { instantiate, exports, memories, tables } = interface;
+    let Interface { instantiate, exports, memories, tables, thread_data } = interface;
     let in_image = |&root: &Root| Root { record: placement.data_start + root.record, ..root };
     let mut image = Image {
         text: vec![PADDING; placement.jump_tables_start],
@@ -111,6 +112,7 @@ pub fn link(
         relocations: Vec::with_capacity(data.pointers.len()),
         memories,
         tables,
+        thread_data,
         instantiate,
         exports,
         routines: Vec::with_capacity(units.len()),

@@ -47,6 +47,7 @@ fn linkage(program: &Program, addressing: Addressing) -> Linkage {
         addressing,
         type_ids: program.module.types.keys().map(|ty| ty.as_u32()).collect(),
         host_imports: vec![true; program.module.imports.len()],
+        has_threads: program.module.spawns_threads(),
         every_position: false,
     }
 }

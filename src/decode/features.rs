@@ -11,12 +11,9 @@ use crate::support::escape::printable;
 /// constant expressions that read the module's own globals. Decoding refuses the rest.
 pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC);
 
-/// The import through which a module of wasi-threads starts a thread.
-pub const THREAD_SPAWN: &str = "wasi.thread-spawn";
-
 /// The other features. Each comes before those that it builds on.
 const UNSUPPORTED: [(WasmFeatures, Unsupported); 7] = [
-    (WasmFeatures::SHARED_EVERYTHING_THREADS, Unsupported::THREADS),
+    (WasmFeatures::SHARED_EVERYTHING_THREADS, Unsupported::proposal("shared-everything threads")),
     (WasmFeatures::STACK_SWITCHING, Unsupported::proposal("stack switching")),
     (WasmFeatures::CUSTOM_DESCRIPTORS, Unsupported::GC),
     (WasmFeatures::LEGACY_EXCEPTIONS, Unsupported::LEGACY_EXCEPTIONS),
@@ -40,10 +37,6 @@ impl Unsupported {
     pub const GC: Unsupported = Unsupported {
         name: "garbage-collected types",
         advice: "build for linear memory, or use an engine that has a collector",
-    };
-    pub const THREADS: Unsupported = Unsupported {
-        name: "spawning threads",
-        advice: "build for the target wasm32-wasip1 rather than wasm32-wasip1-threads",
     };
     const LEGACY_EXCEPTIONS: Unsupported = Unsupported {
         name: "legacy `try` and `catch`",

@@ -22,7 +22,7 @@ use wasmparser::Parser;
 
 #[cfg(feature = "fuzz")]
 pub use features::SUPPORTED;
-pub use features::{THREAD_SPAWN, Unsupported};
+pub use features::Unsupported;
 pub use size::{MAX_MODULE_LEN, check_len};
 
 use crate::ir::{Function, Inlinings, Program, World};

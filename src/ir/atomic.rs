@@ -1,7 +1,6 @@
 //! The table of atomic accesses.
 //!
-//! Our own code runs in one thread, but the output of `opt` may run in many. So these stay operators of
-//! their own, and no access to any memory moves across one.
+//! These stay operators of their own, and no access to any memory moves across one.
 
 use super::{Family, Type};
 

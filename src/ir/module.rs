@@ -5,6 +5,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::{Const, Op, Prim, Signature, Type};
+use crate::runtime::imports::THREAD_SPAWN_NAME;
 
 macro_rules! indices {
     ($($name:ident $prefix:literal,)*) => {$(
@@ -99,6 +100,16 @@ impl Module {
         a == b || self.memories[a].import.is_some() && self.memories[b].import.is_some()
     }
 
+    /// Whether it imports the function of wasi-threads.
+    pub fn spawns_threads(&self) -> bool {
+        self.imports.iter().any(Import::is_thread_spawn)
+    }
+
+    /// Whether `import` is a shared memory, which the host of a command makes for it.
+    pub fn is_shared_memory(&self, import: &Import) -> bool {
+        matches!(import.entity, Entity::Memory(memory) if self.memories[memory].shared)
+    }
+
     /// The entity that is exported as `name`.
     pub fn export(&self, name: &str) -> Option<Entity> {
         self.exports.iter().find(|export| export.name == name).map(|export| export.entity)
@@ -132,6 +143,10 @@ impl Import {
     /// Whether `name` is `module.name`.
     pub fn is_named(&self, name: &str) -> bool {
         name.strip_prefix(&self.module).and_then(|rest| rest.strip_prefix('.')) == Some(&self.name)
+    }
+
+    pub fn is_thread_spawn(&self) -> bool {
+        self.entity.func().is_some() && self.is_named(THREAD_SPAWN_NAME)
     }
 }
 

@@ -4,12 +4,17 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use rayon::prelude::*;
 
 use super::{Entity, Export, FuncId, Function, Inlinings, Module};
+use crate::runtime::imports::THREAD_START;
 
 /// What the outside can do to a module. Every whole-program fact derives from this.
 #[derive(Clone, Debug)]
 pub enum World {
     /// The module is a command. After the start function, each export in `entries` is called once, in order.
     /// Of the other exports only memories are used, and only by imports. A trap ends the process.
+    ///
+    /// If it spawns threads, each is another instance, where `wasi_thread_start` follows the start function in
+    /// place of the entries. Instances have only imported memories in common. So a fact about one instance holds
+    /// with threads running, provided that it allows for that entry and says nothing of a shared memory.
     Closed { entries: Vec<String> },
     /// Any export may be used at any time that the module is not running or is in an import, and state
     /// stays visible after a trap.
@@ -38,11 +43,22 @@ pub struct Program {
 }
 
 impl Program {
+    /// The exports that a closed world calls, each at most once in an instance, and in this order.
+    pub fn entries(&self) -> Vec<&str> {
+        let World::Closed { entries } = &self.world else { return vec![] };
+        let mut names: Vec<&str> = entries.iter().map(String::as_str).collect();
+        if self.module.spawns_threads() && matches!(self.module.export(THREAD_START), Some(Entity::Func(_))) {
+            names.push(THREAD_START);
+        }
+        names
+    }
+
     /// The exports that the outside uses.
     pub fn live_exports(&self) -> impl Iterator<Item = &Export> {
-        self.module.exports.iter().filter(|export| match &self.world {
-            World::Closed { entries } => {
-                entries.contains(&export.name) || matches!(export.entity, Entity::Memory(_))
+        let entries = self.entries();
+        self.module.exports.iter().filter(move |export| match &self.world {
+            World::Closed { .. } => {
+                entries.contains(&&*export.name) || matches!(export.entity, Entity::Memory(_))
             }
             World::Open => true,
         })

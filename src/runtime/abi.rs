@@ -3,6 +3,9 @@
 //! Generated code reads these records at offsets taken with `offset_of!`, so this file is the only
 //! statement of their layout.
 
+use core::ffi::c_void;
+use core::sync::atomic::AtomicU64;
+
 pub use super::arch::x64::signal::TRAP_OPCODE;
 
 /// The size of a WebAssembly page.
@@ -61,8 +64,8 @@ pub struct FuncRef {
 pub struct Memory {
     /// The address of byte 0. It never changes once set.
     pub base: *mut u8,
-    /// The accessible size in bytes.
-    pub len: u64,
+    /// The accessible size in bytes. Any thread may raise it, once the new bytes are accessible.
+    pub len: AtomicU64,
     /// The size in bytes past which growth fails.
     pub max_len: u64,
 }
@@ -83,6 +86,37 @@ pub struct Table {
 pub struct Segment {
     pub base: *const u8,
     pub len: u64,
+}
+
+/// The start of a thread's data, in a program that has threads. Its segment register points here.
+///
+/// The records that an instance can change follow, each table's with its elements straight after it.
+#[repr(C)]
+pub struct ThreadHeader {
+    /// Its own address, for code that needs a pointer to a record.
+    pub this: *mut ThreadHeader,
+    /// The thread's `Exceptions`.
+    pub exceptions: *mut Thrown,
+    /// `memory.atomic.wait32` and `wait64`, on `bytes` bytes that are in bounds. Returns a [`Waited`].
+    pub wait: unsafe extern "C" fn(address: *mut u8, expected: u64, nanoseconds: i64, bytes: usize) -> Waited,
+    /// `memory.atomic.notify`. Returns how many threads it woke.
+    pub notify: extern "C" fn(address: *mut u8, count: u32) -> u64,
+    /// What a fence locks. No other thread has its cache line.
+    pub fence: u64,
+    /// For the runtime's own use.
+    pub context: *const c_void,
+}
+
+/// How a wait ended, in WebAssembly's numbers.
+#[derive(Clone, Copy)]
+#[repr(i64)]
+pub enum Waited {
+    /// It would never end, so generated code traps.
+    Endless = -1,
+    #[cfg_attr(not(stub), expect(dead_code, reason = "only an executable has a second thread"))]
+    Notified = 0,
+    NotEqual = 1,
+    TimedOut = 2,
 }
 
 /// The most values that an exception can carry, which is the most parameters that a type can have.
@@ -114,7 +148,7 @@ impl Handler {
     pub const ANY: u32 = 0;
 }
 
-/// A global or table of exceptions, by the offset of its record in the image.
+/// A global or table of exceptions, by the offset of its record in the image or in a thread's data.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Root {
@@ -164,8 +198,8 @@ pub enum Helper {
     Throw,
     /// `(*mut Exceptions) -> Ref`: a reference to the exception in flight, or null if there is no room.
     Keep,
-    /// `(found, expected, nanoseconds: i64) -> u64`: the result of a wait that nothing can notify, or zero
-    /// if it would never end.
+    /// `(found, expected, nanoseconds: i64) -> Waited`: a wait in a program without threads, which nothing can
+    /// notify.
     Wait,
 }
 

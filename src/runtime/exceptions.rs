@@ -18,6 +18,8 @@ pub struct Unwindable<'a> {
     pub map: CodeMap<'a>,
     pub handlers: &'a [Handler],
     pub roots: &'a [Root],
+    /// The address that the records of the roots count from: the image's, or that of the thread's data.
+    pub roots_base: usize,
 }
 
 /// The state that all images on one stack share.
@@ -137,15 +139,14 @@ impl Unwindable<'_> {
     /// For each root, the addresses of its references.
     ///
     /// # Safety
-    /// The whole image must be loaded, from `map.code` on, and its provenance exposed. No table may grow
-    /// while the result is in use.
+    /// The records must be live, and their provenance exposed. No table may grow while the result is in use.
     unsafe fn root_ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.roots.iter().map(|root| {
-            let record = self.address(root.record);
+            let record = self.roots_base + root.record as usize;
             if root.is_table == 0 {
                 return record..record + size_of::<Ref>();
             }
-            // SAFETY: the offset is that of a table's record in the image.
+            // SAFETY: the offset is that of a table's record.
             let table: &Table = unsafe { &*ptr::with_exposed_provenance(record) };
             table.base.addr()..table.base.addr() + table.len as usize * size_of::<Ref>()
         })

@@ -8,7 +8,7 @@ use core::slice;
 use linux_raw_sys::general::{__NR_nanosleep, __kernel_timespec};
 use rustix::io::Errno;
 
-use super::abi::{Helper, Memory, Ref, Segment, Table};
+use super::abi::{Helper, Memory, Ref, Segment, Table, Waited};
 use super::arch::x64::{bulk, syscall};
 use super::exceptions;
 
@@ -31,13 +31,15 @@ impl Helper {
     }
 }
 
-unsafe extern "C" fn memory_grow(memory: &mut Memory, pages: u64) -> u64 {
-    // SAFETY: the memory is live, and the code that uses it is suspended.
+unsafe extern "C" fn memory_grow(memory: &Memory, pages: u64) -> u64 {
+    #[cfg(stub)]
+    let _upkeep = super::memory::UPKEEP.lock();
+    // SAFETY: the memory is live. Only an executable has other threads, and the lock keeps them out.
     unsafe { memory.grow(pages) }.unwrap_or(u64::MAX)
 }
 
 unsafe extern "C" fn memory_init(memory: &Memory, segment: &Segment, to: u64, from: u64, len: u64) -> bool {
-    let Some(to) = checked_address(memory.base, memory.len, to, len) else { return false };
+    let Some(to) = checked_address(memory.base, memory.size(), to, len) else { return false };
     let Some(from) = checked_address(segment.base, segment.len, from, len) else { return false };
     // SAFETY: both ranges are within live bytes.
     unsafe { copy(to, from, len) };
@@ -74,18 +76,15 @@ unsafe extern "C" fn table_init(table: &Table, segment: &Segment, to: u64, from:
     true
 }
 
-extern "C" fn wait(found: u64, expected: u64, nanoseconds: i64) -> u64 {
-    const ENDLESS: u64 = 0;
-    const NOT_EQUAL: u64 = 1;
-    const TIMED_OUT: u64 = 2;
+extern "C" fn wait(found: u64, expected: u64, nanoseconds: i64) -> Waited {
     if found != expected {
-        return NOT_EQUAL;
+        return Waited::NotEqual;
     }
     if nanoseconds < 0 {
-        return ENDLESS;
+        return Waited::Endless;
     }
     sleep(nanoseconds);
-    TIMED_OUT
+    Waited::TimedOut
 }
 
 /// Sleeps through signals. Time for which the process is stopped counts, as it would not in `poll`.

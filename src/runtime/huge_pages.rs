@@ -20,8 +20,10 @@
 //! is not all zeros. `mincore` would count pages that were only read, which cost nothing, and systemd's usual filter
 //! kills a service that calls it.
 //!
-//! All of this is advice. It changes no byte and no permission, and the kernel is free to refuse it.
+//! All of this is advice. It changes no byte and no permission, and the kernel is free to refuse it. So other
+//! threads may use the memory meanwhile.
 
+use core::ops::Range;
 use core::time::Duration;
 
 use linux_raw_sys::general::{__NR_madvise, MADV_COLLAPSE, MADV_HUGEPAGE, MADV_NOHUGEPAGE};
@@ -29,7 +31,7 @@ use rustix::fd::OwnedFd;
 use rustix::fs::{self, Mode, OFlags};
 
 use super::abi::MAX_MEMORY_LEN;
-use super::arch::x64::{HUGE_PAGE, SMALL_PAGE, syscall};
+use super::arch::x64::{HUGE_PAGE, SMALL_PAGE, load_word, syscall};
 
 /// How long a program runs before its first survey, and after one that found a dense chunk.
 pub const SHORTEST_PERIOD: Duration = Duration::from_millis(2);
@@ -75,27 +77,31 @@ impl Surveys {
     /// Returns whether it found a chunk that has become dense.
     ///
     /// `memory` starts at the same address each time, and its reservation extends well past its end.
-    pub fn survey(&mut self, memory: &[u64]) -> bool {
-        let skipped = memory.as_ptr().align_offset(HUGE_PAGE).min(memory.len());
-        let (chunks, _) = memory[skipped..].as_chunks::<{ HUGE_PAGE / size_of::<u64>() }>();
-        if self.next >= chunks.len() {
+    ///
+    /// # Safety
+    /// The addresses in `memory` must be readable.
+    pub unsafe fn survey(&mut self, memory: Range<usize>) -> bool {
+        let base = memory.start.next_multiple_of(HUGE_PAGE);
+        let chunks = memory.end.saturating_sub(base) / HUGE_PAGE;
+        if self.next >= chunks {
             self.next = 0;
         }
 
-        if chunks.is_empty() {
+        if chunks == 0 {
             return false;
         }
         let page_map = fs::open(c"/proc/self/pagemap", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok();
         let mut newly_dense = 0;
         let mut sparse = 0;
-        while self.next < chunks.len() && sparse < MAX_SPARSE_CHUNKS {
-            let chunk = &chunks[self.next];
+        while self.next < chunks && sparse < MAX_SPARSE_CHUNKS {
+            let chunk = base + self.next * HUGE_PAGE;
             if self.is_candidate(self.next) {
                 // One byte makes a whole chunk ahead resident, so only its contents can show that it is dense.
                 let page_map = if self.states[self.next] == Chunk::Ahead { None } else { page_map.as_ref() };
-                if is_dense(chunk, page_map) {
-                    advise(chunk.as_ptr().addr(), HUGE_PAGE, MADV_HUGEPAGE);
-                    advise(chunk.as_ptr().addr(), HUGE_PAGE, MADV_COLLAPSE);
+                // SAFETY: the chunk lies within `memory`.
+                if unsafe { is_dense(chunk, page_map) } {
+                    advise(chunk, HUGE_PAGE, MADV_HUGEPAGE);
+                    advise(chunk, HUGE_PAGE, MADV_COLLAPSE);
                     self.credit += if self.states[self.next] == Chunk::Ahead { 2 } else { 1 };
                     self.states[self.next] = Chunk::Dense;
                     newly_dense += 1;
@@ -110,7 +116,7 @@ impl Surveys {
         }
 
         if newly_dense > 0 {
-            self.advise_ahead(chunks.as_ptr().addr());
+            self.advise_ahead(base);
         }
         newly_dense > 0
     }
@@ -148,12 +154,14 @@ pub fn withhold(reservation: *const [u8]) {
     advise(reservation.addr(), reservation.len(), MADV_NOHUGEPAGE);
 }
 
-fn is_dense(chunk: &[u64], page_map: Option<&OwnedFd>) -> bool {
+/// # Safety
+/// The chunk that starts at the address `chunk` must be readable.
+unsafe fn is_dense(chunk: usize, page_map: Option<&OwnedFd>) -> bool {
     const PAGES: usize = HUGE_PAGE / SMALL_PAGE;
     // A page that has only been read is the kernel's shared page of zeros, and so is not this process's own.
     const PRESENT_AND_OWN: u64 = 1 << 63 | 1 << 56;
     let mut entries = [[0; size_of::<u64>()]; PAGES];
-    let position = chunk.as_ptr().addr() / SMALL_PAGE * size_of::<u64>();
+    let position = chunk / SMALL_PAGE * size_of::<u64>();
     if let Some(page_map) = page_map
         && rustix::io::pread(page_map, entries.as_flattened_mut(), position as u64)
             == Ok(size_of::<u64>() * PAGES)
@@ -161,13 +169,18 @@ fn is_dense(chunk: &[u64], page_map: Option<&OwnedFd>) -> bool {
         let is_written = |entry: &&[u8; 8]| u64::from_ne_bytes(**entry) & PRESENT_AND_OWN == PRESENT_AND_OWN;
         return entries.iter().filter(is_written).count() * SAMPLES >= PAGES * (SAMPLES - MAX_UNUSED_SAMPLES);
     }
-    has_dense_contents(chunk)
+    // SAFETY: the caller vouches for the chunk.
+    unsafe { has_dense_contents(chunk) }
 }
 
-fn has_dense_contents(chunk: &[u64]) -> bool {
+/// # Safety
+/// As for [`is_dense`].
+unsafe fn has_dense_contents(chunk: usize) -> bool {
     let mut unused = 0;
-    for page in chunk.chunks(SMALL_PAGE / size_of::<u64>()).step_by(SAMPLE_STRIDE) {
-        if page.iter().all(|&word| word == 0) {
+    for page in (chunk..chunk + HUGE_PAGE).step_by(SAMPLE_STRIDE * SMALL_PAGE) {
+        let mut words = (page..page + SMALL_PAGE).step_by(size_of::<usize>());
+        // SAFETY: the word lies within the chunk.
+        if words.all(|address| unsafe { load_word(address) } == 0) {
             unused += 1;
         }
         if unused > MAX_UNUSED_SAMPLES {
@@ -191,11 +204,12 @@ mod tests {
     fn a_chunk_is_dense_only_if_most_of_its_pages_are_used() {
         let words_per_page = SMALL_PAGE / size_of::<u64>();
         let is_dense_with = |pages: &mut dyn Iterator<Item = usize>| {
-            let mut chunk = vec![0; HUGE_PAGE / size_of::<u64>()];
+            let mut chunk = vec![0u64; HUGE_PAGE / size_of::<u64>()];
             for page in pages {
                 chunk[(page + 1) * words_per_page - 1] = 1;
             }
-            has_dense_contents(&chunk)
+            // SAFETY: the vector is as long as a chunk.
+            unsafe { has_dense_contents(chunk.as_ptr().expose_provenance()) }
         };
         assert!(is_dense_with(&mut (0..512)) && is_dense_with(&mut (0..400)));
         assert!(!is_dense_with(&mut (0..0)) && !is_dense_with(&mut (0..256)));

@@ -1,14 +1,18 @@
 //! What a module may import when it becomes an executable: the functions of WASI preview 1, each with its
-//! signature and its effects.
+//! signature and its effects, and the one function of wasi-threads.
 //!
 //! The compiler checks imports against this table, the optimizer takes their effects from it, and the stub
 //! builds its dispatch from it. `opt --command` trusts it for other hosts too, so a row gives all that the
 //! specification lets a function do, even where ours does less.
 
-/// The module name of every function.
+/// The module name of every function in the table.
 pub const MODULE: &str = "wasi_snapshot_preview1";
 /// The export at which a command starts.
 pub const START: &str = "_start";
+/// The import that starts a thread, as `module.name`.
+pub const THREAD_SPAWN_NAME: &str = "wasi.thread-spawn";
+/// The export at which each later thread starts, with its id and the argument of the spawn.
+pub const THREAD_START: &str = "wasi_thread_start";
 
 /// How an argument is passed.
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +94,18 @@ pub struct Function {
 /// The effects of an import that is not in the table, if a call of it is a trap.
 pub const UNKNOWN: Function =
     Function { name: "", roles: &[], params: &[], returns: false, calls_back: false };
+
+/// The effects of starting a thread, which returns its id in place of an error number.
+///
+/// The thread runs another instance, so it calls nothing of this one's and sees none of its globals. It can
+/// touch only shared memories, where no access is moved or removed in any case.
+pub const THREAD_SPAWN: Function = Function {
+    name: THREAD_SPAWN_NAME,
+    roles: &[Role::I32],
+    params: &[Param::I32],
+    returns: true,
+    calls_back: false,
+};
 
 /// The last column of the table: where control can go from a call.
 struct Control {

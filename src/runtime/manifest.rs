@@ -26,6 +26,8 @@ pub struct Manifest {
     /// What to call, in order, before `main`. These take and return nothing.
     pub initializers: List<EntryPoint>,
     pub main: EntryPoint,
+    /// One, if the program has threads.
+    pub threads: List<ThreadPlan>,
     pub params: List<ValueType>,
     pub results: List<ValueType>,
     pub code: List<u8>,
@@ -147,6 +149,20 @@ impl MemoryPlan {
     }
 }
 
+/// How to give a thread an instance of its own. Offsets count from the start of its data.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ThreadPlan {
+    /// What its data starts as, `abi::ThreadHeader` included. Zeros follow, up to `len`.
+    pub template: List<u8>,
+    pub len: u64,
+    /// The offset of each `abi::Table`, whose `base` is still to be set.
+    pub tables: List<u32>,
+    pub roots: List<Root>,
+    /// What a spawned thread calls, in order, with its id and its argument. If there is nothing, spawning fails.
+    pub calls: List<EntryPoint>,
+}
+
 /// Initial bytes at an offset in a memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -161,6 +177,16 @@ pub struct Extent {
 pub struct EntryPoint {
     pub entry: u64,
     pub code: u64,
+}
+
+#[cfg(stub)]
+impl EntryPoint {
+    /// The entry, and the code.
+    pub fn parts(self) -> (super::abi::Entry, *const u8) {
+        // SAFETY: only the compiler makes these records, and it puts an `Entry` at this address.
+        let entry = unsafe { core::mem::transmute::<*const u8, super::abi::Entry>(self.entry as *const u8) };
+        (entry, self.code as *const u8)
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -6,8 +6,12 @@
 //! ```
 //!
 //! The runtime's own notes on the memory follow the reservation, where no access of the module can reach.
+//!
+//! A memory never moves or shrinks, so threads go on using it while it grows. Nothing here makes a reference to
+//! its bytes.
 
-use core::{fmt, mem, ptr, slice};
+use core::sync::atomic::Ordering;
+use core::{fmt, mem, ptr};
 
 use rustix::io::{self, Errno};
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
@@ -15,6 +19,12 @@ use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 use super::abi::{FIXED_BASE, Memory, PAGE_SIZE, reserved_len};
 use super::arch::x64::HUGE_PAGE;
 use super::huge_pages::{self, Surveys};
+#[cfg(stub)]
+use super::lock::Lock;
+
+/// Held by the thread that grows or surveys a memory.
+#[cfg(stub)]
+pub static UPKEEP: Lock<()> = Lock::new(());
 
 /// Where a memory is to lie.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,6 +78,11 @@ impl fmt::Display for MemoryError {
 impl core::error::Error for MemoryError {}
 
 impl Memory {
+    /// The accessible size in bytes.
+    pub fn size(&self) -> u64 {
+        self.len.load(Ordering::Acquire)
+    }
+
     /// Reserves the address space, sets `base`, and makes `len` bytes of zeros accessible.
     pub fn reserve(&mut self, placement: Placement) -> Result<(), MemoryError> {
         self.base = self.map(placement)?;
@@ -75,10 +90,10 @@ impl Memory {
         // SAFETY: both ranges are in the new mapping, which nothing uses yet.
         unsafe {
             let opened = make_accessible(self.surveys().cast(), size_of::<Surveys>() as u64)
-                .and_then(|()| make_accessible(self.base, self.len));
+                .and_then(|()| make_accessible(self.base, self.size()));
             if opened.is_err() {
                 self.release();
-                return Err(MemoryError::Allocation(self.len));
+                return Err(MemoryError::Allocation(self.size()));
             }
         }
         Ok(())
@@ -128,9 +143,9 @@ impl Memory {
     /// Adds `pages` pages of zeros, and returns how many there were before.
     ///
     /// # Safety
-    /// The memory must be reserved, and nothing else may be using it.
-    pub unsafe fn grow(&mut self, pages: u64) -> Option<u64> {
-        let old_len = self.len;
+    /// The memory must be reserved, and nothing else may be growing or surveying it.
+    pub unsafe fn grow(&self, pages: u64) -> Option<u64> {
+        let old_len = self.size();
         let added = pages.checked_mul(PAGE_SIZE)?;
         if added > self.max_len.saturating_sub(old_len) {
             return None;
@@ -138,7 +153,8 @@ impl Memory {
         let old_end = self.base.wrapping_add(old_len as usize);
         // SAFETY: the reservation extends past `max_len`.
         unsafe { make_accessible(old_end, added).ok()? };
-        self.len += added;
+        // Growth is ordered with atomic accesses, and with `memory.size`.
+        self.len.store(old_len + added, Ordering::SeqCst);
 
         // A heap that grows in small steps has just filled the huge page that held its end. What lies beyond
         // is new, and not worth a look.
@@ -153,21 +169,19 @@ impl Memory {
     /// Looks for parts that have come to deserve [`huge_pages`], and returns whether it found any.
     ///
     /// # Safety
-    /// The memory must be reserved, and nothing else may be using it.
+    /// The memory must be reserved, and nothing else may be growing or surveying it.
     pub unsafe fn survey(&self) -> bool {
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.survey_prefix(self.len) }
+        unsafe { self.survey_prefix(self.size()) }
     }
 
     /// # Safety
     /// As for [`Memory::survey`], and `len` must be within the memory.
     unsafe fn survey_prefix(&self, len: u64) -> bool {
-        // SAFETY: both the prefix and the notes are accessible and aligned to a page, and nothing else is
-        // using them. The notes started as zeros, which are valid.
-        unsafe {
-            let words = slice::from_raw_parts(self.base.cast(), len as usize / size_of::<u64>());
-            (*self.surveys()).survey(words)
-        }
+        let start = self.base.addr();
+        // SAFETY: both the prefix and the notes are accessible, and nothing else is using the notes. They
+        // started as zeros, which are valid.
+        unsafe { (*self.surveys()).survey(start..start + len as usize) }
     }
 
     fn surveys(&self) -> *mut Surveys {
@@ -193,7 +207,7 @@ mod tests {
     #[test]
     fn growth_keeps_the_contents_and_stops_at_the_maximum() {
         let max_pages = 100;
-        let mut memory = Memory { base: ptr::null_mut(), len: 0, max_len: max_pages * PAGE_SIZE };
+        let mut memory = Memory { base: ptr::null_mut(), len: 0.into(), max_len: max_pages * PAGE_SIZE };
         memory.reserve(Placement::Anywhere).unwrap();
         let base = memory.base;
         let page_start = |page| base.wrapping_add((page * PAGE_SIZE) as usize);

@@ -10,6 +10,8 @@ mod heap;
 mod helpers;
 pub mod huge_pages;
 pub mod imports;
+#[cfg(stub)]
+mod lock;
 pub mod manifest;
 pub mod memory;
 pub mod sites;

@@ -21,6 +21,8 @@ const GUARD: usize = STACK_GUARD as usize;
 pub struct Stack {
     start: *mut c_void,
     len: usize,
+    /// Where the frames end. What lies above has been set aside.
+    top: usize,
     /// The host's stack pointer while a call is under way.
     host_sp: Cell<usize>,
 }
@@ -33,7 +35,7 @@ impl Stack {
         // SAFETY: the mapping is fresh, and only its own upper part is opened.
         unsafe {
             let start = mm::mmap_anonymous(ptr::null_mut(), len, ProtFlags::empty(), flags)?;
-            let stack = Stack { start, len, host_sp: Cell::new(0) };
+            let stack = Stack { start, len, top: start.addr() + len, host_sp: Cell::new(0) };
             mm::mprotect(start.add(GUARD), size, MprotectFlags::READ | MprotectFlags::WRITE)?;
             Ok(stack)
         }
@@ -46,7 +48,22 @@ impl Stack {
 
     /// The addresses that can hold frames.
     pub fn usable(&self) -> Range<usize> {
-        self.guard().end..self.start.addr() + self.len
+        self.guard().end..self.top
+    }
+
+    /// The whole mapping.
+    #[cfg(stub)]
+    pub fn mapping(&self) -> Range<usize> {
+        self.start.addr()..self.start.addr() + self.len
+    }
+
+    /// Takes `bytes` zeros from the top of a stack that has not been used yet. They are aligned as a frame is.
+    #[cfg(stub)]
+    pub fn set_aside(&mut self, bytes: usize) -> *mut c_void {
+        let bytes = bytes.next_multiple_of(align_of::<Slot>());
+        assert!(bytes < self.usable().len());
+        self.top -= bytes;
+        self.start.with_addr(self.top)
     }
 
     /// Calls `entry(values, code)` on this stack, until it returns or is abandoned.

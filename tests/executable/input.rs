@@ -49,8 +49,7 @@ fn a_file_that_is_no_module_is_refused() {
 fn a_feature_that_we_lack_is_refused_with_advice() {
     refuses("gc.wat", "(type (struct))", "garbage-collected types");
     refuses("legacy.wat", "(func try catch_all end)", "--translate-to-exnref");
-    let spawns = r#"(import "wasi" "thread-spawn" (func (param i32) (result i32))) (func (export "_start"))"#;
-    refuses("threads.wat", spawns, "spawning threads");
+    refuses("shared.wat", "(global (shared i32) (i32.const 0))", "shared-everything threads");
 }
 
 #[test]

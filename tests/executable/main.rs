@@ -15,5 +15,6 @@ mod process;
 mod sandbox;
 mod scratch;
 mod terminal;
+mod threads;
 mod traps;
 mod wasi;

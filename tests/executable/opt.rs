@@ -285,14 +285,16 @@ fn a_disabled_feature_that_has_no_other_spelling_is_refused() {
 }
 
 #[test]
-fn a_module_that_spawns_threads_is_no_command() {
-    let scratch = with_input(
-        r#"(module (import "wasi" "thread-spawn" (func (param i32) (result i32)))
-             (memory (export "memory") 1 1 shared)
-             (func (export "_start")) (func (export "wasi_thread_start") (param i32 i32)))"#,
-    );
-    opt(&scratch, &["--command"]).fails(&["`wasi.thread-spawn`", "without `--command`"]);
-    opt(&scratch, &["-q"]).prints("");
+fn a_command_that_spawns_threads_keeps_their_entry_and_its_memory() {
+    let spawn = r#"(import "wasi" "thread-spawn" (func (param i32) (result i32)))"#;
+    let rest = r#"(import "env" "memory" (memory 1 1 shared))
+        (func (export "_start")) (func (export "wasi_thread_start") (param i32 i32))"#;
+    let text = optimized_text(&wasteful(&format!("{spawn} {rest}")), &["--command"]);
+    assert!(text.contains("\"wasi_thread_start\"") && text.contains("\"env\" \"memory\""), "{text}");
+    assert!(!text.contains("sum"), "{text}");
+
+    let text = optimized_text(&wasteful(rest), &["--command"]);
+    assert!(!text.contains("wasi_thread_start"), "{text}");
 }
 
 #[test]

@@ -45,7 +45,7 @@ pub struct CallGraph {
     slots: FxHashMap<(TableId, TypeId), Node>,
     unknown: Node,
     nothing: Node,
-    /// The functions that run once each, in order, before anything else.
+    /// The functions that the outside calls in turn, each at most once in an instance.
     entries: Vec<FuncId>,
     /// The functions that can be reached other than by a direct call.
     exposed: EntitySet<Node>,
@@ -186,7 +186,7 @@ impl CallGraph {
         self.entries.iter().copied().map(Node::from).chain([self.unknown])
     }
 
-    /// The function that sees the module's initial state: it runs first, and never again.
+    /// The function that sees the module's initial state: it runs first in its instance, and never again.
     pub fn first_to_run(&self) -> Option<FuncId> {
         let (&first, later) = self.entries.split_first()?;
         let is_called = self.callees.values().any(|callees| callees.binary_search(&first.into()).is_ok());
@@ -302,8 +302,6 @@ impl ComponentSearch {
 
 fn entries(program: &Program) -> Vec<FuncId> {
     let mut entries = Vec::from_iter(program.module.start);
-    if let World::Closed { entries: names } = &program.world {
-        entries.extend(names.iter().filter_map(|name| program.module.export(name)?.func()));
-    }
+    entries.extend(program.entries().into_iter().filter_map(|name| program.module.export(name)?.func()));
     entries
 }

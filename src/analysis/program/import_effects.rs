@@ -1,7 +1,7 @@
 //! What is known of the imports of a closed world, read from the table in `runtime::imports`.
 
 use crate::analysis::{Area, Footprint, offsets};
-use crate::ir::{Entity, FuncId, Module, Program, Signature, Type, World};
+use crate::ir::{Entity, FuncId, Import, Module, Program, Signature, Type, World};
 use crate::runtime::imports::{self, Extent, Param, Role};
 
 /// Whether the import `func` is known to be WASI's, to touch nothing but memory, and not to call back.
@@ -10,10 +10,14 @@ pub fn provides(program: &Program, func: FuncId) -> bool {
 }
 
 /// Whether WASI is all that runs outside the module. Then nothing calls back in, and a trap is the end.
+///
+/// A shared memory may be imported too. Whoever else has it, no access to one is changed.
 pub fn is_the_host(program: &Program) -> bool {
-    let mut imports = program.module.imports.iter();
-    matches!(program.world, World::Closed { .. })
-        && imports.all(|import| matches!(import.entity, Entity::Func(func) if provides(program, func)))
+    let is_known = |import: &Import| match import.entity {
+        Entity::Func(func) => provides(program, func),
+        _ => program.module.is_shared_memory(import),
+    };
+    matches!(program.world, World::Closed { .. }) && program.module.imports.iter().all(is_known)
 }
 
 /// Whether a call of `func` ends the process.
@@ -65,11 +69,17 @@ fn trusted_row(program: &Program, func: FuncId) -> Option<&'static imports::Func
 /// The row that describes `func`. An import with other parameters than the row's is another function.
 fn row(module: &Module, func: FuncId) -> Option<&'static imports::Function> {
     let import = &module.imports[module.funcs[func].import? as usize];
+    let row =
+        if import.is_thread_spawn() { &imports::THREAD_SPAWN } else { &imports::FUNCTIONS[number(import)?] };
+    if signature(row).params == module.signature(func).params { Some(row) } else { None }
+}
+
+/// The position of `import` in the table, by its name alone.
+pub fn number(import: &Import) -> Option<usize> {
     if import.module != imports::MODULE {
         return None;
     }
-    let row = imports::FUNCTIONS.iter().find(|row| row.name == import.name)?;
-    if signature(row).params == module.signature(func).params { Some(row) } else { None }
+    imports::FUNCTIONS.iter().position(|row| row.name == import.name)
 }
 
 /// The type with which a module must import the function of `row`.

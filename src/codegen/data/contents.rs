@@ -53,6 +53,16 @@ impl Data {
         self.pointers.push((at, target));
     }
 
+    /// Adds the part of `other` that is not zeros, and returns where it starts. Its pointers point into `self`.
+    pub(super) fn append(&mut self, other: &Data) -> DataOffset {
+        let start = self.reserve(other.bytes.len());
+        self.write(start, &other.bytes);
+        for &(at, target) in &other.pointers {
+            self.pointers.push((start.plus(at.index()), target));
+        }
+        start
+    }
+
     /// Adds an array of pointers.
     pub(super) fn add_pointers(&mut self, targets: impl IntoIterator<Item = Target>) -> DataOffset {
         let start = self.reserve(0);

@@ -1,26 +1,47 @@
 //! Where code finds things: the offset of each record in the data, and the number of each routine.
 
+use std::mem::offset_of;
+
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
 use super::contents::POINTER;
 use crate::codegen::machine::asm::{DataOffset, RoutineId};
 use crate::ir::{DataId, ElemId, FuncId, GlobalId, ImportIndex, MemoryId, TableId, TagId, TypeId};
-use crate::runtime::abi::Helper;
+use crate::runtime::abi::{Helper, Root, ThreadHeader};
 
 /// Where the record of a global, memory, table or segment is.
 #[derive(Clone, Copy, Debug)]
 pub enum Record {
     Own(DataOffset),
+    /// This far into the data of the thread that is running.
+    PerThread(DataOffset),
     /// At the address that [`DataLayout::import`] finds.
     Imported(ImportIndex),
+}
+
+impl Record {
+    /// Where a field of the thread's `ThreadHeader` is.
+    pub fn in_thread_header(offset: usize) -> Record {
+        Record::PerThread(DataOffset::new(offset))
+    }
+}
+
+/// What each thread's data starts as.
+pub struct ThreadTemplate {
+    /// Where its first `initialized` bytes are in the image's data. The rest of its `len` are zeros.
+    pub start: DataOffset,
+    pub initialized: u32,
+    pub len: u32,
+    /// Their records are offsets in a thread's data.
+    pub roots: Vec<Root>,
 }
 
 #[derive(Clone, Copy)]
 pub struct TablePlace {
     pub record: Record,
     /// Where its elements are, if it never grows and so they never move.
-    pub fixed_elements: Option<DataOffset>,
+    pub fixed_elements: Option<Record>,
 }
 
 /// The routines that every image has, after those of its functions.
@@ -58,10 +79,12 @@ pub struct DataLayout {
     pub fixed_memory: Option<MemoryId>,
     pub tables: PrimaryMap<TableId, TablePlace>,
     pub tags: PrimaryMap<TagId, Record>,
-    /// Where the address of the runtime's `Exceptions` is.
-    pub exceptions: DataOffset,
-    pub elems: PrimaryMap<ElemId, DataOffset>,
-    pub datas: PrimaryMap<DataId, DataOffset>,
+    /// Where the address of the runtime's `Exceptions` is, unless each thread has its own.
+    pub(super) exceptions: DataOffset,
+    pub elems: PrimaryMap<ElemId, Record>,
+    pub datas: PrimaryMap<DataId, Record>,
+    /// It is there if the program has threads.
+    pub thread_template: Option<ThreadTemplate>,
     pub func_refs: FxHashMap<FuncId, DataOffset>,
     pub dispatch_arrays: FxHashMap<(TableId, TypeId), DataOffset>,
     pub type_ids: Vec<u32>,
@@ -69,6 +92,19 @@ pub struct DataLayout {
 }
 
 impl DataLayout {
+    pub fn has_threads(&self) -> bool {
+        self.thread_template.is_some()
+    }
+
+    /// Where the address of the runtime's `Exceptions` is.
+    pub fn exceptions(&self) -> Record {
+        if self.has_threads() {
+            Record::in_thread_header(offset_of!(ThreadHeader, exceptions))
+        } else {
+            Record::Own(self.exceptions)
+        }
+    }
+
     /// The data starts with the address of each helper.
     pub fn helper(&self, helper: Helper) -> DataOffset {
         DataOffset::new(helper as usize * POINTER)
@@ -84,6 +120,7 @@ impl DataLayout {
         match self.tags[tag] {
             Record::Own(record) => record,
             Record::Imported(import) => self.import(import),
+            Record::PerThread(_) => unreachable!("no exception leaves its thread, so threads share tags"),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 
-use super::contents::Data;
 use crate::ir::Module;
 use crate::runtime::abi::{MAX_MEMORY_LEN, MAX_TABLE_LEN, PAGE_SIZE};
 
@@ -26,7 +25,7 @@ pub fn check_initial_sizes(module: &Module) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_data_size(data: &Data) -> Result<()> {
-    ensure!(data.len <= MAX_DATA_BYTES, "its tables and segments take more than the limit of 1 GiB");
+pub(super) fn check_data_size(bytes: usize) -> Result<()> {
+    ensure!(bytes <= MAX_DATA_BYTES, "its tables and segments take more than the limit of 1 GiB");
     Ok(())
 }

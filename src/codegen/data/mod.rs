@@ -1,5 +1,8 @@
 //! An image's data: laying out the record of each memory, global, tag, segment and table, and filling it in.
 //! Linear in the module and in the data.
+//!
+//! With threads, the records that code can change go in a second area, which each thread copies: mutable
+//! globals, tables that are not constant, and the lengths of segments. All else is there once.
 
 mod contents;
 mod dispatch;
@@ -14,6 +17,7 @@ use cranelift_entity::EntityRef;
 
 use self::contents::POINTER;
 pub use self::contents::{Data, Target};
+use self::layout::ThreadTemplate;
 pub use self::layout::{DataLayout, Glue, Record, TablePlace, routine_of};
 pub use self::limits::check_initial_sizes;
 use self::usage::Usage;
@@ -26,12 +30,32 @@ use crate::ir::{
 };
 use crate::runtime::abi::{
     self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_MEMORY_LEN, MAX_TABLE_LEN, PAGE_SIZE, Root, Segment, Slot,
+    ThreadHeader,
 };
 
 struct Builder<'a> {
     module: &'a Module,
     layout: DataLayout,
     data: Data,
+    /// What each thread's data starts as.
+    per_thread: Data,
+    /// Where the records that code can change go.
+    mutable: Area,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Area {
+    Image,
+    PerThread,
+}
+
+impl Area {
+    fn record(self, offset: DataOffset) -> Record {
+        match self {
+            Area::Image => Record::Own(offset),
+            Area::PerThread => Record::PerThread(offset),
+        }
+    }
 }
 
 pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Result<(DataLayout, Data)> {
@@ -41,15 +65,17 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
         function_count: module.funcs.len(),
         ..DataLayout::default()
     };
-    let mut builder = Builder { module, layout, data: Data::default() };
+    let mutable = if linkage.has_threads { Area::PerThread } else { Area::Image };
+    let mut builder = Builder { module, layout, data: Data::default(), per_thread: Data::default(), mutable };
+    builder.per_thread.reserve(size_of::<ThreadHeader>());
     let helpers = Helper::ALL.map(Target::Helper).into_iter();
     let imports = (0..module.imports.len() as ImportIndex).map(Target::Import);
     builder.data.add_pointers(helpers.chain(imports));
-    builder.add_memories(linkage.addressing);
+    builder.add_memories(linkage);
     builder.add_globals();
     builder.add_tags();
     builder.add_segments(initial);
-    limits::check_data_size(&builder.data)?;
+    builder.check_size()?;
 
     let usage = Usage::of(program);
     let exported = program.live_exports().filter_map(|export| export.entity.func());
@@ -57,18 +83,18 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
         builder.func_ref(func);
     }
     builder.add_tables(program, initial, usage)?;
+    if linkage.has_threads {
+        builder.add_thread_template();
+    }
     Ok((builder.layout, builder.data))
 }
 
-/// Whether a memory can lie at `FIXED_BASE`, where there is room for one 32-bit memory of our own.
+/// Whether a memory that we make can lie at `FIXED_BASE`, where there is room for one with 32-bit addresses.
 fn can_be_fixed(id: MemoryId, memory: &ir::Memory) -> bool {
-    id.index() == 0
-        && memory.import.is_none()
-        && memory.limits.index == Type::I32
-        && memory.limits.min <= FIXED_MAX_PAGES
+    id.index() == 0 && memory.limits.index == Type::I32 && memory.limits.min <= FIXED_MAX_PAGES
 }
 
-/// States in `module` the limit that its memory has at the fixed address, so that the passes can rely on it.
+/// States in the `module` of an executable the limit that its memory has at the fixed address, so that the passes can rely on it.
 pub fn limit_fixed_memory(module: &mut Module) {
     for (id, memory) in module.memories.iter_mut() {
         if can_be_fixed(id, memory) {
@@ -78,14 +104,36 @@ pub fn limit_fixed_memory(module: &mut Module) {
 }
 
 impl Builder<'_> {
-    fn add_memories(&mut self, addressing: Addressing) {
+    fn area(&mut self, area: Area) -> &mut Data {
+        match area {
+            Area::Image => &mut self.data,
+            Area::PerThread => &mut self.per_thread,
+        }
+    }
+
+    fn check_size(&self) -> Result<()> {
+        limits::check_data_size(self.data.len + self.per_thread.len)
+    }
+
+    fn add_thread_template(&mut self) {
+        self.layout.thread_template = Some(ThreadTemplate {
+            start: self.data.append(&self.per_thread),
+            initialized: self.per_thread.bytes.len() as u32,
+            len: self.per_thread.len as u32,
+            roots: std::mem::take(&mut self.per_thread.roots),
+        });
+    }
+
+    fn add_memories(&mut self, linkage: &Linkage) {
         for (id, memory) in self.module.memories.iter() {
-            if let Some(import) = memory.import {
+            if let Some(import) = memory.import
+                && !linkage.host_imports[import as usize]
+            {
                 self.layout.memories.push(Record::Imported(import));
                 continue;
             }
             let mut max_pages = memory.max_pages().min(MAX_MEMORY_LEN / PAGE_SIZE);
-            if addressing == Addressing::Fixed && can_be_fixed(id, memory) {
+            if linkage.addressing == Addressing::Fixed && can_be_fixed(id, memory) {
                 self.layout.fixed_memory = Some(id);
                 max_pages = max_pages.min(FIXED_MAX_PAGES);
             }
@@ -101,12 +149,13 @@ impl Builder<'_> {
             let record = match &global.source {
                 GlobalSource::Import(import) => Record::Imported(*import),
                 GlobalSource::Init(init) => {
-                    let slot = self.data.reserve(size_of::<Slot>());
-                    self.initialize(slot, init);
+                    let area = if global.mutable { self.mutable } else { Area::Image };
+                    let slot = self.area(area).reserve(size_of::<Slot>());
+                    self.initialize(area, slot, init);
                     if global.ty.top() == Type::ExnRef {
-                        self.data.roots.push(Root { record: slot.as_u32(), is_table: 0 });
+                        self.area(area).roots.push(Root { record: slot.as_u32(), is_table: 0 });
                     }
-                    Record::Own(slot)
+                    area.record(slot)
                 }
             };
             self.layout.globals.push(record);
@@ -130,15 +179,15 @@ impl Builder<'_> {
     }
 
     /// Writes a value at `at`, unless the instantiating function is to compute it.
-    fn initialize(&mut self, at: DataOffset, init: &Init) {
+    fn initialize(&mut self, area: Area, at: DataOffset, init: &Init) {
         match *init {
             Init::Const(constant) => {
                 let bytes = constant.ty().bits() as usize / 8;
-                self.data.write(at, &constant.bits().to_le_bytes()[..bytes]);
+                self.area(area).write(at, &constant.bits().to_le_bytes()[..bytes]);
             }
             Init::Func(func) => {
                 let func_ref = self.func_ref(func);
-                self.data.write_pointer(at, Target::Data(func_ref));
+                self.area(area).write_pointer(at, Target::Data(func_ref));
             }
             Init::Computed(_) => {}
         }
@@ -159,17 +208,18 @@ impl Builder<'_> {
 
     fn add_segments(&mut self, initial: &Initial) {
         // Empty segments, which are most of them, share one record.
-        let empty = self.data.reserve(size_of::<Segment>());
+        let empty = self.area(self.mutable).reserve(size_of::<Segment>());
+        let empty = (self.mutable.record(empty), DataOffset::default());
         for segment in self.module.datas.values() {
-            let (record, contents) = self.add_segment(segment.bytes.len(), 1).unwrap_or((empty, empty));
+            let (record, contents) = self.add_segment(segment.bytes.len(), 1).unwrap_or(empty);
             self.data.write(contents, &segment.bytes);
             self.layout.datas.push(record);
         }
         let mut computed = initial.items.iter().peekable();
         for (id, segment) in self.module.elems.iter() {
-            let (record, contents) = self.add_segment(segment.items.len(), POINTER).unwrap_or((empty, empty));
+            let (record, contents) = self.add_segment(segment.items.len(), POINTER).unwrap_or(empty);
             for (index, item) in segment.items.iter().enumerate() {
-                self.initialize(contents.plus(index * POINTER), item);
+                self.initialize(Area::Image, contents.plus(index * POINTER), item);
             }
             // The instantiating function fills in a computed item by setting the global that stands for it.
             while let Some(&(global, _, index)) = computed.next_if(|(_, elem, _)| *elem == id) {
@@ -182,15 +232,16 @@ impl Builder<'_> {
     }
 
     /// Adds the record of a segment that is not empty, and room for its items. Returns where the two are.
-    fn add_segment(&mut self, len: usize, item_bytes: usize) -> Option<(DataOffset, DataOffset)> {
+    fn add_segment(&mut self, len: usize, item_bytes: usize) -> Option<(Record, DataOffset)> {
         if len == 0 {
             return None;
         }
-        let record = self.data.reserve(size_of::<Segment>());
+        let record = self.area(self.mutable).reserve(size_of::<Segment>());
         let contents = self.data.reserve(len * item_bytes);
-        self.data.write_pointer(record.plus(offset_of!(Segment, base)), Target::Data(contents));
-        self.data.write_word(record.plus(offset_of!(Segment, len)), len as u64);
-        Some((record, contents))
+        let records = self.area(self.mutable);
+        records.write_pointer(record.plus(offset_of!(Segment, base)), Target::Data(contents));
+        records.write_word(record.plus(offset_of!(Segment, len)), len as u64);
+        Some((self.mutable.record(record), contents))
     }
 
     fn add_tables(&mut self, program: &Program, initial: &Initial, usage: Usage) -> Result<()> {
@@ -207,7 +258,7 @@ impl Builder<'_> {
         for id in self.module.tables.keys() {
             let needs_elements = read_tables.contains(id) || !facts[id].constant;
             self.add_table(id, facts[id], if needs_elements { &initial.tables[id] } else { &[] });
-            limits::check_data_size(&self.data)?;
+            self.check_size()?;
         }
         Ok(())
     }
@@ -232,21 +283,25 @@ impl Builder<'_> {
         for &func in contents.iter().flatten() {
             self.func_ref(func);
         }
-        let record = self.data.reserve(size_of::<abi::Table>());
-        let elements = self.data.reserve(limits.min as usize * POINTER);
+        let area = if facts.constant { Area::Image } else { self.mutable };
+        let data = self.area(area);
+        let record = data.reserve(size_of::<abi::Table>() + limits.min as usize * POINTER);
+        let elements = record.plus(size_of::<abi::Table>());
         let max_len = limits.max.unwrap_or(u64::MAX).min(MAX_TABLE_LEN);
-        self.data.write_pointer(record.plus(offset_of!(abi::Table, base)), Target::Data(elements));
-        self.data.write_word(record.plus(offset_of!(abi::Table, len)), limits.min);
-        self.data.write_word(record.plus(offset_of!(abi::Table, max_len)), max_len);
+        if area == Area::Image {
+            data.write_pointer(record.plus(offset_of!(abi::Table, base)), Target::Data(elements));
+        }
+        data.write_word(record.plus(offset_of!(abi::Table, len)), limits.min);
+        data.write_word(record.plus(offset_of!(abi::Table, max_len)), max_len);
+        if element.top() == Type::ExnRef {
+            data.roots.push(Root { record: record.as_u32(), is_table: 1 });
+        }
         for (index, &func) in contents.iter().enumerate() {
             if let Some(func) = func {
-                self.initialize(elements.plus(index * POINTER), &Init::Func(func));
+                self.initialize(area, elements.plus(index * POINTER), &Init::Func(func));
             }
         }
-        if element.top() == Type::ExnRef {
-            self.data.roots.push(Root { record: record.as_u32(), is_table: 1 });
-        }
-        let fixed_elements = if facts.fixed_size { Some(elements) } else { None };
-        self.layout.tables.push(TablePlace { record: Record::Own(record), fixed_elements });
+        let fixed_elements = if facts.fixed_size { Some(area.record(elements)) } else { None };
+        self.layout.tables.push(TablePlace { record: area.record(record), fixed_elements });
     }
 }

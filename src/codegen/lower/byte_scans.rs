@@ -5,6 +5,9 @@
 //! round too, and skips those. It runs only while all 16 bytes are within the memory. The original loop
 //! still makes the first trip, which is often the only one, and the last, so it alone decides how the scan
 //! ends, traps included. Linear.
+//!
+//! That holds of a shared memory too. Each trip still goes by one reading of its bytes, made within the loop. The
+//! other readings decide nothing, and a memory's size only rises.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::place::{Role, VReg};
+use crate::codegen::machine::asm::opcodes::Alu;
 use crate::codegen::machine::asm::{Cc, DataOffset, Mem, Opcode, RegSet, RoutineId, Size};
 use crate::ir::Position;
 use crate::runtime::abi::Trap;
@@ -57,6 +58,12 @@ pub enum Kind {
     Divide {
         size: Size,
         signed: bool,
+    },
+    /// Applies `alu` and its `Reg` operand to the memory at its `Base`, atomically, and leaves the old value in
+    /// `rax`. It is a loop round `cmpxchg`, which changes `CALL_SCRATCH` too.
+    AtomicUpdate {
+        alu: Alu,
+        size: Size,
     },
     TrapIf(Cc, Trap),
     Call {

@@ -44,6 +44,7 @@ fn effect(kind: Kind) -> FlagEffect {
         Kind::Label
         | Kind::Constant(_)
         | Kind::Divide { .. }
+        | Kind::AtomicUpdate { .. }
         | Kind::Call { .. }
         | Kind::Jump
         | Kind::Switch { default_if: None, .. }

@@ -130,6 +130,7 @@ impl Listing<'_> {
             Kind::Constant(index) => self.constant(index),
             Kind::Divide { size, signed: true } => format!("idiv.{} {uses}", size.bits()),
             Kind::Divide { size, signed: false } => format!("div.{} {uses}", size.bits()),
+            Kind::AtomicUpdate { alu, size } => format!("atomic {alu:?}.{} {uses}", size.bits()),
             Kind::TrapIf(cc, trap) => format!("trap if {cc:?}, \"{}\"", trap.message()),
             Kind::Call { callee, .. } => format!("call {}({uses})", self.callee(callee)),
             Kind::Jump => "jump".into(),
@@ -186,6 +187,9 @@ impl Listing<'_> {
         } else if mem.displacement != 0 {
             let sign = if mem.displacement < 0 { '-' } else { '+' };
             text = format!("{text}{sign}{:#x}", mem.displacement.unsigned_abs());
+        }
+        if mem.per_thread {
+            text = format!("thread+{text}");
         }
         if mem.wraps { format!("[{text} mod 2^32]") } else { format!("[{text}]") }
     }

@@ -93,6 +93,7 @@ fn most_called_imports(program: &Program) -> Vec<String> {
         if let Entity::Func(func) = import.entity
             && calls[func] > 0
             && import.module != imports::MODULE
+            && !import.is_thread_spawn()
             && !program.is_readonly_import(func)
         {
             called.push((calls[func], import));

@@ -7,7 +7,7 @@ use super::options::Options;
 use crate::codegen::{Address, Image};
 use crate::ir::{Entity, Module, Signature, Type};
 use crate::load::elf::{Launch, Provider, Tree};
-use crate::runtime::imports::START;
+use crate::runtime::imports::{START, THREAD_START};
 
 /// The exports, besides `_start`, to which WASI gives a meaning.
 const INITIALIZE: &str = "_initialize";
@@ -40,6 +40,10 @@ impl Interface {
         Ok(Interface { imports, entries, signature, is_go: is_go(module) })
     }
 
+    pub fn spawns_threads(&self) -> bool {
+        self.imports.iter().any(|provider| matches!(provider, Provider::ThreadSpawn))
+    }
+
     pub fn launch<'a>(self, image: &Image, options: &'a Options, embedded: &'a Tree) -> Launch<'a> {
         let export = |name: &str| image.exports.iter().find(|export| export.name == name);
         let mut calls = vec![image.instantiate];
@@ -47,10 +51,14 @@ impl Interface {
             calls.push(export(name).and_then(|entry| entry.call).expect("an entry is callable"));
         }
         let wasi_memory = match export(MEMORY).map(|memory| (memory.call, memory.record)) {
-            // In a closed world, what is exported and cannot be called is a memory, and none is imported.
+            // In a closed world, what is exported and cannot be called is a memory, and each is in the image.
             Some((None, Address::Image(record))) => Some(record),
             _ => None,
         };
+        let mut thread_calls = vec![];
+        if let Some(call) = export(THREAD_START).and_then(|start| start.call) {
+            thread_calls = vec![image.instantiate, call];
+        }
         Launch {
             grants: &options.grants,
             stack_size: options.stack_size,
@@ -61,6 +69,7 @@ impl Interface {
             wasi_memory,
             main: calls.pop().expect("there is an entry"),
             initializers: calls,
+            thread_calls,
             signature: self.signature,
         }
     }

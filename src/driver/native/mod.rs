@@ -52,7 +52,8 @@ fn link(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) 
     let (program, interface) = close(module, options, settings)?;
     let read = if options.strip_debug { Source::read_without_lines } else { Source::read };
     let source = settings.timed("source", || read(module));
-    let linkage = Linkage { every_position: source.has_lines(), ..linkage(&program.module) };
+    let linkage =
+        Linkage { every_position: source.has_lines(), ..linkage(&program.module, &interface, options) };
     let image = codegen::compile(program, &linkage, settings)?;
     let launch = interface.launch(&image, options, embedded);
     let bytes = settings.timed("elf", || elf::link(image, &source, &launch));
@@ -68,15 +69,15 @@ pub fn optimized(module: &[u8], options: &Options, settings: &Settings) -> Resul
 
 /// What [`build`] has once it has allocated registers, as text.
 pub fn machine_ir(module: &[u8], options: &Options, settings: &Settings) -> Result<String> {
-    let (program, _) = close(module, options, settings)?;
-    let linkage = linkage(&program.module);
+    let (program, interface) = close(module, options, settings)?;
+    let linkage = linkage(&program.module, &interface, options);
     codegen::machine_ir(program, &linkage, settings)
 }
 
 /// What [`build`] has once it has generated code.
 pub fn image(module: &[u8], options: &Options, settings: &Settings) -> Result<Image> {
-    let (program, _) = close(module, options, settings)?;
-    let linkage = linkage(&program.module);
+    let (program, interface) = close(module, options, settings)?;
+    let linkage = linkage(&program.module, &interface, options);
     codegen::compile(program, &linkage, settings)
 }
 
@@ -103,11 +104,12 @@ fn limit_memories(module: &mut Module, bytes: u64) -> Result<()> {
     Ok(())
 }
 
-fn linkage(module: &Module) -> Linkage {
+fn linkage(module: &Module, interface: &Interface, options: &Options) -> Linkage {
     Linkage {
         addressing: Addressing::Fixed,
         type_ids: module.types.keys().map(|ty| ty.as_u32()).collect(),
         host_imports: vec![true; module.imports.len()],
+        has_threads: interface.spawns_threads() || options.as_if_threaded,
         every_position: false,
     }
 }

@@ -32,6 +32,8 @@ pub struct Options {
     pub trap_unknown_imports: bool,
     /// Whether to ignore the module's DWARF.
     pub strip_debug: bool,
+    /// For tests: whether a module that spawns no thread gets the code and the runtime of one that does.
+    pub as_if_threaded: bool,
 }
 
 /// The file or folder that is at `host` now. The module knows it as `guest`.
@@ -53,6 +55,7 @@ impl Default for Options {
             arguments: vec![],
             trap_unknown_imports: false,
             strip_debug: false,
+            as_if_threaded: false,
         }
     }
 }

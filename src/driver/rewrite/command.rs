@@ -1,8 +1,8 @@
-//! Taking a module for a WASI command, whose host calls `_start` once and nothing else.
+//! Taking a module for a WASI command, whose host calls `_start` once, and `wasi_thread_start` in each thread that
+//! it spawns.
 
 use anyhow::{Result, ensure};
 
-use crate::decode::THREAD_SPAWN;
 use crate::ir::{Entity, Program, World};
 use crate::runtime::imports::START;
 use crate::support::escape::printable;
@@ -14,16 +14,10 @@ pub fn close_world(program: &mut Program) -> Result<()> {
         matches!(module.export(START), Some(Entity::Func(_))),
         "this is not a WASI command: it exports no function `{START}`"
     );
-    // The host of such a module calls `wasi_thread_start` too, while `_start` runs.
-    ensure!(
-        !module.imports.iter().any(|import| import.is_named(THREAD_SPAWN)),
-        "this is not a single-threaded WASI command: it imports `{THREAD_SPAWN}`; \
-         optimize it without `--command`"
-    );
     for import in &module.imports {
         ensure!(
-            matches!(import.entity, Entity::Func(_)),
-            "this is not a WASI command: it imports `{}.{}`, which is not a function",
+            import.entity.func().is_some() || module.is_shared_memory(import),
+            "this is not a WASI command: it imports `{}.{}`, which is not a function or a shared memory",
             printable(&import.module),
             printable(&import.name)
         );

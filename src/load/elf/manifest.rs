@@ -13,7 +13,8 @@ use crate::codegen::{self, Image};
 use crate::ir::Type;
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 use crate::runtime::manifest::{
-    Directory, Embedded, EntryPoint, Extent, Grants, List, Manifest, MemoryPlan, UnknownImport, ValueType,
+    Directory, Embedded, EntryPoint, Extent, Grants, List, Manifest, MemoryPlan, ThreadPlan, UnknownImport,
+    ValueType,
 };
 use crate::runtime::sites::{SiteBlock, SiteTable};
 
@@ -25,7 +26,7 @@ pub struct Written {
     pub pages: Segment,
     pub records: Segment,
     pub embedded: Segment,
-    /// The address of the `HostFunc` of each import.
+    /// The address of the `HostFunc` of each import, or zero for a memory.
     pub imports: Vec<u64>,
     /// Where the `Manifest` itself is.
     pub address: u64,
@@ -62,6 +63,17 @@ pub fn write(image: &Image, sites: SiteTable, launch: &Launch, stub: &Stub, base
         });
     }
     let initializers: Vec<_> = launch.initializers.iter().map(entry_point).collect();
+    let mut threads = vec![];
+    if let Some(data) = &image.thread_data {
+        let calls: Vec<_> = launch.thread_calls.iter().map(entry_point).collect();
+        threads.push(ThreadPlan {
+            template: List::new(in_image(data.template.start), data.template.len()),
+            len: data.len.into(),
+            tables: records.list(&data.tables),
+            roots: records.list(&data.roots),
+            calls: records.list(&calls),
+        });
+    }
     let mut manifest = Manifest {
         grants: write_grants(&mut records, launch.grants),
         arguments: records.strings(launch.arguments),
@@ -72,6 +84,7 @@ pub fn write(image: &Image, sites: SiteTable, launch: &Launch, stub: &Stub, base
         wasi_memory: launch.wasi_memory.map_or(0, in_image),
         initializers: records.list(&initializers),
         main: entry_point(&launch.main),
+        threads: records.list(&threads),
         params: records.list(&value_types(&launch.signature.params)),
         results: records.list(&value_types(&launch.signature.results)),
         code: List::new(in_image(0), image.code_len as usize),
@@ -98,6 +111,8 @@ fn write_imports(records: &mut Records, providers: &[Provider], stub: &Stub) -> 
     for provider in providers {
         addresses.push(match provider {
             Provider::Wasi(number) => stub.import(*number),
+            Provider::ThreadSpawn => stub.thread_spawn,
+            Provider::Memory => 0,
             Provider::Trap { name } => {
                 let name = records.list(name.as_bytes());
                 records.append(&[UnknownImport { call: stub.call_unknown(), context: 0, name }])
@@ -203,4 +218,4 @@ macro_rules! without_padding {
     )*};
 }
 without_padding!(Manifest, Directory, MemoryPlan, Extent, EntryPoint, ValueType, List<u8>);
-without_padding!(Embedded, UnknownImport, Routine, FrameStep, Handler, Root, SiteBlock);
+without_padding!(Embedded, UnknownImport, Routine, FrameStep, Handler, Root, SiteBlock, ThreadPlan);

@@ -63,8 +63,13 @@ pub struct Directory {
 pub enum Provider {
     /// The function at this position in `imports::FUNCTIONS`.
     Wasi(usize),
+    ThreadSpawn,
+    /// A memory, which has its record in the image.
+    Memory,
     /// A trap, whose report has this printable name for the import.
-    Trap { name: String },
+    Trap {
+        name: String,
+    },
 }
 
 /// How the stub is to run an image.
@@ -82,12 +87,14 @@ pub struct Launch<'a> {
     /// What to call, in order, before `main`.
     pub initializers: Vec<Call>,
     pub main: Call,
+    /// What a spawned thread calls, in order.
+    pub thread_calls: Vec<Call>,
     pub signature: Signature,
 }
 
 /// The bytes of the executable.
 pub fn link(image: Image, source: &Source, launch: &Launch) -> Vec<u8> {
-    let mut stub = Stub::load(BASE, launch);
+    let mut stub = Stub::load(BASE, launch, image.thread_data.is_some());
     let base = stub.data.end();
     let (sites, debug_sections) =
         rayon::join(|| Sites::new(&image, source), || debug::dwarf_sections(&image, source, base));

@@ -20,6 +20,8 @@ static PLAIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plain.elf"));
 static WITH_VALUES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/values.elf"));
 static WITH_PATHS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/paths.elf"));
 static WITH_BOTH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/both.elf"));
+static WITH_THREADS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads.elf"));
+static WITH_THREADS_AND_VALUES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads-values.elf"));
 
 /// The routines in assembly that a tool may find on a stack. All that is in Rust has a frame pointer.
 const NAKED: [(&str, Rule); 4] = [
@@ -37,6 +39,7 @@ pub struct Stub {
     /// The addresses of the statics with these names.
     manifest: u64,
     imports: u64,
+    pub thread_spawn: u64,
     unknown_import: u64,
     helpers: u64,
     pub exceptions: u64,
@@ -44,8 +47,10 @@ pub struct Stub {
 
 impl Stub {
     /// The smallest stub that can carry out `launch`, at `base`.
-    pub fn load(base: u64, launch: &Launch) -> Stub {
+    pub fn load(base: u64, launch: &Launch, has_threads: bool) -> Stub {
         let bytes = match (launch.signature != Signature::default(), needs_paths(launch)) {
+            (false, _) if has_threads => WITH_THREADS,
+            (true, _) if has_threads => WITH_THREADS_AND_VALUES,
             (false, false) => PLAIN,
             (true, false) => WITH_VALUES,
             (false, true) => WITH_PATHS,
@@ -80,6 +85,7 @@ impl Stub {
             functions,
             manifest: find("MANIFEST"),
             imports: find("IMPORTS"),
+            thread_spawn: find("THREAD_SPAWN"),
             unknown_import: find("UNKNOWN_IMPORT"),
             helpers: find("HELPERS"),
             exceptions: find("EXCEPTIONS"),

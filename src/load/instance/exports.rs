@@ -60,7 +60,7 @@ impl Instance {
         let Item { ty: ExternType::Memory { .. }, record, .. } = self.items[item] else { return None };
         // SAFETY: the record is in this instance, and is of the kind that the type says.
         let memory: &Memory = unsafe { &*record.cast() };
-        Some(ptr::slice_from_raw_parts_mut(memory.base, memory.len as usize))
+        Some(ptr::slice_from_raw_parts_mut(memory.base, memory.size() as usize))
     }
 
     pub fn pin(&self) {
@@ -88,7 +88,9 @@ impl Instance {
         unsafe {
             match &mut ty {
                 ExternType::Table(_, limits) => limits.min = (*record.cast::<Table>()).len,
-                ExternType::Memory { limits, .. } => limits.min = (*record.cast::<Memory>()).len / PAGE_SIZE,
+                ExternType::Memory { limits, .. } => {
+                    limits.min = (*record.cast::<Memory>()).size() / PAGE_SIZE
+                }
                 ExternType::Func(_) | ExternType::Global { .. } | ExternType::Tag(_) => {}
             }
         }

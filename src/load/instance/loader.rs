@@ -24,7 +24,7 @@ impl Reservation {
     }
 
     fn new(placement: Placement, max_len: u64) -> Result<Reservation, MemoryError> {
-        let mut empty = Memory { base: ptr::null_mut(), len: 0, max_len };
+        let mut empty = Memory { base: ptr::null_mut(), len: 0.into(), max_len };
         empty.reserve(placement)?;
         Ok(Reservation(empty))
     }
@@ -141,7 +141,8 @@ impl Loaded {
     }
 
     pub fn unwindable(&self) -> Unwindable<'_> {
-        Unwindable { map: self.code_map(), handlers: &self.handlers, roots: &self.roots }
+        let roots_base = self.mapping.as_ptr().addr();
+        Unwindable { map: self.code_map(), handlers: &self.handlers, roots: &self.roots, roots_base }
     }
 
     /// The lines of a backtrace for the frame at `pc`, innermost first.
@@ -182,14 +183,14 @@ impl Drop for Loaded {
 /// Gives the memory its place in `space`, its initial size and its initial contents.
 fn initialize(memory: &mut Memory, plan: &MemoryPlan, space: &Reservation) -> Result<(), MemoryError> {
     assert_eq!(reserved_len(memory.max_len), reserved_len(space.0.max_len));
-    let initial_len = memory.len;
+    let initial_len = memory.size();
     memory.base = space.0.base;
-    memory.len = 0;
+    memory.len = 0.into();
     // SAFETY: the space is reserved for such a memory and not yet in use, and growth makes `len` bytes of it
     // accessible.
     let bytes = unsafe {
         memory.grow(initial_len / PAGE_SIZE).ok_or(MemoryError::Allocation(initial_len))?;
-        slice::from_raw_parts_mut(memory.base, memory.len as usize)
+        slice::from_raw_parts_mut(memory.base, memory.size() as usize)
     };
     for extent in &plan.contents {
         bytes[extent.offset as usize..][..extent.bytes.len()].copy_from_slice(&extent.bytes);

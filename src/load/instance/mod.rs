@@ -137,6 +137,7 @@ impl Store {
             addressing: if fixed.is_some() { Addressing::Fixed } else { Addressing::Based },
             type_ids,
             host_imports: imports.iter().map(|import| matches!(import.0, Source::Host(_))).collect(),
+            has_threads: false,
             every_position: false,
         };
         let interface = Interface::of(&program.module, &linkage.type_ids);

@@ -62,7 +62,7 @@ fn passes_keep_their_scripts_true() {
 fn run(case: &Case, settings: &Settings) -> Result<()> {
     if case.is_command {
         // Each call is then the entry of an executable, as `_start` is in the snapshot.
-        return wast::verify(&case.text, settings, Route::Executables);
+        return wast::verify(&case.text, settings, Route::Executables(wast::Threading::AsNeeded));
     }
     wast::verify(&case.text, settings, Route::InProcess(Addressing::Fixed))?;
     wast::verify_in_both_worlds(&case.text, settings)?;

@@ -1,13 +1,15 @@
 //! The ways from generated code into the stub.
 
-use core::slice;
+use rustix::io::Errno;
 
-use super::process::{Process, Refusal};
-use super::{hints, kernel};
+use super::process::Process;
+use super::thread::{Refusal, Thread};
+use super::{ending, hints, kernel, spawn};
 use crate::runtime::abi::{Helper, HostFunc, Memory, Slot};
 use crate::runtime::imports::FUNCTIONS;
+use crate::runtime::lock::HAS_THREADS;
 use crate::runtime::manifest::UnknownImport;
-use crate::runtime::wasi::{self, Stop};
+use crate::runtime::wasi::{self, Descriptors, Stop};
 
 /// The record of each function of `FUNCTIONS`.
 #[used]
@@ -21,6 +23,12 @@ static IMPORTS: [HostFunc; FUNCTIONS.len()] = {
     }
     records
 };
+
+/// The record of `thread-spawn`, if this stub has threads.
+#[used]
+#[unsafe(no_mangle)]
+static THREAD_SPAWN: [HostFunc; HAS_THREADS as usize] =
+    [const { HostFunc { call: call_spawn, context: 0 } }; _];
 
 /// What each `UnknownImport` starts with.
 #[used]
@@ -42,22 +50,20 @@ static mut HELPERS: [*const u8; Helper::ALL.len()] = {
 
 /// # Safety
 /// `record` must be one of `IMPORTS`, and `values` must have a slot for each parameter and result of its
-/// function. The caller must be generated code, on the process's only thread.
+/// function. The caller must be generated code.
 unsafe extern "C" fn call_wasi(record: *const HostFunc, values: *mut Slot) -> bool {
     let process = Process::current();
-    let mut descriptors = process.descriptors.borrow_mut();
     // SAFETY: the caller vouches for the record.
     let number = unsafe { (*record).context };
-    // SAFETY: the address is null or that of a reserved memory's record. Its bytes are this call's alone,
-    // on three grounds. No other call is under way, or the borrow above would have failed. WASI is given no
-    // way to run generated code. And no other thread exists, as `Process::install` was promised.
-    let memory = unsafe {
+    // SAFETY: the address is null or that of a reserved memory's record. The compiler has checked the import's
+    // type against its row of the table. WASI is given no way to run generated code, so this thread has no other
+    // view of the descriptors.
+    let outcome = unsafe {
         let memory = (process.manifest.wasi_memory as *const Memory).as_ref();
-        memory.map(|memory| slice::from_raw_parts_mut(memory.base, memory.len as usize))
+        let descriptors = Descriptors::new(process.descriptors);
+        wasi::call(number, values, memory, descriptors, &process.invocation, &process.files)
     };
-    // SAFETY: the compiler has checked the import's type against its row of the table.
-    match unsafe { wasi::call(number, values, memory, &mut descriptors, &process.invocation, &process.files) }
-    {
+    match outcome {
         Ok(errno) => {
             // SAFETY: a function that returns has one result.
             unsafe { values.cast::<u32>().write(errno.into()) };
@@ -65,16 +71,29 @@ unsafe extern "C" fn call_wasi(record: *const HostFunc, values: *mut Slot) -> bo
             true
         }
         Err(Stop::Exit(status)) => {
+            ending::claim();
             if status as u8 != 0 {
                 hints::after_failure(process);
             }
             kernel::exit(status)
         }
         Err(Stop::Trap(reason)) => {
-            process.refusal.set(Some(Refusal { function: FUNCTIONS[number].name, reason }));
+            Thread::current().refusal.set(Some(Refusal { function: FUNCTIONS[number].name, reason }));
             false
         }
     }
+}
+
+/// # Safety
+/// `values` must have a slot, which holds the argument and takes the result.
+unsafe extern "C" fn call_spawn(_record: *const HostFunc, values: *mut Slot) -> bool {
+    // SAFETY: the caller vouches for the slot.
+    let value = unsafe { &mut *values.cast::<u32>() };
+    *value = match spawn::spawn(*value) {
+        Some(id) => id,
+        None => u32::from(wasi::error_number(Errno::AGAIN)).wrapping_neg(),
+    };
+    true
 }
 
 /// # Safety
@@ -82,6 +101,6 @@ unsafe extern "C" fn call_wasi(record: *const HostFunc, values: *mut Slot) -> bo
 unsafe extern "C" fn call_unknown(record: *const HostFunc, _values: *mut Slot) -> bool {
     // SAFETY: the caller vouches for the record, which is part of the executable and has a name in UTF-8.
     let function = unsafe { str::from_utf8_unchecked(&(*record.cast::<UnknownImport>()).name) };
-    Process::current().refusal.set(Some(Refusal { function, reason: "unknown import" }));
+    Thread::current().refusal.set(Some(Refusal { function, reason: "unknown import" }));
     false
 }

@@ -1,12 +1,13 @@
 //! An executable's life, from the kernel's hand-over to its exit, with no C library.
 //!
-//! The compiler finds five statics here by name: `MANIFEST`, which it sets, and `IMPORTS`, `UNKNOWN_IMPORT`,
-//! `HELPERS` and `EXCEPTIONS`, which it links to the generated code. `main.rs` is no module here, but the root
-//! of the stub's crate, which `layout.ld` lays out.
+//! The compiler finds six statics here by name: `MANIFEST`, which it sets, and `IMPORTS`, `THREAD_SPAWN`,
+//! `UNKNOWN_IMPORT`, `HELPERS` and `EXCEPTIONS`, which it links to the generated code. `main.rs` is no module
+//! here, but the root of the stub's crate, which `layout.ld` lays out.
 
 mod backtrace;
 mod builtins;
 mod console;
+mod ending;
 mod hints;
 mod host;
 mod invoke;
@@ -14,7 +15,11 @@ mod kernel;
 mod preopens;
 mod process;
 mod setup;
+mod spawn;
 mod start;
+mod storage;
 mod survey;
+mod thread;
 mod trap;
+mod waiters;
 mod whereabouts;

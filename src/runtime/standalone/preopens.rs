@@ -25,8 +25,9 @@ use crate::runtime::wasi::{
     Stream,
 };
 
-/// Opens them all, and settles the module's `PWD`.
+/// Opens the standard streams and all of these, and settles the module's `PWD`.
 pub fn open(descriptors: &mut Descriptors, invocation: &mut Invocation) -> Result<Files> {
+    descriptors.grant_streams()?;
     if invocation.is_confined() {
         open_confined(descriptors, invocation)
     } else {

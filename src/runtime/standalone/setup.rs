@@ -4,7 +4,6 @@ use rustix::fd::{AsRawFd, IntoRawFd};
 use rustix::mm::{self, MremapFlags};
 use rustix::{io, pipe};
 
-use crate::runtime::abi::Memory;
 use crate::runtime::arch::x64::bulk;
 use crate::runtime::manifest::{Extent, MemoryPlan};
 use crate::runtime::memory::{MemoryError, Placement};
@@ -34,7 +33,7 @@ pub unsafe fn load_memory(plan: &MemoryPlan) -> Result<(), MemoryError> {
     // SAFETY: the compiler has put a record at that address, and no code is running that could use it.
     let memory = unsafe { &mut *plan.record() };
     memory.reserve(if plan.fixed != 0 { Placement::Fixed } else { Placement::Anywhere })?;
-    let Memory { base, len, .. } = *memory;
+    let (base, len) = (memory.base, memory.size());
 
     for Extent { offset, bytes } in plan.mapped.iter() {
         let from = bytes.as_ptr().cast_mut().cast();

@@ -1,22 +1,21 @@
 //! From the kernel's hand-over to the module's main function, and on to the exit.
 
-use core::cell::{Cell, RefCell};
 use core::panic::PanicInfo;
-use core::{iter, mem, ptr, slice};
+use core::{iter, ptr, slice};
 
 use rustix::io;
 
 use super::console::{self, describe, fail};
 use super::process::Process;
-use super::{invoke, kernel, preopens, setup, survey, trap};
-use crate::runtime::abi::{Entry, Slot};
-use crate::runtime::arch::x64::processor;
-use crate::runtime::exceptions::{Exceptions, Unwindable};
+use super::storage::Storage;
+use super::thread::Thread;
+use super::{ending, invoke, kernel, preopens, setup, survey, trap};
+use crate::runtime::abi::Slot;
+use crate::runtime::arch::x64::{self, processor};
 use crate::runtime::fault::TRAP_SIGNALS;
-use crate::runtime::huge_pages;
-use crate::runtime::manifest::{EntryPoint, Manifest};
-use crate::runtime::stack::Stack;
-use crate::runtime::wasi::{Descriptors, Invocation, Stream, Text};
+use crate::runtime::lock::HAS_THREADS;
+use crate::runtime::manifest::Manifest;
+use crate::runtime::wasi::{DescriptorTable, Descriptors, Invocation, Stream, Text};
 
 /// The most parameters, or results, that a valid function has.
 const MAX_VALUES: usize = 1000;
@@ -27,10 +26,6 @@ const PANIC_STATUS: u32 = 101;
 /// The compiler sets this in the file.
 #[unsafe(no_mangle)]
 static mut MANIFEST: *const Manifest = ptr::dangling();
-
-#[used]
-#[unsafe(no_mangle)]
-static mut EXCEPTIONS: Exceptions = Exceptions::new();
 
 /// Until the processor is known to be fit, nothing may call `memcpy` or `memset`, which use AVX2.
 ///
@@ -65,11 +60,11 @@ unsafe extern "C" fn wasmelt_main(words: *mut usize) -> ! {
 #[inline(never)]
 unsafe fn run(manifest: &'static Manifest, mut invocation: Invocation) -> ! {
     // As statics, they cost only the pages that are used.
-    static mut DESCRIPTORS: Descriptors = Descriptors::new();
+    static DESCRIPTORS: DescriptorTable = DescriptorTable::new();
     static mut VALUES: [Slot; MAX_VALUES] = [0; _];
-    let (descriptors, values) = (&raw mut DESCRIPTORS, &raw mut VALUES);
-    // SAFETY: only this function names them, and it runs once.
-    let (descriptors, values) = unsafe { (&mut *descriptors, &mut *values) };
+    let values = &raw mut VALUES;
+    // SAFETY: only this function names it, and it runs once.
+    let values = unsafe { &mut *values };
 
     if cfg!(feature = "values") {
         invoke::read_arguments(&invocation, &manifest.params, values);
@@ -77,8 +72,8 @@ unsafe fn run(manifest: &'static Manifest, mut invocation: Invocation) -> ! {
     if let Err(error) = setup::occupy_closed_streams() {
         fail(&invocation, format_args!("cannot stand in for a closed stream: {}", describe(error)));
     }
-    descriptors.grant_streams();
-    let files = match preopens::open(descriptors, &mut invocation) {
+    // SAFETY: no WASI call is under way, and this view is gone before the first.
+    let files = match preopens::open(&mut unsafe { Descriptors::new(&DESCRIPTORS) }, &mut invocation) {
         Ok(files) => files,
         Err(error) => fail(&invocation, format_args!("cannot set up the directories: {}", describe(error))),
     };
@@ -88,41 +83,32 @@ unsafe fn run(manifest: &'static Manifest, mut invocation: Invocation) -> ! {
             fail(&invocation, format_args!("{error}"));
         }
     }
-    let stack = match Stack::new(manifest.stack_size as usize) {
-        Ok(stack) => stack,
+    let storage = match Storage::new(manifest) {
+        Ok(storage) => storage,
         Err(error) => fail(&invocation, format_args!("cannot map the stack: {}", describe(error))),
     };
 
-    let process = Process {
-        manifest,
-        invocation,
-        files,
-        stack,
-        descriptors: RefCell::new(descriptors),
-        refusal: Cell::new(None),
-        survey_timer: kernel::Timer::new(survey::SIGNAL),
-        survey_period: Cell::new(huge_pages::SHORTEST_PERIOD),
-    };
-    // SAFETY: this function does not return, and nothing in the stub starts a thread.
-    unsafe { process.install() };
-    kernel::use_signal_stack();
-    kernel::handle(&TRAP_SIGNALS, trap::on_signal);
-    survey::start(&process);
-
-    let images =
-        [Unwindable { map: manifest.code_map(), handlers: &manifest.handlers, roots: &manifest.roots }];
-    let exceptions = &raw mut EXCEPTIONS;
-    // SAFETY: only generated code shares the static, and none is running yet.
-    unsafe { (*exceptions).prepare(&images, process.stack.usable()) };
-
-    for &EntryPoint { entry, code } in manifest.initializers.iter().chain(iter::once(&manifest.main)) {
-        // SAFETY: the compiler made the entry for this code, only `main` uses the values, and `images`
-        // outlives the call.
-        unsafe {
-            let entry = mem::transmute::<*const u8, Entry>(entry as *const u8);
-            process.stack.call(entry, values.as_mut_ptr(), code as *const u8);
+    let process = Process { manifest, invocation, files, descriptors: &DESCRIPTORS };
+    let thread = Thread::new(manifest, storage, survey::timer());
+    // SAFETY: this function does not return, so both stay in place, and so does the thread's data.
+    unsafe {
+        process.install();
+        thread.install();
+        if HAS_THREADS {
+            x64::thread::set_data(thread.storage.header.cast());
+            ending::allow_halting();
         }
     }
+    kernel::handle(&TRAP_SIGNALS, trap::on_signal);
+    survey::handle_signal();
+    survey::schedule(&thread);
+
+    for call in manifest.initializers.iter().chain(iter::once(&manifest.main)) {
+        let (entry, code) = call.parts();
+        // SAFETY: the compiler made the entry for this code, and only `main` uses the values.
+        unsafe { thread.storage.stack.call(entry, values.as_mut_ptr(), code) };
+    }
+    ending::claim();
     if cfg!(feature = "values") {
         invoke::print_results(&process.invocation, &manifest.results, values);
     }

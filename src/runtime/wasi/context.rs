@@ -8,8 +8,8 @@ use super::invocation::Invocation;
 use super::unconfined::Machine;
 
 pub struct Context<'a> {
-    pub memory: Guest<'a>,
-    pub descriptors: &'a mut Descriptors,
+    pub memory: Guest,
+    pub descriptors: Descriptors<'a>,
     pub invocation: &'a Invocation,
     pub files: &'a Files,
 }

@@ -6,7 +6,7 @@ use rustix::io::Errno;
 use rustix::termios;
 
 use super::context::Context;
-use super::descriptors::{Descriptor, Fd};
+use super::descriptor::{Descriptor, Fd};
 use super::error::Result;
 use super::guest::{Out, Output, Plain};
 use super::scope::HAS_PATHS;
@@ -59,21 +59,20 @@ impl FdStat {
 }
 
 pub fn fd_close(cx: &mut Context, fd: Fd) -> Result {
-    cx.descriptors.remove(fd)?;
-    Ok(())
+    Ok(cx.descriptors.close(fd)?)
 }
 
 pub fn fd_renumber(cx: &mut Context, from: Fd, to: Fd) -> Result {
-    cx.descriptors.get(to)?;
-    if from != to {
-        let moved = cx.descriptors.remove(from)?;
-        *cx.descriptors.get_mut(to)? = moved;
-    }
-    Ok(())
+    Ok(cx.descriptors.renumber(from, to)?)
 }
 
 pub fn fd_fdstat_get(cx: &mut Context, fd: Fd, out: Out<FdStat>) -> Result {
-    let stat = match cx.descriptors.get(fd)? {
+    let descriptor = cx.descriptors.get(fd)?;
+    let flags = match descriptor.flags() {
+        Some(flags) => *flags.lock(),
+        None => FdFlags::empty(),
+    };
+    let stat = match descriptor {
         Descriptor::Stream(open) => {
             let access = match open.stream.direction() {
                 Direction::Read => Rights::FD_READ,
@@ -81,16 +80,13 @@ pub fn fd_fdstat_get(cx: &mut Context, fd: Fd, out: Out<FdStat>) -> Result {
             };
             FdStat::of_file(open.stream.fd(), open.flags()?, access)?
         }
-        Descriptor::File(file) => FdStat::of_file(file.fd.as_fd(), file.flags, file.access)?,
-        Descriptor::Directory(directory) => FdStat::of_directory(directory.flags),
-        Descriptor::Embedded(open) if HAS_PATHS && open.node.is_file() => FdStat::new(
-            FileType::RegularFile,
-            open.flags,
-            Rights::OF_FILES | Rights::FD_READ,
-            Rights::empty(),
-        ),
-        Descriptor::Embedded(open) => FdStat::of_directory(open.flags),
-        Descriptor::Ungranted => FdStat::of_directory(FdFlags::empty()),
+        Descriptor::File(file) => FdStat::of_file(file.fd.as_fd(), flags, file.access)?,
+        Descriptor::Embedded(open) if HAS_PATHS && open.node.is_file() => {
+            FdStat::new(FileType::RegularFile, flags, Rights::OF_FILES | Rights::FD_READ, Rights::empty())
+        }
+        Descriptor::Directory(_) | Descriptor::Embedded(_) | Descriptor::Ungranted => {
+            FdStat::of_directory(flags)
+        }
     };
     cx.memory.write(out, stat)
 }
@@ -98,16 +94,14 @@ pub fn fd_fdstat_get(cx: &mut Context, fd: Fd, out: Out<FdStat>) -> Result {
 /// As on Linux, the flags for synchronized I/O stay as they were when the file was opened.
 pub fn fd_fdstat_set_flags(cx: &mut Context, fd: Fd, flags: FdFlags) -> Result {
     let changeable = flags - FdFlags::SYNCHRONIZED;
-    let current = match cx.descriptors.get_mut(fd)? {
-        Descriptor::Stream(open) => return Ok(open.set_flags(changeable)?),
-        Descriptor::File(file) => {
-            fs::fcntl_setfl(&file.fd, changeable.open_flags())?;
-            &mut file.flags
-        }
-        Descriptor::Directory(directory) => &mut directory.flags,
-        Descriptor::Embedded(open) => &mut open.flags,
-        Descriptor::Ungranted => return Err(Errno::BADF.into()),
-    };
+    let descriptor = cx.descriptors.get(fd)?;
+    if let Descriptor::Stream(open) = descriptor {
+        return Ok(open.set_flags(changeable)?);
+    }
+    let mut current = descriptor.flags().ok_or(Errno::BADF)?.lock();
+    if let Descriptor::File(file) = descriptor {
+        fs::fcntl_setfl(&file.fd, changeable.open_flags())?;
+    }
     *current = (*current & FdFlags::SYNCHRONIZED) | changeable;
     Ok(())
 }
@@ -139,8 +133,11 @@ pub fn fd_prestat_get(cx: &mut Context, fd: Fd, out: Out<Prestat>) -> Result {
 
 pub fn fd_prestat_dir_name(cx: &mut Context, fd: Fd, buffer: Output) -> Result {
     let name = granted_name(cx.descriptors.get(fd)?).ok_or(Errno::NOTDIR)?;
-    let room = cx.memory.slice_mut(buffer)?.get_mut(..name.len()).ok_or(Errno::NAMETOOLONG)?;
-    room.copy_from_slice(name);
+    let mut room = cx.memory.room(buffer)?;
+    if room.len() < name.len() {
+        return Err(Errno::NAMETOOLONG.into());
+    }
+    room.put(name);
     Ok(())
 }
 

@@ -1,11 +1,10 @@
 //! A log of the paths that the module may have lacked a grant for, from which a hint is made if it fails.
 
-use core::cell::RefCell;
-
 use rustix::io::Result;
 
 use super::lexical::{is_absolute, is_top};
 use super::list::List;
+use crate::runtime::lock::Lock;
 
 /// Past this many bytes the log starts afresh. The latest paths are the likeliest cause of a failure.
 const MAX_LEN: usize = 64 << 10;
@@ -28,12 +27,12 @@ pub struct Denials {
     /// Whether there is anybody to give a hint to.
     pub is_kept: bool,
     /// For each path: its `Denial`, its bytes and a NUL.
-    log: RefCell<List<u8, 0>>,
+    log: Lock<List<u8, 0>>,
 }
 
 impl Denials {
     pub fn new(is_kept: bool) -> Denials {
-        Denials { is_kept, log: RefCell::new(List::new()) }
+        Denials { is_kept, log: Lock::new(List::new()) }
     }
 
     /// Notes `path`, which starts from the directory that was granted as `grant`.
@@ -41,7 +40,7 @@ impl Denials {
         if !self.is_kept {
             return;
         }
-        let mut log = self.log.borrow_mut();
+        let mut log = self.log.lock();
         if log.len() > MAX_LEN {
             log.truncate(0);
         }
@@ -52,7 +51,8 @@ impl Denials {
 
     /// Offers each path to `accept`, from the latest on, until that returns `true`.
     pub fn offer(&self, mut accept: impl FnMut(Denial, &[u8]) -> bool) {
-        let log = self.log.borrow();
+        // The process is ending, so a thread that holds the lock may have been halted.
+        let Some(log) = self.log.try_lock() else { return };
         for entry in log.rsplit(|&byte| byte == 0) {
             if let [code, path @ ..] = entry
                 && accept(Denial::ALL[usize::from(*code) - 1], path)

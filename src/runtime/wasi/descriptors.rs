@@ -1,121 +1,147 @@
 //! The table of open descriptors. The module's numbers are positions in it, and never reach the kernel.
+//!
+//! One thread may close a number while another is blocked on it. As in Linux, the number is free at once, and
+//! the descriptor lives on until the last call that uses it returns. So no call ever sees the kernel's number
+//! for one file come to mean another. A number therefore only leads to an *entry*, which counts its holders:
+//!
+//! ```text
+//! numbers   0 -> a    1 -> c    2 closed
+//! entries   a: held by 0    b: held by a read that began before 2 was closed    c: held by 1 and a write
+//! ```
 
-use core::mem;
+use core::cell::UnsafeCell;
+use core::mem::MaybeUninit;
+use core::num::NonZeroU16;
+use core::sync::atomic::{AtomicUsize, Ordering};
 
-use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+use rustix::fd::OwnedFd;
 use rustix::io::{Errno, Result};
 
-use super::cookies::Cookies;
+use super::descriptor::{Descriptor, Directory, Fd};
 use super::embedded::{Node, OpenNode};
-use super::scope::{HAS_PATHS, Scope};
+use super::list::List;
+use super::scope::Scope;
 use super::streams::{OpenStream, Stream};
-use super::types::{FdFlags, Rights};
-
-/// The module's number for a descriptor.
-pub type Fd = u32;
+use super::types::FdFlags;
+use crate::runtime::lock::{HAS_THREADS, Lock};
 
 /// The most descriptors that can be open at once.
 const CAPACITY: usize = 1 << 14;
 
-pub enum Descriptor {
-    /// Even if it is a directory, no path starts from it.
-    Stream(OpenStream),
-    File(File),
-    Directory(Directory),
-    Embedded(OpenNode),
-    /// Stands for the root where no grant does, and has nothing in it. Without it, wasi-libc would refuse a
-    /// path outside the grants by itself, and there would be nothing to give a hint about.
-    Ungranted,
-}
+/// An entry's position, plus one.
+type EntryId = NonZeroU16;
 
-/// Anything opened by path that is not a directory. The kernel keeps its position.
-pub struct File {
-    pub fd: OwnedFd,
-    /// `FD_READ`, `FD_WRITE` or both.
-    pub access: Rights,
-    pub flags: FdFlags,
-    /// Whether it was opened in a read-only scope, so that not even its times may be set.
-    pub read_only: bool,
-}
-
-pub struct Directory {
-    pub fd: OwnedFd,
-    pub flags: FdFlags,
-    pub scope: Scope,
-    /// The embedded directory whose entries appear in it too.
-    pub overlay: Option<Node>,
-    /// The module's name for it, if it was granted at start-up.
-    pub granted_as: Option<&'static [u8]>,
-    pub cookies: Cookies,
-}
-
-impl Directory {
-    pub fn new(fd: OwnedFd, flags: FdFlags, scope: Scope, overlay: Option<Node>) -> Directory {
-        Directory { fd, flags, scope, overlay, granted_as: None, cookies: Cookies::new() }
-    }
-}
-
-impl Descriptor {
-    pub fn embedded(&self) -> Option<&OpenNode> {
-        match self {
-            Descriptor::Embedded(open) if HAS_PATHS => Some(open),
-            _ => None,
-        }
-    }
-
-    pub fn embedded_mut(&mut self) -> Option<&mut OpenNode> {
-        match self {
-            Descriptor::Embedded(open) if HAS_PATHS => Some(open),
-            _ => None,
-        }
-    }
-
-    /// The kernel's descriptor, for a call that neither moves bytes nor changes the file.
-    pub fn fd(&self) -> Result<BorrowedFd<'_>> {
-        match self {
-            Descriptor::Stream(open) => Ok(open.stream.fd()),
-            Descriptor::File(file) => Ok(file.fd.as_fd()),
-            Descriptor::Directory(directory) => Ok(directory.fd.as_fd()),
-            Descriptor::Embedded(_) | Descriptor::Ungranted => Err(Errno::BADF),
-        }
-    }
-
-    /// The kernel's descriptor, for a call that sets the file's size or times.
-    pub fn fd_to_alter(&self) -> Result<BorrowedFd<'_>> {
-        match self {
-            Descriptor::Stream(open) if !open.may_overwrite()? => Err(Errno::PERM),
-            Descriptor::File(file) if file.read_only => Err(Errno::ROFS),
-            Descriptor::Directory(directory) if directory.scope.read_only => Err(Errno::ROFS),
-            Descriptor::Embedded(_) => Err(Errno::ROFS),
-            _ => self.fd(),
-        }
-    }
-}
-
-/// Its zero value is `Closed`, so the unused part of the table costs neither file space nor memory.
-#[repr(u8)]
-enum Slot {
-    Closed,
-    Open(Descriptor),
+struct Entry {
+    /// How many hold it besides the first. Without threads, only its number does.
+    other_holders: AtomicUsize,
+    descriptor: UnsafeCell<MaybeUninit<Descriptor>>,
 }
 
 #[repr(C)]
-pub struct Descriptors {
-    /// Every slot before this one is open.
+struct Index {
+    /// Every number before this one is open.
     search_from: usize,
-    slots: [Slot; CAPACITY],
+    /// How many entries have ever been used, and how many of those are in `free`.
+    used: u16,
+    free_count: u16,
+    numbers: [Option<EntryId>; CAPACITY],
+    free: [Option<EntryId>; CAPACITY],
 }
 
-impl Descriptors {
-    pub const fn new() -> Descriptors {
-        Descriptors { search_from: 0, slots: [const { Slot::Closed }; CAPACITY] }
+/// It starts as zeros, so its unused part costs neither file space nor memory.
+pub struct DescriptorTable {
+    index: Lock<Index>,
+    entries: [Entry; CAPACITY],
+}
+
+// SAFETY: an entry's descriptor is written only while it has no holder, and holders get only shared references.
+unsafe impl Sync for DescriptorTable where Descriptor: Send + Sync {}
+
+impl DescriptorTable {
+    pub const fn new() -> DescriptorTable {
+        const fn unused() -> Entry {
+            Entry { other_holders: AtomicUsize::new(0), descriptor: UnsafeCell::new(MaybeUninit::zeroed()) }
+        }
+        let index = Index { search_from: 0, used: 0, free_count: 0, numbers: [None; _], free: [None; _] };
+        DescriptorTable { index: Lock::new(index), entries: [const { unused() }; _] }
+    }
+
+    fn entry(&self, id: EntryId) -> &Entry {
+        &self.entries[usize::from(id.get() - 1)]
+    }
+
+    /// Lets go of an entry. The last to do so closes the descriptor, which may block and so takes no lock.
+    ///
+    /// # Safety
+    /// The caller must hold the entry, and not use it again.
+    unsafe fn release(&self, id: EntryId) {
+        let entry = self.entry(id);
+        if HAS_THREADS {
+            if entry.other_holders.fetch_sub(1, Ordering::AcqRel) > 0 {
+                return;
+            }
+            entry.other_holders.store(0, Ordering::Relaxed);
+        }
+        // SAFETY: it had a holder and so a descriptor, and now nothing else can reach it.
+        unsafe { (*entry.descriptor.get()).assume_init_drop() };
+        self.index.lock().give_back(id);
+    }
+}
+
+impl Index {
+    fn entry_of(&self, fd: Fd) -> Result<EntryId> {
+        match self.numbers.get(fd as usize) {
+            Some(&Some(id)) => Ok(id),
+            _ => Err(Errno::BADF),
+        }
+    }
+
+    /// Frees a number. Its hold on the entry passes to the caller.
+    fn close(&mut self, fd: Fd) -> Result<EntryId> {
+        let id = self.entry_of(fd)?;
+        self.numbers[fd as usize] = None;
+        self.search_from = self.search_from.min(fd as usize);
+        Ok(id)
+    }
+
+    /// An entry that has no holder.
+    fn take(&mut self) -> Option<EntryId> {
+        if self.free_count > 0 {
+            self.free_count -= 1;
+            return self.free[usize::from(self.free_count)];
+        }
+        if usize::from(self.used) == CAPACITY {
+            return None;
+        }
+        self.used += 1;
+        EntryId::new(self.used)
+    }
+
+    fn give_back(&mut self, id: EntryId) {
+        self.free[usize::from(self.free_count)] = Some(id);
+        self.free_count += 1;
+    }
+}
+
+/// One call's view of the table. It holds each descriptor that it has looked up, until it is dropped.
+pub struct Descriptors<'a> {
+    table: &'a DescriptorTable,
+    held: UnsafeCell<List<EntryId, 8>>,
+}
+
+impl<'a> Descriptors<'a> {
+    /// # Safety
+    /// In a stub without threads, which counts no holders, there must be no other view.
+    pub unsafe fn new(table: &'a DescriptorTable) -> Descriptors<'a> {
+        Descriptors { table, held: UnsafeCell::new(List::new()) }
     }
 
     /// Opens the three standard streams under their usual numbers. This comes before any other grant.
-    pub fn grant_streams(&mut self) {
+    pub fn grant_streams(&mut self) -> Result<()> {
         for stream in Stream::ALL {
-            self.slots[stream as usize] = Slot::Open(Descriptor::Stream(OpenStream { stream, blocks: true }));
+            self.insert(Descriptor::Stream(OpenStream::new(stream)))?;
         }
+        Ok(())
     }
 
     /// Hands the module a directory, which it knows by `name`.
@@ -144,31 +170,64 @@ impl Descriptors {
 
     /// Gives `descriptor` the lowest number that is free, as POSIX does.
     pub(super) fn insert(&mut self, descriptor: Descriptor) -> Result<Fd> {
-        let is_free = |&position: &usize| matches!(self.slots[position], Slot::Closed);
-        let position = (self.search_from..CAPACITY).find(is_free).ok_or(Errno::MFILE)?;
-        self.slots[position] = Slot::Open(descriptor);
-        self.search_from = position + 1;
-        Ok(position as Fd)
+        let mut index = self.table.index.lock();
+        let id = index.take().ok_or(Errno::MFILE)?;
+        // SAFETY: the entry has no holder, so nothing else can reach it.
+        unsafe { (*self.table.entry(id).descriptor.get()).write(descriptor) };
+        // There are as many numbers as entries, so one is free.
+        let mut number = index.search_from;
+        while index.numbers[number].is_some() {
+            number += 1;
+        }
+        index.numbers[number] = Some(id);
+        index.search_from = number + 1;
+        Ok(number as Fd)
     }
 
-    pub(super) fn remove(&mut self, fd: Fd) -> Result<Descriptor> {
-        let slot = self.slots.get_mut(fd as usize).ok_or(Errno::BADF)?;
-        let Slot::Open(descriptor) = mem::replace(slot, Slot::Closed) else { return Err(Errno::BADF) };
-        self.search_from = self.search_from.min(fd as usize);
-        Ok(descriptor)
+    pub(super) fn close(&mut self, fd: Fd) -> Result<()> {
+        let id = self.table.index.lock().close(fd)?;
+        // SAFETY: the number's hold is ours now, and this view has lent nothing out.
+        unsafe { self.table.release(id) };
+        Ok(())
+    }
+
+    /// Moves a descriptor to the number `to` in one step, and closes the one that had it.
+    pub(super) fn renumber(&mut self, from: Fd, to: Fd) -> Result<()> {
+        let mut index = self.table.index.lock();
+        let replaced = index.entry_of(to)?;
+        if from == to {
+            return Ok(());
+        }
+        index.numbers[to as usize] = Some(index.close(from)?);
+        drop(index);
+        // SAFETY: the hold of the number `to` is ours now, and this view has lent nothing out.
+        unsafe { self.table.release(replaced) };
+        Ok(())
     }
 
     pub(super) fn get(&self, fd: Fd) -> Result<&Descriptor> {
-        match self.slots.get(fd as usize) {
-            Some(Slot::Open(descriptor)) => Ok(descriptor),
-            _ => Err(Errno::BADF),
+        let index = self.table.index.lock();
+        let id = index.entry_of(fd)?;
+        let entry = self.table.entry(id);
+        if HAS_THREADS {
+            // SAFETY: a view stays on its thread, and no other reference to the list outlives a method.
+            unsafe { (*self.held.get()).push(id)? };
+            // The number holds the entry for as long as the index is locked.
+            entry.other_holders.fetch_add(1, Ordering::Relaxed);
         }
+        // SAFETY: the view holds the entry. Or else there is no other view, and this one closes nothing while
+        // it is borrowed.
+        Ok(unsafe { (*entry.descriptor.get()).assume_init_ref() })
     }
+}
 
-    pub(super) fn get_mut(&mut self, fd: Fd) -> Result<&mut Descriptor> {
-        match self.slots.get_mut(fd as usize) {
-            Some(Slot::Open(descriptor)) => Ok(descriptor),
-            _ => Err(Errno::BADF),
+impl Drop for Descriptors<'_> {
+    fn drop(&mut self) {
+        if HAS_THREADS {
+            for &id in self.held.get_mut().iter() {
+                // SAFETY: `get` took this hold, and what it lent out is gone.
+                unsafe { self.table.release(id) };
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use rustix::io::{Errno, Result};
 use super::lexical::{components, is_absolute};
 use super::scope::HAS_PATHS;
 use super::types::FdFlags;
+use crate::runtime::lock::Lock;
 use crate::runtime::manifest::{Embedded, EmbeddedKind};
 
 /// A file or a directory in the index.
@@ -113,15 +114,15 @@ impl PartialEq for Node {
 /// The module's hold on a node.
 pub struct OpenNode {
     pub node: Node,
-    pub flags: FdFlags,
+    pub flags: Lock<FdFlags>,
     /// Whether it is the root, as handed to the module at start-up.
     pub is_granted: bool,
-    pub position: u64,
+    pub position: Lock<u64>,
 }
 
 impl OpenNode {
     pub fn new(node: Node, flags: FdFlags) -> OpenNode {
-        OpenNode { node, flags, is_granted: false, position: 0 }
+        OpenNode { node, flags: Lock::new(flags), is_granted: false, position: Lock::new(0) }
     }
 
     /// The file's contents from `offset` on.
@@ -135,20 +136,21 @@ impl OpenNode {
         Ok(self.node.contents().get(offset as usize..).unwrap_or_default())
     }
 
-    pub fn seek(&mut self, target: SeekFrom) -> Result<u64> {
+    pub fn seek(&self, target: SeekFrom) -> Result<u64> {
         if !self.node.is_file() {
             return Err(Errno::BADF);
         }
+        let mut current = self.position.lock();
         let (origin, offset) = match target {
             SeekFrom::Start(offset) => (0, offset.cast_signed()),
-            SeekFrom::Current(offset) => (self.position.cast_signed(), offset),
+            SeekFrom::Current(offset) => (current.cast_signed(), offset),
             SeekFrom::End(offset) => (self.node.contents().len() as i64, offset),
             _ => return Err(Errno::INVAL),
         };
         match origin.checked_add(offset) {
-            Some(position @ 0..) => self.position = position.cast_unsigned(),
+            Some(position @ 0..) => *current = position.cast_unsigned(),
             _ => return Err(Errno::INVAL),
         }
-        Ok(self.position)
+        Ok(*current)
     }
 }

@@ -53,12 +53,12 @@ fn write_strings(
     let buffer = buffer.with_len(sizes.bytes);
     let mut start = 0;
     for (position, string) in strings.enumerate() {
-        let end = start + string.len();
-        let bytes = memory.slice_mut(buffer)?;
-        bytes[start..end].copy_from_slice(string);
-        bytes[end] = 0;
-        memory.slice_mut(pointers)?[position] = buffer.address() + start as u32;
-        start = end + 1;
+        let mut room = memory.room(buffer)?;
+        room.skip(start);
+        room.put(string);
+        room.put(&[0]);
+        memory.write_at(pointers, position, buffer.address() + start as u32)?;
+        start += string.len() + 1;
     }
     Ok(())
 }

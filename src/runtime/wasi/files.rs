@@ -8,7 +8,7 @@ use rustix::io::{self, Errno};
 
 use super::arguments::Argument;
 use super::context::Context;
-use super::descriptors::{Descriptor, Fd};
+use super::descriptor::{Descriptor, Fd};
 use super::error::Result;
 use super::guest::Out;
 use super::scope::HAS_PATHS;
@@ -29,7 +29,7 @@ pub fn fd_tell(cx: &mut Context, fd: Fd, position_out: Out<u64>) -> Result {
 
 /// In WASI a directory has no position.
 fn seek(cx: &mut Context, fd: Fd, target: SeekFrom, position_out: Out<u64>) -> Result {
-    let position = match cx.descriptors.get_mut(fd)? {
+    let position = match cx.descriptors.get(fd)? {
         Descriptor::Directory(_) => return Err(Errno::BADF.into()),
         Descriptor::Embedded(open) if HAS_PATHS => open.seek(target)?,
         descriptor => fs::seek(descriptor.fd()?, target)?,

@@ -2,18 +2,26 @@
 //! misaligned traps.
 //!
 //! There is a type of unchecked pointer for each `imports::Role` that touches memory.
+//!
+//! Other threads may write the memory at any time. So a value is copied out before anything looks at it, and
+//! copied in once it is whole. The copying is in assembly, to which a race is no undefined behaviour.
 
+use core::cell::{Cell, UnsafeCell};
 use core::marker::PhantomData;
+use core::mem::{self, MaybeUninit};
 use core::ops::Range;
-use core::{mem, slice};
+use core::{ptr, slice};
 
-use linux_raw_sys::general::{UIO_MAXIOV, iovec};
-use rustix::io::{IoSlice, IoSliceMut};
+use linux_raw_sys::general::{PATH_MAX, UIO_MAXIOV, iovec};
+use rustix::io::{Errno, IoSlice, IoSliceMut};
 
 use super::error::{Result, Stop};
 use super::list::List;
+use crate::runtime::abi::Memory;
+use crate::runtime::arch::x64::bulk;
+use crate::runtime::lock::HAS_THREADS;
 
-/// A type that can be viewed in the module's memory.
+/// A type that can be copied to and from the module's memory.
 ///
 /// # Safety
 /// It has no padding, and every bit pattern is a value of it.
@@ -117,68 +125,111 @@ const NO_MEMORY: Stop = Stop::Trap("the module exports no memory named `memory`"
 const OUT_OF_BOUNDS: Stop = Stop::Trap("a pointer is out of bounds");
 const MISALIGNED: Stop = Stop::Trap("a pointer is misaligned");
 
-/// The memory that the module exports, if there is one.
-pub struct Guest<'a> {
+/// Room for the two paths that a call may take. Without threads they need no copies.
+const PATHS_LEN: usize = if HAS_THREADS { 2 * PATH_MAX as usize } else { 0 };
+
+/// The memory that the module exports, if there is one, for the length of one call.
+pub struct Guest {
     memory: Option<*mut [u8]>,
-    borrow: PhantomData<&'a mut [u8]>,
+    /// The copies of the call's paths, which take the first `paths_used` bytes.
+    paths: UnsafeCell<MaybeUninit<[u8; PATHS_LEN]>>,
+    paths_used: Cell<usize>,
 }
 
-impl<'a> Guest<'a> {
-    pub fn new(memory: Option<&'a mut [u8]>) -> Self {
-        Guest { memory: memory.map(|memory| &raw mut *memory), borrow: PhantomData }
+impl Guest {
+    /// # Safety
+    /// `memory` must be reserved, and stay so.
+    pub unsafe fn new(memory: Option<&Memory>) -> Guest {
+        Guest {
+            memory: memory.map(|memory| ptr::slice_from_raw_parts_mut(memory.base, memory.size() as usize)),
+            paths: UnsafeCell::new(MaybeUninit::uninit()),
+            paths_used: Cell::new(0),
+        }
     }
 
-    pub fn slice<T: Plain>(&self, Input(array): Input<T>) -> Result<&[T]> {
-        let start = self.locate(array)?;
-        // SAFETY: the bytes are in bounds and aligned, and any bytes are a `Plain` value.
-        Ok(unsafe { slice::from_raw_parts(start, array.len as usize) })
+    /// The bytes of a path, which stay as they are while they are borrowed. So what is checked is what is used.
+    pub fn path(&self, Input(array): Input) -> Result<&[u8]> {
+        let (mut start, len) = (self.locate(array)?, array.len as usize);
+        if len >= PATH_MAX as usize {
+            return Err(Errno::NAMETOOLONG.into());
+        }
+        if HAS_THREADS {
+            let used = self.paths_used.replace(self.paths_used.get() + len);
+            assert!(used + len <= size_of_val(&self.paths));
+            // SAFETY: the source is in bounds, and no earlier path has these bytes of the room.
+            start = unsafe { bulk::copy(self.paths.get().cast::<u8>().add(used), start, len) };
+        }
+        // SAFETY: the bytes are a copy. Or else they are in bounds, there is no other thread, and each method
+        // that writes borrows this exclusively.
+        Ok(unsafe { slice::from_raw_parts(start, len) })
     }
 
-    pub fn slice_mut<T: Plain>(&mut self, Output(array): Output<T>) -> Result<&mut [T]> {
+    /// The element at `position`, if all of `input` is in bounds.
+    pub fn read_at<T: Plain>(&self, Input(array): Input<T>, position: usize) -> Result<T> {
         let start = self.locate(array)?;
-        // SAFETY: as in `slice`, and the result borrows the whole memory.
-        Ok(unsafe { slice::from_raw_parts_mut(start, array.len as usize) })
+        assert!(position < array.len as usize);
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: the element is in bounds, and any bytes are a `Plain` value.
+        unsafe {
+            bulk::copy(value.as_mut_ptr().cast(), start.add(position).cast(), size_of::<T>());
+            Ok(value.assume_init())
+        }
+    }
+
+    /// Sets the element at `position`, if all of `output` is in bounds.
+    pub fn write_at<T: Plain>(&mut self, Output(array): Output<T>, position: usize, value: T) -> Result {
+        let start = self.locate(array)?;
+        assert!(position < array.len as usize);
+        // SAFETY: the element is in bounds.
+        unsafe { bulk::copy(start.add(position).cast(), (&raw const value).cast(), size_of::<T>()) };
+        Ok(())
     }
 
     pub fn write<T: Plain>(&mut self, Out(array): Out<T>, value: T) -> Result {
-        self.slice_mut(Output(array))?[0] = value;
-        Ok(())
+        self.write_at(Output(array), 0, value)
+    }
+
+    pub fn room(&mut self, Output(array): Output) -> Result<Room<'_>> {
+        Ok(Room { start: self.locate(array)?, len: array.len as usize, borrow: PhantomData })
     }
 
     /// How many bytes a write of `buffers` moves if it is whole.
     pub fn gathered_len(&self, Gather(buffers): Gather) -> Result<usize> {
         let mut len = 0;
-        for buffer in self.used_buffers(buffers)? {
-            len += self.slice(Input(buffer))?.len();
-        }
+        self.visit_buffers(buffers, &mut |buffer| {
+            len += buffer.len();
+            Ok(())
+        })?;
         Ok(len.min(MAX_TRANSFER))
     }
 
-    /// The bytes that would be at `window` if `buffers` were joined.
+    /// The bytes that would be at `window` if `buffers` were joined. Only the kernel may read them.
     pub fn gather(&self, Gather(buffers): Gather, window: Range<usize>) -> Result<Slices<IoSlice<'_>>> {
         let mut slices = Slices::new();
         let mut position = 0;
-        for buffer in self.used_buffers(buffers)? {
-            let bytes = self.slice(Input(buffer))?;
+        self.visit_buffers(buffers, &mut |buffer| {
             let start = window.start.saturating_sub(position);
-            let end = window.end.saturating_sub(position).min(bytes.len());
+            let end = window.end.saturating_sub(position).min(buffer.len());
+            position += buffer.len();
             if start < end {
-                slices.push(IoSlice::new(&bytes[start..end]))?;
+                let raw =
+                    iovec { iov_base: buffer.wrapping_byte_add(start).cast(), iov_len: (end - start) as u64 };
+                // SAFETY: an `IoSlice` is an `iovec`. The bytes are in bounds, and no reference to them is made.
+                slices.push(unsafe { mem::transmute::<iovec, IoSlice>(raw) })?;
             }
-            position += bytes.len();
-        }
+            Ok(())
+        })?;
         Ok(slices)
     }
 
-    /// `buffers`, for the kernel to fill. They may overlap, so they must not be read as slices.
+    /// `buffers`, which only the kernel may fill. They may overlap.
     pub fn scatter(&mut self, Scatter(buffers): Scatter) -> Result<Slices<IoSliceMut<'_>>> {
         let mut slices = Slices::new();
-        for buffer in self.used_buffers(buffers)? {
-            let raw = iovec { iov_base: self.locate(buffer)?.cast(), iov_len: buffer.len.into() };
-            // SAFETY: an `IoSliceMut` is an `iovec`. The bytes are in bounds, and the result borrows the
-            // whole memory. No reference to them is made, so overlap does no harm.
-            slices.push(unsafe { mem::transmute::<iovec, IoSliceMut>(raw) })?;
-        }
+        self.visit_buffers(buffers, &mut |buffer| {
+            let raw = iovec { iov_base: buffer.cast(), iov_len: buffer.len() as u64 };
+            // SAFETY: an `IoSliceMut` is an `iovec`. The bytes are in bounds, and no reference to them is made.
+            Ok(slices.push(unsafe { mem::transmute::<iovec, IoSliceMut>(raw) })?)
+        })?;
         Ok(slices)
     }
 
@@ -186,36 +237,86 @@ impl<'a> Guest<'a> {
     pub fn fill(&mut self, Scatter(buffers): Scatter, bytes: &[u8]) -> Result<usize> {
         // The list is copied first, since it may lie in one of its own buffers.
         let mut list = Slices::new();
-        for buffer in self.used_buffers(buffers)? {
-            list.push(Output(buffer))?;
-        }
-        let mut rest = bytes;
+        self.visit_buffers(buffers, &mut |buffer| Ok(list.push(buffer)?))?;
+        let mut copied = 0;
         for &buffer in list.iter() {
-            let buffer = self.slice_mut(buffer)?;
-            let (part, after) = rest.split_at(rest.len().min(buffer.len()));
-            buffer[..part.len()].copy_from_slice(part);
-            rest = after;
+            copied +=
+                Room { start: buffer.cast(), len: buffer.len(), borrow: PhantomData }.put(&bytes[copied..]);
         }
-        Ok(bytes.len() - rest.len())
+        Ok(copied)
     }
 
-    /// The buffers that are not empty, up to Linux's limit. With more, a transfer comes out short.
-    fn used_buffers(&self, buffers: Input<Buffer>) -> Result<impl Iterator<Item = Buffer>> {
-        let nonempty = self.slice(buffers)?.iter().copied().filter(|buffer| buffer.len > 0);
-        Ok(nonempty.take(UIO_MAXIOV as usize))
+    /// Checks and visits the buffers that are not empty, up to Linux's limit. With more, a transfer comes out
+    /// short.
+    fn visit_buffers(&self, buffers: Input<Buffer>, visit: &mut dyn FnMut(*mut [u8]) -> Result) -> Result {
+        self.locate(buffers.0)?;
+        let mut used = 0;
+        for position in 0..buffers.0.len as usize {
+            let buffer = self.read_at(buffers, position)?;
+            if buffer.len > 0 {
+                visit(ptr::slice_from_raw_parts_mut(self.locate(buffer)?, buffer.len as usize))?;
+                used += 1;
+            }
+            if used == UIO_MAXIOV {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// The start of `array`, if all of it is in bounds and aligned.
     fn locate<T>(&self, array: Array<T>) -> Result<*mut T> {
+        Ok(self.locate_bytes(array.address, array.len as usize * size_of::<T>(), align_of::<T>())?.cast())
+    }
+
+    fn locate_bytes(&self, address: u32, len: usize, alignment: usize) -> Result<*mut u8> {
         let memory = self.memory.ok_or(NO_MEMORY)?;
-        let offset = array.address as usize;
-        if offset + array.len as usize * size_of::<T>() > memory.len() {
+        let offset = address as usize;
+        if offset + len > memory.len() {
             return Err(OUT_OF_BOUNDS.into());
         }
-        let start = memory.cast::<T>().wrapping_byte_add(offset);
-        if !start.is_aligned() {
+        // The memory itself is aligned to a page.
+        if offset & (alignment - 1) != 0 {
             return Err(MISALIGNED.into());
         }
-        Ok(start)
+        Ok(memory.cast::<u8>().wrapping_add(offset))
+    }
+}
+
+/// The part of one of the module's buffers that is still free.
+pub struct Room<'a> {
+    start: *mut u8,
+    len: usize,
+    borrow: PhantomData<&'a mut Guest>,
+}
+
+impl Room<'_> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Takes as much of `bytes` as fits, and returns how much that was.
+    pub fn put(&mut self, bytes: &[u8]) -> usize {
+        let count = bytes.len().min(self.len);
+        // SAFETY: the room is in bounds.
+        unsafe { bulk::copy(self.start, bytes.as_ptr(), count) };
+        self.skip(count);
+        count
+    }
+
+    /// Passes over as many of `count` bytes as there are.
+    pub fn skip(&mut self, count: usize) {
+        let count = count.min(self.len);
+        self.start = self.start.wrapping_add(count);
+        self.len -= count;
+    }
+
+    /// The address of the free bytes, for the kernel to fill.
+    pub fn address(&self) -> usize {
+        self.start.expose_provenance()
     }
 }

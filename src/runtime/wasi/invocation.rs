@@ -16,6 +16,9 @@ type Bytes = &'static [u8];
 #[repr(transparent)]
 pub struct Text(*const c_char);
 
+// SAFETY: nothing changes the string.
+unsafe impl Sync for Text {}
+
 impl Text {
     fn bytes(&self) -> Bytes {
         // SAFETY: the kernel put a C string here, and nothing changes it.

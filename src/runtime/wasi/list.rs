@@ -118,6 +118,11 @@ struct Mapping {
     size: usize,
 }
 
+// SAFETY: it owns its bytes, as a `Box` does.
+unsafe impl Send for Mapping {}
+// SAFETY: likewise.
+unsafe impl Sync for Mapping {}
+
 impl Mapping {
     /// Anything smaller would cost as much.
     const MIN_SIZE: usize = 16 << 10;

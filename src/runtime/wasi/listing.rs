@@ -3,17 +3,17 @@
 //! `.` and `..` come first, at cookies 0 and 1. The embedded entries follow, with a cookie each. Every later
 //! cookie stands for a [`Place`] in the host's directory.
 
-use core::mem::{self, MaybeUninit};
+use core::mem::MaybeUninit;
 
 use rustix::fs::{self, AtFlags, FileType, RawDir, SeekFrom};
 use rustix::io::Errno;
 
 use super::context::Context;
 use super::cookies::{Cookies, Place};
-use super::descriptors::{Descriptor, Directory, Fd};
+use super::descriptor::{Descriptor, Directory, Fd};
 use super::embedded::Node;
 use super::error::Result;
-use super::guest::{Out, Output, Plain, bytes_of};
+use super::guest::{Out, Output, Plain, Room, bytes_of};
 use super::scope::HAS_PATHS;
 use super::types::file_type_number;
 
@@ -44,27 +44,23 @@ unsafe impl Plain for Header {}
 
 /// The last entry is cut short if it does not fit, so only the end of the directory leaves room over.
 pub fn fd_readdir(cx: &mut Context, fd: Fd, buffer: Output, cookie: u64, len_out: Out<u32>) -> Result {
-    let descriptor = cx.descriptors.get_mut(fd)?;
-    let buffer = cx.memory.slice_mut(buffer)?;
-    let capacity = buffer.len();
-    let mut room = Room(buffer);
+    let descriptor = cx.descriptors.get(fd)?;
+    let mut room = cx.memory.room(buffer)?;
+    let capacity = room.len();
     match descriptor {
         Descriptor::Directory(directory) => list_host(directory, cookie, &mut room)?,
         Descriptor::Embedded(open) if HAS_PATHS && !open.node.is_file() => {
-            room.put_dots(cookie, open.node.inode(), open.node.parent().inode());
+            put_dots(&mut room, cookie, open.node.inode(), open.node.parent().inode());
             list_embedded(open.node, cookie, &mut room);
         }
         Descriptor::Ungranted => {}
         _ => return Err(Errno::NOTDIR.into()),
     }
-    let len = capacity - room.0.len();
+    let len = capacity - room.len();
     cx.memory.write(len_out, len as u32)
 }
 
-fn list_host(directory: &mut Directory, cookie: u64, room: &mut Room) -> Result {
-    if cookie == DOT && directory.cookies.last() > MAX_KEPT_PLACES {
-        directory.cookies = Cookies::new();
-    }
+fn list_host(directory: &Directory, cookie: u64, room: &mut Room) -> Result {
     if cookie < AFTER_DOTS {
         list_dots(directory, cookie, room)?;
     }
@@ -78,11 +74,11 @@ fn list_host(directory: &mut Directory, cookie: u64, room: &mut Room) -> Result 
 
 fn list_embedded(directory: Node, cookie: u64, room: &mut Room) {
     for number in cookie.saturating_sub(AFTER_DOTS)..directory.child_count().into() {
-        if room.0.is_empty() {
+        if room.is_empty() {
             break;
         }
         let child = directory.nth_child(number as u32);
-        room.put_entry(AFTER_DOTS + number + 1, child.inode(), child.file_type(), child.name());
+        put_entry(room, AFTER_DOTS + number + 1, child.inode(), child.file_type(), child.name());
     }
 }
 
@@ -94,21 +90,25 @@ fn list_dots(directory: &Directory, cookie: u64, room: &mut Room) -> Result {
     }
     // This fails for a directory that can be read but not searched.
     let parent = fs::statat(&directory.fd, c"..", AtFlags::empty()).unwrap_or(own);
-    room.put_dots(cookie, own.st_ino, parent.st_ino);
+    put_dots(room, cookie, own.st_ino, parent.st_ino);
     Ok(())
 }
 
 /// Lists the host's entries from `cookie` on. `first_place` is the cookie of place 0.
-fn list_places(directory: &mut Directory, cookie: u64, first_place: u64, room: &mut Room) -> Result {
+fn list_places(directory: &Directory, cookie: u64, first_place: u64, room: &mut Room) -> Result {
+    let mut cookies = directory.cookies.lock();
+    if cookie == DOT && cookies.last() > MAX_KEPT_PLACES {
+        *cookies = Cookies::new();
+    }
     let wanted = cookie.saturating_sub(first_place) as Place;
     // A place that is not known yet is from another descriptor's first pass, so it can be counted off.
-    let mut place = wanted.min(directory.cookies.last());
+    let mut place = wanted.min(cookies.last());
     let mut to_skip = wanted - place;
-    fs::seek(&directory.fd, SeekFrom::Start(directory.cookies.offset(place)))?;
+    fs::seek(&directory.fd, SeekFrom::Start(cookies.offset(place)))?;
 
     let mut space = [MaybeUninit::uninit(); BATCH_SIZE];
     let mut entries = RawDir::new(&directory.fd, &mut space);
-    while !room.0.is_empty() {
+    while !room.is_empty() {
         let entry = match entries.next() {
             // The error means that the directory has been removed.
             None | Some(Err(Errno::NOENT)) => break,
@@ -119,40 +119,28 @@ fn list_places(directory: &mut Directory, cookie: u64, first_place: u64, room: &
         if name == b"." || name == b".." || is_hidden {
             continue;
         }
-        place = directory.cookies.place_after(place, entry.next_entry_cookie())?;
+        place = cookies.place_after(place, entry.next_entry_cookie())?;
         if to_skip > 0 {
             to_skip -= 1;
         } else {
-            room.put_entry(first_place + place as u64, entry.ino(), entry.file_type(), name);
+            put_entry(room, first_place + place as u64, entry.ino(), entry.file_type(), name);
         }
     }
     Ok(())
 }
 
-/// The part of the module's buffer that is still free. It takes as much as fits of what is put in it.
-struct Room<'a>(&'a mut [u8]);
-
-impl Room<'_> {
-    /// Puts those of `.` and `..` that are at `cookie` or after it.
-    fn put_dots(&mut self, cookie: u64, inode: u64, parent_inode: u64) {
-        if cookie == DOT {
-            self.put_entry(DOT_DOT, inode, FileType::Directory, b".");
-        }
-        if cookie <= DOT_DOT {
-            self.put_entry(AFTER_DOTS, parent_inode, FileType::Directory, b"..");
-        }
+/// Puts those of `.` and `..` that are at `cookie` or after it.
+fn put_dots(room: &mut Room, cookie: u64, inode: u64, parent_inode: u64) {
+    if cookie == DOT {
+        put_entry(room, DOT_DOT, inode, FileType::Directory, b".");
     }
-
-    fn put_entry(&mut self, next: u64, inode: u64, file_type: FileType, name: &[u8]) {
-        let file_type = file_type_number(file_type).into();
-        self.put(bytes_of(&Header { next, inode, name_len: name.len() as u32, file_type }));
-        self.put(name);
+    if cookie <= DOT_DOT {
+        put_entry(room, AFTER_DOTS, parent_inode, FileType::Directory, b"..");
     }
+}
 
-    fn put(&mut self, bytes: &[u8]) {
-        let len = bytes.len().min(self.0.len());
-        let (filled, rest) = mem::take(&mut self.0).split_at_mut(len);
-        filled.copy_from_slice(&bytes[..len]);
-        self.0 = rest;
-    }
+fn put_entry(room: &mut Room, next: u64, inode: u64, file_type: FileType, name: &[u8]) {
+    let file_type = file_type_number(file_type).into();
+    room.put(bytes_of(&Header { next, inode, name_len: name.len() as u32, file_type }));
+    room.put(name);
 }

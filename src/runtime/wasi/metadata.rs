@@ -5,7 +5,7 @@ use rustix::io::Errno;
 
 use super::clocks::{nanoseconds, timespec};
 use super::context::Context;
-use super::descriptors::Fd;
+use super::descriptor::Fd;
 use super::embedded::Node;
 use super::error::Result;
 use super::guest::{Input, Out, Plain};

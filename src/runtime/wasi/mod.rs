@@ -1,8 +1,11 @@
 //! WASI preview 1 on Linux system calls. Where the specification is loose, a call does as Linux does.
 //!
-//! Three modules carry the sandbox. Only `guest` turns an address from the module into a reference. Only
+//! Three modules carry the sandbox. Only `guest` follows an address from the module. Only
 //! `route` hands a call its path, and never one to change that is read-only. And only `beneath` turns a
 //! confined path into something that the kernel sees.
+//!
+//! Any thread may make any call. A call works on its own copy of what it reads from memory, and the descriptors
+//! that it looks up stay open until it returns. So it blocks with no lock held.
 
 mod arguments;
 mod beneath;
@@ -11,6 +14,7 @@ mod context;
 mod control;
 mod cookies;
 mod denials;
+mod descriptor;
 mod descriptors;
 mod embedded;
 mod environment;
@@ -36,11 +40,12 @@ mod unconfined;
 mod wait;
 
 pub use self::beneath::{CString, PATH_MAX};
+pub use self::clocks::{now, timespec};
 pub use self::context::Files;
 pub use self::denials::{Denial, Denials};
-pub use self::descriptors::Descriptors;
+pub use self::descriptors::{DescriptorTable, Descriptors};
 pub use self::embedded::{Lookup, Node};
-pub use self::error::Stop;
+pub use self::error::{Stop, number as error_number};
 pub use self::invocation::{Grant, Invocation, Text};
 pub use self::list::List;
 pub use self::scope::{HAS_PATHS, Reach, Scope};
@@ -51,7 +56,7 @@ use self::arguments::{Argument, Arguments, raw};
 use self::context::Context;
 use self::error::{Error, Result};
 use self::guest::Guest;
-use crate::runtime::abi::Slot;
+use crate::runtime::abi::{Memory, Slot};
 use crate::runtime::imports::{FUNCTIONS, with_functions};
 
 /// Decodes a function's arguments and calls it.
@@ -73,16 +78,17 @@ static BODIES: [Body; FUNCTIONS.len()] = with_functions!(bodies);
 /// Calls the function that has `number`, and returns its error number.
 ///
 /// # Safety
-/// `arguments` points at a slot for each parameter of that function.
+/// `arguments` points at a slot for each parameter of that function, and `memory` is reserved.
 pub unsafe fn call(
     number: usize,
     arguments: *const Slot,
-    memory: Option<&mut [u8]>,
-    descriptors: &mut Descriptors,
+    memory: Option<&Memory>,
+    descriptors: Descriptors,
     invocation: &Invocation,
     files: &Files,
 ) -> Result<u16, Stop> {
-    let mut cx = Context { memory: Guest::new(memory), descriptors, invocation, files };
+    // SAFETY: the caller vouches for the memory.
+    let mut cx = Context { memory: unsafe { Guest::new(memory) }, descriptors, invocation, files };
     // SAFETY: the body takes the parameters of its row of the table, and the caller vouches for those.
     let mut arguments = unsafe { Arguments::new(arguments) };
     match BODIES[number](&mut cx, &mut arguments) {

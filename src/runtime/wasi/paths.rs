@@ -7,7 +7,7 @@ use rustix::io::Errno;
 
 use super::beneath::{PATH_MAX, Path};
 use super::context::Context;
-use super::descriptors::{Descriptor, Directory, Fd, File};
+use super::descriptor::{Descriptor, Directory, Fd, File};
 use super::embedded::{Node, OpenNode};
 use super::error::Result;
 use super::guest::{Input, Out, Output};
@@ -15,6 +15,7 @@ use super::host_path::{HostPath, Target};
 use super::lexical::is_absolute;
 use super::route::{self, Place};
 use super::types::{FdFlags, LookupFlags, OpenFlags, Rights, file_type};
+use crate::runtime::lock::Lock;
 
 #[expect(clippy::too_many_arguments, reason = "WASI fixes the signature")]
 pub fn path_open(
@@ -76,7 +77,7 @@ fn open_host(
     if file_type(&fs::fstat(&fd)?).is_dir() {
         return Ok(Descriptor::Directory(Directory::new(fd, flags, host.scope.inherited(), host.overlay)));
     }
-    Ok(Descriptor::File(File { fd, access, flags, read_only: host.scope.read_only }))
+    Ok(Descriptor::File(File { fd, access, flags: Lock::new(flags), read_only: host.scope.read_only }))
 }
 
 /// The rights to read and write that a file is opened with. Linux has no mode with neither, so a module
@@ -154,11 +155,10 @@ pub fn path_readlink(cx: &mut Context, start: Fd, path: Input, buffer: Output, l
     if host.scope.is_confined() && is_absolute(contents) {
         return Err(Errno::PERM.into());
     }
-    let buffer = cx.memory.slice_mut(buffer)?;
-    if buffer.is_empty() {
+    let mut room = cx.memory.room(buffer)?;
+    if room.is_empty() {
         return Err(Errno::INVAL.into());
     }
-    let len = contents.len().min(buffer.len());
-    buffer[..len].copy_from_slice(&contents[..len]);
+    let len = room.put(contents);
     cx.memory.write(len_out, len as u32)
 }

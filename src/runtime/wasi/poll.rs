@@ -10,7 +10,8 @@ use rustix::time::ClockId;
 use super::arguments::Argument;
 use super::clocks::now;
 use super::context::Context;
-use super::descriptors::{Descriptor, Descriptors, Fd};
+use super::descriptor::{Descriptor, Fd};
+use super::descriptors::Descriptors;
 use super::error::{self, Result};
 use super::guest::{InputFrom, Out, OutputFrom, Plain};
 use super::list::List;
@@ -86,8 +87,8 @@ pub fn poll_oneoff(
 
     let mut deadline = Times::NEVER;
     let mut wanted = FlagsByFd::new();
-    for subscription in cx.memory.slice(subscriptions)? {
-        match subscription.condition(start)? {
+    for position in 0..count as usize {
+        match cx.memory.read_at(subscriptions, position)?.condition(start)? {
             Condition::Deadline(time) => deadline = deadline.earliest(time),
             // A bad descriptor is an event and an embedded file is ready, so there is no need to wait.
             Condition::Ready(fd, _) if cx.descriptors.get(fd).and_then(Descriptor::fd).is_err() => {
@@ -99,14 +100,14 @@ pub fn poll_oneoff(
             }
         }
     }
-    let outcome = Outcome::wait_for(cx.descriptors, wanted, deadline)?;
+    let outcome = Outcome::wait_for(&cx.descriptors, wanted, deadline)?;
 
     let mut reported = 0;
     for position in 0..count as usize {
-        let subscription = cx.memory.slice(subscriptions)?[position];
-        if let Some(event) = outcome.event(cx.descriptors, subscription.condition(start)?) {
+        let subscription = cx.memory.read_at(subscriptions, position)?;
+        if let Some(event) = outcome.event(&cx.descriptors, subscription.condition(start)?) {
             let event = Event { user_data: subscription.user_data, kind: subscription.kind, ..event };
-            cx.memory.slice_mut(events)?[reported] = event;
+            cx.memory.write_at(events, reported, event)?;
             reported += 1;
         }
     }
@@ -133,7 +134,7 @@ impl Subscription {
             ClockId::Realtime | ClockId::Monotonic => {
                 Ok(Times { monotonic: start.saturating_add(self.timeout), ..Times::NEVER })
             }
-            // Processor time stands still while the only thread waits.
+            // Processor time stands still while the thread waits.
             _ => Err(Errno::INVAL.into()),
         }
     }
@@ -171,7 +172,7 @@ impl Outcome {
             Condition::Ready(fd, direction) => {
                 let descriptor = descriptors.get(fd);
                 if let Ok(Some(open)) = descriptor.map(Descriptor::embedded) {
-                    let available = open.bytes_from(open.position).unwrap_or_default().len() as u64;
+                    let available = open.bytes_from(*open.position.lock()).unwrap_or_default().len() as u64;
                     return Some(Event { available, ..Event::default() });
                 }
                 match descriptor.and_then(Descriptor::fd) {

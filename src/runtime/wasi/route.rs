@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use super::beneath::Path;
 use super::context::Context;
 use super::denials::Denial;
-use super::descriptors::{Descriptor, Directory, Fd};
+use super::descriptor::{Descriptor, Directory, Fd};
 use super::embedded::{Lookup, Node, OpenNode};
 use super::error::Result;
 use super::guest::Input;

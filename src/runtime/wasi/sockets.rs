@@ -3,7 +3,7 @@
 use rustix::io::Errno;
 
 use super::context::Context;
-use super::descriptors::Fd;
+use super::descriptor::Fd;
 use super::error::Result;
 use super::guest::{Gather, Out, Scatter};
 

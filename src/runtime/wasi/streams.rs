@@ -3,6 +3,8 @@
 //! A stream's flags in the kernel are shared with other processes, such as the shell. So whether it blocks
 //! is the module's own setting, which `transfer` carries out whatever the kernel's flag is.
 
+use core::sync::atomic::{AtomicBool, Ordering};
+
 use rustix::event::PollFlags;
 use rustix::fd::BorrowedFd;
 use rustix::fs::{self, OFlags};
@@ -54,24 +56,32 @@ impl Direction {
 /// The module's hold on a stream.
 pub struct OpenStream {
     pub stream: Stream,
-    pub blocks: bool,
+    blocks: AtomicBool,
 }
 
 impl OpenStream {
+    pub fn new(stream: Stream) -> OpenStream {
+        OpenStream { stream, blocks: AtomicBool::new(true) }
+    }
+
+    pub fn blocks(&self) -> bool {
+        self.blocks.load(Ordering::Relaxed)
+    }
+
     pub fn flags(&self) -> Result<FdFlags> {
         let mut flags = FdFlags::empty();
         flags.set(FdFlags::APPEND, self.appends()?);
-        flags.set(FdFlags::NONBLOCK, !self.blocks);
+        flags.set(FdFlags::NONBLOCK, !self.blocks());
         Ok(flags)
     }
 
     /// Appending can be turned on but not off, so that `>> log` does not grant the log's earlier lines.
-    pub fn set_flags(&mut self, flags: FdFlags) -> Result<()> {
+    pub fn set_flags(&self, flags: FdFlags) -> Result<()> {
         if flags.contains(FdFlags::APPEND) {
             let fd = self.stream.fd();
             fs::fcntl_setfl(fd, fs::fcntl_getfl(fd)? | OFlags::APPEND)?;
         }
-        self.blocks = !flags.contains(FdFlags::NONBLOCK);
+        self.blocks.store(!flags.contains(FdFlags::NONBLOCK), Ordering::Relaxed);
         Ok(())
     }
 

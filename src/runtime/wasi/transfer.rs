@@ -6,7 +6,7 @@ use rustix::fs;
 use rustix::io::{self, Errno};
 
 use super::context::Context;
-use super::descriptors::{Descriptor, Fd};
+use super::descriptor::{Descriptor, Fd};
 use super::error::Result;
 use super::guest::{Gather, MAX_TRANSFER, Out, Scatter};
 use super::streams::Direction;
@@ -16,12 +16,14 @@ use super::types::file_type;
 const PIPE_BUF: usize = linux_raw_sys::general::PIPE_BUF as usize;
 
 pub fn fd_read(cx: &mut Context, fd: Fd, buffers: Scatter, count_out: Out<u32>) -> Result {
-    if let Some(open) = cx.descriptors.get_mut(fd)?.embedded_mut() {
-        let count = cx.memory.fill(buffers, open.bytes_from(open.position)?)?;
-        open.position += count as u64;
+    let descriptor = cx.descriptors.get(fd)?;
+    if let Some(open) = descriptor.embedded() {
+        let mut position = open.position.lock();
+        let count = cx.memory.fill(buffers, open.bytes_from(*position)?)?;
+        *position += count as u64;
         return cx.memory.write(count_out, count as u32);
     }
-    let channel = Channel::new(cx.descriptors.get(fd)?, Direction::Read)?;
+    let channel = Channel::new(descriptor, Direction::Read)?;
     let count = {
         let mut slices = cx.memory.scatter(buffers)?;
         channel.attempt(slices.len(), &mut || io::readv(channel.fd, &mut slices))?
@@ -56,11 +58,12 @@ pub fn fd_write(cx: &mut Context, fd: Fd, buffers: Gather, count_out: Out<u32>) 
 }
 
 pub fn fd_pread(cx: &mut Context, fd: Fd, buffers: Scatter, offset: u64, count_out: Out<u32>) -> Result {
-    if let Some(open) = cx.descriptors.get(fd)?.embedded() {
+    let descriptor = cx.descriptors.get(fd)?;
+    if let Some(open) = descriptor.embedded() {
         let count = cx.memory.fill(buffers, open.bytes_from(offset)?)?;
         return cx.memory.write(count_out, count as u32);
     }
-    let channel = Channel::new(cx.descriptors.get(fd)?, Direction::Read)?;
+    let channel = Channel::new(descriptor, Direction::Read)?;
     let count = io::preadv(channel.fd, &mut cx.memory.scatter(buffers)?, offset)?;
     cx.memory.write(count_out, count as u32)
 }
@@ -92,7 +95,7 @@ impl<'a> Channel<'a> {
     fn new(descriptor: &'a Descriptor, direction: Direction) -> io::Result<Channel<'a>> {
         let blocking = match descriptor {
             Descriptor::Stream(open) if open.stream.direction() != direction => return Err(Errno::BADF),
-            Descriptor::Stream(open) if open.blocks => Blocking::Always,
+            Descriptor::Stream(open) if open.blocks() => Blocking::Always,
             Descriptor::Stream(_) => Blocking::Never,
             Descriptor::File(_) => Blocking::ByFlag,
             Descriptor::Directory(_) if direction == Direction::Read => return Err(Errno::ISDIR),

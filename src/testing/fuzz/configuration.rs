@@ -6,7 +6,7 @@ use super::generate::Origin;
 use super::script::Script;
 use crate::codegen::Addressing;
 use crate::settings::{OptLevel, Settings};
-use crate::testing::wast::Route;
+use crate::testing::wast::{Route, Threading};
 
 /// The processor time for a script of no length, in seconds.
 const BASE_SECONDS: u64 = 2;
@@ -42,23 +42,24 @@ impl Configuration {
                 at(InProcess(Fixed), O0),
                 at(InProcess(Based), O0),
                 at(InProcess(Fixed), O2),
-                at(Executables, O1),
+                at(Executables(Threading::AsNeeded), O1),
                 at(RoundTrip { for_size: true }, O2),
             ];
         };
         let level = |turn: usize| LEVELS[(seed as usize % LEVELS.len() + turn) % LEVELS.len()];
         // Unlike the seed's own parity, this does not depend on its generator.
         let is_odd = seed.count_ones() % 2 == 1;
+        let threading = if seed.count_ones() % 3 == 0 { Threading::Always } else { Threading::AsNeeded };
         vec![
             at(InProcess(if is_odd { Based } else { Fixed }), level(0)),
-            at(Executables, level(1)),
+            at(Executables(threading), level(1)),
             at(RoundTrip { for_size: is_odd }, level(2)),
         ]
     }
 
     /// Whether it can run only a [merged](Script::merged) script.
     pub fn is_closed(self) -> bool {
-        self.route == Route::Executables
+        matches!(self.route, Route::Executables(_))
     }
 
     /// The text that passes if wasmelt agrees with `script`.
@@ -76,12 +77,15 @@ impl Configuration {
         let route = match self.route {
             Route::InProcess(Addressing::Fixed) => "--addressing=fixed",
             Route::InProcess(Addressing::Based) => "--addressing=based",
-            Route::Executables => "--executables",
-            Route::Replay => "--replay",
+            Route::Executables(_) => "--executables",
+            Route::Replay(_) => "--replay",
             Route::RoundTrip { for_size: false } => "--round-trip=speed",
             Route::RoundTrip { for_size: true } => "--round-trip=size",
         };
         let mut arguments = vec!["wast".into(), format!("-O{}", self.level), route.into(), "--verify".into()];
+        if let Route::Executables(Threading::Always) | Route::Replay(Threading::Always) = self.route {
+            arguments.push("--threaded".into());
+        }
         if let Some(name) = self.skipped_pass {
             arguments.push(format!("--skip-pass={name}"));
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use wast::{WastExecute, WastInvoke};
 
 use super::directive::{Attempt, Directive};
-use super::launcher::{Ending, Launcher, trap_error};
+use super::launcher::{Ending, Launcher, Threading, trap_error};
 use super::outcome::{Outcome, skip};
 use super::values::Observed;
 use crate::ir::Type;
@@ -21,8 +21,8 @@ pub struct Executables<'a> {
 }
 
 impl<'a> Executables<'a> {
-    pub fn new(settings: &'a Settings) -> Result<Executables<'a>> {
-        Ok(Executables { settings, latest_module: vec![], launcher: Launcher::new()? })
+    pub fn new(settings: &'a Settings, threading: Threading) -> Result<Executables<'a>> {
+        Ok(Executables { settings, latest_module: vec![], launcher: Launcher::new(threading)? })
     }
 
     pub fn run(&mut self, directive: Directive) -> Outcome {

@@ -22,8 +22,17 @@ const NAME: &str = "module";
 const BUSY_RETRIES: u32 = 1000;
 const BUSY_PAUSE: Duration = Duration::from_millis(5);
 
+/// Which executables get the code and the runtime for threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Threading {
+    AsNeeded,
+    /// All of them, which lets a script with one thread test those.
+    Always,
+}
+
 /// Holds one executable at a time.
 pub struct Launcher {
+    threading: Threading,
     scratch: TempDir,
 }
 
@@ -40,13 +49,15 @@ pub fn trap_error(trap: Trap) -> anyhow::Error {
 }
 
 impl Launcher {
-    pub fn new() -> Result<Launcher> {
-        Ok(Launcher { scratch: TempDir::with_prefix("wasmelt-").context("cannot make a scratch directory")? })
+    pub fn new(threading: Threading) -> Result<Launcher> {
+        let scratch = TempDir::with_prefix("wasmelt-").context("cannot make a scratch directory")?;
+        Ok(Launcher { threading, scratch })
     }
 
     /// Compiles `module` as `--invoke entry` does, and returns the type of the entry.
     pub fn build(&self, module: &[u8], entry: &str, settings: &Settings) -> Result<Signature> {
-        let options = Options { invoke: Some(entry.into()), ..Options::default() };
+        let as_if_threaded = self.threading == Threading::Always;
+        let options = Options { invoke: Some(entry.into()), as_if_threaded, ..Options::default() };
         let executable = native::build_typed(module, &options, settings)?;
         output::write(&self.path(), &executable.bytes, Kind::Executable)?;
         Ok(executable.signature)

@@ -22,6 +22,7 @@ use wast::Wast;
 use wast::lexer::Lexer;
 use wast::parser::{self, ParseBuffer};
 
+pub use self::launcher::Threading;
 pub use self::outcome::Setback;
 pub use self::tally::Tally;
 
@@ -42,9 +43,9 @@ pub enum Route {
     /// As instances in this process of what `opt` makes of each module.
     RoundTrip { for_size: bool },
     /// As an executable for each call, in a closed world.
-    Executables,
+    Executables(Threading),
     /// As an executable for each instance, in a closed world, which makes the script's calls in order.
-    Replay,
+    Replay(Threading),
 }
 
 /// Runs a script, and calls `report` with the line number of each directive that does not pass.
@@ -67,9 +68,11 @@ pub fn run(
     let lines = line_numbers(script, directives.iter().map(|directive| directive.span().offset()));
     let directives = directives.into_iter().map(Directive::from);
     let (addressing, round_trip) = match route {
-        Route::Replay => return count(&lines, replay::run(directives, settings)?, &mut report),
-        Route::Executables => {
-            let mut executables = Executables::new(settings)?;
+        Route::Replay(threading) => {
+            return count(&lines, replay::run(directives, settings, threading)?, &mut report);
+        }
+        Route::Executables(threading) => {
+            let mut executables = Executables::new(settings, threading)?;
             return count(&lines, directives.map(|directive| executables.run(directive)), &mut report);
         }
         Route::InProcess(addressing) => (addressing, None),
@@ -120,7 +123,9 @@ pub fn verify(script: &str, settings: &Settings, route: Route) -> Result<()> {
 #[cfg(test)]
 pub fn verify_in_both_worlds(script: &str, settings: &Settings) -> Result<Tally> {
     verify(script, settings, Route::InProcess(Addressing::Based))?;
-    verify_except(script, settings, Route::Replay, |setback| matches!(setback, Setback::Skipped(_)))
+    verify_except(script, settings, Route::Replay(Threading::AsNeeded), |setback| {
+        matches!(setback, Setback::Skipped(_))
+    })
 }
 
 #[cfg(test)]

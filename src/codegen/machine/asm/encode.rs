@@ -9,6 +9,9 @@ pub const POINTER_SHIFT: u8 = size_of::<usize>().ilog2() as u8;
 
 /// Makes the processor compute an address in 32 bits.
 const ADDRESS_SIZE_PREFIX: u8 = 0x67;
+/// Adds the base of `fs`, which is the address of the thread's data.
+const THREAD_SEGMENT_PREFIX: u8 = 0x64;
+const LOCK_PREFIX: u8 = 0xf0;
 const REX: u8 = 0x40;
 const VEX_2_BYTES: u8 = 0xc5;
 const VEX_3_BYTES: u8 = 0xc4;
@@ -24,12 +27,14 @@ pub struct Mem<R = Reg> {
     pub displacement: i32,
     /// Whether the sum is taken modulo 2^32.
     pub wraps: bool,
+    /// Whether the sum counts from the start of the thread's data. `lea` takes no notice of that.
+    pub per_thread: bool,
     pub symbol: Option<Symbol>,
 }
 
 impl<R> Mem<R> {
     pub fn absolute(displacement: i32) -> Self {
-        Mem { base: None, index: None, shift: 0, displacement, wraps: false, symbol: None }
+        Mem { base: None, index: None, shift: 0, displacement, wraps: false, per_thread: false, symbol: None }
     }
 
     pub fn at(base: R, displacement: i32) -> Self {
@@ -50,8 +55,8 @@ impl<R> Mem<R> {
 
     /// The same form over other registers.
     pub fn over<S>(&self, base: Option<S>, index: Option<S>) -> Mem<S> {
-        let Mem { shift, displacement, wraps, symbol, .. } = *self;
-        Mem { base, index, shift, displacement, wraps, symbol }
+        let Mem { shift, displacement, wraps, per_thread, symbol, .. } = *self;
+        Mem { base, index, shift, displacement, wraps, per_thread, symbol }
     }
 }
 
@@ -93,6 +98,9 @@ pub fn encode(out: &mut Vec<u8>, mut opcode: Opcode, fields: &Fields) -> usize {
         Some(Rm::Mem(mem)) => {
             if mem.wraps {
                 out.push(ADDRESS_SIZE_PREFIX);
+            }
+            if mem.per_thread {
+                out.push(THREAD_SEGMENT_PREFIX);
             }
             (number(mem.base), number(mem.index))
         }
@@ -144,6 +152,9 @@ fn vex_prefix(out: &mut Vec<u8>, opcode: Opcode, fields: &Fields, extensions: u8
 }
 
 fn legacy_prefixes(out: &mut Vec<u8>, opcode: Opcode, fields: &Fields, extensions: u8) {
+    if opcode.locked {
+        out.push(LOCK_PREFIX);
+    }
     if opcode.prefix != 0 {
         out.push(opcode.prefix);
     }
@@ -219,7 +230,7 @@ mod tests {
             ] {
                 let index = index.filter(|&index| index != Reg::RSP);
                 let shift = if index.is_some() { 2 } else { 0 };
-                let mem = Mem { base, index, shift, displacement, wraps, symbol: None };
+                let mem = Mem { base, index, shift, displacement, wraps, ..Mem::absolute(0) };
                 let found =
                     decoded(opcode, Fields { reg: Some(Reg::R9), rm: Some(mem.into()), ..Fields::default() });
                 let first = if wraps { Register::EAX } else { Register::RAX };

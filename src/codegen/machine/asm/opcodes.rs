@@ -139,6 +139,7 @@ pub struct Opcode {
     pub(super) map: u8,
     pub(super) byte: u8,
     pub(super) wide: bool,
+    pub(super) locked: bool,
     pub(super) length: Length,
     pub(super) form: Form,
     /// What fills the `reg` field when no register does.
@@ -168,6 +169,7 @@ const fn legacy(prefix: u8, bytes: u32) -> Opcode {
         map,
         byte: bytes as u8,
         wide: false,
+        locked: false,
         length: Length::Fixed,
         form: Form::ModRm,
         digit: 0,
@@ -224,6 +226,11 @@ impl Opcode {
 
     pub const fn wide(self) -> Opcode {
         Opcode { wide: true, ..self }
+    }
+
+    /// The form that reads and writes its memory operand in one step, and is a full fence.
+    pub const fn locked(self) -> Opcode {
+        Opcode { locked: true, ..self }
     }
 
     /// The 256-bit form, if there is one.
@@ -327,6 +334,8 @@ opcodes! {
     MOVSX32 Movsxd = legacy(0, 0x63).wide().flags(FlagEffect::Keeps);
     LEA Lea = legacy(0, 0x8d).flags(FlagEffect::Keeps);
     XCHG Xchg = legacy(0, 0x87).flags(FlagEffect::Keeps);
+    XADD Xadd = legacy(0, 0x0fc1);
+    CMPXCHG Cmpxchg = legacy(0, 0x0fb1);
     PUSH Push = legacy(0, 0x50).form(Form::InOpcode).flags(FlagEffect::Keeps);
     POP Pop = legacy(0, 0x58).form(Form::InOpcode).flags(FlagEffect::Keeps);
     CMOV Cmovo = legacy(0, 0x0f40).swap(1).flags(FlagEffect::Reads);

@@ -5,6 +5,7 @@ use super::peephole::{self, ZeroFlag};
 use super::{Emitter, moves};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Fields, Mem, POINTER_SHIFT, Reg, Rm, Symbol, Width};
+use crate::codegen::machine::convention::CALL_SCRATCH;
 use crate::codegen::mir::{Field, Inst, Kind, Location, Role};
 use crate::codegen::regalloc::Move;
 
@@ -22,9 +23,9 @@ struct Placed {
 /// Whether an instruction can be in a backtrace: as a call, as a trap, or as an access that faults.
 fn is_site(kind: Kind) -> bool {
     match kind {
-        Kind::Call { .. } | Kind::Trap(_) => true,
+        Kind::Call { .. } | Kind::Trap(_) | Kind::AtomicUpdate { .. } => true,
         Kind::Op { opcode, mem: Some(mem), .. } => {
-            mem.symbol.is_none() && opcode != LEA.sized(opcode.result_size())
+            mem.symbol.is_none() && !mem.per_thread && opcode != LEA.sized(opcode.result_size())
         }
         _ => false,
     }
@@ -60,6 +61,7 @@ impl Emitter<'_> {
                 moves::constant(&mut self.asm, 64, 0, Reg::RDX.into());
                 self.asm.inst(DIV.sized(size), &placed.fields);
             }
+            Kind::AtomicUpdate { alu, size } => self.atomic_update(alu, size, placed),
             Kind::TrapIf(cc, trap) => {
                 let label = self.trap_label(trap, position);
                 self.asm.jump(Some(cc), label);
@@ -83,6 +85,19 @@ impl Emitter<'_> {
             }
             Kind::Trap(trap) => self.asm.trap(trap),
         }
+    }
+
+    /// A `cmpxchg` that fails loads what it found, so the loop needs no other load.
+    fn atomic_update(&mut self, alu: Alu, size: Size, placed: Placed) {
+        let place = Mem::at(placed.base.expect("it has an address"), 0);
+        let operand = placed.fields.reg.expect("it has an operand");
+        let again = self.asm.label();
+        self.asm.op(extension(size, Size::B64, false), Reg::RAX, place);
+        self.asm.bind(again);
+        self.asm.op(MOV.wide(), CALL_SCRATCH, Reg::RAX);
+        self.asm.op(alu.to_reg().wide(), CALL_SCRATCH, operand);
+        self.asm.op(CMPXCHG.sized(size).locked(), CALL_SCRATCH, place);
+        self.asm.jump(Some(Cc::NotEqual), again);
     }
 
     fn branch(&mut self, piece: PieceId, cc: Cc) {

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use super::draft::{fixed_def, fixed_use, op};
-use crate::codegen::data::{Glue, routine_of};
+use crate::codegen::data::{Glue, Record, routine_of};
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Class, Mem, Reg, RegSet, Symbol};
+use crate::codegen::machine::asm::{Class, Mem, Reg, RegSet};
 use crate::codegen::machine::convention::{
     ALLOCATABLE, BULK_CLOBBERS, CALL_TARGET, CALLER_SAVED, Convention, Place,
 };
@@ -161,7 +161,12 @@ impl Selector<'_> {
 
     /// Calls any other helper. The bits above its result's type are unspecified.
     pub(super) fn call_helper(&mut self, helper: Helper, args: &[VReg]) -> VReg {
-        let code = op(MOV.wide()).rm(Mem::symbol(Symbol::Data(self.layout.helper(helper)))).gpr(self);
+        self.call_host(Record::Own(self.layout.helper(helper)), args)
+    }
+
+    /// As `call_helper`, for the routine whose address is in `record`.
+    pub(super) fn call_host(&mut self, record: Record, args: &[VReg]) -> VReg {
+        let code = self.word_at(record);
         let result = self.temporary(Class::Gpr);
         let ends = [fixed_use(code, Location::Reg(CALL_TARGET)), fixed_def(result, Location::Reg(Reg::RAX))];
         let kind = Kind::Call { callee: Callee::Routine(self.layout.glue(Glue::CallHost)), popped: 0 };

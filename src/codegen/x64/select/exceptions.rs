@@ -71,6 +71,6 @@ impl Selector<'_> {
     }
 
     fn thrown(&mut self) -> VReg {
-        op(MOV.wide()).rm(Mem::symbol(Symbol::Data(self.layout.exceptions))).gpr(self)
+        self.word_at(self.layout.exceptions())
     }
 }

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use crate::analysis::{Cfg, Ranges};
-use crate::ir::{Block, Function, Op, State, Value};
+use crate::ir::{Block, Function, Module, Op, State, Value};
 
 #[derive(Clone, Copy, Default)]
 struct Fact {
@@ -15,6 +15,10 @@ struct Fact {
 
 /// An *epoch* is a stretch of one block in which nothing is written and only loads can trap. Loads can
 /// move freely within theirs, since they all trap alike.
+///
+/// With threads, a load from a shared memory ends its epoch. So it keeps its order, and no user does its work.
+/// That matters even to a program with no `volatile`: a comparison is made afresh for each of its users, and
+/// two readings of one load could disagree.
 pub struct Facts {
     values: Vec<Fact>,
     ranges: Ranges,
@@ -23,7 +27,7 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn of(function: &Function, cfg: &Cfg) -> Facts {
+    pub fn of(module: &Module, function: &Function, cfg: &Cfg, has_threads: bool) -> Facts {
         let values = vec![Fact::default(); function.value_count()];
         let mut facts = Facts { values, ranges: Ranges::new(function, cfg), first_epochs: vec![1] };
         let mut epoch = 1;
@@ -38,7 +42,7 @@ impl Facts {
                     facts.values[args[0].index()].address_uses += u32::from(takes_sum);
                 }
                 facts.values[inst.index()].epoch = epoch;
-                let effects = op.effects();
+                let effects = if has_threads { op.effects_in(module) } else { op.effects() };
                 let traps_otherwise = effects.may_trap && !matches!(op, Op::Load(_));
                 if effects.writes != State::Nothing || traps_otherwise {
                     epoch += 1;

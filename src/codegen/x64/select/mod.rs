@@ -91,7 +91,7 @@ pub fn select(
         module,
         layout,
         function,
-        facts: Facts::of(function, cfg),
+        facts: Facts::of(module, function, cfg, layout.has_threads()),
         mir: Mir {
             insts: Vec::with_capacity(count + 2 * cfg.block_count()),
             operands: Vec::with_capacity(count * 3),
@@ -179,7 +179,7 @@ impl<'a> Selector<'a> {
         let (op, args) = (self.function.op(inst), self.function.args(inst));
         let layout = self.layout;
         let (memory, table) = (|id| layout.memories[id], |id| layout.tables[id].record);
-        let (data, elem) = (|id| Record::Own(layout.datas[id]), |id| Record::Own(layout.elems[id]));
+        let (data, elem) = (|id| layout.datas[id], |id| layout.elems[id]);
         let result = match op {
             Op::Param | Op::Const(_) => unreachable!("{op:?} is in no block"),
             Op::Wide(_) => unreachable!("only the encoder makes {op:?}"),
@@ -197,7 +197,7 @@ impl<'a> Selector<'a> {
                 Some(result) => result,
                 None => return,
             },
-            Op::Fence => return,
+            Op::Fence => return self.fence(),
             Op::MemorySize(id) => self.memory_size(id),
             Op::MemoryGrow(id) => self.memory_grow(id, args),
             Op::MemoryCopy { to, from } => return self.copy(to, from, args),

@@ -11,7 +11,7 @@ use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Mem, Symbol};
 use crate::codegen::mir::VReg;
 use crate::ir::{Family, Limits, MemoryId, Op, TableId, Value};
-use crate::runtime::abi::{Helper, Memory, PAGE_SIZE, Ref, Segment, Table, Trap};
+use crate::runtime::abi::{Helper, Memory, PAGE_SIZE, Ref, Segment, Table, ThreadHeader, Trap};
 
 impl Selector<'_> {
     pub(super) fn memory_size(&mut self, memory: MemoryId) -> VReg {
@@ -47,16 +47,25 @@ impl Selector<'_> {
     pub(super) fn record(&mut self, record: Record) -> Mem<VReg> {
         match record {
             Record::Own(offset) => Mem::symbol(Symbol::Data(offset)),
+            Record::PerThread(offset) => Mem { per_thread: true, ..Mem::absolute(offset.as_u32() as i32) },
             Record::Imported(_) => Mem::at(self.pointer(record), 0),
         }
     }
 
     pub(super) fn pointer(&mut self, record: Record) -> VReg {
-        let (opcode, offset) = match record {
-            Record::Own(offset) => (LEA, offset),
-            Record::Imported(import) => (MOV, self.layout.import(import)),
-        };
-        op(opcode.wide()).rm(Mem::symbol(Symbol::Data(offset))).gpr(self)
+        match record {
+            Record::Own(_) => op(LEA.wide()).rm(self.record(record)).gpr(self),
+            Record::PerThread(offset) => {
+                let start = self.word_at(Record::in_thread_header(offset_of!(ThreadHeader, this)));
+                op(LEA.wide()).rm(Mem::at(start, offset.as_u32() as i32)).gpr(self)
+            }
+            Record::Imported(import) => self.word_at(Record::Own(self.layout.import(import))),
+        }
+    }
+
+    /// The first word of a record.
+    pub(super) fn word_at(&mut self, record: Record) -> VReg {
+        op(MOV.wide()).rm(self.record(record)).gpr(self)
     }
 
     pub(super) fn memory_len(&mut self, memory: MemoryId) -> Mem<VReg> {
@@ -98,7 +107,7 @@ impl Selector<'_> {
     pub(super) fn element(&mut self, table: TableId, index: VReg) -> Mem<VReg> {
         let place = self.layout.tables[table];
         let base = match place.fixed_elements {
-            Some(offset) => self.pointer(Record::Own(offset)),
+            Some(elements) => self.pointer(elements),
             None => op(MOV.wide()).rm(self.record(place.record).plus(offset_of!(Table, base))).gpr(self),
         };
         Mem::indexed(base, index, size_of::<Ref>().ilog2() as u8)

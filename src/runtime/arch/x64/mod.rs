@@ -6,6 +6,8 @@ pub mod signal;
 pub mod stack_switch;
 #[cfg(stub)]
 pub mod startup;
+#[cfg(stub)]
+pub mod thread;
 
 use core::arch::asm;
 
@@ -40,7 +42,7 @@ pub unsafe fn syscall(number: u32, arguments: [usize; 4]) -> isize {
 /// The word at `address`, as the processor sees it.
 ///
 /// This is for walking and scanning stacks. Those hold padding, words never written, and the locals of Rust
-/// functions, none of which a Rust pointer may read.
+/// functions, none of which a Rust pointer may read. Nor may it read what another thread is writing.
 ///
 /// # Safety
 /// The word must be in a readable mapping.

@@ -31,12 +31,9 @@ pub struct Path<'a>(&'a [u8]);
 
 impl<'a> Path<'a> {
     pub fn read(memory: &'a Guest, path: Input) -> error::Result<Path<'a>> {
-        let bytes = memory.slice(path)?;
+        let bytes = memory.path(path)?;
         if bytes.is_empty() {
             return Err(Errno::NOENT.into());
-        }
-        if bytes.len() >= PATH_MAX {
-            return Err(Errno::NAMETOOLONG.into());
         }
         if bytes.contains(&0) {
             return Err(Errno::INVAL.into());

@@ -6,8 +6,6 @@
 
 mod names;
 
-use core::cell::Cell;
-
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags};
 use rustix::io::{Errno, Result};
@@ -18,6 +16,7 @@ use super::embedded::{Lookup, Node};
 use super::invocation::Invocation;
 use super::lexical::{climbs_out, components, is_absolute, is_top, parent, strip_prefix};
 use super::scope::Intent;
+use crate::runtime::lock::Lock;
 use crate::runtime::manifest::Embedded;
 
 /// The directories of the root that programs write in without being told to.
@@ -51,7 +50,7 @@ pub struct Machine {
     embedded_root: Option<Node>,
     embedded_working: Option<Node>,
     /// The name for which the last call failed.
-    ambiguous: Cell<Option<&'static [u8]>>,
+    ambiguous: Lock<Option<&'static [u8]>>,
 }
 
 impl Machine {
@@ -62,13 +61,13 @@ impl Machine {
             names: Names::of(invocation)?,
             embedded_root: Node::top(&invocation.manifest.embedded, Embedded::ROOT),
             embedded_working: Node::top(&invocation.manifest.embedded, Embedded::WORKING),
-            ambiguous: Cell::new(None),
+            ambiguous: Lock::new(None),
         })
     }
 
     /// If a call has just failed because a name was given both with and without a leading slash: that name.
     pub fn take_ambiguous(&self) -> Option<&'static [u8]> {
-        strip_prefix(self.ambiguous.take()?, b"/")
+        strip_prefix(self.ambiguous.lock().take()?, b"/")
     }
 
     pub(super) fn root(&self) -> BorrowedFd<'_> {
@@ -93,7 +92,7 @@ impl Machine {
             Spelling::Absolute => Ok(Base::Root),
             Spelling::Both(_) if is_top(self.working_path) => Ok(Base::Root),
             Spelling::Both(name) => {
-                self.ambiguous.set(Some(name));
+                *self.ambiguous.lock() = Some(name);
                 Err(Errno::INVAL)
             }
             // An argument `lib` must not cut a program off from the `/lib` that it carries.

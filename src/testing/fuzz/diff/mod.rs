@@ -1,6 +1,7 @@
 //! Comparing a WASI program under wasmtime with its executable: output, ending and files.
 
 mod reference;
+mod threads;
 mod tree;
 
 use std::ffi::OsString;

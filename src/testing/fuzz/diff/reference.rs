@@ -1,12 +1,12 @@
 //! Running a WASI program under wasmtime, as `wasmtime run` would.
 
 use anyhow::{Context, Result};
-use wasmtime::{Config, Engine, Linker, Module, Store};
+use wasmtime::{Config, Engine, Instance, Linker, Module, Store};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx};
 
-use super::{Ending, Invocation, Run};
+use super::{Ending, Invocation, Run, threads};
 use crate::driver::native::Grants;
 use crate::runtime::abi::Trap;
 use crate::runtime::imports::START;
@@ -31,7 +31,13 @@ pub fn run(invocation: &Invocation, grants: &Grants) -> Result<Run> {
     let mut config = Config::new();
     config.wasm_wide_arithmetic(true).shared_memory(true).cranelift_debug_verifier(false);
     let module = Module::new(&Engine::new(&config)?, invocation.module)?;
-    let ending = match start(&module, wasi.build_p1()) {
+    let wasi = wasi.build_p1();
+    let outcome = if threads::are_wanted(&module) {
+        threads::run(&module, wasi, start)
+    } else {
+        run_alone(&module, wasi)
+    };
+    let ending = match outcome {
         Ok(()) => Ending::Exit(0),
         Err(error) => ending(error, invocation.module)?,
     };
@@ -49,13 +55,17 @@ fn ending(error: wasmtime::Error, binary: &[u8]) -> Result<Ending> {
     Ok(Ending::Trap(oracle::trap(error, binary)?))
 }
 
-fn start(module: &Module, wasi: WasiP1Ctx) -> wasmtime::Result<()> {
+fn run_alone(module: &Module, wasi: WasiP1Ctx) -> wasmtime::Result<()> {
     let mut linker = Linker::new(module.engine());
     p1::add_to_linker_sync(&mut linker, |wasi| wasi)?;
     let mut store = Store::new(module.engine(), wasi);
     let instance = linker.instantiate(&mut store, module)?;
-    if let Some(initialize) = instance.get_func(&mut store, "_initialize") {
-        initialize.call(&mut store, &[], &mut [])?;
+    start(&mut store, instance)
+}
+
+fn start<T>(store: &mut Store<T>, instance: Instance) -> wasmtime::Result<()> {
+    if let Some(initialize) = instance.get_func(&mut *store, "_initialize") {
+        initialize.call(&mut *store, &[], &mut [])?;
     }
-    instance.get_typed_func::<(), ()>(&mut store, START)?.call(&mut store, ())
+    instance.get_typed_func::<(), ()>(&mut *store, START)?.call(store, ())
 }

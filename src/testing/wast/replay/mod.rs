@@ -32,7 +32,7 @@ use wast::{QuoteWat, WastExecute};
 use self::recording::{Obstacle, Recording};
 use self::stand_in::{Source, StandIn};
 use super::directive::{Directive, Expectation, expect_refusal};
-use super::launcher::Launcher;
+use super::launcher::{Launcher, Threading};
 use super::outcome::{Outcome, fail, skip};
 use super::scope::Scope;
 use super::spectest;
@@ -44,13 +44,14 @@ use crate::settings::Settings;
 pub fn run<'a>(
     directives: impl Iterator<Item = Directive<'a>>,
     settings: &'a Settings,
+    threading: Threading,
 ) -> Result<Vec<Outcome>> {
     let mut recorder = Recorder::new(settings)?;
     let mut outcomes = vec![];
     for (position, directive) in directives.enumerate() {
         outcomes.push(recorder.record(position, directive));
     }
-    let launcher = Launcher::new()?;
+    let launcher = Launcher::new(threading)?;
     for recording in recorder.recordings.values() {
         for (position, outcome) in recording.play(&launcher, settings) {
             outcomes[position] = outcome;

@@ -1,7 +1,7 @@
 //! What is replayed, and what is left out.
 
 use crate::settings::Settings;
-use crate::testing::wast::{self, Route, Setback};
+use crate::testing::wast::{self, Route, Setback, Threading};
 
 /// Checks that a script passes in this process, and that a replay skips just the lines that end in a comment,
 /// for the reason in the comment.
@@ -9,7 +9,7 @@ use crate::testing::wast::{self, Route, Setback};
 fn check(script: &str) {
     let tally = wast::verify_in_both_worlds(script, &Settings::default()).unwrap();
     let lines: Vec<_> = script.lines().collect();
-    wast::run(script, &Settings::default(), Route::Replay, |line, setback| {
+    wast::run(script, &Settings::default(), Route::Replay(Threading::AsNeeded), |line, setback| {
         let (_, reason) = lines[line - 1].split_once(";; ").expect("only lines with a comment are skipped");
         assert!(matches!(setback, Setback::Skipped(text) if text.contains(reason)), "line {line}: {setback}");
         Ok(())
@@ -113,5 +113,5 @@ fn wasi_is_the_real_one() {
       (assert_return (invoke "has a name") (i32.const 0))
       (invoke "ask")
       (assert_return (invoke "has a name") (i32.const 1))"#;
-    wast::verify(script, &Settings::default(), Route::Replay).unwrap();
+    wast::verify(script, &Settings::default(), Route::Replay(Threading::AsNeeded)).unwrap();
 }
