@@ -27,6 +27,7 @@ mod revision;
 mod scaling;
 mod startup;
 mod table;
+mod threads_libc;
 mod workload;
 
 use std::env;
@@ -191,7 +192,9 @@ impl Options {
         if self.launch {
             return launch::run(&wasmelt);
         }
-        let programs = manifest::select(&self.names, self.opt)?;
+        let mut programs = manifest::select(&self.names, self.opt)?;
+        // The outputs of `opt` run under wasmtime, which starts no threads.
+        programs.retain(|program| !(self.opt && program.spawns_threads));
         let engines = engine::find_all(&self.engine_names(), &wasmelt)?;
         if self.opt {
             let trial = opt::Trial::new(&engines)?;

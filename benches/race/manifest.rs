@@ -33,6 +33,9 @@ pub struct Program {
     /// wasmtime takes it.
     #[serde(default)]
     pub aside: bool,
+    /// It is built from C for wasi-threads. Only wasmelt and its build for the host take it, even if it is aside.
+    #[serde(default)]
+    pub spawns_threads: bool,
     /// Its language does not keep the promise of `--assume c-memory`.
     #[serde(default)]
     pub breaks_c_memory: bool,

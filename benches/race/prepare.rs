@@ -13,7 +13,7 @@ use wast::parser::{self, ParseBuffer};
 
 use crate::cache::Transfer;
 use crate::manifest::{CBuild, Library, Module, Program};
-use crate::{cache, digest, process};
+use crate::{cache, digest, process, threads_libc};
 
 const CLANG: &str = "/usr/bin/clang-19";
 const CLANG_PACKAGES: &str = include_str!("../corpus/debian-packages.txt");
@@ -28,6 +28,10 @@ const WASM_FLAGS: &[&str] = &[
     "-mbulk-memory",
     "-mnontrapping-fptoint",
 ];
+
+/// What a module with threads needs besides. Its target and its `--sysroot` replace those above.
+const THREADS_FLAGS: &[&str] =
+    &["-Wl,--shared-memory,--import-memory,--export-memory,--max-memory=1073741824"];
 
 /// Prepares each program's module and inputs.
 pub fn modules(programs: &[Program]) -> Result<()> {
@@ -74,6 +78,9 @@ fn refresh(program: &Program, part: &str, make: impl FnOnce() -> Result<()>) -> 
 fn recipe_digest(program: &Program) -> Result<String> {
     let Program { module, inputs, generated, data, .. } = program;
     let mut recipe = format!("{:?}", (module, inputs, generated, data, C_FLAGS, NATIVE_FLAGS, WASM_FLAGS));
+    if program.spawns_threads {
+        recipe += &format!("{:?}", (THREADS_FLAGS, threads_libc::VERSION));
+    }
     for file in files_matching(&program.own_files(), "**/*")? {
         recipe += &digest::of_file(&file)?;
     }
@@ -84,9 +91,13 @@ fn make_module(program: &Program) -> Result<()> {
     match &program.module {
         Module::C(build) => {
             let mut command = clang(program, build, &program.wasm())?;
+            command.args(WASM_FLAGS).args(&build.wasm_flags);
+            if program.spawns_threads {
+                link_with_threads(&mut command)?;
+            }
             // clang runs any wasm-opt on PATH, which would make the module depend on the machine. In this
             // version, `--no-wasm-opt` skips the linker too.
-            process::run(command.args(WASM_FLAGS).args(&build.wasm_flags).env("PATH", ""))?;
+            process::run(command.env("PATH", ""))?;
         }
         Module::Wat(name) => {
             let text = fs::read_to_string(program.own_files().join(name))?;
@@ -98,6 +109,15 @@ fn make_module(program: &Program) -> Result<()> {
             fs::copy(module, program.wasm())?;
         }
     }
+    Ok(())
+}
+
+fn link_with_threads(clang: &mut Command) -> Result<()> {
+    clang.arg(format!("--target={}", threads_libc::TARGET)).args(THREADS_FLAGS);
+    clang.arg("--sysroot").arg(threads_libc::sysroot(CLANG)?);
+    // Debian has the compiler's own library only for the target without threads, which serves.
+    let builtins = process::run(Command::new(CLANG).args(WASM_FLAGS).arg("-print-libgcc-file-name"))?;
+    clang.args(["-nodefaultlibs", "-lc", String::from_utf8(builtins)?.trim_end()]);
     Ok(())
 }
 
