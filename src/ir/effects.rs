@@ -4,7 +4,8 @@
 //!
 //! Other threads may use a shared memory at any time, and a plain access to one may have been `volatile` in
 //! the source, as in `while (!ready) {}`. So whatever touches a shared memory has the effects of an atomic
-//! access, and happens as it was written: once, and in its order. [`Op::effects_in`] states that rule.
+//! access, and happens as it was written: once, and in its order. [`Op::effects_in`] states that rule. Only the
+//! two passes that widen the accesses of a loop depart from it, and each says why it may.
 
 use super::{Family, Function, GlobalId, MemoryId, Module, Op, TableId, Value};
 

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::linear::Linear;
 use super::reduction::Reduction;
 use crate::analysis::{Cfg, Comparison, Induction, LoopShape, Pred};
-use crate::ir::{Block, Exit, Family, Function, Module, Op, State, Type, Value};
+use crate::ir::{Block, Exit, Family, Function, Module, Op, Type, Value};
 use crate::passes::vectorize::Obstacle;
 
 /// The most instructions that a loop may have. This also bounds every recursion over its values.
@@ -208,7 +208,7 @@ fn instructions(module: &Module, function: &Function, shape: &LoopShape) -> Resu
 fn check_effects(module: &Module, function: &Function, inst: Value) -> Result<(), Obstacle> {
     let effects = function.effects(module, inst);
     match function.op(inst) {
-        Op::Load(access) | Op::Store(access) if effects.reads != State::AllMemories => {
+        Op::Load(access) | Op::Store(access) => {
             if module.memories[access.memory].limits.index != Type::I32 {
                 return Err(Obstacle("its memory has 64-bit addresses"));
             }

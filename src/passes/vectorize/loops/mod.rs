@@ -18,6 +18,7 @@ mod linear;
 mod overlap;
 mod plan;
 mod reduction;
+mod sharing;
 mod streams;
 mod vector_loop;
 
@@ -87,7 +88,9 @@ fn find_candidates(
         let found = Body::new(module, function, &cfg, &shape).and_then(|body| {
             let streams = Streams::new(function, &body)?;
             let ranges = ranges.get_or_insert_with(|| Ranges::new(function, &cfg));
-            Candidate::new(function, ranges, body, streams, position)
+            let candidate = Candidate::new(function, ranges, body, streams, position)?;
+            sharing::check(module, &candidate.streams, &candidate.plan)?;
+            Ok(candidate)
         });
         match found {
             Ok(candidate) => candidates.push(candidate),

@@ -1,0 +1,40 @@
+//! What a loop may not do if it is to be vectorized over a shared memory.
+//!
+//! WebAssembly puts no order on plain accesses between atomic ones, so those of neighboring trips may be made
+//! together. The vector loop stores only what the loop would have, and the guard's bounds stay true as the memory
+//! grows. But another thread may change a byte between two readings of it. So each load must stay in the loop, as
+//! a `volatile` one would, and be made once.
+
+use cranelift_entity::EntitySet;
+
+use super::plan::Plan;
+use super::streams::{Role, Streams};
+use crate::ir::Module;
+use crate::passes::vectorize::Obstacle;
+use crate::passes::vectorize::graph::Kind;
+
+const READ_TWICE: Obstacle = Obstacle("a load from a shared memory would be made twice");
+
+pub fn check(module: &Module, streams: &Streams, plan: &Plan) -> Result<(), Obstacle> {
+    for stream in streams.all.values().filter(|stream| module.memories[stream.memory].shared) {
+        if stream.stride == 0 {
+            return Err(Obstacle("a load from a shared memory would leave the loop"));
+        }
+        if stream.has(Role::PreviousLoad) {
+            return Err(READ_TWICE);
+        }
+    }
+    let mut packed = EntitySet::new();
+    for node in plan.graph.nodes.values() {
+        if let Kind::Load(access) = node.kind
+            && module.memories[access.memory].shared
+        {
+            for &load in &node.pack {
+                if !packed.insert(load) {
+                    return Err(READ_TWICE);
+                }
+            }
+        }
+    }
+    Ok(())
+}
