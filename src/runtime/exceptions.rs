@@ -54,6 +54,13 @@ impl Exceptions {
         }
     }
 
+    /// Frees every exception, after which it is as good as new.
+    #[cfg(stub)]
+    pub fn clear(&mut self) {
+        self.stored = 0;
+        self.heap = Heap::new();
+    }
+
     /// Says what is about to run, and where. [`throw`] and [`keep`] rely on it.
     pub fn prepare(&mut self, images: &[Unwindable], stack: Range<usize>) {
         self.images = ptr::slice_from_raw_parts(images.as_ptr().cast(), images.len());

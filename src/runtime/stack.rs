@@ -51,21 +51,6 @@ impl Stack {
         self.guard().end..self.top
     }
 
-    /// The whole mapping.
-    #[cfg(stub)]
-    pub fn mapping(&self) -> Range<usize> {
-        self.start.addr()..self.start.addr() + self.len
-    }
-
-    /// Takes `bytes` zeros from the top of a stack that has not been used yet. They are aligned as a frame is.
-    #[cfg(stub)]
-    pub fn set_aside(&mut self, bytes: usize) -> *mut c_void {
-        let bytes = bytes.next_multiple_of(align_of::<Slot>());
-        assert!(bytes < self.usable().len());
-        self.top -= bytes;
-        self.start.with_addr(self.top)
-    }
-
     /// Calls `entry(values, code)` on this stack, until it returns or is abandoned.
     ///
     /// # Safety
@@ -82,6 +67,47 @@ impl Stack {
     /// no Rust frame is skipped.
     pub unsafe fn abandon(&self, context: &mut SignalContext) {
         stack_switch::resume_in_host(context, self.host_sp.get());
+    }
+}
+
+/// For threads, which keep more than frames in the mapping, and hand it on.
+#[cfg(stub)]
+impl Stack {
+    /// Takes over the mapping of a stack that was never dropped.
+    ///
+    /// # Safety
+    /// That stack must have had this [`Stack::start`] and this `size`, and nothing may use it again.
+    pub unsafe fn reclaim(start: *mut c_void, size: usize) -> Stack {
+        let len = GUARD + size;
+        Stack { start, len, top: start.addr() + len, host_sp: Cell::new(0) }
+    }
+
+    pub fn start(&self) -> *mut c_void {
+        self.start
+    }
+
+    /// The whole mapping.
+    pub fn mapping(&self) -> Range<usize> {
+        self.start.addr()..self.start.addr() + self.len
+    }
+
+    /// Takes `bytes` bytes from the top of a stack that holds no frame. They are aligned as a frame is.
+    pub fn set_aside(&mut self, bytes: usize) -> *mut c_void {
+        let bytes = bytes.next_multiple_of(align_of::<Slot>());
+        assert!(bytes < self.usable().len());
+        self.top -= bytes;
+        self.start.with_addr(self.top)
+    }
+
+    /// Gives the pages back to the system, but for those near the top that any call of the host touches.
+    ///
+    /// # Safety
+    /// No frame that is in use may lie below those.
+    pub unsafe fn discard_depths(&self) {
+        const KEPT: usize = 2 * super::abi::HOST_STACK as usize;
+        let depths = self.usable().len().saturating_sub(KEPT) & !(super::arch::x64::SMALL_PAGE - 1);
+        // SAFETY: the range is ours, and holds nothing in use. Failure only keeps its pages.
+        let _ = unsafe { mm::madvise(self.start.add(GUARD), depths, mm::Advice::LinuxDontNeed) };
     }
 }
 

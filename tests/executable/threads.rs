@@ -122,15 +122,18 @@ fn when_no_thread_can_be_made_the_call_fails_and_the_program_goes_on() {
 }
 
 /// Each thread maps 64 MiB of stack, 76 MiB of table and 1 GiB for exceptions. It gives those back only after it
-/// has been joined, so the limit leaves room for some to lag.
+/// has been joined, so the limit leaves room for some to lag. One that reuses a mapping must find nothing left in it.
 #[test]
 fn a_thread_that_ends_gives_back_what_it_mapped() {
     let fields = "
         (table $table 0 exnref)
+        (table $last 10 10 exnref)
         (tag $tag)
         (func $thread (param i32)
           (block $caught (result exnref) (try_table (catch_all_ref $caught) (throw $tag)) unreachable)
-          (call $equal (table.grow $table (i32.const 1)) (i32.const 0)))
+          (call $equal (table.grow $table (i32.const 1)) (i32.const 0))
+          (call $assert (ref.is_null (table.get $last (i32.const 9))))
+          (table.set $last (i32.const 9) (table.get $table (i32.const 0))))
         (func $main (local $threads i32)
           (loop $next
             (call $start (i32.const 0))

@@ -15,6 +15,7 @@ mod kernel;
 mod preopens;
 mod process;
 mod setup;
+mod spares;
 mod spawn;
 mod start;
 mod storage;

@@ -1,7 +1,7 @@
 //! `thread-spawn`, and the life of the thread that it starts.
 //!
 //! The thread is one more instance of the module on the same memories. It applies the segments, runs the start
-//! function, calls `wasi_thread_start`, and then unmaps all that it had.
+//! function, calls `wasi_thread_start`, and then gives back all that it had.
 
 use core::sync::atomic::{AtomicU32, Ordering};
 
@@ -84,9 +84,6 @@ unsafe extern "C" fn run(handover: *mut Handover) -> ! {
     SignalSet::ALL.block();
     ending::remove_thread();
     drop(thread.survey_timer);
-    // SAFETY: the instance has run its course, nothing else knows of the mapping, and signals are blocked.
-    unsafe {
-        thread.storage.release_instance(manifest);
-        x64::thread::unmap_and_exit(thread.storage.stack.mapping())
-    }
+    // SAFETY: the instance has run its course, and signals are blocked.
+    unsafe { thread.storage.release_and_exit(manifest) }
 }

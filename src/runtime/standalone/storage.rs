@@ -13,13 +13,16 @@ use core::ptr;
 use rustix::io;
 
 use super::kernel::SignalStack;
-use super::waiters;
+use super::{spares, waiters};
 use crate::runtime::abi::{Table, ThreadHeader};
-use crate::runtime::arch::x64::SMALL_PAGE;
+use crate::runtime::arch::x64::{SMALL_PAGE, thread};
 use crate::runtime::exceptions::{Exceptions, Unwindable};
 use crate::runtime::lock::HAS_THREADS;
 use crate::runtime::manifest::Manifest;
 use crate::runtime::stack::Stack;
+
+/// A thread with more data than this leaves no spare, since clearing that would cost more than a new mapping.
+const MAX_SPARE_DATA: u64 = 64 << 10;
 
 #[used]
 #[unsafe(no_mangle)]
@@ -50,16 +53,25 @@ impl Storage {
 
         let plan = &manifest.threads[0];
         let above = size_of::<SignalStack>() + size_of::<Exceptions>() + plan.len as usize;
-        let mut stack = Stack::new(stack_size + above.next_multiple_of(SMALL_PAGE))?;
+        let size = stack_size + above.next_multiple_of(SMALL_PAGE);
+        let spare = spares::take();
+        let mut stack = match spare {
+            // SAFETY: every thread's mapping has this size, and a spare is ours alone.
+            Some(start) => unsafe { Stack::reclaim(start, size) },
+            None => Stack::new(size)?,
+        };
         let header = stack.set_aside(plan.len as usize).cast::<ThreadHeader>();
-        // Zeros are what `Exceptions::new` gives.
+        // Zeros are what `Exceptions::new` gives, and those of a spare have been cleared.
         let exceptions = stack.set_aside(size_of::<Exceptions>()).cast::<Exceptions>();
         let signal_stack = stack.set_aside(size_of::<SignalStack>()).cast();
         let storage = Storage { stack, signal_stack, exceptions, header };
 
-        // SAFETY: the room is new, and as long as the plan asks. That covers the template, the header at its
+        // SAFETY: the room is ours, and as long as the plan asks. That covers the template, the header at its
         // start, and each table with its elements.
         unsafe {
+            if spare.is_some() {
+                header.cast::<u8>().write_bytes(0, plan.len as usize);
+            }
             ptr::copy_nonoverlapping(plan.template.as_ptr(), header.cast(), plan.template.len());
             header.write(ThreadHeader {
                 this: header,
@@ -86,17 +98,23 @@ impl Storage {
         Unwindable { map: manifest.code_map(), handlers: &manifest.handlers, roots, roots_base }
     }
 
-    /// Gives back what the instance has mapped for its tables and its exceptions.
+    /// Gives back all that the present thread has mapped, and ends it.
     ///
     /// # Safety
-    /// The program must have threads, and the instance must never run again.
-    pub unsafe fn release_instance(&self, manifest: &Manifest) {
-        // SAFETY: the records are this thread's, and nothing uses them again.
+    /// The program must have threads, and this must be the storage of the present one. That must have left
+    /// generated code, and blocked every signal.
+    pub unsafe fn release_and_exit(&self, manifest: &Manifest) -> ! {
+        // SAFETY: the records and the mapping are this thread's, and nothing uses them again.
         unsafe {
             for table in self.tables(manifest) {
                 (*table).release();
             }
-            self.exceptions.drop_in_place();
+            (*self.exceptions).clear();
+            if manifest.threads[0].len <= MAX_SPARE_DATA {
+                spares::leave_and_exit(&self.stack)
+            } else {
+                thread::unmap_and_exit(self.stack.mapping())
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use core::arch::asm;
 use core::ffi::c_void;
 use core::ops::Range;
+use core::sync::atomic::AtomicPtr;
 
 use linux_raw_sys::general::{
     __NR_arch_prctl, __NR_clone, __NR_exit, __NR_munmap, ARCH_SET_FS, CLONE_FILES, CLONE_FS, CLONE_SETTLS,
@@ -89,6 +90,25 @@ pub unsafe fn unmap_and_exit(mapping: Range<usize>) -> ! {
             in("rax") __NR_munmap as usize,
             in("rdi") mapping.start,
             in("rsi") mapping.len(),
+            options(noreturn, nostack),
+        )
+    }
+}
+
+/// Stores `value` in `slot`, with release ordering, and ends the present thread. Another may then use its stack.
+///
+/// # Safety
+/// Every signal must be blocked.
+pub unsafe fn publish_and_exit(slot: &AtomicPtr<c_void>, value: *mut c_void) -> ! {
+    // SAFETY: nothing touches the stack after the store, since no signal can be delivered.
+    unsafe {
+        asm!(
+            "mov [{slot}], {value}",
+            "syscall",
+            slot = in(reg) slot.as_ptr(),
+            value = in(reg) value,
+            in("rax") __NR_exit as usize,
+            in("rdi") 0usize,
             options(noreturn, nostack),
         )
     }
