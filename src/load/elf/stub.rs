@@ -24,12 +24,16 @@ static WITH_THREADS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads.e
 static WITH_THREADS_AND_VALUES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads-values.elf"));
 
 /// The routines in assembly that a tool may find on a stack. All that is in Rust has a frame pointer.
-const NAKED: [(&str, Rule); 4] = [
+const NAKED: [(&str, Rule); 5] = [
     ("wasmelt_start", Rule::Outermost),
+    (THREAD_BEGIN, Rule::Outermost),
     ("arch::x64::stack_switch::enter", Rule::Outermost),
     ("arch::x64::bulk::copy", Rule::Depth(0)),
     ("arch::x64::bulk::fill", Rule::Depth(0)),
 ];
+
+/// Only a stub with threads is sure to have this one.
+const THREAD_BEGIN: &str = "arch::x64::thread::begin";
 
 pub struct Stub {
     pub text: Segment,
@@ -112,8 +116,10 @@ impl Stub {
         let address = self.text.address();
         let mut steps = BTreeMap::from([(0, Rule::FramePointer)]);
         for (name, rule) in NAKED {
-            let routine =
-                self.functions.iter().find(|it| it.name == name).expect("the stub has this routine");
+            let Some(routine) = self.functions.iter().find(|it| it.name == name) else {
+                assert_eq!(name, THREAD_BEGIN, "the stub lacks this routine");
+                continue;
+            };
             let start = (routine.address - address) as u32;
             steps.insert(start, rule);
             steps.entry(start + routine.len as u32).or_insert(Rule::FramePointer);

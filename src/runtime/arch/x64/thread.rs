@@ -1,6 +1,6 @@
 //! Starting and ending a thread, and the segment register by which it finds its data.
 
-use core::arch::asm;
+use core::arch::{asm, naked_asm};
 use core::ffi::c_void;
 use core::ops::Range;
 use core::sync::atomic::AtomicPtr;
@@ -48,16 +48,13 @@ pub unsafe fn spawn<T>(
         CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS;
     let result: isize;
     // SAFETY: for this thread it is an ordinary system call. The new one has the same registers but for `rax`
-    // and `rsp`, and never comes back to this frame. Its null frame pointer ends a debugger's walk.
+    // and `rsp`, and never comes back to this frame.
     unsafe {
         asm!(
             "syscall",
             "test rax, rax",
-            "jnz 2f",
-            "xor ebp, ebp",
-            "mov rdi, r12",
-            "call r13",
-            "2:",
+            "jz {begin}",
+            begin = sym begin,
             inout("rax") __NR_clone as isize => result,
             in("rdi") FLAGS as usize,
             in("rsi") top,
@@ -72,6 +69,15 @@ pub unsafe fn spawn<T>(
         );
     }
     result > 0
+}
+
+/// The outermost frame of a spawned thread.
+///
+/// # Safety
+/// Only [`spawn`] may jump to it.
+#[unsafe(naked)]
+unsafe extern "C" fn begin() -> ! {
+    naked_asm!("xor ebp, ebp", "mov rdi, r12", "call r13", "ud2")
 }
 
 /// Removes `mapping`, which may hold the present stack, and ends the present thread.
