@@ -34,6 +34,8 @@ pub struct Settings {
     pub for_size: bool,
     /// Keep each loop to one entry where possible, which is smaller as WebAssembly.
     pub structured: bool,
+    /// The output is to have legacy `try` and `catch`, so each handler must stay a region with one entry.
+    pub legacy_exceptions: bool,
     pub promises: Promises,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
@@ -52,6 +54,7 @@ impl Default for Settings {
             level: OptLevel::O2,
             for_size: false,
             structured: false,
+            legacy_exceptions: false,
             promises: Promises::default(),
             verify: cfg!(debug_assertions),
             verbose: false,

@@ -12,6 +12,8 @@ pub struct Context {
     pub hints: Hints,
     /// How many operators constant expressions have copied from each other.
     pub copied_steps: usize,
+    /// See [`Settings::legacy_exceptions`](crate::settings::Settings::legacy_exceptions).
+    pub keeps_legacy_tries: bool,
 }
 
 impl Context {

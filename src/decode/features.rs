@@ -9,14 +9,14 @@ use crate::support::escape::printable;
 
 /// What validation allows. Of garbage collection we take only what needs no heap: the types of null, and
 /// constant expressions that read the module's own globals. Decoding refuses the rest.
-pub const SUPPORTED: WasmFeatures = WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC);
+pub const SUPPORTED: WasmFeatures =
+    WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC).union(WasmFeatures::LEGACY_EXCEPTIONS);
 
 /// The other features. Each comes before those that it builds on.
-const UNSUPPORTED: [(WasmFeatures, Unsupported); 7] = [
+const UNSUPPORTED: [(WasmFeatures, Unsupported); 6] = [
     (WasmFeatures::SHARED_EVERYTHING_THREADS, Unsupported::proposal("shared-everything threads")),
     (WasmFeatures::STACK_SWITCHING, Unsupported::proposal("stack switching")),
     (WasmFeatures::CUSTOM_DESCRIPTORS, Unsupported::GC),
-    (WasmFeatures::LEGACY_EXCEPTIONS, Unsupported::LEGACY_EXCEPTIONS),
     (WasmFeatures::ACQUIRE_RELEASE_ATOMICS, Unsupported::proposal("acquire-release atomics")),
     (WasmFeatures::CUSTOM_PAGE_SIZES, Unsupported::proposal("custom page sizes")),
     (WasmFeatures::MEMORY_CONTROL, Unsupported::proposal("memory control")),
@@ -37,11 +37,6 @@ impl Unsupported {
     pub const GC: Unsupported = Unsupported {
         name: "garbage-collected types",
         advice: "build for linear memory, or use an engine that has a collector",
-    };
-    const LEGACY_EXCEPTIONS: Unsupported = Unsupported {
-        name: "legacy `try` and `catch`",
-        advice: "build with `-mllvm -wasm-use-legacy-eh=false`, \
-                 or convert with binaryen's `--translate-to-exnref`",
     };
 
     const fn proposal(name: &'static str) -> Unsupported {

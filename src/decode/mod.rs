@@ -42,7 +42,8 @@ pub fn program(bytes: &[u8], world: World, settings: &Settings) -> Result<Progra
 }
 
 fn decode(bytes: &[u8], world: World, settings: &Settings) -> Result<Program> {
-    let (context, code) = sections::decode(bytes)?;
+    let (mut context, code) = sections::decode(bytes)?;
+    context.keeps_legacy_tries = settings.legacy_exceptions;
     let imported = context.module.funcs.len() - code.len();
     settings.progress.begin("decoding", code.len());
     let budget = ModuleBudget::new(code.iter().map(|code| code.body.as_bytes().len()).sum());

@@ -18,6 +18,9 @@ pub struct Clause {
 }
 
 impl Clause {
+    /// Catches everything, so as to throw it again.
+    pub const CLEANUP: Clause = Clause { tag: None, keeps_exception: true };
+
     /// The clause as an operand of [`Op::Caught`].
     pub fn to_const(self) -> Const {
         let tag = match self.tag {

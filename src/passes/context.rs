@@ -86,7 +86,8 @@ impl Context {
         Context {
             output,
             for_size: settings.for_size,
-            structured: settings.structured,
+            // In an irreducible graph, a loop could be entered by way of a handler.
+            structured: settings.structured || settings.legacy_exceptions,
             remarks: if keep_remarks { Some(Mutex::default()) } else { None },
             clones: AtomicU32::new(0),
         }

@@ -2,8 +2,11 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use wasmparser::FunctionBody;
 
-use super::handlers::{Level, TryTables};
+use super::exceptions::Clauses;
+use super::handlers::{Level, Tries};
+use super::try_endings::TryEndings;
 use crate::analysis::Pred;
 use crate::decode::budget::{Budget, TooComplex};
 use crate::decode::context::Context;
@@ -12,7 +15,7 @@ use crate::ir::*;
 
 pub type Values = SmallVec<[Value; 4]>;
 
-/// An open `block`, `loop`, `if` or `try_table`, or the function itself.
+/// An open `block`, `loop`, `if`, `try_table` or `try`, or the function itself.
 pub struct Frame {
     /// The block in which the construct began.
     pub entry: Block,
@@ -26,11 +29,20 @@ pub struct Frame {
     pub else_params: Option<Values>,
     /// The edges to its end.
     pub edges_to_end: Vec<Pred>,
+    pub clauses: Clauses,
 }
 
 impl Frame {
     pub fn new(entry: Block, height: usize, arity: usize) -> Frame {
-        Frame { entry, height, arity, header: None, else_params: None, edges_to_end: vec![] }
+        Frame {
+            entry,
+            height,
+            arity,
+            header: None,
+            else_params: None,
+            edges_to_end: vec![],
+            clauses: Clauses::None,
+        }
     }
 }
 
@@ -42,7 +54,8 @@ pub struct Builder<'a> {
     constants: FxHashMap<Const, Value>,
     pub stack: Vec<Value>,
     pub frames: Vec<Frame>,
-    pub try_tables: TryTables,
+    pub tries: Tries,
+    pub try_endings: TryEndings<'a>,
     /// The block being filled, or none in unreachable code.
     pub current: Option<Block>,
     /// How many constructs have been opened in unreachable code.
@@ -54,7 +67,7 @@ impl<'a> Builder<'a> {
         context: &'a Context,
         signature: &Signature,
         local_types: LocalTypes,
-        body_len: usize,
+        body: FunctionBody<'a>,
         budget: Budget<'a>,
     ) -> Self {
         let mut function = Function::default();
@@ -67,7 +80,8 @@ impl<'a> Builder<'a> {
             constants: FxHashMap::default(),
             stack: vec![],
             frames: vec![Frame::new(entry, 0, signature.results.len())],
-            try_tables: TryTables::new(body_len),
+            tries: Tries::new(body.as_bytes().len()),
+            try_endings: TryEndings::new(body),
             current: Some(entry),
             unreachable_depth: 0,
         }

@@ -1,121 +1,146 @@
-//! The open `try_table`s, and which of their clauses are in force.
+//! The open `try_table`s and `try`s, and which of their clauses are in force.
 
 use std::rc::Rc;
 
+use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Pred;
-use crate::ir::{Clause, Module};
+use crate::ir::Clause;
 
-/// A call whose landings cost no more than this always has them. C++, with `longjmp`, needs half as much.
-const FREE_LANDING_COST: usize = 16;
+/// A call may always list this many clauses.
+const FREE_CLAUSES: usize = 16;
 
 /// An open construct, by the number of those around it. The function itself is 0.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Level(pub usize);
 
-/// A clause, with the construct that it branches to.
+/// A landing or a pad. Its block comes after the code that throws to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Destination(u32);
+entity_impl!(Destination, "destination");
+
 #[derive(Clone, Copy)]
 pub struct Handler {
     pub clause: Clause,
-    pub target: Level,
+    pub destination: Destination,
 }
 
-pub struct TryTable {
-    level: Level,
-    /// Its own handlers.
+/// A construct with clauses, for as long as its body lasts.
+pub struct Try {
+    /// Its own handlers that can apply.
     pub handlers: Vec<Handler>,
-    /// Those and the handlers around it, unless listing them was too costly.
-    in_force: Option<InForce>,
-    /// The edges to its shared pad.
-    pub edges_to_pad: Vec<Pred>,
+    pub pad: Destination,
+    /// Those and the handlers around it, unless its calls are all to go to the pad.
+    in_force: Option<Rc<[Handler]>>,
 }
 
-struct InForce {
-    handlers: Rc<[Handler]>,
-    /// One for each handler, and one for each value that it delivers.
-    landing_cost: usize,
+/// A construct that decides where exceptions go.
+struct Region {
+    level: Level,
+    /// The position of the [`Try`] that gets them first: its own, or the one that it delegates to.
+    first_try: Option<usize>,
+    is_try: bool,
 }
 
-/// How a call reaches its handlers.
-pub enum Route {
-    /// Through a landing of its own for each of these, of which there may be none.
-    Landings(Rc<[Handler]>),
-    /// Through the shared pad of the innermost `try_table`.
-    Pad,
-}
-
-pub struct TryTables {
-    open: Vec<TryTable>,
-    /// What the function may still spend on costly landings. It keeps them linear in the function's size.
+pub struct Tries {
+    open: Vec<Try>,
+    regions: Vec<Region>,
+    /// The edges that wait for the block of each destination.
+    pub edges: PrimaryMap<Destination, Vec<Pred>>,
+    /// What the function may still spend on long lists of clauses. It keeps them linear in its size.
     allowance: usize,
 }
 
-impl TryTables {
-    pub fn new(body_len: usize) -> TryTables {
-        TryTables { open: vec![], allowance: body_len }
+impl Tries {
+    pub fn new(body_len: usize) -> Tries {
+        Tries { open: vec![], regions: vec![], edges: PrimaryMap::new(), allowance: body_len }
     }
 
-    pub fn begin(&mut self, module: &Module, level: Level, handlers: Vec<Handler>) {
-        let handlers = without_shadowed(handlers);
-        // Listing the outer handlers costs as much as a call's landings for them, and is charged alike.
-        let outer = if catches_everything(&handlers) { None } else { self.route() };
-        let in_force = match outer {
-            None => Some(InForce::new(module, handlers.clone())),
-            Some(Route::Landings(outer)) => {
-                Some(InForce::new(module, without_shadowed([&handlers[..], &outer].concat())))
-            }
-            Some(Route::Pad) => None,
-        };
-        self.open.push(TryTable { level, handlers, in_force, edges_to_pad: vec![] });
+    /// Gives `clause` a landing.
+    pub fn add_handler(&mut self, clause: Clause) -> Handler {
+        Handler { clause, destination: self.edges.push(vec![]) }
     }
 
-    /// Ends the construct at `level`, and returns it if it is a `try_table`.
-    pub fn end(&mut self, level: Level) -> Option<TryTable> {
-        self.open.pop_if(|table| table.level == level)
-    }
-
-    pub fn innermost(&mut self) -> Option<&mut TryTable> {
-        self.open.last_mut()
-    }
-
-    /// Chooses the route from the present place, if that is in a `try_table`, and pays for it.
-    pub fn route(&mut self) -> Option<Route> {
-        let Some(InForce { handlers, landing_cost }) = &self.open.last()?.in_force else {
-            return Some(Route::Pad);
-        };
-        if *landing_cost > FREE_LANDING_COST {
-            if *landing_cost > self.allowance {
-                return Some(Route::Pad);
-            }
-            self.allowance -= landing_cost;
+    /// Begins a body whose calls list the clauses in force, as far as the allowance goes.
+    pub fn begin(&mut self, level: Level, handlers: &[Handler]) {
+        let mut in_force = Some(handlers.to_vec());
+        if !catches_everything(handlers)
+            && let Some(outer) = self.first_try()
+        {
+            // Listing the outer handlers here costs as much as it does for a call, and is charged alike.
+            in_force = self.pay_for_list(outer).map(|outer| [handlers, &outer].concat());
         }
-        Some(Route::Landings(handlers.clone()))
+        self.push(level, handlers, in_force.map(|all| without_shadowed(&all).into()));
+    }
+
+    /// Begins a body whose calls all go to its pad.
+    pub fn begin_with_pad(&mut self, level: Level, handlers: &[Handler]) {
+        self.push(level, handlers, None);
+    }
+
+    fn push(&mut self, level: Level, handlers: &[Handler], in_force: Option<Rc<[Handler]>>) {
+        self.regions.push(Region { level, first_try: Some(self.open.len()), is_try: true });
+        self.open.push(Try { handlers: without_shadowed(handlers), pad: self.edges.push(vec![]), in_force });
+    }
+
+    /// Begins a body whose exceptions are handled as if they were thrown just inside `target`.
+    pub fn begin_delegating(&mut self, level: Level, target: Level) {
+        let around_target = &self.regions[..self.regions.partition_point(|region| region.level <= target)];
+        let first_try = around_target.last().and_then(|region| region.first_try);
+        self.regions.push(Region { level, first_try, is_try: false });
+    }
+
+    /// Ends the body of the construct at `level`, and returns it if it has clauses.
+    pub fn end(&mut self, level: Level) -> Option<Try> {
+        let region = self.regions.pop_if(|region| region.level == level)?;
+        if region.is_try { self.open.pop() } else { None }
+    }
+
+    /// The handlers for a call at the present place, if it has any.
+    pub fn handlers_of_call(&mut self) -> Option<Rc<[Handler]>> {
+        let first = self.first_try()?;
+        Some(self.pay_for_list(first).unwrap_or_else(|| Rc::new([self.way_to_pad(first)])))
+    }
+
+    /// The handlers for the pad of `ended`: its own, and then the next pad.
+    pub fn handlers_of_pad(&self, ended: Try) -> Vec<Handler> {
+        let mut handlers = ended.handlers;
+        if !catches_everything(&handlers)
+            && let Some(outer) = self.first_try()
+        {
+            handlers.push(self.way_to_pad(outer));
+        }
+        handlers
+    }
+
+    fn first_try(&self) -> Option<usize> {
+        self.regions.last()?.first_try
+    }
+
+    fn way_to_pad(&self, position: usize) -> Handler {
+        Handler { clause: Clause::CLEANUP, destination: self.open[position].pad }
+    }
+
+    /// The handlers in force in the open `try` at `position`, if they may be listed once more.
+    fn pay_for_list(&mut self, position: usize) -> Option<Rc<[Handler]>> {
+        let handlers = self.open[position].in_force.clone()?;
+        if handlers.len() > FREE_CLAUSES {
+            self.allowance = self.allowance.checked_sub(handlers.len())?;
+        }
+        Some(handlers)
     }
 }
 
-impl InForce {
-    fn new(module: &Module, handlers: Vec<Handler>) -> InForce {
-        let mut landing_cost = 0;
-        for Handler { clause, .. } in &handlers {
-            landing_cost += 1 + usize::from(clause.keeps_exception);
-            if let Some(tag) = clause.tag {
-                landing_cost += module.payload(tag).len();
-            }
-        }
-        InForce { handlers: handlers.into(), landing_cost }
-    }
-}
-
-pub fn catches_everything(handlers: &[Handler]) -> bool {
+fn catches_everything(handlers: &[Handler]) -> bool {
     handlers.iter().any(|handler| handler.clause.tag.is_none())
 }
 
 /// A clause after one for the same tag, or after one for every tag, never applies.
-fn without_shadowed(handlers: Vec<Handler>) -> Vec<Handler> {
+fn without_shadowed(handlers: &[Handler]) -> Vec<Handler> {
     let mut caught = FxHashSet::default();
     let mut applicable = vec![];
-    for handler in handlers {
+    for &handler in handlers {
         if caught.insert(handler.clause.tag) {
             applicable.push(handler);
         }

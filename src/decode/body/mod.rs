@@ -7,6 +7,7 @@ mod builder;
 mod control;
 mod exceptions;
 mod handlers;
+mod try_endings;
 
 use anyhow::Result;
 use wasmparser::{self as wp, Operator};
@@ -44,10 +45,9 @@ pub fn decode(
 
     let signature = context.module.signature(id);
     let start = body.range().start;
-    let len = body.as_bytes().len();
     let mut budget = Budget::new(budget);
     budget.spend(signature.params.len() + signature.results.len())?;
-    let mut builder = Builder::new(context, signature, local_types(context, signature, &body)?, len, budget);
+    let mut builder = Builder::new(context, signature, local_types(context, signature, &body)?, body, budget);
     builder.function.entry_position = Position::at_offset(start);
 
     let mut greatest_height = 0;
@@ -62,6 +62,7 @@ pub fn decode(
         }
         let block = builder.current;
         builder.function.current_position = Position::at_offset(offset);
+        builder.try_endings.present_offset = offset;
         builder.operator(&operator)?;
         if let Operator::BrIf { .. } | Operator::If { .. } = operator
             && let Some(block) = block
@@ -100,15 +101,18 @@ fn apply_hint(function: &mut Function, block: Block, is_likely: bool) {
 
 impl Builder<'_> {
     fn operator(&mut self, operator: &Operator) -> Result<()> {
-        use Operator::{Block, Else, End, If, Loop, TryTable};
+        use Operator::{Block, Catch, CatchAll, Delegate, Else, End, If, Loop, Try, TryTable};
         match (operator, self.current) {
-            (Block { .. } | Loop { .. } | If { .. } | TryTable { .. }, None) => self.unreachable_depth += 1,
-            (End, _) if self.unreachable_depth > 0 => self.unreachable_depth -= 1,
-            (End, _) => {
-                self.end_try()?;
+            (Block { .. } | Loop { .. } | If { .. } | TryTable { .. } | Try { .. }, None) => {
+                self.unreachable_depth += 1
+            }
+            (End | Delegate { .. }, _) if self.unreachable_depth > 0 => self.unreachable_depth -= 1,
+            (End | Delegate { .. }, _) => {
+                self.end_handlers()?;
                 self.close()?;
             }
             (Else, _) if self.unreachable_depth == 0 => self.begin_else()?,
+            (Catch { .. } | CatchAll, _) if self.unreachable_depth == 0 => self.begin_catch()?,
             (_, Some(block)) => self.reachable_operator(operator, block)?,
             (_, None) => {}
         }
@@ -158,8 +162,10 @@ impl Builder<'_> {
                 self.throw(block, Op::Throw(tag), context.module.payload(tag).len())?;
             }
             Operator::ThrowRef => self.throw(block, Op::ThrowRef, 1)?,
+            Operator::Rethrow { relative_depth } => self.rethrow(block, self.level(relative_depth))?,
 
-            Operator::TryTable { ref try_table } => self.begin_try(block, try_table),
+            Operator::TryTable { ref try_table } => self.begin_try_table(block, try_table),
+            Operator::Try { blockty } => self.begin_try(block, blockty)?,
             Operator::Block { blockty } => {
                 self.open(block, blockty);
             }
@@ -245,7 +251,8 @@ impl Builder<'_> {
 
     fn call(&mut self, block: Block, op: Op) -> Result<()> {
         let call = self.call_without_suffix(block, op)?;
-        self.catch(block, call)
+        self.catch(block, call);
+        Ok(())
     }
 
     fn tail_call(&mut self, block: Block, op: Op) -> Result<()> {

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use wast::token::Id;
-use wast::{QuoteWat, WastDirective, WastExecute, WastRet};
+use wast::{QuoteWat, QuoteWatTest, WastDirective, WastExecute, WastRet};
 
 use super::outcome::{Outcome, fail};
 use super::values::{Observed, Pattern};
+use crate::decode::text;
 use crate::load::instance::Trapped;
 use crate::runtime::abi::Trap;
 
@@ -69,6 +70,14 @@ impl<'a> From<WastDirective<'a>> for Directive<'a> {
             | WastDirective::Thread(_)
             | WastDirective::Wait { .. } => Directive::Unsupported,
         }
+    }
+}
+
+/// The binary form of a script's module.
+pub fn encode(module: &mut QuoteWat) -> Result<Vec<u8>> {
+    match module.to_test()? {
+        QuoteWatTest::Binary(binary) => Ok(binary),
+        QuoteWatTest::Text(text) => text::assemble(str::from_utf8(&text)?),
     }
 }
 

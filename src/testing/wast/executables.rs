@@ -6,7 +6,7 @@
 use anyhow::{Context, Result};
 use wast::{WastExecute, WastInvoke};
 
-use super::directive::{Attempt, Directive};
+use super::directive::{self, Attempt, Directive};
 use super::launcher::{Ending, Launcher, Threading, trap_error};
 use super::outcome::{Outcome, skip};
 use super::values::Observed;
@@ -28,7 +28,7 @@ impl<'a> Executables<'a> {
     pub fn run(&mut self, directive: Directive) -> Outcome {
         match directive {
             Directive::Module(mut module) => {
-                self.latest_module = module.encode()?;
+                self.latest_module = directive::encode(&mut module)?;
                 Ok(())
             }
             Directive::Action(WastExecute::Invoke(call), expectation) => {

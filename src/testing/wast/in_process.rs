@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wast::token::Id;
 use wast::{QuoteWat, WastExecute};
 
-use super::directive::{Attempt, Directive, expect_refusal, no_export};
+use super::directive::{self, Attempt, Directive, expect_refusal, no_export};
 use super::outcome::{Outcome, fail, skip};
 use super::scope::Scope;
 use super::spectest;
@@ -91,7 +91,7 @@ impl<'a> InProcess<'a> {
     }
 
     fn decode(&self, mut module: QuoteWat) -> Outcome<Decoded> {
-        let mut binary = module.encode()?;
+        let mut binary = directive::encode(&mut module)?;
         if let Some(options) = &self.round_trip {
             binary = rewrite::optimize(&binary, options)?.bytes;
         }

@@ -31,6 +31,7 @@ use self::executables::Executables;
 use self::in_process::InProcess;
 use self::outcome::Outcome;
 use crate::codegen::Addressing;
+use crate::decode::text::Unfolded;
 use crate::driver::rewrite;
 use crate::load::instance::MemoryCount;
 use crate::settings::Settings;
@@ -55,10 +56,9 @@ pub fn run(
     route: Route,
     mut report: impl FnMut(usize, &Setback) -> io::Result<()>,
 ) -> Result<Tally> {
-    let locate = |error: wast::Error| {
-        let (line, column) = error.span().linecol_in(script);
-        anyhow!("line {}, column {}: {}", line + 1, column + 1, error.message())
-    };
+    let unfolded = Unfolded::new(script);
+    let script = &*unfolded.text;
+    let locate = |error| anyhow!("{}", unfolded.describe(&error));
     let mut lexer = Lexer::new(script);
     // The suite's tests of names hold every kind of character.
     lexer.allow_confusing_unicode(true);

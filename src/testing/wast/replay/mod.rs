@@ -31,7 +31,7 @@ use wast::{QuoteWat, WastExecute};
 
 use self::recording::{Obstacle, Recording};
 use self::stand_in::{Source, StandIn};
-use super::directive::{Directive, Expectation, expect_refusal};
+use super::directive::{self, Directive, Expectation, expect_refusal};
 use super::launcher::{Launcher, Threading};
 use super::outcome::{Outcome, fail, skip};
 use super::scope::Scope;
@@ -128,7 +128,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn decode(&self, mut module: QuoteWat) -> Outcome<Rc<Source>> {
-        Ok(Rc::new(Source::new(module.encode()?, self.settings)?))
+        Ok(Rc::new(Source::new(directive::encode(&mut module)?, self.settings)?))
     }
 
     fn make_latest(&mut self, position: usize, name: Option<Id<'a>>, source: Outcome<Rc<Source>>) -> Outcome {

@@ -1,10 +1,14 @@
 //! Accepting a module in the text format as well as in the binary one.
 
+mod folded_try;
+
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use wast::Wat;
 use wast::parser::{self, ParseBuffer};
+
+pub use self::folded_try::Unfolded;
 
 use super::size::check_len;
 use crate::support::escape::printable;
@@ -30,13 +34,12 @@ pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
         }
         bail!("not a WebAssembly module: expected the bytes `\\0asm` at its start");
     }
-    assemble(text).map_err(|error| {
-        let (line, column) = error.span().linecol_in(text);
-        anyhow!("line {}, column {}: {}", line + 1, column + 1, printable(&error.message()))
-    })
+    assemble(text)
 }
 
-fn assemble(text: &str) -> Result<Vec<u8>, wast::Error> {
-    let buffer = ParseBuffer::new(text)?;
-    parser::parse::<Wat>(&buffer)?.encode()
+/// The binary form of a module's text.
+pub fn assemble(source: &str) -> Result<Vec<u8>> {
+    let unfolded = Unfolded::new(source);
+    let encode = || parser::parse::<Wat>(&ParseBuffer::new(&unfolded.text)?)?.encode();
+    encode().map_err(|error| anyhow!("{}", printable(&unfolded.describe(&error))))
 }
