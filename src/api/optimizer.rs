@@ -47,6 +47,13 @@ impl Optimizer {
         self
     }
 
+    /// Sets whether to write legacy `try` and `catch` as `try_table`. The output may then use reference types
+    /// and multiple values, even if the input does not.
+    pub fn translate_to_exnref(&mut self, translate: bool) -> &mut Optimizer {
+        self.options.translate_to_exnref = translate;
+        self
+    }
+
     /// Sets whether to leave out names, DWARF and source maps.
     pub fn strip_debug(&mut self, strip: bool) -> &mut Optimizer {
         const DEBUG: [Subject; 3] = [Subject::Names, Subject::Dwarf, Subject::SourceMap];

@@ -34,6 +34,10 @@ pub struct Opt {
     #[arg(short, long)]
     converge: bool,
 
+    /// Write legacy `try` and `catch` as `try_table`
+    #[arg(long, alias = "emit-exnref", alias = "translate-to-new-eh")]
+    translate_to_exnref: bool,
+
     /// Leave out names, DWARF and source maps
     #[arg(long, visible_alias = "strip")]
     strip_debug: bool,
@@ -79,6 +83,7 @@ impl Opt {
             disabled: FeatureSwitch::disabled(&self.features),
             command: self.command,
             converge: self.converge,
+            translate_to_exnref: self.translate_to_exnref,
             settings: self.settings.into(),
         };
         let optimizer = Optimizer { options };

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::context::Context;
-use super::control::structure::structure;
+use super::control::structure::{Structured, structure};
 use super::control::{build, catches, reducible, tails, tidy};
 use super::operators::value_type;
 use super::prepare::call_suffixes::CallSuffixes;
@@ -17,25 +17,34 @@ use crate::ir::{FuncId, Function, Signature};
 const MAX_LOCALS: usize = 50_000;
 const MAX_BYTES: usize = 7_654_321;
 
-/// This function has more locals or more code than engines accept.
-pub struct TooLarge(pub FuncId);
+/// Why a function cannot be written.
+#[derive(Debug)]
+pub enum Unwritable {
+    /// It has more locals or more code than engines accept.
+    TooLarge(FuncId),
+    /// Its handlers no longer have the shape of a legacy `try`, which no pass should allow.
+    ScatteredHandlers(FuncId),
+}
 
 pub fn encode(
     context: &Context,
     id: FuncId,
     function: &Function,
-) -> Result<wasm_encoder::Function, TooLarge> {
-    let Context { module, ref indices, features, for_size, .. } = *context;
+) -> Result<wasm_encoder::Function, Unwritable> {
+    let Context { module, ref indices, features, for_size, legacy_exceptions, .. } = *context;
     let signature = module.signature(id);
-    let (function, suffixes) = prepare(context, signature, function);
-    let cfg = Cfg::new(&function);
-    let dominators = Dominators::new(&cfg);
-    let is_reducible = reducible::is_reducible(&cfg, &dominators);
+    let (function, suffixes) =
+        prepare(context, signature, function).ok_or(Unwritable::ScatteredHandlers(id))?;
+    let (function, suffixes) = (&*function, &suffixes);
+    let cfg = &Cfg::new(function);
+    let dominators = Dominators::new(cfg);
+    let is_reducible = dominators.is_reducible(cfg);
 
-    let blocks = stackify(module, &function, &cfg, features, is_reducible);
-    let (locals, copies) = locals::allocate(&function, &cfg, &dominators, &blocks, &suffixes);
-    let mut graph = build::graph(&function, signature, &cfg, &blocks, locals, &copies);
-    let tries = catches::restore(suffixes, module, &mut graph);
+    let blocks = &stackify(module, function, cfg, suffixes, features, is_reducible);
+    let (locals, copies) = locals::allocate(function, cfg, &dominators, blocks, suffixes);
+    let parts = build::Parts { function, signature, cfg, suffixes, blocks, copies: &copies };
+    let mut graph = build::graph(parts, locals, legacy_exceptions);
+    let catches = catches::deliver(&mut graph, module, &suffixes.clauses);
     tidy::tidy(&mut graph);
     if !is_reducible {
         reducible::reduce(&mut graph);
@@ -43,16 +52,16 @@ pub fn encode(
     if for_size {
         tails::merge(&mut graph, &|instr| emit::size(instr, indices));
     }
-    if graph.locals.len() > MAX_LOCALS {
-        return Err(TooLarge(id));
+    let Structured { steps, scopes, locals } = structure(context, graph, &catches, signature.results.len());
+    if locals.len() > MAX_LOCALS {
+        return Err(Unwritable::TooLarge(id));
     }
 
-    let declared = graph.locals.values().skip(signature.params.len());
+    let declared = locals.values().skip(signature.params.len());
     let mut body = wasm_encoder::Function::new_with_locals_types(declared.map(|&ty| value_type(ty, indices)));
-    let steps = structure(graph, signature.results.len(), for_size);
-    emit::code(&mut body, steps, &tries, indices);
+    emit::code(&mut body, context, steps, &scopes, &catches);
     if body.byte_len() > MAX_BYTES {
-        return Err(TooLarge(id));
+        return Err(Unwritable::TooLarge(id));
     }
     Ok(body)
 }
@@ -62,7 +71,7 @@ fn prepare<'a>(
     context: &Context,
     signature: &Signature,
     function: &'a Function,
-) -> (Cow<'a, Function>, CallSuffixes) {
+) -> Option<(Cow<'a, Function>, CallSuffixes)> {
     let mut function = Cow::Borrowed(function);
     if (context.features.wide_arithmetic() || wide::is_indispensable(&function))
         && let Some(fused) = wide::fuse(&function)
@@ -74,7 +83,7 @@ fn prepare<'a>(
     }
     let mut suffixes = CallSuffixes::default();
     if function.has_call_suffixes() {
-        suffixes = CallSuffixes::extract(function.to_mut());
+        suffixes = CallSuffixes::extract(function.to_mut(), context.legacy_exceptions)?;
     }
-    (function, suffixes)
+    Some((function, suffixes))
 }

@@ -6,6 +6,7 @@ use super::census::Census;
 use super::indices::Indices;
 use super::prepare::references::NarrowTypes;
 use crate::ir::{Module, Program};
+use crate::settings::Settings;
 
 pub struct Context<'a> {
     pub module: &'a Module,
@@ -15,14 +16,21 @@ pub struct Context<'a> {
     /// The features that a choice of spelling may rely on.
     pub features: WasmFeatures,
     pub for_size: bool,
+    /// Whether handlers are written with `try` rather than `try_table`.
+    pub legacy_exceptions: bool,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(program: &'a Program, features: WasmFeatures, for_size: bool) -> Self {
+    pub fn new(program: &'a Program, features: WasmFeatures, settings: &Settings) -> Self {
+        let Settings { for_size, legacy_exceptions, .. } = *settings;
         let module = &program.module;
-        let census = Census::new(program);
+        let mut census = Census::new(program);
+        if legacy_exceptions {
+            // A `catch` needs no type for what it delivers.
+            census.multi_value_clauses.clear();
+        }
         let indices = Indices::new(module, &census);
         let narrow_types = NarrowTypes::new(module, &census, indices.types.order());
-        Context { module, census, indices, narrow_types, features, for_size }
+        Context { module, census, indices, narrow_types, features, for_size, legacy_exceptions }
     }
 }

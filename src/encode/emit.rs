@@ -1,14 +1,16 @@
 //! Writing structured code as bytes. Scopes become relative depths, and some pairs of instructions fuse.
 
 use cranelift_entity::SecondaryMap;
-use wasm_encoder::{BlockType, Catch, Encode, Function, Instruction};
+use wasm_encoder::{self as we, BlockType, Encode, Function, Instruction};
 
-use super::control::catches::{Landing, Tries};
-use super::control::steps::{Kind, Scope, Step};
+use super::census::delivered_types;
+use super::context::Context;
+use super::control::catches::Catches;
+use super::control::steps::{Kind, Scope, Scopes, Step};
 use super::indices::Indices;
 use super::operators::{self, value_type};
-use super::stack::instr::Instr;
-use crate::ir::{Clause, TagId, Type};
+use super::stack::instr::{Catch, Instr};
+use crate::ir::{Clause, Module, TagId, Type};
 
 /// How many bytes `instr` takes.
 pub fn size(instr: Instr, indices: &Indices) -> usize {
@@ -18,8 +20,10 @@ pub fn size(instr: Instr, indices: &Indices) -> usize {
 }
 
 /// Appends `steps` and the final `end` to `body`.
-pub fn code(body: &mut Function, steps: Vec<Step>, tries: &Tries, indices: &Indices) {
-    let mut emitter = Emitter { body, tries, indices, levels: SecondaryMap::new(), level: 0 };
+pub fn code(body: &mut Function, context: &Context, steps: Vec<Step>, scopes: &Scopes, catches: &Catches) {
+    let Context { module, ref indices, .. } = *context;
+    let (levels, tries) = (SecondaryMap::new(), SecondaryMap::with_default(Scope::BODY));
+    let mut emitter = Emitter { body, module, indices, scopes, catches, levels, level: 0, tries };
     let mut steps = steps.into_iter().peekable();
     while let Some(step) = steps.next() {
         if let Step::Code(first) = step
@@ -29,6 +33,10 @@ pub fn code(body: &mut Function, steps: Vec<Step>, tries: &Tries, indices: &Indi
             steps.next();
             emitter.write(both);
         } else {
+            // It adds nothing after what never goes on.
+            if matches!(step, Step::Code(instr) if instr.never_goes_on()) {
+                steps.next_if(|next| matches!(next, Step::Unreachable));
+            }
             emitter.step(step);
         }
     }
@@ -37,12 +45,16 @@ pub fn code(body: &mut Function, steps: Vec<Step>, tries: &Tries, indices: &Indi
 
 struct Emitter<'a> {
     body: &'a mut Function,
-    tries: &'a Tries,
+    module: &'a Module,
     indices: &'a Indices,
+    scopes: &'a Scopes,
+    catches: &'a Catches,
     /// The `level` just inside each scope that has begun.
     levels: SecondaryMap<Scope, u32>,
     /// How many scopes are open, apart from the body.
     level: u32,
+    /// The `try` of each legacy clause that has begun.
+    tries: SecondaryMap<Catch, Scope>,
 }
 
 impl Emitter<'_> {
@@ -57,10 +69,20 @@ impl Emitter<'_> {
 
     fn step(&mut self, step: Step) {
         match step {
+            Step::Code(Instr::Rethrow(catch)) => {
+                self.write(Instruction::Rethrow(self.depth(self.tries[catch])))
+            }
             Step::Code(instr) => self.write(operators::single(instr, self.indices)),
             Step::Begin(scope, kind, result) => self.begin(scope, kind, result),
             Step::Else => self.write(Instruction::Else),
-            Step::End(_) => {
+            Step::Catch(scope, catch) => {
+                self.tries[catch] = scope;
+                self.write(match self.catches[catch].clause.tag {
+                    Some(tag) => Instruction::Catch(tag.as_u32()),
+                    None => Instruction::CatchAll,
+                });
+            }
+            Step::End(_) | Step::EndTryTable => {
                 self.level -= 1;
                 self.write(Instruction::End);
             }
@@ -72,85 +94,68 @@ impl Emitter<'_> {
                 let default = labels.pop().expect("a table has a default");
                 self.write(Instruction::BrTable(labels.into(), default));
             }
-            Step::Try { id, code, targets } => {
-                self.try_table(&code, targets[0], &self.tries[id], &targets[1..])
-            }
             Step::Unreachable => self.write(Instruction::Unreachable),
-            Step::Boundary => {}
+            Step::TryTable(result, first_landing) => self.try_table(result, first_landing),
+            Step::TryDelegate(result) => {
+                self.level += 1;
+                self.write(Instruction::Try(self.block_type(result)));
+            }
+            Step::Delegate(scope) => {
+                self.level -= 1;
+                self.write(Instruction::Delegate(self.depth(scope)));
+            }
+            Step::Throwing { .. } | Step::EndThrowing { .. } | Step::Boundary | Step::Within(_) => {}
         }
     }
 
     fn begin(&mut self, scope: Scope, kind: Kind, result: Option<Type>) {
         self.level += 1;
         self.levels[scope] = self.level;
-        let ty = match result {
-            Some(ty) => BlockType::Result(value_type(ty, self.indices)),
-            None => BlockType::Empty,
-        };
+        let ty = self.block_type(result);
         self.write(match kind {
             Kind::Block => Instruction::Block(ty),
             Kind::Loop => Instruction::Loop(ty),
             Kind::If => Instruction::If(ty),
+            Kind::Try => Instruction::Try(ty),
+            Kind::Landing(catch) => Instruction::Block(self.landing_type(self.catches[catch].clause)),
         });
     }
 
-    /// Writes `code` in a `try_table`, to go on at `next`, or at the handler of the landing that catches.
-    ///
-    /// A clause that delivers values needs a block to receive them. The others branch straight to their
-    /// handlers:
-    ///
-    /// ```text
-    /// block (result i32)
-    ///   try_table (catch $tag 0) (catch_all $second_handler)  code  end
-    ///   br $next
-    /// end
-    /// local.set $payload
-    /// br $first_handler
-    /// ```
-    fn try_table(&mut self, code: &[Instr], next: Scope, landings: &[Landing], handlers: &[Scope]) {
-        for landing in landings.iter().rev() {
-            let ty = match landing.types[..] {
-                [] => continue,
-                [ty] => BlockType::Result(value_type(ty, self.indices)),
-                _ => BlockType::FunctionType(self.indices.clause_type(landing.clause)),
+    fn block_type(&self, result: Option<Type>) -> BlockType {
+        match result {
+            Some(ty) => BlockType::Result(value_type(ty, self.indices)),
+            None => BlockType::Empty,
+        }
+    }
+
+    fn landing_type(&self, clause: Clause) -> BlockType {
+        match delivered_types(self.module, clause)[..] {
+            [] => BlockType::Empty,
+            [ty] => self.block_type(Some(ty)),
+            _ => BlockType::FunctionType(self.indices.clause_type(clause)),
+        }
+    }
+
+    fn try_table(&mut self, result: Option<Type>, first_landing: Scope) {
+        let mut clauses = vec![];
+        for landing in
+            std::iter::successors(Some(first_landing), |&landing| self.scopes[landing].next_landing)
+        {
+            let Kind::Landing(catch) = self.scopes[landing].kind else {
+                unreachable!("{landing} is no landing")
             };
-            self.level += 1;
-            self.write(Instruction::Block(ty));
+            clauses.push(table_clause(self.catches[catch].clause, self.depth(landing)));
         }
-
-        let mut catches = vec![];
-        let mut receivers = vec![];
-        for (landing, &handler) in landings.iter().zip(handlers) {
-            if landing.types.is_empty() {
-                catches.push(catch(landing.clause, self.depth(handler)));
-            } else {
-                catches.push(catch(landing.clause, receivers.len() as u32));
-                receivers.push((landing, handler));
-            }
-        }
-        self.write(Instruction::TryTable(BlockType::Empty, catches.into()));
-        for &instr in code {
-            self.write(operators::single(instr, self.indices));
-        }
-        self.write(Instruction::End);
-        self.write(Instruction::Br(self.depth(next)));
-
-        for (landing, handler) in receivers {
-            self.level -= 1;
-            self.write(Instruction::End);
-            for local in landing.locals.iter().rev() {
-                self.write(Instruction::LocalSet(local.as_u32()));
-            }
-            self.write(Instruction::Br(self.depth(handler)));
-        }
+        self.level += 1;
+        self.write(Instruction::TryTable(self.block_type(result), clauses.into()));
     }
 }
 
-fn catch(clause: Clause, label: u32) -> Catch {
+fn table_clause(clause: Clause, label: u32) -> we::Catch {
     match (clause.tag.map(TagId::as_u32), clause.keeps_exception) {
-        (Some(tag), false) => Catch::One { tag, label },
-        (Some(tag), true) => Catch::OneRef { tag, label },
-        (None, false) => Catch::All { label },
-        (None, true) => Catch::AllRef { label },
+        (Some(tag), false) => we::Catch::One { tag, label },
+        (Some(tag), true) => we::Catch::OneRef { tag, label },
+        (None, false) => we::Catch::All { label },
+        (None, true) => we::Catch::AllRef { label },
     }
 }

@@ -6,12 +6,13 @@
 //! |---|---|
 //! | `prepare::wide` | The function, with the halves of wide arithmetic joined |
 //! | `prepare::references` | The function, with precise types for its references |
-//! | `prepare::call_suffixes` | The function without its call suffixes |
+//! | `prepare::call_suffixes` | The function without its call suffixes, and with a pad for each set of handlers |
 //! | `stack` | Stack code for each block, whose variables are SSA values |
 //! | `locals` | A local for each value that needs one, and the copies between them |
 //! | `control::build`, `catches` | A graph of stack code with locals, handlers and tail calls |
 //! | `control::tidy`, `reducible`, `tails` | The same graph, reducible and without repeated tails |
-//! | `control::structure` | Nested blocks, loops and ifs |
+//! | `control::structure` | Nested blocks, loops, ifs and handlers |
+//! | `control::guards` | The same, with a `try_table` or a `delegate` around the calls that need one |
 //! | `emit` | Bytes |
 //!
 //! Before that, `census` counts what the code names and `indices` numbers the module's entities. `module`
@@ -35,7 +36,7 @@ use rayon::prelude::*;
 use wasm_encoder::SectionId;
 use wasmparser::WasmFeatures;
 
-pub use body::TooLarge;
+pub use body::Unwritable;
 pub use module::custom::{Custom, Subject};
 
 use crate::ir::Program;
@@ -50,8 +51,8 @@ pub fn module(
     customs: &[Custom],
     features: WasmFeatures,
     settings: &Settings,
-) -> Result<Vec<u8>, TooLarge> {
-    let context = Context::new(program, features, settings.for_size);
+) -> Result<Vec<u8>, Unwritable> {
+    let context = Context::new(program, features, settings);
     let code = bodies(program, &context, settings)?;
     let sections = Sections::new(&context, &code);
 
@@ -76,7 +77,7 @@ fn bodies(
     program: &Program,
     context: &Context,
     settings: &Settings,
-) -> Result<Vec<wasm_encoder::Function>, TooLarge> {
+) -> Result<Vec<wasm_encoder::Function>, Unwritable> {
     let funcs = context.indices.funcs.order();
     settings.progress.begin("encoding", funcs.len());
     let results: Vec<_> = funcs

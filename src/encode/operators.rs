@@ -56,6 +56,8 @@ pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
         Instr::IsZero(_) => Instruction::I64Eqz,
         Instr::Shuffle(lanes) => Instruction::I8x16Shuffle(lanes.bits().to_le_bytes()),
         Instr::Op { op, ty, .. } => operation(op, ty, indices),
+        // Only `emit` knows the label.
+        Instr::Rethrow(_) => Instruction::Rethrow(0),
         Instr::TailCall { op, .. } => match operation(op, None, indices) {
             Instruction::Call(func) => Instruction::ReturnCall(func),
             Instruction::CallIndirect { type_index, table_index } => {

@@ -9,7 +9,7 @@ use cranelift_entity::EntityRef;
 use super::{Block, Const, Edge, Exit, Function, Op, Substitution, TagId, Type, Value};
 
 /// One way of catching an exception.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Clause {
     /// None catches everything.
     pub tag: Option<TagId>,
@@ -35,6 +35,14 @@ impl Clause {
     }
 }
 
+/// Where control goes after a call or a throw that has handlers.
+pub struct Outcomes {
+    pub returned: Edge,
+    pub clauses: Vec<Clause>,
+    /// The edge for each clause.
+    pub caught: Vec<Edge>,
+}
+
 impl Op {
     pub fn is_call_suffix(self) -> bool {
         matches!(self, Op::Caught | Op::Tail)
@@ -43,6 +51,10 @@ impl Op {
     /// Whether it raises an exception itself, rather than through a callee.
     pub fn is_throw(self) -> bool {
         matches!(self, Op::Throw(_) | Op::ThrowRef)
+    }
+
+    pub fn may_throw(self) -> bool {
+        self.is_call() || self.is_throw()
     }
 }
 
@@ -69,6 +81,18 @@ impl Function {
     /// The block's last instruction, if that is a suffix.
     pub fn final_suffix(&self, block: Block) -> Option<Value> {
         self.blocks[block].insts.last().copied().filter(|&inst| self.op(inst).is_call_suffix())
+    }
+
+    /// The outcomes of the call that ends `block`, if that has handlers and they decide the block's exit.
+    pub fn outcomes(&self, block: Block) -> Option<Outcomes> {
+        let caught = self.final_suffix(block)?;
+        let cases = self.cases_of_outcomes(block, caught)?;
+        let edge = |&case: &u32| self.blocks[block].edges[case as usize];
+        Some(Outcomes {
+            returned: edge(&cases[0]),
+            clauses: self.clauses(caught).collect(),
+            caught: cases[1..].iter().map(edge).collect(),
+        })
     }
 
     pub fn has_call_suffixes(&self) -> bool {
@@ -98,7 +122,9 @@ impl Function {
                     }
                     Op::Caught => {
                         let is_alone = position + 1 == insts.len() && uses[inst.index()] == 1;
-                        if !(is_alone && self.spell_out_cases(block, inst)) {
+                        if is_alone && let Some(cases) = self.cases_of_outcomes(block, inst) {
+                            self.blocks[block].exit = Exit::Switch(cases);
+                        } else {
                             block = self.switch_to_rest(block, inst, &mut substitution);
                         }
                     }
@@ -109,23 +135,24 @@ impl Function {
         self.compact(substitution);
     }
 
-    /// Makes the block's exit a switch with one case per outcome, if `caught` already decides it.
-    fn spell_out_cases(&mut self, block: Block, caught: Value) -> bool {
+    /// The position of the edge that `block` takes for each value of `caught`, if that decides its exit.
+    fn cases_of_outcomes(&self, block: Block, caught: Value) -> Option<Box<[u32]>> {
         let outcomes = self.args(caught).len();
-        let cases: Box<[u32]> = match &self.blocks[block].exit {
-            _ if self.operands(block) != [caught] => return false,
-            Exit::Branch if outcomes > 1 => (0..outcomes).map(|outcome| u32::from(outcome == 0)).collect(),
-            Exit::Switch(cases) if cases.len() <= outcomes => {
-                (0..outcomes).map(|outcome| cases[outcome.min(cases.len() - 1)]).collect()
+        match &self.blocks[block].exit {
+            _ if self.operands(block) != [caught] => None,
+            Exit::Branch if outcomes > 1 => {
+                Some((0..outcomes).map(|outcome| u32::from(outcome == 0)).collect())
             }
-            _ => return false,
-        };
-        self.blocks[block].exit = Exit::Switch(cases);
-        true
+            Exit::Switch(cases) if cases.len() <= outcomes => {
+                Some((0..outcomes).map(|outcome| cases[outcome.min(cases.len() - 1)]).collect())
+            }
+            _ => None,
+        }
     }
 
-    /// Ends `block` with a switch on `caught`, whose every case leads to a new block with the old exit.
-    fn switch_to_rest(&mut self, block: Block, caught: Value, substitution: &mut Substitution) -> Block {
+    /// Ends `block` with a switch on `caught`, its last instruction. Every case leads to a new block with the
+    /// old exit, which is returned.
+    pub fn switch_to_rest(&mut self, block: Block, caught: Value, substitution: &mut Substitution) -> Block {
         let rest = self.add_block(&[Type::I32]);
         let [old, new] = self.blocks.get_disjoint_mut([block, rest]).expect("the block is new");
         new.take_exit_of(old);

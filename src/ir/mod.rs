@@ -23,7 +23,7 @@ mod weight;
 
 pub use atomic::*;
 pub use avx::{Avx, VectorType};
-pub use call_suffix::Clause;
+pub use call_suffix::{Clause, Outcomes};
 pub use effects::{Effects, State};
 pub use eval::{evaluate, fold, truncation_bounds};
 pub use function::*;

@@ -51,7 +51,7 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
                 Op::Result(position) => self.result(inst, position, last_call),
                 _ if op.is_call_suffix() => self.call_suffix(inst, last_call.take(), results),
                 _ => {
-                    last_call = if op.is_call() || op.is_throw() { Some(inst) } else { None };
+                    last_call = if op.may_throw() { Some(inst) } else { None };
                     self.inst(inst)
                 }
             };

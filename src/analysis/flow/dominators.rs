@@ -61,6 +61,12 @@ impl Dominators {
         self.subtrees[a.index()].contains(&self.subtrees[b.index()].start)
     }
 
+    /// Whether each edge that goes back, in reverse postorder, goes to a block that dominates its source.
+    pub fn is_reducible(&self, cfg: &Cfg) -> bool {
+        cfg.blocks()
+            .all(|block| cfg.succs(block).iter().all(|&succ| succ > block || self.dominates(succ, block)))
+    }
+
     /// The blocks in a depth-first order of the tree, with siblings in reverse postorder.
     pub fn preorder(&self) -> &[Block] {
         &self.preorder

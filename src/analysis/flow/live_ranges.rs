@@ -118,6 +118,23 @@ impl SpanSet {
         }
     }
 
+    /// Takes out `point`, which must be in the set.
+    pub fn remove(&mut self, point: Point) {
+        let around = match self {
+            SpanSet::List(spans) => spans.remove(spans.partition_point(|span| span.end <= point)),
+            SpanSet::Tree(ends) => {
+                let (&start, &end) = ends.range(..=point).next_back().expect("the point is in the set");
+                ends.remove(&start);
+                Span { start, end }
+            }
+        };
+        for rest in [Span { end: point, ..around }, Span { start: point + 1, ..around }] {
+            if rest.len() > 0 {
+                self.insert(rest);
+            }
+        }
+    }
+
     pub fn insert(&mut self, mut span: Span) {
         if let SpanSet::List(spans) = self
             && spans.len() > MAX_LIST_LEN
@@ -160,6 +177,11 @@ mod tests {
             assert_eq!(set.overlaps(span), bitmap[span.indices()].contains(&true));
             set.insert(span);
             bitmap[span.indices()].fill(true);
+            if rng.bool() {
+                let point = rng.u32(span.start..span.end);
+                set.remove(point);
+                bitmap[point as usize] = false;
+            }
         }
         assert!(matches!(set, SpanSet::Tree(_)));
         let mut expected = Spans::new();

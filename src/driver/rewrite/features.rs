@@ -13,7 +13,7 @@ pub const SUPPORTED: [(&str, WasmFeatures); 19] = [
     ("multivalue", WasmFeatures::MULTI_VALUE),
     ("simd", WasmFeatures::SIMD),
     ("extended-const", WasmFeatures::EXTENDED_CONST),
-    ("exception-handling", WasmFeatures::EXCEPTIONS),
+    ("exception-handling", WasmFeatures::EXCEPTIONS.union(WasmFeatures::LEGACY_EXCEPTIONS)),
     ("tail-call", WasmFeatures::TAIL_CALL),
     ("bulk-memory", WasmFeatures::BULK_MEMORY),
     ("bulk-memory-opt", WasmFeatures::BULK_MEMORY_OPT),

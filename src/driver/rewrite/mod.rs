@@ -3,24 +3,33 @@
 //! The output validates under the features that the input used, less any that are disabled. Where it would
 //! need another feature, pass an engine's limits, or be larger when it was to be small, the input's own code
 //! is the output.
+//!
+//! Handlers are written as legacy `try` if that is the only form that the input has, and otherwise as
+//! `try_table`.
 
 mod command;
+mod exceptions;
 pub mod features;
 
 use anyhow::{Context, Result, bail, ensure};
 use wasmparser::{Parser, Payload, WasmFeatures};
 
 pub use crate::encode::Subject;
-use crate::encode::{self, Custom, TooLarge};
+use crate::encode::{self, Custom, Unwritable};
 use crate::ir::{Program, World};
 use crate::settings::Settings;
 use crate::support::escape::printable;
 use crate::{decode, passes};
+use exceptions::Forms;
 
 /// The features that code with exceptions may come to need, although its input did without them: a shared
 /// landing pad has an `exnref`, and a `(ref exn)` that comes out of a local has a `ref.as_non_null`.
 const WANTED_BY_EXCEPTIONS: WasmFeatures =
     WasmFeatures::REFERENCE_TYPES.union(WasmFeatures::FUNCTION_REFERENCES);
+
+/// The features that `try_table` needs to do what `try` does: it holds the exception of a `rethrow` as an
+/// `exnref`, and delivers values as the results of a block.
+const WANTED_BY_TRANSLATION: WasmFeatures = WasmFeatures::REFERENCE_TYPES.union(WasmFeatures::MULTI_VALUE);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -29,6 +38,8 @@ pub struct Options {
     pub command: bool,
     /// Optimize the output again for as long as that makes it smaller.
     pub converge: bool,
+    /// Write legacy `try` as `try_table`.
+    pub translate_to_exnref: bool,
     /// The custom sections to leave out.
     pub stripped: Vec<Subject>,
     /// The features that the output must not use.
@@ -55,16 +66,41 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
     Ok(best)
 }
 
+struct Input {
+    program: Program,
+    used: WasmFeatures,
+    forms: Forms,
+    /// With the form that handlers are to have.
+    settings: Settings,
+}
+
+impl Input {
+    fn decode(bytes: &[u8], options: &Options) -> Result<Input> {
+        // Only a `try` is decoded differently for this, so the guess is right unless the module mixes the forms.
+        let mut settings =
+            Settings { legacy_exceptions: !options.translate_to_exnref, ..options.settings.clone() };
+        let mut program = decode::program(bytes, World::Open, &settings)?;
+        let used = settings.timed("features", || features::used_by(bytes, &program));
+        let forms = if used.exceptions() { Forms::used_by(bytes)? } else { Forms::default() };
+        let guessed_wrong = settings.legacy_exceptions && forms.legacy && forms.exnref;
+        settings.legacy_exceptions &= forms.legacy && !forms.exnref;
+        if guessed_wrong {
+            program = decode::program(bytes, World::Open, &settings)?;
+        }
+        Ok(Input { program, used, forms, settings })
+    }
+}
+
 fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
-    let settings = &options.settings;
-    let mut program = decode::program(input, World::Open, settings)?;
+    let Input { mut program, used, forms, ref settings } = Input::decode(input, options)?;
+    let translates = options.translate_to_exnref && forms.legacy;
+    let used = if translates { used | WANTED_BY_TRANSLATION } else { used };
     let mut customs = Custom::all(input)?;
     if customs.iter().any(|custom| custom.subject() == Subject::Linking) {
         bail!("this is a relocatable object file: link it first, and optimize the result");
     }
     customs.retain(|custom| !options.stripped.contains(&custom.subject()));
     let outdated: Vec<_> = customs.extract_if(.., |custom| custom.subject().has_code_offsets()).collect();
-    let used = settings.timed("features", || features::used_by(input, &program));
     let allowed = features::without_named(used, &options.disabled);
     if options.command {
         command::close_world(&mut program)?;
@@ -75,13 +111,20 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
     passes::run(&mut program, passes::Output::WebAssembly, &for_passes)?;
 
     let keep_input = |reason: &str| {
+        ensure!(!translates, "cannot translate the module to exnref, as {reason}");
         check_enabled(used, &options.disabled)?;
         let bytes = without_sections(input, &options.stripped)?;
         Ok(Optimized { bytes, notes: vec![format!("kept the input's code, as {reason}")] })
     };
     let bytes = match settings.timed("encode", || encode::module(&program, &customs, allowed, settings)) {
         Ok(bytes) => bytes,
-        Err(TooLarge(func)) => {
+        Err(Unwritable::ScatteredHandlers(func)) => {
+            let reason =
+                format!("the handlers of {} no longer fit `try`", printable(&program.module.name(func)));
+            ensure!(!settings.verify, "internal error: {reason}");
+            return keep_input(&reason);
+        }
+        Err(Unwritable::TooLarge(func)) => {
             let name = program.module.name(func);
             return keep_input(&format!("{} would be too large for engines", printable(&name)));
         }
@@ -89,13 +132,18 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
 
     let needed = settings.timed("validate", || features_of_output(&bytes, &program, allowed))?;
     if let Some(name) = first_gained(used, needed) {
-        let is_foreseen = used.exceptions() && used.union(WANTED_BY_EXCEPTIONS).contains(needed);
+        let wanted =
+            if forms.legacy { WANTED_BY_EXCEPTIONS | WANTED_BY_TRANSLATION } else { WANTED_BY_EXCEPTIONS };
+        let is_foreseen = (forms.exnref || translates) && used.union(wanted).contains(needed);
         ensure!(is_foreseen || !settings.verify, "internal error: the output needs {name}, unlike the input");
         return keep_input(&format!("the optimized module would need {name}"));
     }
     check_enabled(needed, &options.disabled)?;
+    if settings.verify && settings.legacy_exceptions {
+        ensure!(!Forms::used_by(&bytes)?.exnref, "internal error: the output needs exnref, unlike the input");
+    }
 
-    let may_keep_input = allowed == used;
+    let may_keep_input = allowed == used && !translates;
     if settings.for_size && may_keep_input && bytes.len() > without_sections(input, &options.stripped)?.len()
     {
         return keep_input("the optimized module is no smaller");

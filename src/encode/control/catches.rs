@@ -1,84 +1,94 @@
-//! Putting the meaning of the call suffixes back: calls that catch exceptions, and tail calls.
+//! What a clause does with the values that it delivers.
 //!
-//! A call with handlers has a node to itself, which is written inside a `try_table`. Each clause leaves
-//! what it caught in locals that serve the whole function, and then branches to its handler.
+//! The IR reads them some time after the catch, but WebAssembly hands them over on the stack. So each clause
+//! first stores them. Where its handler would begin by doing that, the clause takes those stores over.
+//! Otherwise the values go through locals that serve the whole function. Linear.
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
-use super::graph::{Graph, Transfer, TryId};
-use crate::encode::census::delivered_types;
-use crate::encode::prepare::call_suffixes::{CallSuffixes, CaughtCall};
-use crate::encode::stack::instr::{Instr, Local};
-use crate::ir::{Clause, Module, Op, Type};
+use super::graph::{Graph, Transfer};
+use crate::encode::stack::instr::{Catch, Instr, Local};
+use crate::ir::{Clause, Module, Op};
 
-/// A clause, with the types of the values that it delivers and the locals that receive them.
-pub struct Landing {
+pub struct CatchData {
     pub clause: Clause,
-    pub types: Vec<Type>,
-    pub locals: Vec<Local>,
+    /// Takes what the clause delivers off the stack.
+    pub code: Vec<Instr>,
 }
 
-/// The landings of each call with handlers.
-pub type Tries = PrimaryMap<TryId, Vec<Landing>>;
+pub type Catches = PrimaryMap<Catch, CatchData>;
 
-/// `graph` must still have the function's blocks as its first nodes.
-pub fn restore(suffixes: CallSuffixes, module: &Module, graph: &mut Graph) -> Tries {
-    let Graph { nodes, locals } = graph;
-    for block in suffixes.tail_calls {
-        end_in_tail_call(&mut nodes[block].code);
+/// Replaces each read of what has been caught.
+pub fn deliver(graph: &mut Graph, module: &Module, clauses: &PrimaryMap<Catch, Clause>) -> Catches {
+    if clauses.is_empty() {
+        return Catches::new();
     }
-
-    let mut caught = CaughtValues { all_locals: locals, by_reader: FxHashMap::default() };
-    for instr in nodes.values_mut().flat_map(|node| &mut node.code) {
-        if let Instr::Op { op: reader @ (Op::Payload(..) | Op::Exception), ty: Some(ty), .. } = *instr {
-            *instr = Instr::Get(caught.local(reader, ty));
-        }
-    }
-
-    let mut tries = Tries::new();
-    for CaughtCall { block, clauses } in suffixes.caught_calls {
-        let landings = clauses.into_iter().map(|clause| caught.landing(module, clause)).collect();
-        let node = &mut nodes[block];
-        // The last instruction pushes the constant that stood in for the suffix.
-        node.code.pop();
-        node.transfer = Transfer::Try(tries.push(landings));
-    }
-    tries
-}
-
-/// Makes the last operation of `code`, which is a call, a tail call. What follows only stores its results.
-fn end_in_tail_call(code: &mut Vec<Instr>) {
-    while let Some(last) = code.pop() {
-        if let Instr::Op { op, pops, .. } = last {
-            code.push(Instr::TailCall { op, pops });
-            return;
-        }
-    }
-}
-
-/// The locals that hold what was last caught.
-struct CaughtValues<'a> {
-    all_locals: &'a mut PrimaryMap<Local, Type>,
-    /// One for each [`Op::Payload`], and one for [`Op::Exception`].
-    by_reader: FxHashMap<Op, Local>,
-}
-
-impl CaughtValues<'_> {
-    fn local(&mut self, reader: Op, ty: Type) -> Local {
-        *self.by_reader.entry(reader).or_insert_with(|| self.all_locals.push(ty.with_null()))
-    }
-
-    fn landing(&mut self, module: &Module, clause: Clause) -> Landing {
-        let mut locals = vec![];
-        if let Some(tag) = clause.tag {
-            for (position, &ty) in (0..).zip(module.payload(tag)) {
-                locals.push(self.local(Op::Payload(tag, position), ty));
+    let cfg = graph.cfg();
+    let mut own_stores = FxHashMap::default();
+    for block in cfg.blocks() {
+        let Transfer::Catch(pad) = graph.nodes[block].transfer else { continue };
+        for (position, handler) in graph.nodes[block].targets.clone().into_iter().enumerate() {
+            if cfg.preds(handler).len() == 1 {
+                for (reader, store) in take_first_stores(&mut graph.nodes[handler].code) {
+                    own_stores.insert((pad.catch(position), reader), store);
+                }
             }
         }
-        if clause.keeps_exception {
-            locals.push(self.local(Op::Exception, Type::ExnRef));
-        }
-        Landing { clause, types: delivered_types(module, clause), locals }
     }
+
+    let mut shared: FxHashMap<Op, Local> = FxHashMap::default();
+    for instr in graph.nodes.values_mut().flat_map(|node| &mut node.code) {
+        if let Instr::Op { op: reader @ (Op::Payload(..) | Op::Exception), ty: Some(ty), .. } = *instr {
+            *instr = Instr::Get(*shared.entry(reader).or_insert_with(|| graph.locals.push(ty.with_null())));
+        }
+    }
+
+    let mut catches = Catches::new();
+    for (catch, &clause) in clauses {
+        let store = |reader: Op| match (own_stores.get(&(catch, reader)), shared.get(&reader)) {
+            (Some(&store), _) => store,
+            (None, Some(&local)) => Instr::Set(local),
+            (None, None) => Instr::Drop,
+        };
+        catches
+            .push(CatchData { clause, code: readers(module, clause).into_iter().rev().map(store).collect() });
+    }
+    catches
+}
+
+/// The operation that reads each value which `clause` delivers.
+fn readers(module: &Module, clause: Clause) -> Vec<Op> {
+    let mut readers = vec![];
+    if let Some(tag) = clause.tag {
+        readers.extend((0..module.payload(tag).len() as u32).map(|position| Op::Payload(tag, position)));
+    }
+    if clause.keeps_exception {
+        readers.push(Op::Exception);
+    }
+    readers
+}
+
+/// Removes the stores of caught values with which `code` begins, and returns each with its reader. A handler
+/// reads each value only once. The stores may be done in any order.
+fn take_first_stores(code: &mut Vec<Instr>) -> Vec<(Op, Instr)> {
+    let mut stores = vec![];
+    let mut taken = 0;
+    while let [Instr::Op { op: reader @ (Op::Payload(..) | Op::Exception), .. }, next, ..] = code[taken..] {
+        match next {
+            Instr::Drop => stores.push((reader, next)),
+            Instr::Set(local) | Instr::Tee(local) if !code[..taken].contains(&Instr::Set(local)) => {
+                stores.push((reader, Instr::Set(local)));
+            }
+            _ => break,
+        }
+        if let Instr::Tee(local) = next {
+            code[taken + 1] = Instr::Get(local);
+            taken += 1;
+            break;
+        }
+        taken += 2;
+    }
+    code.drain(..taken);
+    stores
 }

@@ -1,16 +1,12 @@
 //! A function as a graph of stack code, with locals in place of SSA values.
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::analysis::Cfg;
+use crate::encode::prepare::call_suffixes::{Pad, Unwind};
 use crate::encode::stack::instr::{Instr, Local};
 use crate::ir::{Block, Type};
-
-/// A call with handlers.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TryId(u32);
-entity_impl!(TryId, "try");
 
 /// How a node ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,8 +16,8 @@ pub enum Transfer {
     Branch,
     /// The targets are the whole table, with the default last.
     Switch,
-    /// To the first target, unless the code throws to one of the others.
-    Try(TryId),
+    /// The node is a pad. It has no code, only exceptions lead to it, and it has a target for each clause.
+    Catch(Pad),
     /// The node has no code and no targets, and every return is a jump to it.
     Return,
     #[default]
@@ -35,6 +31,7 @@ pub type Targets = SmallVec<[Block; 2]>;
 pub struct Rank(u32);
 
 impl Rank {
+    pub const FIRST: Rank = Rank(0);
     pub const LAST: Rank = Rank(u32::MAX);
 
     pub fn of(block: Block) -> Rank {
@@ -54,12 +51,24 @@ pub struct Node {
     pub code: Vec<Instr>,
     pub transfer: Transfer,
     pub targets: Targets,
+    /// Where its code throws to, or where a pad sends what it does not catch. That is never backward.
+    pub unwind: Unwind,
     pub rank: Rank,
 }
 
 impl Node {
     pub fn jump(code: Vec<Instr>, target: Block, rank: Rank) -> Node {
-        Node { input: None, code, transfer: Transfer::Jump, targets: smallvec![target], rank }
+        Node { code, transfer: Transfer::Jump, targets: smallvec![target], rank, ..Node::default() }
+    }
+
+    pub fn is_pad(&self) -> bool {
+        matches!(self.transfer, Transfer::Catch(_))
+    }
+
+    /// Its targets, and its pad.
+    pub fn successors(&self) -> impl Iterator<Item = Block> {
+        let pad = if let Unwind::To(pad) = self.unwind { Some(pad) } else { None };
+        self.targets.iter().copied().chain(pad)
     }
 
     /// Where it goes, if it ends in a jump.
@@ -77,13 +86,18 @@ pub struct Graph {
 
 impl Graph {
     pub fn cfg(&self) -> Cfg {
-        Cfg::from_successors(self.nodes.values().map(|node| node.targets.iter().copied()))
+        Cfg::from_successors(self.nodes.values().map(Node::successors))
     }
 
     /// Makes each edge lead to the node that `new_target` gives for its present one.
     pub fn retarget(&mut self, new_target: impl Fn(Block) -> Block) {
-        for target in self.nodes.values_mut().flat_map(|node| &mut node.targets) {
-            *target = new_target(*target);
+        for node in self.nodes.values_mut() {
+            for target in &mut node.targets {
+                *target = new_target(*target);
+            }
+            if let Unwind::To(pad) = &mut node.unwind {
+                *pad = new_target(*pad);
+            }
         }
     }
 }

@@ -1,8 +1,10 @@
 //! From a graph of stack code to nested blocks, loops and ifs.
 
+mod after_try;
 pub mod build;
 pub mod catches;
 mod graph;
+mod guards;
 mod places;
 pub mod reducible;
 pub mod steps;

@@ -1,7 +1,7 @@
 //! Where each node of a tidy, reducible graph goes in structured code.
 //!
 //! Code is laid out along the dominator tree. A node that only one branch leads to is *inline*: it becomes an
-//! arm of an `if`, or follows a `br_if`. Any other is a *follower* of its immediate dominator, and comes
+//! arm of an `if`, or follows a `br_if`. Any other, and any pad, is a *follower* of its immediate dominator, and comes
 //! after that node's code, in reverse postorder with its siblings. Linear, apart from sorting predecessors.
 
 use std::ops::Index;
@@ -9,13 +9,15 @@ use std::ops::Index;
 use cranelift_entity::SecondaryMap;
 
 use super::graph::{Graph, Node, Transfer};
-use crate::analysis::Dominators;
+use crate::analysis::{Cfg, Dominators};
 use crate::ir::Block;
 
 #[derive(Clone, Default)]
 pub struct Place {
     pub is_inline: bool,
     pub followers: Vec<Block>,
+    /// For a pad, the first node other than a pad that is written after its clauses, if it dominates one.
+    pub after_catches: Option<Block>,
     /// How many edges go back to it.
     pub back_edges: usize,
     /// Its position in the dominator tree's preorder.
@@ -32,9 +34,9 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn new(graph: &Graph, for_size: bool) -> Places {
-        let cfg = graph.cfg();
-        let dominators = Dominators::new(&cfg);
+    /// `cfg` has the edges of `graph`, and may have more.
+    pub fn new(graph: &Graph, cfg: &Cfg, for_size: bool) -> Places {
+        let dominators = Dominators::new(cfg);
         let mut places: SecondaryMap<Block, Place> = SecondaryMap::with_capacity(cfg.block_count());
         for (position, &block) in dominators.preorder().iter().enumerate() {
             places[block].preorder = position;
@@ -51,12 +53,21 @@ impl Places {
             if graph.nodes[block].transfer == Transfer::Return {
                 exit = Some(block);
             } else if let Some(parent) = dominators.parent(block) {
-                if forward_edges == 1 && may_be_inline(block, parent, &graph.nodes[parent], for_size) {
+                if forward_edges == 1
+                    && !graph.nodes[block].is_pad()
+                    && may_be_inline(block, parent, &graph.nodes[parent], for_size)
+                {
                     places[block].is_inline = true;
                 } else {
                     places[parent].followers.push(block);
                 }
             }
+        }
+        for pad in cfg.blocks().rev().filter(|&block| graph.nodes[block].is_pad()) {
+            let first_in = |&follower: &Block| {
+                if graph.nodes[follower].is_pad() { places[follower].after_catches } else { Some(follower) }
+            };
+            places[pad].after_catches = places[pad].followers.iter().find_map(first_in);
         }
         Places { places, dominators, exit }
     }
@@ -72,6 +83,9 @@ impl Places {
 /// Whether `block`, which only `parent` leads to, may be written as part of it. To keep the order of the
 /// graph, which is what speed wants, only the nearest of the later targets may.
 fn may_be_inline(block: Block, parent: Block, node: &Node, for_size: bool) -> bool {
+    if node.is_pad() {
+        return true;
+    }
     if !matches!(node.transfer, Transfer::Jump | Transfer::Branch) {
         return false;
     }

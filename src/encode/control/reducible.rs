@@ -19,7 +19,6 @@ use smallvec::smallvec;
 
 use super::graph::{Graph, Node, Targets, Transfer};
 use super::tidy::tidy;
-use crate::analysis::{Cfg, Dominators};
 use crate::encode::stack::instr::{Instr, Local};
 use crate::ir::{Block, Const, Type};
 
@@ -27,16 +26,11 @@ use crate::ir::{Block, Const, Type};
 /// with each level of which an entry gains a case.
 const MAX_NESTING: u32 = 4;
 
-/// Whether each edge that goes back, in reverse postorder, goes to a block that dominates its source.
-pub fn is_reducible(cfg: &Cfg, dominators: &Dominators) -> bool {
-    cfg.blocks()
-        .all(|block| cfg.succs(block).iter().all(|&succ| succ > block || dominators.dominates(succ, block)))
-}
-
+/// Each pad must have only one edge into it, which keeps it from being an entry.
 pub fn reduce(graph: &mut Graph) {
     let mut preds: SecondaryMap<Block, Vec<Block>> = SecondaryMap::new();
     for (block, node) in graph.nodes.iter() {
-        for &target in &node.targets {
+        for target in node.successors() {
             preds[target].push(block);
         }
     }
@@ -115,7 +109,7 @@ impl Reducer<'_> {
                 Visit::Enter(block) if self.marks[block] == unseen => {
                     self.marks[block] = ordered;
                     visits.push(Visit::Leave(block));
-                    visits.extend(self.graph.nodes[block].targets.iter().copied().map(Visit::Enter));
+                    visits.extend(self.graph.nodes[block].successors().map(Visit::Enter));
                 }
                 Visit::Enter(_) => {}
                 Visit::Leave(block) => postorder.push(block),
@@ -199,11 +193,11 @@ impl Reducer<'_> {
     fn add_test(&mut self, transfer: Transfer, targets: Targets, neighbour: Block) -> Block {
         let rank = self.graph.nodes[neighbour].rank;
         self.graph.nodes.push(Node {
-            input: None,
             code: vec![Instr::Get(self.label)],
             transfer,
             targets,
             rank,
+            ..Node::default()
         })
     }
 

@@ -8,7 +8,8 @@
 //!
 //! It works on stack code with locals, where equal instructions do the same and their cost is known.
 //! A tail may begin with one value on the stack, which becomes its input. Nodes merge only if each of
-//! their edges goes the same way, forward or back, so no loop gains an entry.
+//! their edges goes the same way, forward or back, so no loop gains an entry. Calls are equal only if
+//! they have the same handlers.
 //!
 //! Each round sorts the nodes by their code, read backward, and there are a few rounds.
 
@@ -21,6 +22,7 @@ use smallvec::smallvec;
 
 use super::graph::{Graph, Node, Transfer};
 use super::tidy::tidy;
+use crate::encode::prepare::call_suffixes::Unwind;
 use crate::encode::stack::instr::{Instr, Local};
 use crate::ir::{Block, Type};
 
@@ -69,7 +71,7 @@ fn groups_by_ending(graph: &Graph) -> Vec<Vec<Block>> {
     let mut groups: Vec<Vec<Block>> = vec![];
     let mut positions = FxHashMap::default();
     for (block, node) in graph.nodes.iter() {
-        if matches!(node.transfer, Transfer::Return | Transfer::Try(_)) {
+        if matches!(node.transfer, Transfer::Return | Transfer::Catch(_)) {
             continue;
         }
         let direction =
@@ -93,7 +95,7 @@ enum Stack {
     Other,
 }
 
-/// Stands for an instruction together with the [`Stack`] before it.
+/// Stands for an instruction together with the [`Stack`] before it, and where it throws to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Letter(u32);
 entity_impl!(Letter, "letter");
@@ -104,14 +106,14 @@ struct LetterData {
 }
 
 struct Alphabet<'a> {
-    letters: FxHashMap<(Instr, Stack), Letter>,
+    letters: FxHashMap<(Instr, Stack, Unwind), Letter>,
     data: PrimaryMap<Letter, LetterData>,
     size: &'a dyn Fn(Instr) -> usize,
 }
 
 impl Alphabet<'_> {
-    fn letter(&mut self, instr: Instr, stack: Stack) -> Letter {
-        let entry = self.letters.entry((instr, stack));
+    fn letter(&mut self, instr: Instr, stack: Stack, unwind: Unwind) -> Letter {
+        let entry = self.letters.entry((instr, stack, unwind_of(&[instr], unwind)));
         *entry.or_insert_with(|| self.data.push(LetterData { size: (self.size)(instr), stack }))
     }
 
@@ -138,7 +140,10 @@ impl Tail {
     fn new(graph: &Graph, block: Block, alphabet: &mut Alphabet) -> Tail {
         let node = &graph.nodes[block];
         let backward = node.code.iter().zip(stacks(node, &graph.locals)).rev();
-        Tail { block, letters: backward.map(|(&instr, stack)| alphabet.letter(instr, stack)).collect() }
+        Tail {
+            block,
+            letters: backward.map(|(&instr, stack)| alphabet.letter(instr, stack, node.unwind)).collect(),
+        }
     }
 
     /// How many instructions at their ends the two have in common, from one with which a node may begin.
@@ -170,7 +175,7 @@ fn stacks(node: &Node, locals: &PrimaryMap<Local, Type>) -> Vec<Stack> {
             Instr::Const(constant) | Instr::Shuffle(constant) => Some(constant.ty()),
             Instr::IsZero(_) => Some(Type::I32),
             Instr::Op { ty, .. } => ty,
-            Instr::Set(_) | Instr::Drop | Instr::TailCall { .. } => None,
+            Instr::Set(_) | Instr::Drop | Instr::TailCall { .. } | Instr::Rethrow(_) => None,
         };
         let (pops, pushes) = instr.arity();
         types.truncate(types.len() - pops);
@@ -242,7 +247,7 @@ fn gain(graph: &Graph, tails: &[Tail], len: usize, is_whole_group: bool, alphabe
         // The new node takes over the label of the old target.
         Transfer::Jump if is_whole_group => (BR, 0),
         Transfer::Jump => (BR, BLOCK + BR),
-        Transfer::Branch | Transfer::Switch | Transfer::Try(_) => {
+        Transfer::Branch | Transfer::Switch | Transfer::Catch(_) => {
             (node.targets.len() as isize + 1, BLOCK + BR)
         }
         Transfer::Return | Transfer::Unreachable => (RETURN, BLOCK),
@@ -257,12 +262,19 @@ fn gain(graph: &Graph, tails: &[Tail], len: usize, is_whole_group: bool, alphabe
 fn share(graph: &mut Graph, tails: &[Tail], len: usize, input: Option<Type>) {
     let model = &graph.nodes[tails[0].block];
     let code = model.code[model.code.len() - len..].to_vec();
-    let shared = graph.nodes.push(Node { input, code, targets: model.targets.clone(), ..*model });
+    let unwind = unwind_of(&code, model.unwind);
+    let shared = graph.nodes.push(Node { input, code, unwind, targets: model.targets.clone(), ..*model });
     for tail in tails {
         let node = &mut graph.nodes[tail.block];
         node.code.truncate(node.code.len() - len);
+        node.unwind = unwind_of(&node.code, node.unwind);
         node.transfer = Transfer::Jump;
         node.targets = smallvec![shared];
         graph.nodes[shared].rank = node.rank.max(graph.nodes[shared].rank);
     }
+}
+
+/// Where `code` throws to, which is part of a node with this `unwind`.
+fn unwind_of(code: &[Instr], unwind: Unwind) -> Unwind {
+    if unwind != Unwind::Never && code.iter().any(Instr::may_throw) { unwind } else { Unwind::Never }
 }

@@ -4,6 +4,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::graph::{Graph, Node, Transfer};
+use crate::encode::prepare::call_suffixes::Unwind;
 use crate::encode::stack::instr::{Instr, producer};
 use crate::ir::{Block, Type, reverse_postorder};
 
@@ -89,23 +90,33 @@ fn join_lines(graph: &mut Graph) {
         while let Some(target) = graph.nodes[block].jump_target() {
             let mut next = match graph.nodes[target].transfer {
                 Transfer::Unreachable if graph.nodes[target].code.is_empty() => Node::default(),
-                // One node stands for all returns, and a `try_table` must not gain code that may throw.
-                Transfer::Return | Transfer::Try(_) => break,
+                // One node stands for all returns.
+                Transfer::Return => break,
                 _ if cfg.preds(target).len() > 1 => break,
+                _ if !may_join(graph.nodes[block].unwind, graph.nodes[target].unwind) => break,
                 _ => std::mem::take(&mut graph.nodes[target]),
             };
             let node = &mut graph.nodes[block];
             node.code.append(&mut next.code);
             node.transfer = next.transfer;
             node.targets = next.targets;
+            if node.unwind == Unwind::Never {
+                node.unwind = next.unwind;
+            }
         }
     }
+}
+
+/// Whether code that throws like this may share a node with the `next`. What follows the last call of a `try`
+/// stays apart from it, so that it can be written after the handlers.
+fn may_join(unwind: Unwind, next: Unwind) -> bool {
+    unwind == next || unwind == Unwind::Never || (unwind == Unwind::ToCaller && next == Unwind::Never)
 }
 
 /// Drops unreachable nodes, and numbers the others in reverse postorder.
 fn renumber(graph: &mut Graph) {
     let nodes = &graph.nodes;
-    let successors = |block: Block| nodes[block].targets.iter().copied();
+    let successors = |block: Block| nodes[block].successors();
     let order = reverse_postorder(nodes.len(), successors, |block| (nodes[block].rank, block));
 
     let mut old = std::mem::replace(&mut graph.nodes, PrimaryMap::with_capacity(order.len()));

@@ -10,6 +10,9 @@
 //!                                    br_if b end
 //! ```
 //!
+//! A copy on the edge from a call to its pad is always hoisted, to just before the call, where `webs` has
+//! reserved its web. The call touches no local, so that is as good as before the block's exit.
+//!
 //! Hoisting is sound because the range over which the web then holds the operand is checked against, and
 //! added to, the web's own. The searches share a budget that is linear in the function's size.
 
@@ -116,6 +119,11 @@ struct Placer<'a> {
 
 impl Placer<'_> {
     fn place(&mut self, &Demand { copy, ref edges }: &Demand) {
+        for edge in edges {
+            if self.suffixes.catching.contains(edge.block) {
+                self.webs.data[copy.to].range.remove(self.points.last(edge.block).start);
+            }
+        }
         for (position, &edge) in edges.iter().enumerate() {
             let next = edges.get(position + 1).map(|next| next.block);
             if !self.hoist(copy, edge.block, next) {
@@ -183,8 +191,8 @@ impl Placer<'_> {
 
     /// What the web must hold of `block` if the copy goes before its exit, unless that cannot be.
     fn span_as_host(&self, copy: WebCopy, block: Block) -> Option<Span> {
-        // An exception would skip the copy.
-        if self.suffixes.catches(block) {
+        // A pad has no place for code.
+        if self.suffixes.pads[block].is_some() {
             return None;
         }
         self.unless_taken(copy.to, self.points.last(block))

@@ -30,7 +30,7 @@ pub fn allocate(
     let EdgeMoves { moves, reads } = EdgeMoves::new(function, blocks);
     let points = Points::new(cfg, blocks);
     let ranges = ranges::live_ranges(function, cfg, blocks, &points, &reads);
-    let mut webs = Webs::new(function, cfg, &moves, ranges);
+    let mut webs = Webs::new(function, cfg, suffixes, &points, &moves, ranges);
     let copies = copies::place(function, cfg, dominators, suffixes, &points, &mut webs, &moves);
     (assign::assign(function, blocks, webs), copies)
 }

@@ -2,6 +2,9 @@
 //!
 //! A parameter and an argument join one *web* when their live ranges are disjoint, and the move between them
 //! then does nothing. Near linear in the size of the live ranges.
+//!
+//! No code can run between a throw and its pad, so a move on that edge must be made before the call. The
+//! parameters of pads therefore come first, and each *reserves* the point of every call whose move is left.
 
 use std::cmp::Reverse;
 
@@ -9,8 +12,10 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
 use super::moves::Move;
+use super::ranges::Points;
 use crate::analysis::Cfg;
 use crate::analysis::live_ranges::SpanSet;
+use crate::encode::prepare::call_suffixes::CallSuffixes;
 use crate::encode::stack::spelling::Operand;
 use crate::ir::{Function, Type, Value};
 use crate::support::UnionFind;
@@ -40,10 +45,24 @@ impl Webs {
     pub fn new(
         function: &Function,
         cfg: &Cfg,
+        suffixes: &CallSuffixes,
+        points: &Points,
         moves: &[Move],
-        mut ranges: SecondaryMap<Value, SpanSet>,
+        ranges: SecondaryMap<Value, SpanSet>,
     ) -> Webs {
-        let mut sets = coalesce(&candidates(function, cfg, moves), &mut ranges);
+        let mut coalescer =
+            Coalescer { ranges, sets: UnionFind::default(), sizes: SecondaryMap::with_default(1) };
+        let (mut unwinding, others): (Vec<Move>, Vec<Move>) =
+            moves.iter().partition(|&&Move { edge, .. }| suffixes.catching.contains(edge.block));
+        unwinding.sort_by_key(|unwinding| unwinding.to);
+        for moves in unwinding.chunk_by(|a, b| a.to == b.to) {
+            coalescer.join_at_pad(function, points, moves);
+        }
+        for Pair { param, arg } in candidates(function, cfg, &others) {
+            coalescer.try_join(param, arg);
+        }
+
+        let Coalescer { mut ranges, mut sets, .. } = coalescer;
         let mut webs =
             Webs { data: PrimaryMap::new(), of: SecondaryMap::with_capacity(function.value_count()) };
         // Only the leaders of the sets have kept their ranges.
@@ -84,21 +103,58 @@ fn candidates(function: &Function, cfg: &Cfg, moves: &[Move]) -> Vec<Pair> {
     pairs.into_iter().map(|(pair, _)| pair).collect()
 }
 
-/// Joins the sets of each pair in turn, unless they interfere. A set's leader takes over all of its ranges.
-fn coalesce(pairs: &[Pair], ranges: &mut SecondaryMap<Value, SpanSet>) -> UnionFind<Value> {
-    let mut sets = UnionFind::default();
-    let mut sizes = SecondaryMap::with_default(1u32);
-    for pair in pairs {
-        let a = sets.find(pair.param);
-        let b = sets.find(pair.arg);
-        if a == b || ranges[a].intersects(&ranges[b]) {
-            continue;
+struct Coalescer {
+    /// A set's leader has the ranges of all its members.
+    ranges: SecondaryMap<Value, SpanSet>,
+    sets: UnionFind<Value>,
+    sizes: SecondaryMap<Value, u32>,
+}
+
+impl Coalescer {
+    /// Joins the sets of two values unless they interfere, and says whether they are now one.
+    fn try_join(&mut self, a: Value, b: Value) -> bool {
+        let (a, b) = (self.sets.find(a), self.sets.find(b));
+        if a == b {
+            return true;
         }
-        let (small, large) = if sizes[a] < sizes[b] { (a, b) } else { (b, a) };
-        let absorbed = std::mem::take(&mut ranges[small]);
-        ranges[large].absorb(absorbed);
-        sizes[large] += sizes[small];
-        sets.merge_into(small, large);
+        if self.ranges[a].intersects(&self.ranges[b]) {
+            return false;
+        }
+        let (small, large) = if self.sizes[a] < self.sizes[b] { (a, b) } else { (b, a) };
+        let absorbed = std::mem::take(&mut self.ranges[small]);
+        self.ranges[large].absorb(absorbed);
+        self.sizes[large] += self.sizes[small];
+        self.sets.merge_into(small, large);
+        true
     }
-    sets
+
+    /// `moves` are all those from calls to one parameter of a pad. That is still in a set of its own, since a
+    /// pad comes before the calls that it dominates, and it is not live at any of its own calls.
+    fn join_at_pad(&mut self, function: &Function, points: &Points, moves: &[Move]) {
+        let param = moves[0].to;
+        // The point of each call whose argument could be joined, after the leader of that.
+        let mut calls = vec![];
+        for &Move { edge, from, .. } in moves {
+            let point = points.last(edge.block);
+            self.ranges[param].insert(point);
+            if let Operand::Value(arg) = from
+                && function.ty(arg) == function.ty(param)
+            {
+                calls.push((self.sets.find(arg), point));
+            }
+        }
+        calls.sort_unstable();
+        for calls in calls.chunk_by(|(a, _), (b, _)| a == b) {
+            let (arg, _) = calls[0];
+            let leader = self.sets.find(param);
+            for (_, point) in calls {
+                self.ranges[leader].remove(point.start);
+            }
+            if !self.try_join(param, arg) {
+                for &(_, point) in calls {
+                    self.ranges[leader].insert(point);
+                }
+            }
+        }
+    }
 }

@@ -10,6 +10,11 @@ use crate::ir::{Const, Op, Prim, Type};
 pub struct Local(u32);
 entity_impl!(Local, "local");
 
+/// One clause of one `try` or `try_table`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Catch(u32);
+entity_impl!(Catch, "catch");
+
 /// One WebAssembly instruction. Its variables are SSA values at first, and [`Local`]s in the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Instr<Variable = Local> {
@@ -31,6 +36,8 @@ pub enum Instr<Variable = Local> {
         op: Op,
         pops: u16,
     },
+    /// It must stand within that legacy `catch`.
+    Rethrow(Catch),
 }
 
 impl<Variable> Instr<Variable> {
@@ -52,6 +59,16 @@ impl<Variable> Instr<Variable> {
             Instr::Shuffle(_) => (2, 1),
             Instr::Op { pops, pushes, .. } => (pops.into(), pushes.into()),
             Instr::TailCall { pops, .. } => (pops.into(), 0),
+            Instr::Rethrow(_) => (0, 0),
+        }
+    }
+
+    /// Whether it may throw to a handler of this function.
+    pub fn may_throw(&self) -> bool {
+        match self {
+            Instr::Op { op, .. } => op.may_throw(),
+            Instr::Rethrow(_) => true,
+            _ => false,
         }
     }
 
@@ -66,11 +83,20 @@ impl<Variable> Instr<Variable> {
             Instr::Shuffle(lanes) => Instr::Shuffle(lanes),
             Instr::Op { op, ty, pops, pushes } => Instr::Op { op, ty, pops, pushes },
             Instr::TailCall { op, pops } => Instr::TailCall { op, pops },
+            Instr::Rethrow(catch) => Instr::Rethrow(catch),
         }
     }
 }
 
 impl Instr {
+    pub fn never_goes_on(self) -> bool {
+        match self {
+            Instr::Op { op, .. } => op.is_throw(),
+            Instr::TailCall { .. } | Instr::Rethrow(_) => true,
+            _ => false,
+        }
+    }
+
     pub fn writes(self, local: Local) -> bool {
         self == Instr::Set(local) || self == Instr::Tee(local)
     }

@@ -13,6 +13,11 @@
 //! ```
 //!
 //! A join may take one of its parameters on the stack, as the result of a `block` or an `if`.
+//!
+//! Calls with handlers divide straight code into a line of blocks. That is written as one, and cut again just
+//! after each of those calls. No `try` can begin or end while values wait on the stack, so the calls of one
+//! statement must have the same handlers.
+//!
 //! Linear, as each move looks at a bounded number of instructions.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -22,6 +27,7 @@ use wasmparser::WasmFeatures;
 use super::instr::Instr;
 use super::spelling::{Operand, result_count, select};
 use crate::analysis::Cfg;
+use crate::encode::prepare::call_suffixes::{CallSuffixes, Unwind};
 use crate::ir::{Block, Exit, Function, Module, Op, Value};
 
 /// How many instructions with effects one with effects may pass.
@@ -35,7 +41,8 @@ const REMEMBERED_CONSTANTS: usize = 8;
 pub struct StackBlock {
     /// The position of the parameter that arrives on the stack.
     pub stack_param: Option<usize>,
-    /// Leaves the operands of the exit, or the argument for the stack parameter of a jump's target.
+    /// Leaves the operands of the exit, or the argument for the stack parameter of a jump's target. If the block
+    /// ends in a call with handlers, that is the last instruction, and the next block finds whatever it leaves.
     pub code: Vec<Instr<Value>>,
 }
 
@@ -46,31 +53,65 @@ pub fn stackify(
     module: &Module,
     function: &Function,
     cfg: &Cfg,
+    suffixes: &CallSuffixes,
     features: WasmFeatures,
     reducible: bool,
 ) -> StackBlocks {
-    let mut values = value_states(function);
+    let heads = suffixes.heads(cfg);
+    let mut values = value_states(function, &heads, suffixes);
     let mut blocks = StackBlocks::new();
+    let mut insts = vec![];
     // A join comes first, so that its predecessors know what to leave on the stack.
-    for (block, data) in function.blocks.iter().rev() {
-        let operands = left_on_stack(function, block, &blocks);
-        let is_join = block != Block::ENTRY && cfg.preds(block).iter().all(|pred| pred.block < block);
+    for head in cfg.blocks().rev().filter(|&block| heads[block] == block) {
+        let line: SmallVec<[Block; 4]> = suffixes.line(function, head).collect();
+        let last = line[line.len() - 1];
+        insts.clear();
+        for &block in &line {
+            insts.extend_from_slice(&function.blocks[block].insts);
+        }
+        let operands = left_on_stack(function, last, &blocks);
+        let is_join = head != Block::ENTRY && cfg.preds(head).iter().all(|pred| pred.block < head);
         let writer = Writer {
             module,
             function,
             cfg,
+            heads: &heads,
             features,
-            block,
+            block: head,
+            insts: &insts,
+            first_to_throw: insts.iter().copied().find(|&inst| values[inst].unwind != Unwind::Never),
             values: &mut values,
-            unwritten: data.insts.len(),
+            unwritten: insts.len(),
             wanted: vec![],
             reversed: vec![],
-            may_take_param: reducible && is_join,
+            // A `try` with several results would need a type of its own.
+            unwind: if operands.len() > 1 { None } else { Some(Unwind::Never) },
+            may_take_param: reducible && is_join && suffixes.pads[head].is_none(),
             stack_param: None,
         };
-        blocks[block] = writer.write(operands);
+        blocks[head] = writer.write(operands);
+        cut_line(function, &line, &mut blocks);
     }
     blocks
+}
+
+/// Deals the code of `line`, which its first block has, out to all its blocks. Calls never change their order.
+fn cut_line(function: &Function, line: &[Block], blocks: &mut StackBlocks) {
+    let [catching @ .., last] = line else { return };
+    if catching.is_empty() {
+        return;
+    }
+    let mut code = std::mem::take(&mut blocks[line[0]].code).into_iter();
+    for &block in catching {
+        let insts = &function.blocks[block].insts;
+        let mut calls_left = insts.iter().filter(|&&inst| function.op(inst).may_throw()).count();
+        while calls_left > 0 {
+            let instr = code.next().expect("each call has been written");
+            calls_left -= usize::from(instr.may_throw());
+            blocks[block].code.push(instr);
+        }
+    }
+    blocks[*last].code = code.collect();
 }
 
 /// The values that `block` must leave on the stack for its exit.
@@ -86,21 +127,42 @@ fn left_on_stack<'a>(function: &'a Function, block: Block, blocks: &StackBlocks)
     }
 }
 
-fn value_states(function: &Function) -> SecondaryMap<Value, ValueState> {
+fn value_states(
+    function: &Function,
+    heads: &SecondaryMap<Block, Block>,
+    suffixes: &CallSuffixes,
+) -> SecondaryMap<Value, ValueState> {
     let mut values: SecondaryMap<Value, ValueState> = SecondaryMap::with_capacity(function.value_count());
-    for (block, data) in function.blocks.iter() {
-        for &param in function.params(block) {
-            values[param].home = Some(block);
+    let has_handlers = suffixes.has_handlers();
+    for head in function.blocks.keys().filter(|&block| heads[block] == block) {
+        for &param in function.params(head) {
+            values[param].home = Some(head);
         }
-        for (position, &inst) in data.insts.iter().enumerate() {
-            values[inst].home = Some(block);
-            values[inst].position = position;
-            for &arg in function.args(inst) {
-                values[arg].uses += 1;
+        let mut position = 0;
+        for (place_in_line, block) in (0..).zip(suffixes.line(function, head)) {
+            let mut last_call = None;
+            for &inst in &function.blocks[block].insts {
+                values[inst] = ValueState { home: Some(head), position, place_in_line, ..values[inst] };
+                position += 1;
+                for &arg in function.args(inst) {
+                    values[arg].uses += 1;
+                }
+                if has_handlers && function.op(inst).may_throw() {
+                    values[inst].unwind = Unwind::ToCaller;
+                    last_call = Some(inst);
+                }
             }
-        }
-        for value in function.exit_uses(block) {
-            values[value].uses += 1;
+            if let Some(call) = last_call
+                && suffixes.catching.contains(block)
+            {
+                values[call].unwind = Unwind::To(function.blocks[block].edges[1].target);
+                for &inst in function.blocks[block].insts.iter().skip_while(|&&inst| inst != call) {
+                    values[inst].place_in_line += 1;
+                }
+            }
+            for value in function.exit_uses(block) {
+                values[value].uses += 1;
+            }
         }
     }
     values
@@ -108,12 +170,15 @@ fn value_states(function: &Function) -> SecondaryMap<Value, ValueState> {
 
 #[derive(Clone, Default)]
 struct ValueState {
-    /// The block that defines it. A constant has none.
+    /// The first block of the line that defines it. A constant has none.
     home: Option<Block>,
-    /// An instruction's position in its block.
+    /// An instruction's position in its line.
     position: usize,
+    /// How many calls with handlers its line has made by the time that it is defined.
+    place_in_line: u32,
+    unwind: Unwind,
     uses: u32,
-    /// The uses in its own block that are still to be written.
+    /// The uses in its own line that are still to be written.
     pending: u32,
     written: bool,
 }
@@ -122,8 +187,14 @@ struct Writer<'a> {
     module: &'a Module,
     function: &'a Function,
     cfg: &'a Cfg,
+    /// The first block of each block's line.
+    heads: &'a SecondaryMap<Block, Block>,
     features: WasmFeatures,
+    /// The first of the line, and the instructions of the whole line.
     block: Block,
+    insts: &'a [Value],
+    /// In a function with handlers, the first of those that may throw.
+    first_to_throw: Option<Value>,
     values: &'a mut SecondaryMap<Value, ValueState>,
     /// The instructions from this position on have all been written.
     unwritten: usize,
@@ -131,6 +202,8 @@ struct Writer<'a> {
     wanted: Vec<Operand>,
     /// The code so far, from the block's end backward.
     reversed: Vec<Instr<Value>>,
+    /// Where the calls of the statement at hand throw to, or none if it must have no calls.
+    unwind: Option<Unwind>,
     /// Whether the block may have a stack parameter, and has none yet.
     may_take_param: bool,
     /// The position of the parameter that arrives on the stack.
@@ -140,7 +213,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn write(mut self, operands: &[Value]) -> StackBlock {
         let function = self.function;
-        let args = function.blocks[self.block].insts.iter().flat_map(|&inst| function.args(inst));
+        let args = self.insts.iter().flat_map(|&inst| function.args(inst));
         for &value in args.chain(operands) {
             if self.is_own(value) {
                 self.values[value].pending += 1;
@@ -151,7 +224,10 @@ impl Writer<'_> {
             match self.wanted.pop() {
                 Some(Operand::Value(value)) if self.is_own(value) => self.own_operand(value),
                 Some(operand) => self.reversed.push(operand.push()),
-                None if let Some(inst) = self.last_unwritten() => self.statement(inst),
+                None if let Some(inst) = self.last_unwritten() => {
+                    self.unwind = Some(Unwind::Never);
+                    self.statement(inst);
+                }
                 None => break,
             }
         }
@@ -182,7 +258,7 @@ impl Writer<'_> {
     }
 
     fn last_unwritten(&mut self) -> Option<Value> {
-        let insts = &self.function.blocks[self.block].insts[..self.unwritten];
+        let insts = &self.insts[..self.unwritten];
         self.unwritten = insts.iter().rposition(|&inst| !self.values[inst].written)? + 1;
         Some(insts[self.unwritten - 1])
     }
@@ -195,11 +271,11 @@ impl Writer<'_> {
             Op::Param => is_first_use && self.take_param(value),
             _ if is_first_use => {
                 let last = self.last_unwritten().expect("a definition is written after its uses");
-                if last != value && self.values[last].pending == 0 {
+                if last != value && self.values[last].pending == 0 && self.fits_statement(last) {
                     self.wanted.push(Operand::Value(value));
                     return self.statement(last);
                 }
-                let movable = self.can_move_down(value);
+                let movable = self.fits_statement(value) && self.can_move_down(value, last);
                 if movable {
                     self.tee_if_shared(value);
                     self.compute(value);
@@ -214,12 +290,24 @@ impl Writer<'_> {
         }
     }
 
-    fn can_move_down(&self, inst: Value) -> bool {
+    /// Whether `inst` throws to the same place as the rest of the statement at hand, if it throws at all.
+    fn fits_statement(&self, inst: Value) -> bool {
+        let own = self.values[inst].unwind;
+        own == Unwind::Never || self.unwind == Some(Unwind::Never) || self.unwind == Some(own)
+    }
+
+    /// Whether `inst` may come after `last`, the last instruction that is not yet written.
+    fn can_move_down(&self, inst: Value, last: Value) -> bool {
+        // A handler may be among its other uses.
+        let state = &self.values[inst];
+        if state.uses > 1 && state.place_in_line < self.values[last].place_in_line {
+            return false;
+        }
         let op = self.function.op(inst);
         if op.effects().is_repeatable() && op.effects().is_removable() {
             return true;
         }
-        let passed = &self.function.blocks[self.block].insts[self.values[inst].position + 1..self.unwritten];
+        let passed = &self.insts[self.values[inst].position + 1..self.unwritten];
         passed.len() <= MAX_MOVE
             && passed.iter().all(|&other| {
                 self.values[other].written || op.commutes_with(self.function.op(other), self.module)
@@ -229,6 +317,10 @@ impl Writer<'_> {
     /// Makes `param` the stack parameter, if it is wanted at the bottom of the stack and that pays.
     fn take_param(&mut self, param: Value) -> bool {
         if !self.may_take_param || !self.wanted.is_empty() {
+            return false;
+        }
+        // It would wait beneath all that is not yet written.
+        if self.first_to_throw.is_some_and(|call| !self.values[call].written) {
             return false;
         }
         let position = param.index() - self.function.params(self.block)[0].index();
@@ -271,7 +363,7 @@ impl Writer<'_> {
     fn gain_for_variable(&self, arg: Value, source: Block) -> i32 {
         let state = &self.values[arg];
         match self.function.blocks[source].exit {
-            Exit::Jump if state.home != Some(source) => -LOCAL_ACCESS,
+            Exit::Jump if state.home != Some(self.heads[source]) => -LOCAL_ACCESS,
             Exit::Jump if state.uses == 1 => LOCAL_ACCESS,
             Exit::Jump => 0,
             // The value must also be dropped on the other side, or pushed in a block of its own.
@@ -301,7 +393,7 @@ impl Writer<'_> {
         let function = self.function;
         // Several instructions may name one result.
         let mut names = vec![SmallVec::<[Value; 1]>::new(); count];
-        for &inst in &function.blocks[self.block].insts[self.values[call].position + 1..] {
+        for &inst in &self.insts[self.values[call].position + 1..] {
             let Op::Result(position) = function.op(inst) else { break };
             names[position as usize].push(inst);
         }
@@ -329,6 +421,9 @@ impl Writer<'_> {
     /// Writes an instruction, and wants its operands.
     fn compute(&mut self, inst: Value) {
         self.values[inst].written = true;
+        if self.values[inst].unwind != Unwind::Never {
+            self.unwind = Some(self.values[inst].unwind);
+        }
         let mut selection = select(self.module, self.function, self.features, inst);
         if let [left, right] = selection.operands[..]
             && self.is_better_swapped(left, right)

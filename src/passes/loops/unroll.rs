@@ -68,6 +68,10 @@ fn choose(function: &Function) -> Vec<CountedLoop> {
             let results = function.defined_in(block).filter(|&value| used_after.contains(value));
             counted.results.extend(results.map(|value| (block, value)));
         }
+        // A legacy `rethrow` after the loop can belong to only one copy of its `catch`.
+        if counted.results.iter().any(|&(_, value)| function.op(value) == Op::Exception) {
+            continue;
+        }
         if counted.unrolled_size <= growth_left && work.try_spend(counted.results.len()) {
             growth_left -= counted.unrolled_size;
             chosen.push(counted);

@@ -20,19 +20,38 @@
 //!
 //! A first walk writes everything but the beginnings of blocks, and a backward one adds those. Linear.
 
+mod handlers;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
+use super::catches::Catches;
 use super::graph::{Graph, Node, Transfer};
 use super::places::Places;
-use super::steps::{Kind, Scope, ScopeData, Step, begin_blocks};
-use crate::encode::stack::instr::{Instr, Negation, last_operand};
+use super::steps::{Kind, Scope, ScopeData, Scopes, Step, begin_blocks, remove_blocks_around_tries};
+use super::{after_try, guards};
+use crate::encode::context::Context;
+use crate::encode::prepare::call_suffixes::Unwind;
+use crate::encode::stack::instr::{Instr, Local, Negation, last_operand};
 use crate::ir::{Block, Type};
+use handlers::Arm;
 
-/// Returns the body without its final `end`. `graph` must be tidy.
-pub fn structure(graph: Graph, result_count: usize, for_size: bool) -> Vec<Step> {
+pub struct Structured {
+    /// The body without its final `end`.
+    pub steps: Vec<Step>,
+    pub scopes: Scopes,
+    pub locals: PrimaryMap<Local, Type>,
+}
+
+/// `graph` must be tidy.
+pub fn structure(context: &Context, graph: Graph, catches: &Catches, result_count: usize) -> Structured {
+    let Context { for_size, legacy_exceptions: legacy, .. } = *context;
+    let has_handlers = graph.nodes.values().any(Node::is_pad);
+    let cfg = if legacy && has_handlers { after_try::cfg(&graph) } else { graph.cfg() };
     let mut writer = Writer {
         for_size,
-        places: Places::new(&graph, for_size),
+        legacy,
+        catches,
+        places: Places::new(&graph, &cfg, for_size),
         nodes: graph.nodes,
         labels: SecondaryMap::new(),
         written_back_edges: SecondaryMap::new(),
@@ -42,7 +61,14 @@ pub fn structure(graph: Graph, result_count: usize, for_size: bool) -> Vec<Step>
         steps: vec![],
     };
     writer.body(result_count);
-    begin_blocks(writer.steps, writer.scopes)
+
+    let (mut scopes, mut locals) = (writer.scopes, graph.locals);
+    let mut steps = begin_blocks(writer.steps, &mut scopes);
+    if has_handlers {
+        remove_blocks_around_tries(&mut steps);
+        steps = guards::add(steps, &scopes, &mut locals);
+    }
+    Structured { steps, scopes, locals }
 }
 
 /// The node that control reaches by running off the end of the present code, if any may.
@@ -54,8 +80,9 @@ enum Task {
     Else {
         result: Option<Type>,
     },
-    /// Ends an `if`. If it has served as the label of a node, that node gets its `outer_label` back.
-    EndIf {
+    Arm(Arm),
+    /// Ends an `if` or a `try`. If it has served as the label of a node, that node gets its `outer_label` back.
+    EndArms {
         scope: Scope,
         labelled: Option<Block>,
         outer_label: Option<Scope>,
@@ -102,25 +129,32 @@ enum Form {
 }
 
 enum Open {
-    Loop { header: Block, scope: Scope },
-    If,
+    Loop {
+        header: Block,
+        scope: Scope,
+    },
+    /// Those of an `if`, or the clauses of a `try`.
+    Arms,
 }
 
-struct Writer {
+struct Writer<'a> {
     for_size: bool,
+    /// Whether a pad is written as a `try`.
+    legacy: bool,
+    catches: &'a Catches,
     places: Places,
     /// A node is emptied as it is written.
     nodes: PrimaryMap<Block, Node>,
     /// The scope that a branch to each node names: one that ends before it, or once it has begun, its loop.
     labels: SecondaryMap<Block, Option<Scope>>,
     written_back_edges: SecondaryMap<Block, usize>,
-    scopes: PrimaryMap<Scope, ScopeData>,
+    scopes: Scopes,
     tasks: Vec<Task>,
     open: Vec<Open>,
     steps: Vec<Step>,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn body(&mut self, result_count: usize) {
         let exit = self.places.exit;
         let body = self.add_scope(Kind::Block, self.input(exit));
@@ -147,11 +181,12 @@ impl Writer {
     fn perform(&mut self, task: Task) {
         match task {
             Task::Node(block, follow) => self.node(block, follow),
+            Task::Arm(arm) => self.arm(arm),
             Task::Else { result } => {
                 self.close_loops(result);
                 self.steps.push(Step::Else);
             }
-            Task::EndIf { scope, labelled, outer_label } => {
+            Task::EndArms { scope, labelled, outer_label } => {
                 self.close_loops(self.scopes[scope].result);
                 self.open.pop();
                 self.steps.push(Step::End(scope));
@@ -163,38 +198,37 @@ impl Writer {
     }
 
     fn node(&mut self, block: Block, mut follow: Follow) {
-        self.begin_node(block);
+        if !self.nodes[block].is_pad() {
+            self.begin_node(block);
+        }
         for &follower in self.places[block].followers.iter().rev() {
             self.tasks.push(Task::Node(follower, follow));
-            follow = Some(follower);
+            follow = self.follow_before(follower, follow);
         }
 
-        let Node { code, transfer, targets, .. } = std::mem::take(&mut self.nodes[block]);
-        match transfer {
+        let node = std::mem::take(&mut self.nodes[block]);
+        match node.transfer {
             Transfer::Jump => {
-                self.code(code);
-                self.jump(targets[0], follow);
+                self.node_code(&node, self.nodes[node.targets[0]].input);
+                self.jump(node.targets[0], follow);
             }
             Transfer::Branch => {
-                let sides = Sides { taken: targets[0], other: targets[1], is_negated: false };
+                let sides = Sides { taken: node.targets[0], other: node.targets[1], is_negated: false };
                 let (form, sides) = if self.for_size {
-                    self.shortest_form(block, &code, sides, follow)
+                    self.shortest_form(block, &node, sides, follow)
                 } else {
                     (Form::BrIf, taking_later(block, sides))
                 };
-                self.branch(code, form, sides, follow);
+                self.branch(node, form, sides, follow);
             }
             Transfer::Switch => {
-                self.code(code);
-                let labels = self.labels_of(&targets);
+                self.node_code(&node, Some(Type::I32));
+                let labels = self.labels_of(&node.targets);
                 self.steps.push(Step::BrTable(labels));
             }
-            Transfer::Try(id) => {
-                let targets = self.labels_of(&targets);
-                self.steps.push(Step::Try { id, code, targets });
-            }
+            Transfer::Catch(pad) => self.pad(block, pad, &node, follow),
             Transfer::Return | Transfer::Unreachable => {
-                self.code(code);
+                self.node_code(&node, None);
                 self.steps.push(Step::Unreachable);
             }
         }
@@ -233,9 +267,9 @@ impl Writer {
         }
     }
 
-    /// The shortest way to write the branch that ends `code`, which is that of `block`.
-    fn shortest_form(&self, block: Block, code: &[Instr], sides: Sides, follow: Follow) -> (Form, Sides) {
-        let cheaper = cheaper_sides(code, sides);
+    /// The shortest way to write the branch that ends `node`, which is `block`.
+    fn shortest_form(&self, block: Block, node: &Node, sides: Sides, follow: Follow) -> (Form, Sides) {
+        let cheaper = cheaper_sides(&node.code, sides);
         // If `follow` is one of this node's followers, an `if` spares the `block` that would end there.
         let owns_follow = !self.places[block].followers.is_empty();
         let is_follow = |target| Some(target) == follow;
@@ -244,7 +278,9 @@ impl Writer {
             let spares_block = owns_follow && self.nodes[sides.taken].jump_target() == follow;
             if self.goes_here(sides.taken)
                 && !spares_block
-                && let Some(start) = self.carried_value(code, sides.taken)
+                // A guard has at most one result.
+&& node.unwind == Unwind::Never
+                && let Some(start) = self.carried_value(&node.code, sides.taken)
             {
                 return (Form::BrIfWithValue(start), sides);
             }
@@ -274,15 +310,15 @@ impl Writer {
         (Form::IfThenRest, cheaper.taking_only(|arm| self.continues_loop(arm)).unwrap_or(cheaper))
     }
 
-    fn branch(&mut self, mut code: Vec<Instr>, form: Form, sides: Sides, follow: Follow) {
+    fn branch(&mut self, mut node: Node, form: Form, sides: Sides, follow: Follow) {
         let Sides { taken, other, is_negated } = sides;
         if is_negated {
-            Negation::of(&code).apply(&mut code);
+            Negation::of(&node.code).apply(&mut node.code);
         }
         if let Form::BrIfWithValue(start) = form {
-            code.insert(start, self.nodes[taken].code[0]);
+            node.code.insert(start, self.nodes[taken].code[0]);
         }
-        self.code(code);
+        self.node_code(&node, Some(Type::I32));
         match form {
             Form::BrIf => {
                 let label = self.label(taken);
@@ -340,8 +376,8 @@ impl Writer {
         if let Some(block) = labelled {
             outer_label = self.labels[block].replace(scope);
         }
-        self.tasks.push(Task::EndIf { scope, labelled, outer_label });
-        self.open.push(Open::If);
+        self.tasks.push(Task::EndArms { scope, labelled, outer_label });
+        self.open.push(Open::Arms);
         self.steps.push(Step::Begin(scope, Kind::If, result));
     }
 
@@ -377,11 +413,11 @@ impl Writer {
     }
 
     fn add_scope(&mut self, kind: Kind, result: Option<Type>) -> Scope {
-        self.scopes.push(ScopeData { kind, result, branches: 0 })
+        self.scopes.push(ScopeData { kind, result, branches: 0, uncaught: Unwind::Never, next_landing: None })
     }
 
-    fn code(&mut self, code: Vec<Instr>) {
-        self.steps.extend(code.into_iter().map(Step::Code));
+    fn code(&mut self, code: &[Instr]) {
+        self.steps.extend(code.iter().copied().map(Step::Code));
     }
 }
 
