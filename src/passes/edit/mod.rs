@@ -1,6 +1,7 @@
 //! Changes to a function that several passes make.
 
 pub mod extract_bits;
+pub mod handlers;
 pub mod ssa_repair;
 
 use cranelift_entity::EntityRef;

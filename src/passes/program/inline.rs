@@ -4,16 +4,19 @@
 //! than the call, if this is its only call, or if it is small for how often the call runs and the budget
 //! for growth allows. Bodies are then copied in waves, in parallel, each after its own callees.
 //!
+//! If the call has handlers, each call and throw of the copy gains them, and counts as that much larger.
+//!
 //! A function is never inlined into itself, so recursion still exhausts the stack. The budgets bound all
 //! copying by a multiple of the program's size. That needs a copy to be no larger than the plan counted, so
 //! the blocks that a call splits are joined again at once.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::analysis::{CallGraph, DirectCall, direct_calls, entry_counts};
 use crate::ir::*;
-use crate::passes::{Context, Remark, edit};
+use crate::passes::{Context, Output, Remark, edit};
 
 /// What a call costs beyond its arguments, in instructions.
 const CALL_SIZE: usize = 2;
@@ -37,7 +40,7 @@ const GROWTH_DIVISOR: usize = 8;
 const FREE_GROWTH: usize = 2000;
 
 pub fn run(program: &mut Program, context: &Context) {
-    let (mut plans, counts) = Planner::new(program, context.for_size).plan();
+    let (mut plans, counts) = Planner::new(program, context).plan();
     for (func, body) in program.bodies.iter_mut() {
         if let Some(function) = body {
             function.entry_count = Some(counts[func]);
@@ -68,6 +71,8 @@ struct Candidate {
     size: usize,
     /// How many calls of it there are.
     callers: usize,
+    /// How many calls and throws it has, with what is to be inlined into it.
+    throwers: usize,
     has_tail_call: bool,
     /// None until its own calls have been chosen, and for good if it must not be inlined.
     wave: Option<u32>,
@@ -85,6 +90,7 @@ enum Budget {
 struct Planner<'a> {
     program: &'a Program,
     for_size: bool,
+    output: Output,
     graph: CallGraph,
     /// The function that sees the module's initial state, and so can decide what it takes in.
     first_to_run: Option<FuncId>,
@@ -97,7 +103,7 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn new(program: &'a Program, for_size: bool) -> Self {
+    fn new(program: &'a Program, context: &Context) -> Self {
         let (calls, candidates): (Vec<_>, Vec<_>) =
             program.bodies.values().as_slice().par_iter().map(survey).unzip();
         let calls = PrimaryMap::from(calls);
@@ -109,7 +115,8 @@ impl<'a> Planner<'a> {
         let graph = CallGraph::new(program);
         Planner {
             program,
-            for_size,
+            for_size: context.for_size,
+            output: context.output,
             first_to_run: graph.first_to_run(),
             graph,
             calls,
@@ -140,11 +147,22 @@ impl<'a> Planner<'a> {
         let function = self.program.bodies[caller].as_ref()?;
         let mut plan = Plan { caller, calls: vec![], wave: 0 };
         let mut is_recursive = false;
+        let handlers = handlers_by_call(function);
         for call in std::mem::take(&mut self.calls[caller]) {
             is_recursive |= call.callee == caller;
-            let Candidate { size, wave: Some(wave), .. } = self.candidates[call.callee] else { continue };
-            if function.suffix(call.inst).is_none() && self.choose(caller, function, call) {
+            let Candidate { throwers, wave: Some(wave), .. } = self.candidates[call.callee] else { continue };
+            let size = match handlers.get(&call.inst) {
+                // In machine code, no register lasts across a call that has handlers.
+                Some(_) if throwers > 1 && self.output == Output::MachineCode => continue,
+                Some((_, outcomes)) => {
+                    self.candidates[call.callee].size + throwers.saturating_sub(1) * suffix_size(outcomes)
+                }
+                None if function.suffix(call.inst).is_some() => continue,
+                None => self.candidates[call.callee].size,
+            };
+            if self.choose(caller, function, call, size) {
                 self.candidates[caller].size += size.saturating_sub(CALL_SIZE);
+                self.candidates[caller].throwers = self.candidates[caller].throwers + throwers - 1;
                 plan.calls.push(call);
                 plan.wave = plan.wave.max(wave + 1);
             }
@@ -159,9 +177,8 @@ impl<'a> Planner<'a> {
         Some(plan)
     }
 
-    /// Decides whether to inline `call`. If so, its cost comes out of a budget.
-    fn choose(&mut self, caller: FuncId, function: &Function, call: DirectCall) -> bool {
-        let size = self.candidates[call.callee].size;
+    /// Decides whether to put a copy of this `size` in place of `call`. If so, its cost comes out of a budget.
+    fn choose(&mut self, caller: FuncId, function: &Function, call: DirectCall, size: usize) -> bool {
         let args = function.args(call.inst);
         if size <= CALL_SIZE + args.len().min(TINY) / 2 {
             return true;
@@ -211,7 +228,31 @@ fn survey(body: &Option<Function>) -> (Vec<DirectCall>, Candidate) {
     let mut calls = direct_calls(function);
     calls.sort_by(|a, b| b.frequency.total_cmp(&a.frequency));
     let has_tail_call = function.has_tail_call();
-    (calls, Candidate { size: function.size(), has_tail_call, ..Candidate::default() })
+    let throwers = function.ops().filter(|op| op.may_throw()).count();
+    (calls, Candidate { size: function.size(), throwers, has_tail_call, ..Candidate::default() })
+}
+
+/// The block and the outcomes of each call whose handlers do nothing but decide where control goes.
+fn handlers_by_call(function: &Function) -> FxHashMap<Value, (Block, Outcomes)> {
+    let mut handlers = FxHashMap::default();
+    if !function.has_call_suffixes() {
+        return handlers;
+    }
+    let uses = function.use_counts();
+    for block in function.blocks.keys() {
+        if let Some(caught) = function.final_suffix(block)
+            && uses[caught.index()] == 1
+            && let Some(outcomes) = function.outcomes(block)
+        {
+            handlers.insert(function.args(caught)[0], (block, outcomes));
+        }
+    }
+    handlers
+}
+
+/// What it adds to a call to have these outcomes: a suffix, an exit, and each edge with its arguments.
+fn suffix_size(outcomes: &Outcomes) -> usize {
+    2 + outcomes.caught.iter().map(|edge| 1 + edge.args.len()).sum::<usize>()
 }
 
 /// A caller that is out of the program while its plan is carried out.
@@ -239,6 +280,14 @@ impl<'a> Job<'a> {
         let find = |inst: Value| plan.calls.binary_search_by_key(&inst, |call| call.inst);
         let mut substitution = Substitution::default();
         let is_inlined = |inst| find(inst).is_ok();
+        let handlers = handlers_by_call(function);
+        for call in &plan.calls {
+            if let Some((block, outcomes)) = handlers.get(&call.inst) {
+                function.blocks[*block].insts.pop();
+                function.set_exit(*block, Exit::Jump, &[], &[outcomes.returned]);
+            }
+        }
+        let mut caught_copies = vec![];
         edit::expand_calls(module, function, &mut substitution, is_inlined, |function, call, block, next| {
             let index = find(call).expect("only the plan's calls are expanded");
             let callee = plan.calls[index].callee;
@@ -248,7 +297,13 @@ impl<'a> Job<'a> {
             let args = function.args(call).to_vec();
             function.jump(block, entry, &args);
             redirect_returns(function, entry, next);
+            if let Some((_, outcomes)) = handlers.get(&call) {
+                caught_copies.push((entry..function.blocks.next_key(), outcomes));
+            }
         });
+        for (blocks, outcomes) in caught_copies {
+            edit::handlers::enclose(function, blocks, outcomes, &mut substitution);
+        }
         edit::merge_straight_lines(function, &mut substitution);
         function.compact(substitution);
     }
