@@ -27,6 +27,11 @@ pub struct Fuzz {
     #[arg(long, value_name = "N", conflicts_with = "cases")]
     seconds: Option<u32>,
 
+    /// Take only the seeds of this generator
+    #[cfg(feature = "fuzz")]
+    #[arg(long, value_name = "NAME", conflicts_with = "operators")]
+    generator: Option<crate::testing::fuzz::Generator>,
+
     /// Test every operator on edge values, in place of random cases
     #[arg(long, conflicts_with_all = ["seed", "cases", "seconds"])]
     operators: bool,
@@ -75,7 +80,9 @@ impl Fuzz {
             Box::new(Origin::operators())
         } else {
             let cases = if self.seconds.is_some() { usize::MAX } else { self.cases };
-            Box::new((self.seed..=u64::MAX).take(cases).map(Origin::Seed))
+            let is_wanted =
+                |origin: &Origin| self.generator.is_none() || origin.generator() == self.generator;
+            Box::new((self.seed..=u64::MAX).map(Origin::Seed).filter(is_wanted).take(cases))
         };
         if self.generate_only {
             campaign.save_untested(origins)?;

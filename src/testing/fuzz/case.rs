@@ -5,11 +5,10 @@ use std::fmt;
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::Validator;
-use wast::Wat;
-use wast::parser::{self, ParseBuffer};
 
 use super::sexp::{Sexp, spaced};
 use crate::decode::SUPPORTED;
+use crate::decode::text::assemble;
 use crate::ir::{Const, Type};
 
 /// Only results and traps are compared, so a generator ends a case with calls that return digests of its
@@ -85,7 +84,7 @@ impl Case {
         let mut binaries = vec![];
         for stage in &self.stages {
             let text = format!("(module {})", self.fields(stage));
-            let binary = parser::parse::<Wat>(&ParseBuffer::new(&text)?)?.encode()?;
+            let binary = assemble(&text)?;
             Validator::new_with_features(SUPPORTED).validate_all(&binary)?;
             binaries.push(binary);
         }

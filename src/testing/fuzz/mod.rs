@@ -13,6 +13,7 @@ mod child;
 mod closed;
 mod configuration;
 pub mod diff;
+mod exnref_form;
 mod finding;
 mod generate;
 mod oracle;
@@ -23,5 +24,5 @@ mod sexp;
 mod subject;
 
 pub use campaign::Campaign;
-pub use generate::Origin;
+pub use generate::{Generator, Origin};
 pub use screen::screen_here;

@@ -58,6 +58,8 @@ impl Oracle {
 
     /// The same, given the case's modules as `binaries`.
     pub fn observe_encoded(&self, case: Case, binaries: &[Vec<u8>]) -> Result<Script> {
+        let translated = case.in_exnref_form().map(|case| case.encode()).transpose()?;
+        let binaries = translated.as_deref().unwrap_or(binaries);
         let mut store = Store::new(&self.engine, Limits);
         store.limiter(|limits| limits);
         if self.engine.get_consume_fuel() {

@@ -8,7 +8,7 @@ use wasmparser::WasmFeatures;
 use super::random::Random;
 
 /// The features that a case may lack, each with the earlier one that it builds on, if any.
-const OPTIONAL: [(WasmFeatures, Option<WasmFeatures>); 16] = [
+const OPTIONAL: [(WasmFeatures, Option<WasmFeatures>); 17] = [
     (WasmFeatures::SIGN_EXTENSION, None),
     (WasmFeatures::SATURATING_FLOAT_TO_INT, None),
     (WasmFeatures::MULTI_VALUE, None),
@@ -23,6 +23,7 @@ const OPTIONAL: [(WasmFeatures, Option<WasmFeatures>); 16] = [
     (WasmFeatures::RELAXED_SIMD, Some(WasmFeatures::SIMD)),
     (WasmFeatures::REFERENCE_TYPES, None),
     (WasmFeatures::EXCEPTIONS, Some(WasmFeatures::REFERENCE_TYPES)),
+    (WasmFeatures::LEGACY_EXCEPTIONS, Some(WasmFeatures::EXCEPTIONS)),
     (WasmFeatures::FUNCTION_REFERENCES, Some(WasmFeatures::REFERENCE_TYPES)),
     // Only the types of null, and constant expressions that read the module's own globals.
     (WasmFeatures::GC, Some(WasmFeatures::FUNCTION_REFERENCES)),

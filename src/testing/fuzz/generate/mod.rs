@@ -3,6 +3,7 @@
 mod arrays;
 mod edges;
 mod features;
+mod handlers;
 mod linked;
 mod operators;
 mod program;
@@ -22,7 +23,7 @@ use wasmparser::WasmFeatures;
 
 use super::case::Case;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Generator {
     /// One module with much code.
     Program,
@@ -30,15 +31,17 @@ pub enum Generator {
     Linked,
     /// Kernels for the vectorizer.
     Arrays,
+    /// Legacy exception handling, and little else.
+    Handlers,
     /// wasm-smith.
     Smith,
 }
 
 impl Generator {
     /// The generators take the seeds in this order, over and over.
-    const TURNS: [Generator; 6] = {
+    const TURNS: [Generator; 7] = {
         use Generator::*;
-        [Program, Linked, Arrays, Smith, Program, Arrays]
+        [Program, Linked, Arrays, Smith, Program, Arrays, Handlers]
     };
 
     fn of_seed(seed: u64) -> Generator {
@@ -50,7 +53,7 @@ impl Generator {
         let percent_restricted = match self {
             Generator::Program => 25,
             Generator::Linked => 70,
-            Generator::Arrays => 0,
+            Generator::Arrays | Generator::Handlers => 0,
             Generator::Smith => 50,
         };
         if random.percent(percent_restricted) { features::subset(random) } else { features::all() }
@@ -62,6 +65,7 @@ impl Generator {
             Generator::Program => Some(program::generate(random, features)),
             Generator::Linked => Some(linked::generate(random, features)),
             Generator::Arrays => Some(arrays::generate(random)),
+            Generator::Handlers => Some(handlers::generate(random)),
             Generator::Smith => smith::generate(random, features),
         }
     }

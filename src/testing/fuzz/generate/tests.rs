@@ -51,6 +51,20 @@ fn our_cases_have_one_right_behavior_and_mostly_finish() {
 }
 
 #[test]
+fn handler_cases_finish_and_have_every_legacy_instruction() {
+    let oracle = Oracle::careful().unwrap();
+    let mut text = String::new();
+    for seed in 0..50 {
+        let script = oracle.observe(case(Generator::Handlers, seed)).unwrap();
+        assert!(script.has_no_trap(), "seed {seed}");
+        text += &script.text();
+    }
+    for keyword in ["(try ", "(catch ", "(catch_all ", "(delegate ", "(rethrow ", "(try_table "] {
+        assert!(text.matches(keyword).count() > 20, "{keyword}");
+    }
+}
+
+#[test]
 fn linked_cases_import_every_kind_and_can_be_merged() {
     let mut kinds = vec![];
     for seed in 0..100 {

@@ -5,7 +5,7 @@ use crate::testing::fuzz::case::literal;
 use crate::testing::fuzz::sexp::Sexp;
 
 /// Lists that are part of an instruction or a function, and not instructions themselves.
-const CLAUSES: [&str; 13] = [
+const CLAUSES: [&str; 15] = [
     "param",
     "result",
     "local",
@@ -19,6 +19,8 @@ const CLAUSES: [&str; 13] = [
     "catch_ref",
     "catch_all",
     "catch_all_ref",
+    "do",
+    "delegate",
 ];
 
 const NUMBERS: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128];
@@ -68,8 +70,9 @@ pub fn simpler(item: &Sexp) -> Vec<Vec<Sexp>> {
             candidates.push(vec![Sexp::List(vec![Sexp::Atom("drop".into()), part])]);
         }
     }
-    // The contents of a block, or of one arm of an `if`.
-    candidates.extend(item.items().iter().filter(|arm| arm.is_any(&["then", "else"])).map(instructions));
+    // The contents of a block, or of one arm of an `if`, or the body of a `try`.
+    candidates
+        .extend(item.items().iter().filter(|arm| arm.is_any(&["then", "else", "do"])).map(instructions));
     if item.is("br_if")
         && let Some((_condition, values)) = operands.split_last()
     {

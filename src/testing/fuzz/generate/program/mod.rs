@@ -85,6 +85,8 @@ struct Plan {
     groups: Vec<Group>,
     /// The payload of each tag. A program without any has no exceptions.
     tags: Vec<Vec<Type>>,
+    /// Whether its handlers have the legacy form.
+    is_legacy: bool,
     /// Whether references to the table's functions get out. If not, an optimizer sees all their callers.
     takes_references: bool,
     mutates_table: bool,
@@ -169,6 +171,7 @@ impl Plan {
             functions: vec![],
             groups: vec![],
             tags: vec![],
+            is_legacy: false,
             takes_references: false,
             mutates_table: false,
             callback: None,
@@ -252,7 +255,7 @@ impl Plan {
                 let mut name = name.clone();
                 if !self.tags.is_empty() && !hazardous {
                     name += "_caught";
-                    self.fields.push(exceptions::catching(&name, function));
+                    self.fields.push(exceptions::catching(&name, function, self.is_legacy));
                 }
                 for _ in 0..random.within(2..=4) {
                     let args = signature.params.iter().map(|&ty| random.constant(ty)).collect();
