@@ -1,18 +1,16 @@
 //! The functions of each generated shape, for a size `n`. Every value comes from memory or from the
 //! parameter `x`, and ends up in memory or in the result.
 
-use wasm_encoder::{BlockType, Catch, Function, InstructionSink, ValType};
+use wasm_encoder::{BlockType, Function, InstructionSink, ValType};
 
 use super::module::{FIRST, Parts, SHAPE_TYPE, read_input, word};
 
 /// The index of each function's parameter. Its locals are numbered from 1.
-const X: u32 = 0;
+pub const X: u32 = 0;
 /// The address of the first input.
 const INPUTS: i32 = 16;
 /// A word that lies past all those that a shape reaches from `x` by its size.
 const FAR_WORD: u32 = 100_000;
-/// A block that receives an exception's payload.
-const HANDLER: BlockType = BlockType::Result(ValType::I32);
 
 /// Writes the `index`th piece of some repeated code.
 type Piece = fn(&mut InstructionSink, u32);
@@ -186,58 +184,6 @@ pub fn forwarding_chain(n: u32) -> Parts {
     Parts { functions, ..Parts::default() }
 }
 
-/// One `try_table` has `n` clauses, and `n` calls inside it.
-pub fn try_clauses(n: u32) -> Parts {
-    let catcher = function(0, |code| {
-        for _ in 0..n {
-            code.block(HANDLER);
-        }
-        code.try_table(BlockType::Empty, (0..n).map(|tag| Catch::One { tag, label: tag }));
-        for _ in 0..n {
-            code.local_get(X).call(FIRST + 1).local_set(X);
-        }
-        code.end().local_get(X);
-        for index in 0..n {
-            code.end();
-            handle(code, index);
-        }
-    });
-    Parts { functions: vec![catcher, thrower(n)], tags: n, ..Parts::default() }
-}
-
-/// `n` nested `try_table`s each have a tag and a call of their own.
-pub fn try_nested(n: u32) -> Parts {
-    let catcher = function(0, |code| {
-        for tag in 0..n {
-            code.block(HANDLER).try_table(HANDLER, [Catch::One { tag, label: 0 }]);
-            code.local_get(X).call(FIRST + 1).local_set(X);
-        }
-        code.local_get(X);
-        for index in 0..n {
-            code.end().end();
-            handle(code, index);
-        }
-    });
-    Parts { functions: vec![catcher, thrower(n)], tags: n, ..Parts::default() }
-}
-
-/// A function that may throw with each of `n` tags.
-fn thrower(n: u32) -> Function {
-    function(0, |code| {
-        for tag in 0..n {
-            input(code, tag);
-            code.if_(BlockType::Empty).local_get(X).throw(tag).end();
-        }
-        code.local_get(X).i32_load(word(0));
-    })
-}
-
-/// Replaces the payload on the stack with a value that depends on the handler.
-fn handle(code: &mut InstructionSink, index: u32) {
-    input(code, index);
-    code.i32_rotl();
-}
-
 /// There is one indirect call through each of `n` tables.
 pub fn tables(n: u32) -> Parts {
     /// Too many for the calls to be made direct.
@@ -286,7 +232,7 @@ pub fn long_name(n: u32) -> Parts {
     Parts { functions: vec![caller, callee], name, ..Parts::default() }
 }
 
-fn function(locals: u32, body: impl FnOnce(&mut InstructionSink)) -> Function {
+pub fn function(locals: u32, body: impl FnOnce(&mut InstructionSink)) -> Function {
     let mut function = Function::new([(locals, ValType::I32)]);
     body(&mut function.instructions());
     function.instructions().end();
@@ -306,7 +252,7 @@ fn leaf(index: u32) -> Function {
 }
 
 /// Pushes an input that differs for each `index`.
-fn input(code: &mut InstructionSink, index: u32) {
+pub fn input(code: &mut InstructionSink, index: u32) {
     code.i32_const(INPUTS).i32_load(word(index));
 }
 

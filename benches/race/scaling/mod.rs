@@ -8,6 +8,7 @@
 //! [`shapes`] lists the modules, and [`job`] measures one command on one of them. This file judges.
 
 mod bodies;
+mod handlers;
 mod job;
 mod module;
 mod shapes;

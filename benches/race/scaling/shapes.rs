@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail};
 
-use super::bodies;
 use super::job::Job;
 use super::module::Parts;
+use super::{bodies, handlers};
 use crate::prepare;
 
 pub struct Shape {
@@ -44,8 +44,14 @@ const ALL: &[Shape] = &[
     generated("call-chain", USUAL, bodies::call_chain),
     generated("call-cycle", USUAL, bodies::call_cycle),
     generated("forwarding-chain", USUAL, bodies::forwarding_chain),
-    generated("try-clauses", CLAUSES, bodies::try_clauses),
-    generated("try-nested", CLAUSES, bodies::try_nested),
+    generated("try-clauses", CLAUSES, handlers::try_clauses),
+    generated("try-nested", CLAUSES, handlers::try_nested),
+    generated("legacy-clauses", USUAL, handlers::legacy_clauses),
+    generated("legacy-nested", USUAL, handlers::legacy_nested),
+    generated("legacy-cleanups", USUAL, handlers::legacy_cleanups),
+    generated("legacy-in-a-row", USUAL, handlers::legacy_in_a_row),
+    generated("legacy-delegates", USUAL, handlers::legacy_delegates),
+    generated("legacy-rethrows", USUAL, handlers::legacy_rethrows),
     generated("tables", &[6_000, 60_000], bodies::tables),
     generated("global-writers", PRODUCT, bodies::global_writers),
     generated("long-name", PRODUCT, bodies::long_name),
