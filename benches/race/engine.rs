@@ -181,7 +181,7 @@ impl Engine {
             Kind::Wasmelt(Wasmelt { flags, .. }) => {
                 !(program.breaks_c_memory && flags.iter().any(|flag| flag == ASSUME_C_MEMORY))
             }
-            _ if program.spawns_threads => self.is_native(),
+            _ if program.spawns_threads || program.legacy_exceptions => self.is_native(),
             Kind::Wasmtime { .. } => true,
             Kind::Wasmer { .. } | Kind::Native if program.aside => false,
             Kind::Wasmer { .. } => {

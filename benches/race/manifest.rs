@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::cache;
 use crate::package::Package;
 
-const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
+pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,6 +42,10 @@ pub struct Program {
     /// wasmer does not run it correctly.
     #[serde(default)]
     pub breaks_wasmer: bool,
+    /// It uses legacy `try`, which wasmtime does not run. Its yardstick is its native build, and under `--opt` it
+    /// runs in node.
+    #[serde(default)]
+    pub legacy_exceptions: bool,
 
     /// Input files of our own.
     #[serde(default)]

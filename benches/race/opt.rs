@@ -13,7 +13,7 @@ use wasmparser::Parser;
 use crate::compile::{self, Compilation, Cost, Tool};
 use crate::engine::{self, Engine};
 use crate::figure::geomean;
-use crate::manifest::Program;
+use crate::manifest::{CORPUS, Program};
 use crate::race::Plan;
 use crate::workload::{Runner, Workload};
 use crate::{cache, contest, report, table};
@@ -26,8 +26,13 @@ const INSTALL_BINARYEN: &str = "conda install -c conda-forge binaryen";
 /// The most code that wasm-opt gets. It takes minutes for more.
 const BINARYEN_CODE_BYTES: u64 = 2_000_000;
 /// wasm-opt refuses a feature that neither the module nor its command line names.
-const BINARYEN_FLAGS: &[&str] =
-    &[FOR_SIZE, "--enable-bulk-memory", "--enable-nontrapping-float-to-int", "--enable-simd"];
+const BINARYEN_FLAGS: &[&str] = &[
+    FOR_SIZE,
+    "--enable-bulk-memory",
+    "--enable-nontrapping-float-to-int",
+    "--enable-simd",
+    "--enable-exception-handling",
+];
 
 pub struct Trial<'a> {
     builds: &'a [Engine],
@@ -104,7 +109,8 @@ impl<'a> Trial<'a> {
             outputs.push(output(build, program, FOR_SIZE));
             compilations.push(rewriting(build, program, FOR_SIZE)?);
         }
-        if !program.is_library && !program.aside && input_code < BINARYEN_CODE_BYTES {
+        let is_real_command = !program.is_library && (!program.aside || program.legacy_exceptions);
+        if is_real_command && input_code < BINARYEN_CODE_BYTES {
             let output = cache::compiled().join("wasm-opt").join(&program.name).with_added_extension("wasm");
             let tool = Tool::new("wasm-opt", binaryen, BINARYEN_FLAGS);
             compilations.push(Compilation::new(tool, &program.wasm(), &output)?);
@@ -144,6 +150,11 @@ impl<'a> Trial<'a> {
     fn workload<'p>(&self, program: &'p Program, module: &Path, reuse: bool) -> Result<Workload<'p>> {
         if program.is_library {
             return Workload::new(program, Runner::Node { module: module.into() });
+        }
+        if program.legacy_exceptions {
+            let args =
+                vec!["--no-warnings".into(), format!("{CORPUS}/run-command.mjs").into(), module.into()];
+            return Workload::new(program, Runner::Peer { name: "node", args });
         }
         let compiled = module.with_extension("cwasm");
         let compiler = self.wasmtime.compiler(program).expect("wasmtime compiles");
