@@ -10,8 +10,8 @@
 //!
 //! A pad is all effects, so the passes leave it whole. A landing has one edge into it, and since it defines
 //! what its `rethrow`s throw, it dominates them. So the blocks that it dominates can be written as the `catch`,
-//! and no reference is needed. Two things would spoil that, and the passes hold back from both: copying a
-//! landing without its `rethrow`s, and making the graph irreducible. All of this is checked here. Linear.
+//! and no reference is needed. Two things would spoil that, and the passes hold back from both: copying
+//! part of a `try`, and making the graph irreducible. All of this is checked here. Linear.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 

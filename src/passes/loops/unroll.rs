@@ -68,10 +68,6 @@ fn choose(function: &Function) -> Vec<CountedLoop> {
             let results = function.defined_in(block).filter(|&value| used_after.contains(value));
             counted.results.extend(results.map(|value| (block, value)));
         }
-        // A legacy `rethrow` after the loop can belong to only one copy of its `catch`.
-        if counted.results.iter().any(|&(_, value)| function.op(value) == Op::Exception) {
-            continue;
-        }
         if counted.unrolled_size <= growth_left && work.try_spend(counted.results.len()) {
             growth_left -= counted.unrolled_size;
             chosen.push(counted);
@@ -87,8 +83,10 @@ impl CountedLoop {
         if size > MAX_SIZE || !shape.is_innermost {
             return None;
         }
-        // Beside a call, the test that unrolling saves is nothing.
-        if shape.blocks.iter().any(|&block| function.makes_call(block)) {
+        // Beside a call or a throw, the test that unrolling saves is nothing. And copies of a legacy `try` could
+        // not share a `catch` that leaves the loop.
+        let mut insts = shape.blocks.iter().flat_map(|&block| &function.blocks[block].insts);
+        if insts.any(|&inst| function.op(inst).may_throw()) {
             return None;
         }
         let induction = Induction::new(function, &shape)?;

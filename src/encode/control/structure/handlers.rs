@@ -16,11 +16,13 @@
 //!
 //! The body of a `try` may run off its end, past the handlers, as the first arm of an `if` does.
 
+use std::ops::Range;
+
 use super::{Follow, Open, Task, Writer};
 use crate::encode::control::graph::{Node, Transfer};
 use crate::encode::control::steps::{Kind, Scope, Step};
 use crate::encode::prepare::call_suffixes::{Pad, Unwind};
-use crate::encode::stack::instr::{Catch, Instr};
+use crate::encode::stack::instr::Catch;
 use crate::ir::{Block, Type};
 
 /// A clause that is yet to be written.
@@ -94,21 +96,17 @@ impl Writer<'_> {
         if node.unwind == Unwind::Never {
             return self.code(&node.code);
         }
-        // A scope cannot begin while a value waits on the stack.
-        let mut input = node.input;
-        let mut code = &node.code[..];
-        if input.is_some()
-            && let Some(len) = len_to_use_up_input(code)
-        {
-            self.code(&code[..len]);
+        let Statements { range, input, ends_empty } = throwing_statements(node);
+        self.code(&node.code[..range.start]);
+        // So that the `try` need not take in the scope which has left the input.
+        if node.input.is_some() && input.is_none() {
             self.steps.push(Step::Boundary);
-            input = None;
-            code = &code[len..];
         }
         let unwind = self.unwind_to(node.unwind);
         self.steps.push(Step::Throwing { unwind, input });
-        self.code(code);
-        self.steps.push(Step::EndThrowing { result });
+        self.code(&node.code[range.clone()]);
+        self.steps.push(Step::EndThrowing { result: if ends_empty { None } else { result } });
+        self.code(&node.code[range.end..]);
     }
 
     /// `unwind`, with a scope for its pad. It counts as a branch to that.
@@ -127,15 +125,34 @@ impl Writer<'_> {
     }
 }
 
-/// How many instructions of `code`, which finds one value on the stack, it takes to empty that without throwing.
-fn len_to_use_up_input(code: &[Instr]) -> Option<usize> {
-    let mut height = 1;
-    for (position, instr) in code.iter().take_while(|instr| !instr.may_throw()).enumerate() {
+/// Some of a node's code.
+struct Statements {
+    range: Range<usize>,
+    /// What is on the stack before them.
+    input: Option<Type>,
+    /// Whether nothing is on it after them. Otherwise they end the node.
+    ends_empty: bool,
+}
+
+/// The statements of `node` from the first that may throw to the last.
+fn throwing_statements(node: &Node) -> Statements {
+    let mut found = Statements { range: 0..0, input: node.input, ends_empty: false };
+    let mut height = usize::from(node.input.is_some());
+    let mut has_begun = false;
+    let mut statement_throws = false;
+    for (position, instr) in node.code.iter().enumerate() {
         let (pops, pushes) = instr.arity();
         height = height - pops + pushes;
-        if height == 0 {
-            return Some(position + 1);
+        statement_throws |= instr.may_throw();
+        if statement_throws {
+            has_begun = true;
+            found.range.end = position + 1;
+            found.ends_empty = height == 0;
+            statement_throws = height > 0;
+        } else if height == 0 && !has_begun {
+            found.range.start = position + 1;
+            found.input = None;
         }
     }
-    None
+    found
 }

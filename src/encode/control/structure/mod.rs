@@ -278,9 +278,7 @@ impl Writer<'_> {
             let spares_block = owns_follow && self.nodes[sides.taken].jump_target() == follow;
             if self.goes_here(sides.taken)
                 && !spares_block
-                // A guard has at most one result.
-&& node.unwind == Unwind::Never
-                && let Some(start) = self.carried_value(&node.code, sides.taken)
+                && let Some(start) = self.carried_value(node, sides.taken)
             {
                 return (Form::BrIfWithValue(start), sides);
             }
@@ -348,10 +346,15 @@ impl Writer<'_> {
         }
     }
 
-    /// If all that `arm` does is to pass on a value that `br_if` can carry, where in `code` to push it.
-    fn carried_value(&self, code: &[Instr], arm: Block) -> Option<usize> {
+    /// If all that `arm` does is to pass on a value that `br_if` can carry, where in `node` to push it.
+    fn carried_value(&self, node: &Node, arm: Block) -> Option<usize> {
         let Node { code: pushes, transfer: Transfer::Jump, .. } = &self.nodes[arm] else { return None };
+        let code = &node.code;
         let condition = last_operand(code)?;
+        // A guard could not leave both values.
+        if node.unwind != Unwind::Never && code[condition.clone()].iter().any(Instr::may_throw) {
+            return None;
+        }
         match pushes[..] {
             [Instr::Const(_)] => Some(condition.start),
             // The value is then read before the condition is computed, which must not change it.

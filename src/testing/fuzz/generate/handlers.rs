@@ -32,12 +32,12 @@ const PRELUDE: &str = r#"
       (throw $t2 (global.get $hash) (local.get $x)))
     (i32.shr_u (global.get $hash) (i32.const 9)))"#;
 
-/// Calls `$main` with many hashes, and notes how each call ends.
+/// Calls `$top` with many hashes, and notes how each call ends.
 const DRIVER: &str = "
   (func $drive (param $round i32) (result i32)
     (loop $next
       (try $call
-        (do (call $note (call $main (local.get $round) (global.get $hash))))
+        (do (call $note (call $top (local.get $round) (global.get $hash))))
         (catch $t0 (call $note (i32.const 77)))
         (catch $t1 (call $note))
         (catch $t2 (call $note) (call $note)))
@@ -54,7 +54,7 @@ pub fn generate(random: &mut Random) -> Case {
         fields.push(Body::generate(random, &callee, &callees, statements, has_tail_calls));
         callees.push(callee);
     }
-    let main = Callee { name: "$main".into(), results: 1 };
+    let main = Callee { name: "$top".into(), results: 1 };
     let statements = random.pick(&[6, 12, 24, 40]);
     fields.push(Body::generate(random, &main, &callees, statements, has_tail_calls));
 
