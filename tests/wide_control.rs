@@ -153,3 +153,19 @@ fn each_of_many_arms_carries_its_local_around_a_dispatch_loop() {
         hash(locals)
     });
 }
+
+#[test]
+fn a_legacy_catch_sees_the_locals_that_were_set_before_each_of_many_calls() {
+    let calls = each(|i| {
+        format!(
+            "(local.set $v{i} (i32.add (local.get $x) (i32.const {i})))
+             (call $throw_if (i32.eq (local.get $x) (i32.const {i})))"
+        )
+    });
+    let function = with_locals(&format!("(try (do (try (do {calls}) (catch $other (drop)))) (catch $stop))"));
+    let module = format!(
+        "(tag $stop) (tag $other (param i32))
+         (func $throw_if (param i32) (if (local.get 0) (then (throw $stop)))) {function}"
+    );
+    check(&module, 0..COUNT + 1, |x| hash((0..COUNT).map(|i| if i <= x { x + i } else { 0 })));
+}

@@ -4,6 +4,7 @@ mod cache;
 mod commands;
 mod embed;
 mod examples;
+mod exception_forms;
 mod files;
 mod grants;
 mod guest;
