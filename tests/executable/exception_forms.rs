@@ -83,7 +83,9 @@ fn translation_has_binaryens_spellings_and_is_in_the_library() {
 #[test]
 fn a_module_with_both_forms_gets_try_table() {
     let scratch = Scratch::new();
-    let mixed = format!(r#"{LEGACY} (func (export "again") (param exnref) (throw_ref (local.get 0)))"#);
+    let mixed = format!(
+        r#"{LEGACY} (func (export "again") (param exnref) (result i32 i32) (throw_ref (local.get 0)))"#
+    );
     let text = optimized(&scratch, &mixed, &[]);
     assert_eq!((count(&text, "try"), count(&text, "try_table")), (0, 2), "{text}");
     assert_exits_with_7(&scratch);

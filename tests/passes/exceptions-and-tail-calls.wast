@@ -1,4 +1,4 @@
-;; passes: propagate inline signatures forward dead-stores simplify dead-code tidy
+;; passes: propagate signatures forward dead-stores simplify dead-code tidy
 (module
   (tag $failed)
   (memory 1)
