@@ -6,7 +6,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Block, Const, Edge, Exit, Function, Op, Substitution, TagId, Type, Value};
+use super::{Block, Const, Edge, Exit, Function, Module, Op, Substitution, TagId, Type, Value};
 
 /// One way of catching an exception.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -28,6 +28,11 @@ impl Clause {
             None => -1,
         };
         Const::int(Type::I32, tag << 1 | i64::from(self.keeps_exception))
+    }
+
+    /// What it adds to a call that lists it: one for itself, and one for each value that it delivers.
+    pub fn cost(self, module: &Module) -> usize {
+        1 + self.tag.map_or(0, |tag| module.payload(tag).len()) + usize::from(self.keeps_exception)
     }
 
     fn from_int(int: i64) -> Clause {

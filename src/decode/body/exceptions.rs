@@ -47,7 +47,7 @@ impl Builder<'_> {
         let handlers: Vec<_> = labelled.iter().map(|&(handler, _)| handler).collect();
         self.open(block, table.ty);
         self.innermost().clauses = Clauses::Table(labelled);
-        self.tries.begin(self.level(0), &handlers);
+        self.tries.begin(&self.context.module, self.level(0), &handlers);
     }
 
     fn labelled_handler(&mut self, catch: Catch) -> (Handler, Level) {
@@ -61,8 +61,8 @@ impl Builder<'_> {
         (self.tries.add_handler(clause), self.level(depth))
     }
 
-    pub fn begin_try(&mut self, block: Block, ty: BlockType) -> Result<()> {
-        let ending = self.try_endings.of_present_try(self.context)?;
+    pub fn begin_try(&mut self, block: Block, ty: BlockType, offset: u64) -> Result<()> {
+        let ending = self.try_endings.take(self.context, offset)?;
         self.open(block, ty);
         let level = self.level(0);
         match ending {
@@ -74,7 +74,7 @@ impl Builder<'_> {
                 if self.context.keeps_legacy_tries {
                     self.tries.begin_with_pad(level, &handlers);
                 } else {
-                    self.tries.begin(level, &handlers);
+                    self.tries.begin(&self.context.module, level, &handlers);
                 }
                 self.innermost().clauses = Clauses::Legacy { later: handlers.into_iter(), exception: None };
             }

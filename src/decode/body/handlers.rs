@@ -6,10 +6,10 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Pred;
-use crate::ir::Clause;
+use crate::ir::{Clause, Module};
 
-/// A call may always list this many clauses.
-const FREE_CLAUSES: usize = 16;
+/// A call may always list clauses that cost no more than this. C++, with `longjmp`, needs half as much.
+const FREE_COST: usize = 16;
 
 /// An open construct, by the number of those around it. The function itself is 0.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +32,20 @@ pub struct Try {
     pub handlers: Vec<Handler>,
     pub pad: Destination,
     /// Those and the handlers around it, unless its calls are all to go to the pad.
-    in_force: Option<Rc<[Handler]>>,
+    in_force: Option<InForce>,
+}
+
+struct InForce {
+    handlers: Rc<[Handler]>,
+    cost: usize,
+}
+
+impl InForce {
+    fn new(module: &Module, handlers: &[Handler]) -> InForce {
+        let handlers = without_shadowed(handlers);
+        let cost = handlers.iter().map(|handler| handler.clause.cost(module)).sum();
+        InForce { handlers: handlers.into(), cost }
+    }
 }
 
 /// A construct that decides where exceptions go.
@@ -63,7 +76,7 @@ impl Tries {
     }
 
     /// Begins a body whose calls list the clauses in force, as far as the allowance goes.
-    pub fn begin(&mut self, level: Level, handlers: &[Handler]) {
+    pub fn begin(&mut self, module: &Module, level: Level, handlers: &[Handler]) {
         let mut in_force = Some(handlers.to_vec());
         if !catches_everything(handlers)
             && let Some(outer) = self.first_try()
@@ -71,7 +84,7 @@ impl Tries {
             // Listing the outer handlers here costs as much as it does for a call, and is charged alike.
             in_force = self.pay_for_list(outer).map(|outer| [handlers, &outer].concat());
         }
-        self.push(level, handlers, in_force.map(|all| without_shadowed(&all).into()));
+        self.push(level, handlers, in_force.map(|all| InForce::new(module, &all)));
     }
 
     /// Begins a body whose calls all go to its pad.
@@ -79,7 +92,7 @@ impl Tries {
         self.push(level, handlers, None);
     }
 
-    fn push(&mut self, level: Level, handlers: &[Handler], in_force: Option<Rc<[Handler]>>) {
+    fn push(&mut self, level: Level, handlers: &[Handler], in_force: Option<InForce>) {
         self.regions.push(Region { level, first_try: Some(self.open.len()), is_try: true });
         self.open.push(Try { handlers: without_shadowed(handlers), pad: self.edges.push(vec![]), in_force });
     }
@@ -124,11 +137,11 @@ impl Tries {
 
     /// The handlers in force in the open `try` at `position`, if they may be listed once more.
     fn pay_for_list(&mut self, position: usize) -> Option<Rc<[Handler]>> {
-        let handlers = self.open[position].in_force.clone()?;
-        if handlers.len() > FREE_CLAUSES {
-            self.allowance = self.allowance.checked_sub(handlers.len())?;
+        let InForce { handlers, cost } = self.open[position].in_force.as_ref()?;
+        if *cost > FREE_COST {
+            self.allowance = self.allowance.checked_sub(*cost)?;
         }
-        Some(handlers)
+        Some(handlers.clone())
     }
 }
 

@@ -62,8 +62,7 @@ pub fn decode(
         }
         let block = builder.current;
         builder.function.current_position = Position::at_offset(offset);
-        builder.try_endings.present_offset = offset;
-        builder.operator(&operator)?;
+        builder.operator(&operator, offset)?;
         if let Operator::BrIf { .. } | Operator::If { .. } = operator
             && let Some(block) = block
             && let Some(is_likely) = context.hints.is_likely(id, offset - start)
@@ -100,7 +99,7 @@ fn apply_hint(function: &mut Function, block: Block, is_likely: bool) {
 }
 
 impl Builder<'_> {
-    fn operator(&mut self, operator: &Operator) -> Result<()> {
+    fn operator(&mut self, operator: &Operator, offset: u64) -> Result<()> {
         use Operator::{Block, Catch, CatchAll, Delegate, Else, End, If, Loop, Try, TryTable};
         match (operator, self.current) {
             (Block { .. } | Loop { .. } | If { .. } | TryTable { .. } | Try { .. }, None) => {
@@ -113,6 +112,7 @@ impl Builder<'_> {
             }
             (Else, _) if self.unreachable_depth == 0 => self.begin_else()?,
             (Catch { .. } | CatchAll, _) if self.unreachable_depth == 0 => self.begin_catch()?,
+            (&Try { blockty }, Some(block)) => self.begin_try(block, blockty, offset)?,
             (_, Some(block)) => self.reachable_operator(operator, block)?,
             (_, None) => {}
         }
@@ -165,7 +165,6 @@ impl Builder<'_> {
             Operator::Rethrow { relative_depth } => self.rethrow(block, self.level(relative_depth))?,
 
             Operator::TryTable { ref try_table } => self.begin_try_table(block, try_table),
-            Operator::Try { blockty } => self.begin_try(block, blockty)?,
             Operator::Block { blockty } => {
                 self.open(block, blockty);
             }

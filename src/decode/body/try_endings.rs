@@ -21,23 +21,22 @@ pub enum Ending {
 
 pub struct TryEndings<'a> {
     body: FunctionBody<'a>,
-    /// The offset of the operator that is being decoded.
-    pub present_offset: u64,
     /// By the offset of the `try`.
     endings: Option<FxHashMap<u64, Ending>>,
 }
 
 impl<'a> TryEndings<'a> {
     pub fn new(body: FunctionBody<'a>) -> Self {
-        TryEndings { body, present_offset: 0, endings: None }
+        TryEndings { body, endings: None }
     }
 
-    pub fn of_present_try(&mut self, context: &Context) -> Result<Ending> {
+    /// The ending of the `try` at `offset`.
+    pub fn take(&mut self, context: &Context, offset: u64) -> Result<Ending> {
         let endings = match &mut self.endings {
             Some(endings) => endings,
             None => self.endings.insert(read_endings(&self.body, context)?),
         };
-        Ok(endings.remove(&self.present_offset).expect("the reader has seen each construct end"))
+        Ok(endings.remove(&offset).expect("the reader has seen each construct end"))
     }
 }
 

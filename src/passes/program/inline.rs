@@ -155,7 +155,8 @@ impl<'a> Planner<'a> {
                 // In machine code, no register lasts across a call that has handlers.
                 Some(_) if throwers > 1 && self.output == Output::MachineCode => continue,
                 Some((_, outcomes)) => {
-                    self.candidates[call.callee].size + throwers.saturating_sub(1) * suffix_size(outcomes)
+                    self.candidates[call.callee].size
+                        + throwers.saturating_sub(1) * suffix_size(&self.program.module, outcomes)
                 }
                 None if function.suffix(call.inst).is_some() => continue,
                 None => self.candidates[call.callee].size,
@@ -250,9 +251,11 @@ fn handlers_by_call(function: &Function) -> FxHashMap<Value, (Block, Outcomes)> 
     handlers
 }
 
-/// What it adds to a call to have these outcomes: a suffix, an exit, and each edge with its arguments.
-fn suffix_size(outcomes: &Outcomes) -> usize {
-    2 + outcomes.caught.iter().map(|edge| 1 + edge.args.len()).sum::<usize>()
+/// What it adds to a call to have these outcomes: a suffix, an exit, the clauses, and their edges' arguments.
+fn suffix_size(module: &Module, outcomes: &Outcomes) -> usize {
+    let clauses: usize = outcomes.clauses.iter().map(|clause| clause.cost(module)).sum();
+    let args: usize = outcomes.caught.iter().map(|edge| edge.args.len()).sum();
+    2 + clauses + args
 }
 
 /// A caller that is out of the program while its plan is carried out.
