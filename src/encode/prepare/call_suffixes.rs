@@ -97,6 +97,14 @@ impl CallSuffixes {
         !self.catching.is_empty()
     }
 
+    /// The call or throw with handlers that ends `block`, if one does. Only its results follow it.
+    pub fn caught_call(&self, function: &Function, block: Block) -> Option<Value> {
+        if !self.catching.contains(block) {
+            return None;
+        }
+        function.blocks[block].insts.iter().copied().rfind(|&inst| function.op(inst).may_throw())
+    }
+
     /// The blocks of the line that begins with `head`. All but the last end in a call with handlers.
     pub fn line(&self, function: &Function, head: Block) -> impl Iterator<Item = Block> {
         std::iter::successors(Some(head), |&block| {

@@ -3,3 +3,4 @@
 pub mod instr;
 pub mod spelling;
 pub mod stackify;
+mod values;

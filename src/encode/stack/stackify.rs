@@ -26,6 +26,7 @@ use wasmparser::WasmFeatures;
 
 use super::instr::Instr;
 use super::spelling::{Operand, result_count, select};
+use super::values::{ValueState, value_states};
 use crate::analysis::Cfg;
 use crate::encode::prepare::call_suffixes::{CallSuffixes, Unwind};
 use crate::ir::{Block, Exit, Function, Module, Op, Value};
@@ -125,62 +126,6 @@ fn left_on_stack<'a>(function: &'a Function, block: Block, blocks: &StackBlocks)
         Some(position) => &function[edge.args][position..=position],
         None => &[],
     }
-}
-
-fn value_states(
-    function: &Function,
-    heads: &SecondaryMap<Block, Block>,
-    suffixes: &CallSuffixes,
-) -> SecondaryMap<Value, ValueState> {
-    let mut values: SecondaryMap<Value, ValueState> = SecondaryMap::with_capacity(function.value_count());
-    let has_handlers = suffixes.has_handlers();
-    for head in function.blocks.keys().filter(|&block| heads[block] == block) {
-        for &param in function.params(head) {
-            values[param].home = Some(head);
-        }
-        let mut position = 0;
-        for (place_in_line, block) in (0..).zip(suffixes.line(function, head)) {
-            let mut last_call = None;
-            for &inst in &function.blocks[block].insts {
-                values[inst] = ValueState { home: Some(head), position, place_in_line, ..values[inst] };
-                position += 1;
-                for &arg in function.args(inst) {
-                    values[arg].uses += 1;
-                }
-                if has_handlers && function.op(inst).may_throw() {
-                    values[inst].unwind = Unwind::ToCaller;
-                    last_call = Some(inst);
-                }
-            }
-            if let Some(call) = last_call
-                && suffixes.catching.contains(block)
-            {
-                values[call].unwind = Unwind::To(function.blocks[block].edges[1].target);
-                for &inst in function.blocks[block].insts.iter().skip_while(|&&inst| inst != call) {
-                    values[inst].place_in_line += 1;
-                }
-            }
-            for value in function.exit_uses(block) {
-                values[value].uses += 1;
-            }
-        }
-    }
-    values
-}
-
-#[derive(Clone, Default)]
-struct ValueState {
-    /// The first block of the line that defines it. A constant has none.
-    home: Option<Block>,
-    /// An instruction's position in its line.
-    position: usize,
-    /// How many calls with handlers its line has made by the time that it is defined.
-    place_in_line: u32,
-    unwind: Unwind,
-    uses: u32,
-    /// The uses in its own line that are still to be written.
-    pending: u32,
-    written: bool,
 }
 
 struct Writer<'a> {
@@ -300,7 +245,7 @@ impl Writer<'_> {
     fn can_move_down(&self, inst: Value, last: Value) -> bool {
         // A handler may be among its other uses.
         let state = &self.values[inst];
-        if state.uses > 1 && state.place_in_line < self.values[last].place_in_line {
+        if state.uses > 1 && state.caught_calls < self.values[last].caught_calls {
             return false;
         }
         let op = self.function.op(inst);
