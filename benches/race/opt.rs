@@ -230,7 +230,7 @@ fn print_speeds(rows: &[Row], builds: &[Engine]) {
     let mut lines = vec![heading];
     let mut samples = vec![vec![]; builds.len()];
     for Row { program, input_seconds, fast_seconds, .. } in rows {
-        let engine = if program.is_library { "node" } else { "wasmtime" };
+        let engine = if program.is_library || program.legacy_exceptions { "node" } else { "wasmtime" };
         let mut line = vec![report::label(program), engine.into(), format!("{input_seconds:.2}")];
         for (seconds, sample) in fast_seconds.iter().zip(&mut samples) {
             let ratio = seconds / input_seconds;

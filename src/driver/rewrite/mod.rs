@@ -22,11 +22,6 @@ use crate::support::escape::printable;
 use crate::{decode, passes};
 use exceptions::Forms;
 
-/// The features that code with exceptions may come to need, although its input did without them: a shared
-/// landing pad has an `exnref`, and a `(ref exn)` that comes out of a local has a `ref.as_non_null`.
-const WANTED_BY_EXCEPTIONS: WasmFeatures =
-    WasmFeatures::REFERENCE_TYPES.union(WasmFeatures::FUNCTION_REFERENCES);
-
 /// The features that `try_table` needs to do what `try` does: it holds the exception of a `rethrow` as an
 /// `exnref`, and delivers values as the results of a block.
 const WANTED_BY_TRANSLATION: WasmFeatures = WasmFeatures::REFERENCE_TYPES.union(WasmFeatures::MULTI_VALUE);
@@ -132,9 +127,7 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
 
     let needed = settings.timed("validate", || features_of_output(&bytes, &program, allowed))?;
     if let Some(name) = first_gained(used, needed) {
-        let wanted =
-            if forms.legacy { WANTED_BY_EXCEPTIONS | WANTED_BY_TRANSLATION } else { WANTED_BY_EXCEPTIONS };
-        let is_foreseen = (forms.exnref || translates) && used.union(wanted).contains(needed);
+        let is_foreseen = used.exceptions() && used.union(foreseen_gains(forms, settings)).contains(needed);
         ensure!(is_foreseen || !settings.verify, "internal error: the output needs {name}, unlike the input");
         return keep_input(&format!("the optimized module would need {name}"));
     }
@@ -149,6 +142,17 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
         return keep_input("the optimized module is no smaller");
     }
     Ok(Optimized { bytes, notes: notes_on_dropping(&outdated) })
+}
+
+/// The features that code with exceptions may come to need, although its input did without them.
+fn foreseen_gains(forms: Forms, settings: &Settings) -> WasmFeatures {
+    // A `(ref exn)` that comes out of a local has a `ref.as_non_null`.
+    let mut features = WasmFeatures::FUNCTION_REFERENCES;
+    if !settings.legacy_exceptions {
+        // A shared pad has an `exnref`.
+        features |= if forms.legacy { WANTED_BY_TRANSLATION } else { WasmFeatures::REFERENCE_TYPES };
+    }
+    features
 }
 
 /// Validates the output, and returns features that are enough for it: the `allowed` ones if they are, and
