@@ -24,6 +24,17 @@ static IMPORTS: [HostFunc; FUNCTIONS.len()] = {
     records
 };
 
+/// The name of each. The rest of the table is for the compiler, and so stays out of executables.
+static NAMES: [&str; FUNCTIONS.len()] = {
+    let mut names = [""; _];
+    let mut number = 0;
+    while number < names.len() {
+        names[number] = FUNCTIONS[number].name;
+        number += 1;
+    }
+    names
+};
+
 /// The record of `thread-spawn`, if this stub has threads.
 #[used]
 #[unsafe(no_mangle)]
@@ -78,7 +89,7 @@ unsafe extern "C" fn call_wasi(record: *const HostFunc, values: *mut Slot) -> bo
             kernel::exit(status)
         }
         Err(Stop::Trap(reason)) => {
-            Thread::current().refusal.set(Some(Refusal { function: FUNCTIONS[number].name, reason }));
+            Thread::current().refusal.set(Some(Refusal { function: NAMES[number], reason }));
             false
         }
     }
