@@ -71,13 +71,13 @@ pub unsafe fn spawn<T>(
     result > 0
 }
 
-/// The outermost frame of a spawned thread.
+/// The outermost frame of a spawned thread, with nulls for its return address and the frame before.
 ///
 /// # Safety
 /// Only [`spawn`] may jump to it.
 #[unsafe(naked)]
 unsafe extern "C" fn begin() -> ! {
-    naked_asm!("xor ebp, ebp", "mov rdi, r12", "call r13", "ud2")
+    naked_asm!("push 0", "push 0", "mov rbp, rsp", "mov rdi, r12", "call r13", "ud2")
 }
 
 /// Removes `mapping`, which may hold the present stack, and ends the present thread.
