@@ -62,6 +62,15 @@ fn an_old_processor_is_explained() {
     assert_eq!(with_app("qemu-x86_64 -cpu Nehalem app; echo $?"), expected);
 }
 
+/// The loop lasts until the timer for huge pages has sent its signal.
+#[test]
+fn it_takes_signals_under_qemu() {
+    let script = r#"echo '(func (export "f") (result i32) (local i32)
+        (loop (br_if 0 (i32.lt_u (local.tee 0 (i32.add (local.get 0) (i32.const 1))) (i32.const 50000000))))
+        (local.get 0))' | "$0" compile /dev/stdin -O0 --invoke f -o app && qemu-x86_64 -cpu max app"#;
+    assert_eq!(with_app(script), "50000000\n");
+}
+
 #[test]
 fn it_needs_no_openat2() {
     assert_eq!(with_app("strace -o /dev/null -e inject=openat2:error=ENOSYS ./app"), USUAL_OUTPUT);

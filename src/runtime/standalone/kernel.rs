@@ -1,6 +1,7 @@
 //! The system calls that rustix keeps from its users, since they would upset a C library.
 
 use core::ffi::{CStr, c_int};
+use core::sync::atomic::Ordering;
 use core::time::Duration;
 use core::{mem, ptr};
 
@@ -9,14 +10,12 @@ use linux_raw_sys::general::{
     __NR_rt_sigprocmask, __NR_sigaltstack, __NR_timer_create, __NR_timer_delete, __NR_timer_settime,
     __kernel_itimerspec, __kernel_timer_t, __kernel_timespec, SA_ONSTACK, SA_RESTART, SA_RESTORER,
     SA_SIGINFO, SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, SIGEV_SIGNAL, SIGEV_THREAD_ID, kernel_sigaction,
-    kernel_sigset_t, sigevent, siginfo, stack_t,
+    kernel_sigset_t, sigevent, stack_t,
 };
 
-use crate::runtime::arch::x64::signal::{SignalContext, restorer};
+use crate::runtime::arch::x64::handlers::{HANDLERS, SignalHandler, dispatch, restorer};
 use crate::runtime::arch::x64::syscall;
 use crate::runtime::lock::HAS_THREADS;
-
-pub type SignalHandler = extern "C" fn(c_int, &siginfo, &SignalContext);
 
 pub fn exit(status: u32) -> ! {
     loop {
@@ -57,14 +56,14 @@ pub fn handle(signals: &[u32], handler: SignalHandler) {
 pub fn set_handler(signals: &[u32], handler: SignalHandler) {
     let SignalSet(set) = SignalSet::of(signals);
     let action = kernel_sigaction {
-        // SAFETY: with `SA_SIGINFO`, the kernel passes the three arguments of a `SignalHandler`.
-        sa_handler_kernel: Some(unsafe { mem::transmute::<SignalHandler, extern "C" fn(c_int)>(handler) }),
+        sa_handler_kernel: Some(dispatch),
         sa_flags: (SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_RESTORER).into(),
         sa_restorer: Some(restorer),
         sa_mask: set,
     };
     for &signal in signals {
-        // SAFETY: the call only reads a record of the type that it expects.
+        HANDLERS[signal as usize].store(handler as *mut (), Ordering::Release);
+        // SAFETY: the signal has its handler, and the call only reads a record of the type that it expects.
         unsafe { syscall(__NR_rt_sigaction, [signal as usize, address(&action), 0, size_of_val(&set)]) };
     }
 }

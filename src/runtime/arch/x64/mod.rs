@@ -1,6 +1,8 @@
 //! x86-64 Linux.
 
 pub mod bulk;
+#[cfg(stub)]
+pub mod handlers;
 pub mod processor;
 pub mod signal;
 pub mod stack_switch;

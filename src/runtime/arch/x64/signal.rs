@@ -21,17 +21,6 @@ pub struct SignalContext {
     pub pc: usize,
 }
 
-/// What a signal handler returns to, where no C library provides it.
-///
-/// # Safety
-/// Only the kernel may use it, as the `sa_restorer` of an action.
-#[cfg(stub)]
-#[unsafe(naked)]
-pub unsafe extern "C" fn restorer() {
-    use linux_raw_sys::general::__NR_rt_sigreturn;
-    core::arch::naked_asm!("mov eax, {number}", "syscall", number = const __NR_rt_sigreturn)
-}
-
 #[cfg(test)]
 mod tests {
     use core::mem::offset_of;
