@@ -13,6 +13,8 @@ use wasmelt::{Instance, Linker, Value, ValueType};
 
 const MIB: u64 = 1 << 20;
 const PAGE: u64 = 64 << 10;
+/// How much a memory may get in huge pages before any of it has proved dense.
+const ALLOWANCE: u64 = 24 * MIB;
 
 /// A module that writes a byte in each small page of the first `dense` bytes, and then one in each MiB up to
 /// `len`. It also reads each small page of the first `scanned` bytes.
@@ -173,28 +175,32 @@ fn a_sparse_memory_stays_small() {
                 subject.run_on();
             }
             let usage = subject.usage();
-            assert!((4 * MIB..5 * MIB).contains(&usage.resident), "{growth:?}: {usage:?}");
-            assert_eq!(usage.advised_huge, 0, "{growth:?}");
+            // Only modest growth is taken as a sign that the memory is about to be filled.
+            let ahead = if matches!(growth, Growth::ByPages) { ALLOWANCE } else { 0 };
+            assert!((4 * MIB..5 * MIB + ahead).contains(&usage.resident), "{growth:?}: {usage:?}");
+            assert_eq!(usage.advised_huge, ahead, "{growth:?}");
         }
     }
 }
 
 #[test]
 fn the_dense_part_of_a_memory_gets_huge_pages_and_the_rest_stays_small() {
-    let dense = 16 * MIB;
+    let dense = 32 * MIB;
     // A memory need not start at a multiple of 2 MiB, so the ends of the dense part may be left out.
     let enough = dense - 4 * MIB;
     for start in KINDS {
         for growth in GROWTHS {
-            let mut subject = start(Program { growth, dense, scanned: 0, len: 128 * MIB });
+            let mut subject = start(Program { growth, dense, scanned: 0, len: 192 * MIB });
+            // A memory that grows by pages has spent its allowance before any of it is dense.
+            let enough = if matches!(growth, Growth::ByPages) { enough + ALLOWANCE } else { enough };
             let deadline = Instant::now() + Duration::from_secs(60);
             while subject.usage().advised_huge < enough {
                 assert!(Instant::now() < deadline, "{growth:?}: {:?}", subject.usage());
                 subject.run_on();
             }
             let usage = subject.usage();
-            assert!(usage.advised_huge <= 2 * dense, "{growth:?}: {usage:?}");
-            assert!(usage.resident <= 2 * dense + MIB, "{growth:?}: {usage:?}");
+            assert!(usage.advised_huge <= 2 * dense + ALLOWANCE, "{growth:?}: {usage:?}");
+            assert!(usage.resident <= 2 * dense + ALLOWANCE + MIB, "{growth:?}: {usage:?}");
         }
     }
 }

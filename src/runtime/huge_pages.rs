@@ -5,16 +5,18 @@
 //! survey samples each *chunk*, the aligned range that one huge page would back, and has the kernel merge
 //! the small pages of a chunk that is dense.
 //!
-//! Merging copies the chunk. To spare a program that fills a large array both that and the small faults, each
-//! dense chunk earns a huge page for one chunk ahead of those that have just become dense, should it be touched:
+//! By then the program has paid for 512 small faults and a copy, which can be a fifth of a short run. So some
+//! chunks get a huge page *ahead* of their use: those that a modest growth has added, since an allocator asks
+//! for what it means to use, and those that follow a chunk that has just become dense.
 //!
 //! ```text
-//! before   huge huge dense dense half   empty empty empty empty empty
-//! after    huge huge huge  huge  half   ahead ahead ahead ahead empty
+//! before   huge huge dense dense half  empty empty empty empty empty
+//! after    huge huge huge  huge  ahead ahead ahead ahead empty empty
 //! ```
 //!
-//! A chunk ahead gives its credit back once it is itself found dense. So at most one chunk is wasted for each
-//! that is dense, and none by a program that has no dense chunk.
+//! That is a guess, and *credit* bounds what it can waste. A chunk ahead costs one, and gives it back once it is
+//! found dense. Each dense chunk earns one, as does each chunk's worth of an executable's data, and there is a small
+//! allowance to start with. A memory that neither grows modestly nor has a dense chunk gets no huge page at all.
 //!
 //! The kernel's page map says which small pages have been written. Without `/proc`, a page counts as written if it
 //! is not all zeros. `mincore` would count pages that were only read, which cost nothing, and systemd's usual filter
@@ -47,8 +49,12 @@ const SAMPLE_STRIDE: usize = HUGE_PAGE / SMALL_PAGE / SAMPLES + 1;
 
 /// A survey stops after this many sparse chunks, which keeps it to some tens of microseconds.
 const MAX_SPARSE_CHUNKS: usize = 16;
-/// How far ahead of their use chunks get huge pages.
+/// How far from a dense chunk others get huge pages ahead of their use.
 const MAX_CHUNKS_AHEAD: usize = 64;
+/// The credit that every memory starts with.
+const ALLOWANCE: usize = 12;
+/// A growth by more chunks than this may only be a reservation.
+const MAX_MODEST_GROWTH: usize = 32;
 /// Sampling an untouched chunk costs a page table. So past this many, only a chunk that follows a dense one
 /// is sampled.
 const MAX_SEARCHED_CHUNKS: usize = (4 << 30) / HUGE_PAGE;
@@ -58,8 +64,10 @@ const MAX_SEARCHED_CHUNKS: usize = (4 << 30) / HUGE_PAGE;
 pub struct Surveys {
     /// The chunk at which the next survey starts.
     next: usize,
-    /// How many more chunks are dense than are ahead.
-    credit: usize,
+    /// The credit that has been earned, beyond the allowance.
+    earned: usize,
+    /// How many chunks are ahead.
+    spent: usize,
     states: [Chunk; MAX_MEMORY_LEN as usize / HUGE_PAGE],
 }
 
@@ -67,6 +75,8 @@ pub struct Surveys {
 #[repr(u8)]
 enum Chunk {
     Small = 0,
+    /// A modest growth has added it, and it waits for credit.
+    Wanted,
     /// It gets a huge page if it is touched.
     Ahead,
     Dense,
@@ -91,7 +101,7 @@ impl Surveys {
             return false;
         }
         let page_map = fs::open(c"/proc/self/pagemap", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok();
-        let mut newly_dense = 0;
+        let mut last_dense = None;
         let mut sparse = 0;
         while self.next < chunks && sparse < MAX_SPARSE_CHUNKS {
             let chunk = base + self.next * HUGE_PAGE;
@@ -100,12 +110,9 @@ impl Surveys {
                 let page_map = if self.states[self.next] == Chunk::Ahead { None } else { page_map.as_ref() };
                 // SAFETY: the chunk lies within `memory`.
                 if unsafe { is_dense(chunk, page_map) } {
-                    advise(chunk, HUGE_PAGE, MADV_HUGEPAGE);
-                    advise(chunk, HUGE_PAGE, MADV_COLLAPSE);
-                    self.credit += if self.states[self.next] == Chunk::Ahead { 2 } else { 1 };
-                    self.states[self.next] = Chunk::Dense;
-                    newly_dense += 1;
-                } else if newly_dense > 0 {
+                    self.mark_dense(base, self.next);
+                    last_dense = Some(self.next);
+                } else if last_dense.is_some() {
                     // The program may be filling this chunk now, so the next survey starts with it.
                     break;
                 } else {
@@ -115,27 +122,64 @@ impl Surveys {
             self.next += 1;
         }
 
-        if newly_dense > 0 {
-            self.advise_ahead(base);
+        if let Some(dense) = last_dense {
+            self.advise_around(base, chunks, dense);
         }
-        newly_dense > 0
+        last_dense.is_some()
     }
 
-    /// Spends the credit on the chunks after the next one. The first chunk is at `base`.
-    fn advise_ahead(&mut self, base: usize) {
-        let first = self.next + 1;
-        let mut count = 0;
-        for state in self.states.iter_mut().skip(first).take(MAX_CHUNKS_AHEAD) {
-            if *state == Chunk::Small {
-                if self.credit == 0 {
-                    break;
-                }
-                self.credit -= 1;
-                *state = Chunk::Ahead;
-            }
-            count += 1;
+    /// Takes note that the module has this many bytes of initial data.
+    #[cfg(stub)]
+    pub fn credit_data(&mut self, bytes: usize) {
+        self.earned += bytes / HUGE_PAGE;
+    }
+
+    /// Takes note that the memory at `start` has grown from `old_len` to `new_len` bytes.
+    pub fn note_growth(&mut self, start: usize, old_len: usize, new_len: usize) {
+        let base = start.next_multiple_of(HUGE_PAGE);
+        let whole_chunks = |len: usize| (start + len).saturating_sub(base) / HUGE_PAGE;
+        let added = whole_chunks(old_len)..whole_chunks(new_len);
+        if added.len() > MAX_MODEST_GROWTH {
+            return;
         }
-        advise(base + first * HUGE_PAGE, count * HUGE_PAGE, MADV_HUGEPAGE);
+        for chunk in added {
+            if self.states[chunk] == Chunk::Small {
+                self.states[chunk] = Chunk::Wanted;
+                self.try_advise_ahead(base, chunk);
+            }
+        }
+    }
+
+    /// In this and the following, the first chunk is at the address `base`.
+    fn mark_dense(&mut self, base: usize, chunk: usize) {
+        make_huge(base + chunk * HUGE_PAGE);
+        if self.states[chunk] == Chunk::Ahead {
+            self.spent -= 1;
+        }
+        self.earned += 1;
+        self.states[chunk] = Chunk::Dense;
+    }
+
+    /// Spends the credit on the chunks that are nearest to `dense`, among the memory's `count`. An allocator may
+    /// hand out what it has from the top down, so those that are wanted count on both sides.
+    fn advise_around(&mut self, base: usize, count: usize, dense: usize) {
+        for distance in 1..=MAX_CHUNKS_AHEAD {
+            let above = dense + distance;
+            if above < count && matches!(self.states[above], Chunk::Small | Chunk::Wanted) {
+                self.try_advise_ahead(base, above);
+            }
+            if distance <= dense && self.states[dense - distance] == Chunk::Wanted {
+                self.try_advise_ahead(base, dense - distance);
+            }
+        }
+    }
+
+    fn try_advise_ahead(&mut self, base: usize, chunk: usize) {
+        if self.spent < ALLOWANCE + self.earned {
+            self.spent += 1;
+            self.states[chunk] = Chunk::Ahead;
+            make_huge(base + chunk * HUGE_PAGE);
+        }
     }
 
     fn is_candidate(&self, chunk: usize) -> bool {
@@ -152,6 +196,12 @@ pub fn next_period(period: Duration, found_dense: bool) -> Duration {
 /// Keeps huge pages out of a new reservation, on a system that would give them unasked.
 pub fn withhold(reservation: *const [u8]) {
     advise(reservation.addr(), reservation.len(), MADV_NOHUGEPAGE);
+}
+
+/// Merges the small pages that the chunk at `address` has. If it has none, its first fault brings a huge page.
+fn make_huge(address: usize) {
+    advise(address, HUGE_PAGE, MADV_HUGEPAGE);
+    advise(address, HUGE_PAGE, MADV_COLLAPSE);
 }
 
 /// # Safety

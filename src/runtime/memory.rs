@@ -159,11 +159,24 @@ impl Memory {
         // A heap that grows in small steps has just filled the huge page that held its end. What lies beyond
         // is new, and not worth a look.
         let to_boundary = (HUGE_PAGE - old_end.addr() % HUGE_PAGE) as u64;
-        if old_len > 0 && added >= to_boundary {
+        if added >= to_boundary {
             // SAFETY: these bytes are accessible now, and the caller vouches for the rest.
-            unsafe { self.survey_prefix(old_len + to_boundary) };
+            unsafe {
+                self.survey_prefix(old_len + to_boundary);
+                (*self.surveys()).note_growth(self.base.addr(), old_len as usize, self.size() as usize);
+            }
         }
         Some(old_len / PAGE_SIZE)
+    }
+
+    /// Lets `bytes` of initial data count toward the memory's [`huge_pages`].
+    ///
+    /// # Safety
+    /// The memory must be reserved, and nothing else may be using it.
+    #[cfg(stub)]
+    pub unsafe fn credit_data(&self, bytes: usize) {
+        // SAFETY: the caller vouches for the memory, and so for its notes.
+        unsafe { (*self.surveys()).credit_data(bytes) };
     }
 
     /// Looks for parts that have come to deserve [`huge_pages`], and returns whether it found any.

@@ -43,6 +43,8 @@ pub unsafe fn load_memory(plan: &MemoryPlan) -> Result<(), MemoryError> {
         if unsafe { mm::mremap_fixed(from, bytes.len(), bytes.len(), MremapFlags::MAYMOVE, to) }.is_err() {
             return Err(MemoryError::Allocation(len));
         }
+        // SAFETY: the memory is reserved, and no code is running yet.
+        unsafe { memory.credit_data(bytes.len()) };
     }
     for Extent { offset, bytes } in plan.copied.iter() {
         // SAFETY: the extent is within the initial size.

@@ -8,6 +8,10 @@
 
 use core::arch::naked_asm;
 
+use linux_raw_sys::general::{__NR_madvise, MADV_HUGEPAGE};
+
+use super::HUGE_PAGE;
+
 /// Copies `len` bytes between ranges that may overlap.
 ///
 /// # Safety
@@ -190,6 +194,9 @@ pub unsafe extern "C" fn fill(to: *mut u8, byte: u32, len: usize) -> *mut u8 {
         "jbe .Lfill_store_64",
         "cmp rdx, 128",
         "jbe .Lfill_store_128",
+        "cmp rdx, 2 * {huge_page}",
+        "jae .Lfill_advise",
+        ".Lfill_long:",
         "lea rcx, [rdi + rdx - 128]",
         "add rdi, 32",
         "and rdi, -32",
@@ -215,6 +222,28 @@ pub unsafe extern "C" fn fill(to: *mut u8, byte: u32, len: usize) -> *mut u8 {
         "vmovdqu [rax + rdx - 32], ymm0",
         "vzeroupper",
         "ret",
+        // The huge pages that lie wholly within the range are about to be dense, so ask for them first. Vector
+        // registers keep what the system call would change.
+        ".Lfill_advise:",
+        "vmovq xmm1, rdi",
+        "vmovq xmm2, rdx",
+        "vmovq xmm3, r11",
+        "lea rsi, [rdi + rdx]",
+        "and rsi, -{huge_page}",
+        "add rdi, {huge_page} - 1",
+        "and rdi, -{huge_page}",
+        "sub rsi, rdi",
+        "mov edx, {advice}",
+        "mov eax, {madvise}",
+        "syscall",
+        "vmovq rdi, xmm1",
+        "vmovq rdx, xmm2",
+        "vmovq r11, xmm3",
+        "mov rax, rdi",
+        "jmp .Lfill_long",
+        huge_page = const HUGE_PAGE,
+        advice = const MADV_HUGEPAGE,
+        madvise = const __NR_madvise,
     )
 }
 
@@ -247,6 +276,17 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_fill_that_asks_for_huge_pages_covers_just_its_range() {
+        let len = 2 * HUGE_PAGE + 77;
+        let mut bytes = vec![1; len + 2];
+        let start = bytes[1..=len].as_mut_ptr();
+        // SAFETY: the range was just sliced from `bytes`.
+        unsafe { assert_eq!(fill(start, 7, len), start) };
+        assert_eq!([bytes[0], bytes[len + 1]], [1, 1]);
+        assert!(bytes[1..=len].iter().all(|&byte| byte == 7));
     }
 
     #[test]
