@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::clobbers::{Clobbers, Compiled, changed_by};
 use super::data::DataLayout;
 use super::flow::Flow;
-use super::lower::{byte_scans, switches};
+use super::lower::{byte_scans, schedule, switches};
 use super::machine::asm::Code;
 use super::mir::Mir;
 use super::regalloc::{self, Allocation, Report};
@@ -61,6 +61,9 @@ impl FunctionCompiler<'_> {
             byte_scans::widen(&mut body);
         }
         let flow = Flow::of(&body);
+        if self.settings.level > OptLevel::O0 {
+            schedule::reduce_pressure(self.module, &mut body, &flow);
+        }
         let mir = select::select(self.module, self.layout, self.clobbers, func, &body, &flow.cfg);
         drop(body);
         let allocation = regalloc::allocate(&mir, &flow, report);

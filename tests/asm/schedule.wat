@@ -1,0 +1,23 @@
+;; In the order of the input, all sixteen loads would be live at once.
+(module
+  (memory 1)
+  (func $loads_first (param $p i32) (param $x f32) (result f32)
+    (f32.load offset=0 (local.get $p))
+    (f32.load offset=4 (local.get $p))
+    (f32.load offset=8 (local.get $p))
+    (f32.load offset=12 (local.get $p))
+    (f32.load offset=16 (local.get $p))
+    (f32.load offset=20 (local.get $p))
+    (f32.load offset=24 (local.get $p))
+    (f32.load offset=28 (local.get $p))
+    (f32.load offset=32 (local.get $p))
+    (f32.load offset=36 (local.get $p))
+    (f32.load offset=40 (local.get $p))
+    (f32.load offset=44 (local.get $p))
+    (f32.load offset=48 (local.get $p))
+    (f32.load offset=52 (local.get $p))
+    (f32.load offset=56 (local.get $p))
+    (f32.load offset=60 (local.get $p))
+    (local.get $x)
+    f32.sub f32.sub f32.sub f32.sub f32.sub f32.sub f32.sub f32.sub
+    f32.sub f32.sub f32.sub f32.sub f32.sub f32.sub f32.sub f32.sub))
