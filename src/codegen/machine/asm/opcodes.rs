@@ -343,6 +343,8 @@ opcodes! {
 
     TEST Test = legacy(0, 0x85).comparing();
     TEST_IMM Test = legacy(0, 0xf7).imm(4).comparing();
+    BT Bt = legacy(0, 0x0fa3).comparing();
+    BT_IMM Bt = legacy(0, 0x0fba).digit(4).imm(1).comparing();
     NOT Not = legacy(0, 0xf7).digit(2).flags(FlagEffect::Keeps);
     NEG Neg = legacy(0, 0xf7).digit(3);
     MUL_WIDE Mul = legacy(0, 0xf7).digit(4);

@@ -100,6 +100,9 @@ impl Selector<'_> {
     fn nonzero(&mut self, value: Value) -> Cc {
         let size = size_of_type(self.function.ty(value));
         if let Some((Family::And, &[a, b])) = self.as_private_prim(value) {
+            if self.test_one_bit(size, a, b) {
+                return Cc::Below;
+            }
             self.test_bits(size, a, b);
         } else if let Some(bits) = self.absorbable_bits(value) {
             op(Alu::Cmp.imm().sized(Size::of_bits(bits))).rm(self.absorb(value)).run(self);
@@ -108,6 +111,35 @@ impl Selector<'_> {
             op(TEST.sized(size)).reg(value).rm(value).run(self);
         }
         Cc::NotEqual
+    }
+
+    /// Copies one bit to the carry flag, if `a & b` is just that bit and `test` could not name it. The word stays out
+    /// of memory, where `bt` would take the count as an offset in bits.
+    fn test_one_bit(&mut self, size: Size, a: Value, b: Value) -> bool {
+        if let Some(mask) = self.function.constant(b).map(|mask| mask.unsigned())
+            && mask.is_power_of_two()
+            && self.imm(b).is_none()
+        {
+            op(BT_IMM.sized(size)).rm(Source::OnlyReg(self.low(a))).imm(mask.ilog2() as i32).run(self);
+            return true;
+        }
+        let Some((word, count)) = self.as_variable_bit(a, b).or_else(|| self.as_variable_bit(b, a)) else {
+            return false;
+        };
+        let (word, count) = (self.low(word), self.shift_count(count, size.bits()));
+        op(BT.sized(size)).rm(Source::OnlyReg(word)).reg(count).run(self);
+        true
+    }
+
+    /// `x` and `n`, if `shifted & other` is `(x >> n) & 1` or `(1 << n) & x`.
+    fn as_variable_bit(&self, shifted: Value, other: Value) -> Option<(Value, Value)> {
+        let is_one = |value| self.function.int(value) == Some(1);
+        match self.as_private_prim(shifted)? {
+            (_, &[_, count]) if self.function.constant(count).is_some() => None,
+            (Family::ShrU | Family::ShrS, &[word, count]) if is_one(other) => Some((word, count)),
+            (Family::Shl, &[one, count]) if is_one(one) => Some((other, count)),
+            _ => None,
+        }
     }
 
     fn test_bits(&mut self, size: Size, a: Value, b: Value) {

@@ -200,7 +200,7 @@ impl Selector<'_> {
     }
 
     /// A register that equals `count` modulo `bits`, which is all that a shift reads.
-    fn shift_count(&mut self, mut count: Value, bits: u32) -> VReg {
+    pub(super) fn shift_count(&mut self, mut count: Value, bits: u32) -> VReg {
         let keeps_count =
             |mask| self.function.int(mask).is_some_and(|mask| (!mask as u32).is_multiple_of(bits));
         loop {
