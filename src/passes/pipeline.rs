@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::Context;
 use super::local::{dead_code, jump_threading, simplify, tidy, truncations};
-use super::loops::{dead_loops, hoist, unroll};
+use super::loops::{dead_loops, hoist, unroll, unswitch};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
 use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
 use super::size::{merge, merge_similar, pack_data};
@@ -42,6 +42,7 @@ const DEAD_STORES: Pass = Pass { name: "dead-stores", run: Run::Program(dead_sto
 const RESUMABLE: Pass = Pass { name: "resumable", run: Run::Program(resumable::run) };
 const SHADOW_STACK: Pass = Pass { name: "shadow-stack", run: Run::Program(shadow_stack::run) };
 const UNROLL: Pass = Pass { name: "unroll", run: Run::Program(unroll::run) };
+const UNSWITCH: Pass = Pass { name: "unswitch", run: Run::Program(unswitch::run) };
 const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
 const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::run) };
 const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge_similar::run) };
@@ -68,7 +69,7 @@ const WHOLE_PROGRAM: &[&[Pass]] = &[
     CLEAN_UP,
     // What the first round proved dead no longer stands in the way of the second.
     &[PRUNE, SIGNATURES, FORWARD, DEAD_STORES],
-    &[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, TIDY],
+    &[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, TIDY],
     &[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE],
     // It comes last, since the analyses of memory do not expect its wide accesses.
     &[VECTORIZE],

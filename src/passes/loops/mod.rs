@@ -3,3 +3,4 @@
 pub mod dead_loops;
 pub mod hoist;
 pub mod unroll;
+pub mod unswitch;
