@@ -1,5 +1,4 @@
-//! Division and remainder. A constant divisor becomes a multiplication by its reciprocal (Granlund and
-//! Montgomery, *Division by Invariant Integers using Multiplication*).
+//! Division and remainder. A constant divisor becomes a multiplication by its reciprocal.
 
 use super::Selector;
 use super::draft::{op, tied};
@@ -8,26 +7,7 @@ use crate::codegen::machine::asm::{Class, Mem, Reg};
 use crate::codegen::mir::{Kind, VReg};
 use crate::ir::{Family, Value};
 use crate::runtime::abi::Trap;
-
-/// `n / divisor` is `n * multiplier >> shift`.
-struct Reciprocal {
-    multiplier: u128,
-    shift: u32,
-}
-
-impl Reciprocal {
-    /// The one with the least shift from `min_shift` up that is right for each `n` of `bits` bits. It is
-    /// rounded up, by so little that no product reaches the next quotient.
-    fn of(divisor: u64, bits: u32, min_shift: u32) -> Reciprocal {
-        let with_shift =
-            |shift: u32| Reciprocal { multiplier: (1u128 << shift).div_ceil(divisor.into()), shift };
-        let excess = |it: &Reciprocal| it.multiplier * u128::from(divisor) - (1 << it.shift);
-        (min_shift..)
-            .map(with_shift)
-            .find(|it| excess(it) <= 1 << (it.shift - bits))
-            .expect("the range has no end")
-    }
-}
+use crate::support::Reciprocal;
 
 impl Selector<'_> {
     pub(super) fn divide(&mut self, family: Family, size: Size, a: Value, b: Value) -> VReg {
@@ -134,21 +114,5 @@ impl Selector<'_> {
     fn high_product(&mut self, opcode: Opcode, n: VReg, multiplier: u128) -> VReg {
         let multiplier = self.moved_constant(Class::Gpr, (multiplier as u64).into());
         self.with_accumulator(Kind::Op { opcode: opcode.wide(), mem: None, imm: 0 }, multiplier, n, Reg::RDX)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reciprocals_divide_every_ten_bit_number_exactly() {
-        for divisor in 2..1 << 10 {
-            let Reciprocal { multiplier, shift } = Reciprocal::of(divisor, 10, 10);
-            assert!(multiplier < 1 << 11);
-            for n in 0..1 << 10 {
-                assert_eq!((n * multiplier) >> shift, n / u128::from(divisor));
-            }
-        }
     }
 }
