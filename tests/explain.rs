@@ -133,7 +133,7 @@ fn each_loop_over_memory_is_vectorized_or_has_an_obstacle() {
     };
     let report = |step| explain(&increments(step), "--function run").unwrap();
     assert_has(&report(4), &["vectorized the loop at 0x", "with 8 elements at a time"]);
-    assert_has(&report(12), &["did not vectorize the loop at 0x", "not to adjacent, rising addresses"]);
+    assert_has(&report(4096), &["did not vectorize the loop at 0x", "its accesses are too scattered"]);
 }
 
 #[test]

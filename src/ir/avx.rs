@@ -13,6 +13,14 @@ pub enum Avx {
     EachHalf(Prim),
     /// `(a, b, lanes)`: `i8x16.shuffle` on each half, with the same constant `lanes`.
     ShuffleEachHalf,
+    /// `(vector, picks)`: `i8x16.swizzle` on each half, with the same constant `picks`. Each is below 16, or is
+    /// [`Avx::PICK_ZERO`].
+    PickBytes(VectorType),
+    /// The 64-bit products of the low 32 bits of each 64-bit lane.
+    MultiplyLowHalves {
+        signed: bool,
+        ty: VectorType,
+    },
     /// `(low, high)`
     Join,
     LowHalf,
@@ -55,6 +63,8 @@ impl From<VectorType> for Type {
 }
 
 impl Avx {
+    pub const PICK_ZERO: u8 = 0x80;
+
     /// `prim` on each half, if the back end has that. It has not where the processor's 256-bit form moves
     /// data between the halves, or where the result is not a vector.
     pub fn each_half(prim: Prim) -> Option<Avx> {
@@ -76,6 +86,8 @@ impl Avx {
                 prim.args().iter().map(|shape| if shape.ty() == V128 { V256 } else { shape.ty() }).collect()
             }
             Avx::ShuffleEachHalf => vec![V256, V256, V128],
+            Avx::PickBytes(ty) => vec![ty.into(), V128],
+            Avx::MultiplyLowHalves { ty, .. } => vec![ty.into(); 2],
             Avx::Join => vec![V128, V128],
             Avx::LowHalf | Avx::HighHalf | Avx::Demote => vec![V256],
             Avx::Extend { .. } | Avx::Promote | Avx::ConvertToF64 => vec![V128],
@@ -91,7 +103,11 @@ impl Avx {
                 Type::V256
             }
             Avx::LowHalf | Avx::HighHalf | Avx::Demote => Type::V128,
-            Avx::Extend { ty, .. } | Avx::Blend(ty) | Avx::TruncateLanes(ty) => ty.into(),
+            Avx::Extend { ty, .. }
+            | Avx::PickBytes(ty)
+            | Avx::MultiplyLowHalves { ty, .. }
+            | Avx::Blend(ty)
+            | Avx::TruncateLanes(ty) => ty.into(),
             Avx::Truncate(prim) => prim.result().ty(),
         }
     }
@@ -102,6 +118,10 @@ impl fmt::Display for Avx {
         match *self {
             Avx::EachHalf(prim) => write!(f, "each_half {}", prim.text()),
             Avx::ShuffleEachHalf => f.write_str("each_half i8x16.shuffle"),
+            Avx::PickBytes(_) => f.write_str("pick_bytes"),
+            Avx::MultiplyLowHalves { signed, .. } => {
+                write!(f, "multiply_low_halves_{}", if signed { 's' } else { 'u' })
+            }
             Avx::Join => f.write_str("join_halves"),
             Avx::LowHalf => f.write_str("low_half"),
             Avx::HighHalf => f.write_str("high_half"),

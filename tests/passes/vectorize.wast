@@ -3,7 +3,8 @@
   (memory (export "memory") 1)
   (func (export "fill") (local $at i32)
     (loop $next
-      (i32.store8 (local.get $at) (i32.rem_u (i32.mul (local.get $at) (local.get $at)) (i32.const 61)))
+      (i64.store8 (local.get $at)
+        (i64.rem_u (i64.extend_i32_u (i32.mul (local.get $at) (local.get $at))) (i64.const 61)))
       (br_if $next (i32.ne (local.tee $at (i32.add (local.get $at) (i32.const 1))) (i32.const 65536)))))
   (func (export "digest") (result i64) (local $at i32) (local $sum i64)
     (loop $next

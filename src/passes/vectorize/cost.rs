@@ -20,6 +20,9 @@ fn of_primitive(prim: Prim) -> u32 {
     let is_vector = prim.shape().lanes() > 1;
     match (prim.family(), prim.shape()) {
         (FDiv | FSqrt | TruncSatS | TruncSatU | FMin | FMax, _) => 5,
+        // Nothing that may trap is vectorized, so the divisor is a constant.
+        (DivS | DivU, _) => 3,
+        (RemS | RemU, _) => 5,
         (Mul, Shape::I64x2) => 8,
         (Mul, Shape::I32x4) => 2,
         (ShrS, Shape::I8x16 | Shape::I64x2) => 4,

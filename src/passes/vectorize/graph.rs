@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use super::Obstacle;
 use crate::analysis::{Range, Ranges};
-use crate::ir::{Access, Avx, Family, Function, Op, Type, Value};
+use crate::ir::{Access, Avx, Family, Function, Op, Prim, Type, Value};
 
 const MAX_DEPTH: u32 = 48;
 const MAX_NODES: usize = 256;
@@ -39,7 +39,7 @@ pub struct Node {
 }
 
 pub enum Kind {
-    /// Loads of adjacent bytes, in the order of the lanes. This is the first one's access.
+    /// Loads of the same kind. This is the first one's access.
     Load(Access),
     /// Values that are computed as scalars, and then put into the lanes.
     Scalars,
@@ -217,6 +217,7 @@ pub fn is_shift(family: Family) -> bool {
 fn has_vector_form(op: Op) -> bool {
     match op {
         Op::Prim(prim) if prim.shape().ty() == Type::V128 => true,
+        Op::Prim(Prim::I32DivS | Prim::I32DivU | Prim::I32RemS | Prim::I32RemU) => true,
         Op::Prim(prim) => {
             let family = prim.family();
             !family.may_trap()

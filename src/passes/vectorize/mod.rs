@@ -5,7 +5,7 @@
 //! | `loops` | Puts a guard and a vector loop in front of a counted loop |
 //! | `straight_line` | Turns a run of stores to adjacent addresses into one store |
 //! | `graph` | Finds which scalar values can share a vector, for both of those |
-//! | `widen`, `vectors` | Write the vector code for such a graph |
+//! | `widen`, `vectors`, `divide` | Write the vector code for such a graph |
 //! | `cost` | Says whether that code is worth having |
 //!
 //! Each lane computes exactly what the scalar code did, from the same operands in the same order. A sum of
@@ -14,6 +14,7 @@
 //! steps.
 
 mod cost;
+mod divide;
 mod graph;
 mod loops;
 mod straight_line;

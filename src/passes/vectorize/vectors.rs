@@ -7,7 +7,7 @@ use super::Obstacle;
 use super::graph::NO_VECTOR_FORM;
 use crate::ir::{Avx, Block, Const, Family, Function, Op, Prim, Shape, Type, Value, VectorType};
 
-const V128_BYTES: u32 = 16;
+pub const V128_BYTES: u32 = 16;
 
 pub struct Vectors<'a> {
     pub function: &'a mut Function,
@@ -49,7 +49,7 @@ impl Vectors<'_> {
         if self.lanes * lane_bits > 128 { VectorType::V256 } else { VectorType::V128 }
     }
 
-    fn type_of(&self, vector: Value) -> VectorType {
+    pub fn type_of(&self, vector: Value) -> VectorType {
         if self.function.ty(vector) == Type::V256 { VectorType::V256 } else { VectorType::V128 }
     }
 
@@ -93,6 +93,19 @@ impl Vectors<'_> {
             }
             VectorType::V256 => self.avx(Avx::ShuffleEachHalf, &[a, b, lanes]),
         }
+    }
+
+    /// The vector that has, in each half, the bytes of `vector`'s same half that `picks` names.
+    pub fn pick_bytes(&mut self, vector: Value, picks: [u8; 16]) -> Value {
+        if picks.into_iter().eq(0..16) {
+            return vector;
+        }
+        let picks = self.function.add_const(Const::new(Type::V128, u128::from_le_bytes(picks)));
+        self.avx(Avx::PickBytes(self.type_of(vector)), &[vector, picks])
+    }
+
+    pub fn multiply_low_halves(&mut self, a: Value, b: Value, signed: bool) -> Value {
+        self.avx(Avx::MultiplyLowHalves { signed, ty: self.type_of(a) }, &[a, b])
     }
 
     /// Runs `write` with the setup block as the place for instructions.

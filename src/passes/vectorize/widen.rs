@@ -13,6 +13,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Obstacle;
+use super::divide::Division;
 use super::graph::{Graph, Kind, NO_VECTOR_FORM, NodeId, UNEQUAL_SHIFTS, is_shift, lane_bits};
 use super::vectors::{Vectors, are_all_the_same, interleaving, shape_for};
 use crate::analysis::Range;
@@ -178,8 +179,17 @@ impl<'a> Widener<'a> {
         if is_shift(family) {
             return self.shift(family, operands[0], operands[1]);
         }
+        if matches!(family, DivS | DivU | RemS | RemU) {
+            return self.divide(family, operands[0], operands[1]);
+        }
         let args = self.values(operands)?;
         match family {
+            Mul if bits == 64 && self.are_32_bit(operands, false) => {
+                Ok(self.vectors.multiply_low_halves(args[0], args[1], false))
+            }
+            Mul if bits == 64 && self.are_32_bit(operands, true) => {
+                Ok(self.vectors.multiply_low_halves(args[0], args[1], true))
+            }
             Extend8S | Extend16S | Extend32S => {
                 let kept = match family {
                     Extend8S => 8,
@@ -199,6 +209,30 @@ impl<'a> Widener<'a> {
             Wrap => Ok(self.vectors.resize(args[0], 64, bits, false)),
             _ if prim.result() != prim.shape() => self.convert(prim, args[0]),
             _ => self.vectors.operate(family, shape, &args),
+        }
+    }
+
+    /// Whether each value of `nodes`, which are of type `i64`, is an extended `i32`.
+    fn are_32_bit(&self, nodes: &[NodeId], signed: bool) -> bool {
+        nodes.iter().all(|&node| Range::narrow(Type::I64, 32, signed).includes(self.graph.nodes[node].range))
+    }
+
+    fn divide(&mut self, family: Family, dividend: NodeId, divisor: NodeId) -> Result<Value, Obstacle> {
+        let divisor = self.get(divisor).uniform.and_then(|divisor| self.vectors.function.int(divisor));
+        let Some(divisor @ 1..) = divisor else { return Err(NO_VECTOR_FORM) };
+        let (lane_bits, range) = (self.integer_bits, self.graph.nodes[dividend].range);
+        let is_signed = matches!(family, Family::DivS | Family::RemS) && !range.is_non_negative();
+        let max_magnitude = if is_signed { 1 << (lane_bits - 1) } else { range.max() as u32 };
+        let division = Division { lane_bits, divisor: divisor as u32, max_magnitude, is_signed };
+        let is_a_shift = division.divisor.is_power_of_two() && divisor.ilog2() < lane_bits;
+        if !self.fits(dividend, is_signed) || lane_bits < 32 && !is_a_shift {
+            return Err(TOO_NARROW);
+        }
+        let dividend = self.value(dividend)?;
+        if matches!(family, Family::DivS | Family::DivU) {
+            division.quotient(&mut self.vectors, dividend)
+        } else {
+            division.remainder(&mut self.vectors, dividend)
         }
     }
 

@@ -4,7 +4,7 @@
 //! selected by the rules for `v128`, while `Selector::is_ymm` widens each opcode, temporary and constant.
 
 use super::Selector;
-use super::draft::{Source, avx, op};
+use super::draft::{avx, op};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Mem, Symbol};
 use crate::codegen::mir::{Field, VReg};
@@ -15,6 +15,14 @@ impl Selector<'_> {
         match operator {
             Avx::EachHalf(prim) => self.vector(prim, args),
             Avx::ShuffleEachHalf => self.shuffle(args),
+            Avx::PickBytes(_) => {
+                let picks = self.function.constant(args[1]).expect("the picks are constant").bits();
+                self.pick_bytes(args[0], picks.to_le_bytes())
+            }
+            Avx::MultiplyLowHalves { signed, .. } => {
+                avx(if signed { VPMULDQ } else { VPMULUDQ }, self.reg(args[0]), self.source(args[1]))
+                    .xmm(self)
+            }
             Avx::Join => self.join(args[0], args[1]),
             // A copy, since the half must not be moved or spilled as 256 bits where 128 are expected.
             Avx::LowHalf => op(VMOVUPS).rm(self.reg(args[0])).xmm(self),
@@ -43,7 +51,7 @@ impl Selector<'_> {
         if low == high && self.function.constant(low).is_some() {
             return self.reg(low);
         }
-        avx(VINSERTI128, self.reg(low), Source::Reg(self.reg(high))).imm(1).xmm(self)
+        avx(VINSERTI128, self.reg(low), self.source_of_width(high, 128)).imm(1).xmm(self)
     }
 
     /// Loads a constant into both halves of a register.

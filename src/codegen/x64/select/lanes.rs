@@ -5,7 +5,7 @@ use super::draft::{Draft, Source, avx, op};
 use super::vector::by_lane;
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::mir::VReg;
-use crate::ir::{Shape, Value};
+use crate::ir::{Avx, Shape, Value};
 
 /// For each byte of a result, which of the 32 bytes of two vectors it is.
 type Picks = [u8; 16];
@@ -26,6 +26,10 @@ fn in_units(picks: &Picks, bytes: u8) -> Option<Vec<u8>> {
 /// An immediate with a field of `bits` bits for each of `fields`.
 fn packed(fields: impl DoubleEndedIterator<Item = u8>, bits: u32) -> i32 {
     fields.rev().fold(0, |imm, field| imm << bits | i32::from(field) & ((1 << bits) - 1))
+}
+
+fn byte_shuffle(vector: VReg, picks: Picks) -> Draft {
+    avx(VPSHUFB, vector, Source::Constant(u128::from_le_bytes(picks)))
 }
 
 /// The one instruction that makes `picks` from `a` and `b`, if there is one.
@@ -103,10 +107,7 @@ impl Selector<'_> {
         if args[0] == args[1] {
             picks = picks.map(|pick| pick % 16);
         }
-        // Picking byte 0x80 gives zero.
-        let from = |side: u8| {
-            u128::from_le_bytes(picks.map(|pick| if pick / 16 == side { pick % 16 } else { 0x80 }))
-        };
+        let from = |side: u8| picks.map(|pick| if pick / 16 == side { pick % 16 } else { Avx::PICK_ZERO });
         let contributes = |side: u8| {
             let is_zero =
                 self.function.constant(args[usize::from(side)]).is_some_and(|vector| vector.bits() == 0);
@@ -114,22 +115,24 @@ impl Selector<'_> {
         };
         if !(contributes(0) && contributes(1)) {
             let side = u8::from(contributes(1));
-            let vector = self.reg(args[usize::from(side)]);
-            return match in_units(&from(side).to_le_bytes(), 4) {
-                Some(doubles) => op(VPSHUFD).rm(vector).imm(packed(doubles.into_iter(), 2)),
-                None => avx(VPSHUFB, vector, Source::Constant(from(side))),
-            }
-            .xmm(self);
+            return self.pick_bytes(args[usize::from(side)], from(side));
         }
 
         let (a, b) = (self.reg(args[0]), self.reg(args[1]));
         let direct = two_source_shuffle(&picks, a, b)
             .or_else(|| two_source_shuffle(&picks.map(|pick| pick ^ 16), b, a));
         let draft = direct.unwrap_or_else(|| {
-            let [a, b] = [(a, 0), (b, 1)]
-                .map(|(vector, side)| avx(VPSHUFB, vector, Source::Constant(from(side))).xmm(self));
+            let [a, b] = [(a, 0), (b, 1)].map(|(vector, side)| byte_shuffle(vector, from(side)).xmm(self));
             avx(VPOR, a, b)
         });
         draft.xmm(self)
+    }
+
+    pub(super) fn pick_bytes(&mut self, vector: Value, picks: Picks) -> VReg {
+        let vector = self.reg(vector);
+        match in_units(&picks, 4) {
+            Some(doubles) => op(VPSHUFD).rm(vector).imm(packed(doubles.into_iter(), 2)).xmm(self),
+            None => byte_shuffle(vector, picks).xmm(self),
+        }
     }
 }

@@ -47,6 +47,8 @@ pub struct Body {
     /// Each value of the loop that is invariant or affine. A load from an invariant address counts as invariant,
     /// which the guard makes true.
     forms: FxHashMap<Value, Linear>,
+    /// For each counter that starts as a constant, how many of its low bits are always zero.
+    low_zeros: FxHashMap<Value, u32>,
 }
 
 impl Body {
@@ -67,6 +69,7 @@ impl Body {
             tests: SmallVec::new(),
             exits_at_latch: shape.only_exit().is_some_and(|exit| exit.block == latch.block),
             forms: FxHashMap::default(),
+            low_zeros: FxHashMap::default(),
         };
         body.find_forms(function, &induction);
         for edge in path {
@@ -115,6 +118,9 @@ impl Body {
         for &param in &self.params {
             if let Some(affine) = induction.affine(param) {
                 self.forms.insert(param, Linear::term(param, affine.stride));
+                if let Some(first) = affine.first {
+                    self.low_zeros.insert(param, (first | affine.stride).trailing_zeros());
+                }
             }
         }
         for index in 0..self.insts.len() {
@@ -135,19 +141,46 @@ impl Body {
     fn sum(&self, function: &Function, inst: Value) -> Option<Linear> {
         let ty = function.ty(inst);
         let (family, args) = function.as_prim(inst)?;
-        if !ty.is_integer()
-            || !matches!(family, Family::Add | Family::Sub | Family::Mul | Family::Shl | Family::Wrap)
-        {
+        if !ty.is_integer() {
             return None;
         }
-        let first = self.form(function, args[0])?;
+        let form = |position: usize| self.form(function, args[position]);
         Some(match family {
-            Family::Add => first.plus(&self.form(function, args[1])?, 1, ty),
-            Family::Sub => first.plus(&self.form(function, args[1])?, -1, ty),
-            Family::Mul => first.times(function.int(args[1])?, ty),
-            Family::Shl => first.times(1 << (function.int(args[1])? as u32 % ty.bits()), ty),
-            _ => first.times(1, Type::I32),
+            Family::Add => form(0)?.plus(&form(1)?, 1, ty),
+            Family::Sub => form(0)?.plus(&form(1)?, -1, ty),
+            Family::Mul => form(0)?.times(function.int(args[1])?, ty),
+            Family::Shl => {
+                let count = function.int(args[1])? as u32 % ty.bits();
+                let shifted = form(0).or_else(|| self.bitwise_sum(function, args[0], ty.bits() - count))?;
+                shifted.times(1 << count, ty)
+            }
+            Family::Wrap => form(0)?.times(1, Type::I32),
+            _ => self.bitwise_sum(function, inst, ty.bits())?,
         })
+    }
+
+    /// A sum that has the same low `bits` bits as `value`, if that is an `or` or an `xor` that only adds or negates.
+    /// In a loop that it has unrolled four times, LLVM writes `i + 1` as `i | 1`, and `-i - 2` as `i ^ -2`.
+    fn bitwise_sum(&self, function: &Function, value: Value, bits: u32) -> Option<Linear> {
+        let (family @ (Family::Or | Family::Xor), &[operand, mask]) = function.as_prim(value)? else {
+            return None;
+        };
+        let (ty, sum) = (function.ty(value), self.form(function, operand)?);
+        let unused_bits = i64::BITS - bits;
+        let mask = function.int(mask)? << unused_bits >> unused_bits;
+        // Below this many bits, the sum is just its constant.
+        let mut known_bits = i64::BITS - 1;
+        for term in &sum.terms {
+            let low_zeros = self.low_zeros.get(&term.value).copied().unwrap_or(0);
+            known_bits = known_bits.min(low_zeros + term.factor.trailing_zeros());
+        }
+        let (sign, constant) = match (family, mask >> known_bits) {
+            (Family::Or, 0) => (1, sum.constant | mask),
+            (Family::Xor, 0) => (1, sum.constant ^ mask),
+            (Family::Xor, -1) => (-1, sum.constant ^ mask),
+            _ => return None,
+        };
+        Some(Linear::constant(constant).plus(&Linear { constant: 0, ..sum }, sign, ty))
     }
 
     /// What must hold for control to take `edge`, if that is a test of a counter which moves toward its bound.

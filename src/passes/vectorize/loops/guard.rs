@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::body::{Body, Test};
 use super::overlap::Check;
-use super::streams::{Member, Role, StreamId, Streams};
+use super::streams::{Member, Role, Stream, StreamId, Streams};
 use crate::ir::{Access, Block, Edge, Family, Function, List, MemoryId, Op, Prim, Type, Value, Weight};
 use crate::runtime::abi::PAGE_SIZE;
 
@@ -140,14 +140,8 @@ impl<'a> Guard<'a> {
         for stream in streams.all.values() {
             let address = self.first_value(stream.address);
             let base = self.with_constant(Family::Add, address, stream.adjustment);
-            let wide_base = self.extended(base);
-            let travel = self.with_constant(Family::Mul, trips, stream.stride);
-            let after_last_trip = self.binary(Family::Add, wide_base, travel);
-            let start = self.with_constant(Family::Add, wide_base, stream.start());
-            let end = self.with_constant(Family::Add, after_last_trip, stream.end() - stream.stride);
-            self.require_in_bounds(stream.memory, end);
             bases.push(base);
-            extents.push(Extent { start, end });
+            extents.push(self.require_extent(stream, base, trips));
         }
         for check in checks {
             let holds = match *check {
@@ -166,6 +160,24 @@ impl<'a> Guard<'a> {
             }
         }
         bases
+    }
+
+    /// Requires that `stream` stays in bounds for so many `trips`, and returns what it touches on them.
+    fn require_extent(&mut self, stream: &Stream, base: Value, trips: Value) -> Extent {
+        let first_base = self.extended(base);
+        let travel = self.with_constant(Family::Mul, trips, stream.stride);
+        let after_last_trip = self.binary(Family::Add, first_base, travel);
+        let last_base = self.with_constant(Family::Add, after_last_trip, -stream.stride);
+        let (mut lowest, mut highest) = (first_base, last_base);
+        if stream.stride < 0 {
+            (lowest, highest) = (last_base, first_base);
+            let stays_above_zero = self.with_constant(Family::GeS, lowest, 0);
+            self.require(stays_above_zero, ODDS_OF_SAFETY);
+        }
+        let start = self.with_constant(Family::Add, lowest, stream.start());
+        let end = self.with_constant(Family::Add, highest, stream.end());
+        self.require_in_bounds(stream.memory, end);
+        Extent { start, end }
     }
 
     fn are_disjoint(&mut self, a: &Extent, b: &Extent) -> Value {

@@ -12,6 +12,7 @@
 //! with no trap and with no store that a load of the same vector should see. The loop itself stays, and makes the
 //! other trips. So it alone can trap, and it does so with the memory as it always was.
 
+mod addresses;
 mod body;
 mod guard;
 mod linear;
@@ -20,6 +21,7 @@ mod plan;
 mod reduction;
 mod sharing;
 mod streams;
+mod strided;
 mod vector_loop;
 
 use cranelift_entity::EntitySet;

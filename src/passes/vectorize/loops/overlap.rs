@@ -65,7 +65,9 @@ fn harmful_lags(store: Member, other: Member, trips: i64) -> Range<i64> {
 /// The distances between their bases at which `other`, on one of the `lags` trips later, touches a byte of `store`.
 fn meeting_distances(store: Member, other: Member, stride: i64, lags: Range<i64>) -> Range<i64> {
     let offset = other.distance - store.distance;
-    offset + lags.start * stride - store.bytes() + 1..offset + (lags.end - 1) * stride + other.bytes()
+    let (first_travel, last_travel) = (lags.start * stride, (lags.end - 1) * stride);
+    let (least, greatest) = (first_travel.min(last_travel), first_travel.max(last_travel));
+    offset + least - store.bytes() + 1..offset + greatest + other.bytes()
 }
 
 fn conflicts_with_itself(members: &[Member], stride: i64, trips: i64) -> bool {

@@ -3,6 +3,8 @@
 //! On integers these operators are associative and commutative. So each lane can collect its own share, and the
 //! lanes can be combined at the end. On floats they are not, and such a loop stays as it is.
 
+use std::cmp::Reverse;
+
 use crate::ir::{Family, Function, Op, Prim, Type, Value};
 use crate::passes::vectorize::Obstacle;
 use crate::passes::vectorize::vectors::{member, shape_for};
@@ -13,7 +15,7 @@ const MAX_OPERANDS: usize = 64;
 pub struct Reduction {
     /// The operator, in its form for a `v128`.
     pub prim: Prim,
-    /// What each trip combines with the variable, in the order in which they are computed.
+    /// What each trip combines with the variable, in the order in which they join it.
     pub operands: Vec<Value>,
 }
 
@@ -30,21 +32,26 @@ impl Reduction {
             return Err(Obstacle("it accumulates floats, whose order must stay"));
         }
         let (prim, _) = combination(function, next).ok_or(CARRIED)?;
-        let mut operands = vec![];
-        let mut pending = vec![next];
-        while let Some(value) = pending.pop() {
+        // Each operand, with how many operators lie between it and `next`.
+        let mut found: Vec<(Value, usize)> = vec![];
+        let mut pending = vec![(next, 0)];
+        while let Some((value, depth)) = pending.pop() {
             match combination(function, value) {
-                Some((found, parts)) if found == prim && is_in_loop(value) => pending.extend(parts),
-                _ => operands.push(value),
+                Some((same, parts)) if same == prim && is_in_loop(value) => {
+                    pending.extend(parts.map(|part| (part, depth + 1)));
+                }
+                _ => found.push((value, depth)),
             }
-            if operands.len() + pending.len() > MAX_OPERANDS {
+            if found.len() + pending.len() > MAX_OPERANDS {
                 return Err(Obstacle("it is too large"));
             }
         }
         // Any other use of the variable is among the operands' own, and no pack can hold it.
-        let position = operands.iter().position(|&operand| operand == param).ok_or(CARRIED)?;
-        operands.remove(position);
-        operands.sort_unstable();
+        let position = found.iter().position(|&(operand, _)| operand == param).ok_or(CARRIED)?;
+        found.remove(position);
+        // The copies of an unrolled loop are combined in order, though they may be computed in reverse.
+        found.sort_unstable_by_key(|&(operand, depth)| (Reverse(depth), operand));
+        let operands = found.into_iter().map(|(operand, _)| operand).collect();
         Ok(Reduction { prim, operands })
     }
 

@@ -3,7 +3,8 @@
 //! WebAssembly puts no order on plain accesses between atomic ones, so those of neighboring trips may be made
 //! together. The vector loop stores only what the loop would have, and the guard's bounds stay true as the memory
 //! grows. But another thread may change a byte between two readings of it. So each load must stay in the loop, as
-//! a `volatile` one would, and be made once.
+//! a `volatile` one would, and be made once. A strided access may touch a byte twice, or one that the loop does not,
+//! and so is ruled out.
 
 use cranelift_entity::EntitySet;
 
@@ -22,6 +23,11 @@ pub fn check(module: &Module, streams: &Streams, plan: &Plan) -> Result<(), Obst
         }
         if stream.has(Role::PreviousLoad) {
             return Err(READ_TWICE);
+        }
+    }
+    for member in plan.strided_accesses(streams) {
+        if module.memories[member.access.memory].shared {
+            return Err(Obstacle("its accesses to a shared memory are not adjacent and rising"));
         }
     }
     let mut packed = EntitySet::new();

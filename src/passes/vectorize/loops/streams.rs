@@ -15,9 +15,9 @@ use crate::passes::vectorize::Obstacle;
 const MAX_STREAMS: usize = 16;
 /// Constants up to this size leave room in a displacement, and in all of the guard's arithmetic.
 const MAX_CONSTANT: i64 = 1 << 28;
-const MAX_STRIDE: i64 = 1 << 12;
+const MAX_STRIDE: i64 = 1 << 8;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StreamId(u32);
 entity_impl!(StreamId);
 
@@ -44,11 +44,18 @@ impl Member {
     pub fn bytes(self) -> i64 {
         self.access.bytes.into()
     }
+
+    /// Whether the two can share a pack.
+    pub fn is_like(self, other: Member) -> bool {
+        self.stream == other.stream
+            && self.access.bytes == other.access.bytes
+            && self.access.signed == other.access.signed
+    }
 }
 
 pub struct Stream {
     pub memory: MemoryId,
-    /// Zero or more.
+    /// Negative if the addresses fall.
     pub stride: i64,
     /// The base is what `address` is on the first trip, plus `adjustment`.
     pub address: Value,
@@ -112,6 +119,24 @@ impl Streams {
         self.members.get(&value).copied()
     }
 
+    /// Whether `members`, which are of one stream, are adjacent and rising, and the next trip goes on where they end.
+    pub fn are_contiguous(&self, members: &[Member]) -> bool {
+        let first = members[0];
+        let mut end = first.distance;
+        for member in members {
+            if member.distance != end {
+                return false;
+            }
+            end += member.bytes();
+        }
+        end - first.distance == self.all[first.stream].stride
+    }
+
+    /// The members that the loads of `pack` are.
+    pub fn members(&self, pack: &[Value]) -> Vec<Member> {
+        pack.iter().filter_map(|&value| self.member(value)).collect()
+    }
+
     /// Adds `value`, which has the address of `inst`. Until all are in, distances count from a stream's `address`.
     fn add(
         &mut self,
@@ -127,8 +152,8 @@ impl Streams {
         let address = function.args(inst)[0];
         let form =
             body.form(function, address).ok_or(Obstacle("an address does not advance in equal steps"))?;
-        if !(0..=MAX_STRIDE).contains(&form.stride) || access.offset > MAX_CONSTANT as u64 {
-            return Err(NOT_ADJACENT);
+        if form.stride.abs() > MAX_STRIDE || access.offset > MAX_CONSTANT as u64 {
+            return Err(TOO_SCATTERED);
         }
         if form.stride == 0 && role == Role::Store {
             return Err(Obstacle("every trip stores to the same place"));
@@ -169,4 +194,4 @@ impl Streams {
     }
 }
 
-pub const NOT_ADJACENT: Obstacle = Obstacle("its accesses are not to adjacent, rising addresses");
+pub const TOO_SCATTERED: Obstacle = Obstacle("its accesses are too scattered");

@@ -1,15 +1,16 @@
 //! Writing the vector loop, and the way back from it.
 //!
-//! One index counts bytes, or elements of the narrowest stream, and each address is a base plus that index,
-//! scaled. Where a trip's elements need several vectors, as with a period of 3, each is a *part*.
+//! Where a trip's elements need several vectors, as with a period of 3, each is a *part*.
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
+use super::addresses::Addresses;
 use super::body::{Body, Variable};
-use super::plan::Plan;
+use super::plan::{Plan, StoreGroup};
 use super::reduction::Reduction;
 use super::streams::{Member, StreamId, Streams};
+use super::strided::{self, Loader};
 use crate::ir::{Access, Block, Edge, Exit, Family, Function, List, Prim, Type, Value};
 use crate::passes::vectorize::graph::{Kind, NodeId};
 use crate::passes::vectorize::vectors::Vectors;
@@ -83,9 +84,7 @@ struct Writer<'a> {
     layout: Layout,
     guarded: &'a Guarded,
     widener: Widener<'a>,
-    index: Value,
-    /// The bytes of the narrowest element, which is how far the index goes for each.
-    unit: i64,
+    addresses: Addresses<'a>,
     /// The reductions come first, in the order of the plan's.
     carried: Vec<Carried>,
 }
@@ -99,25 +98,13 @@ pub fn write(
     guarded: &Guarded,
 ) -> Result<VectorLoop, Obstacle> {
     let block = function.add_block(&[Type::I32]);
-    let index = function.params(block)[0];
-    let moving = streams.all.values().filter(|stream| stream.stride > 0);
-    let unit = moving.flat_map(|stream| &stream.members).map(|member| member.bytes()).min().unwrap_or(1);
+    let addresses = Addresses::new(streams, &guarded.bases, function.params(block)[0]);
     let vectors = Vectors { function, block, setup: guarded.block, lanes: layout.lanes };
     let widener = Widener::new(vectors, &plan.graph, layout.integer_bits);
-    let mut writer = Writer { body, streams, plan, layout, guarded, widener, index, unit, carried: vec![] };
+    let mut writer = Writer { body, streams, plan, layout, guarded, widener, addresses, carried: vec![] };
 
     writer.start_reductions();
-    let mut stores = vec![];
-    for part in 0..layout.parts {
-        writer.compute(part)?;
-        for root in &plan.stores {
-            let (op, vector) = writer.widener.store(root.node, Access { offset: 0, ..root.first.access })?;
-            stores.push((op, [writer.address(root.first, part), vector]));
-        }
-    }
-    let function = writer.function();
-    let mut needed: Vec<Value> =
-        stores.iter().map(|(op, args)| function.append(block, *op, args, None)).collect();
+    let mut needed = writer.compute_and_store()?;
     needed.extend(writer.carried.iter().map(|carried| carried.next));
     let function = writer.function();
     let cost = cost::of_needed(function, &function.blocks[block].insts, needed) + LOOP_COST;
@@ -163,14 +150,43 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Writes one trip, with all its loads before its stores, and returns the stores.
+    fn compute_and_store(&mut self) -> Result<Vec<Value>, Obstacle> {
+        let mut contiguous = vec![];
+        for part in 0..self.layout.parts {
+            self.compute(part)?;
+            for group in &self.plan.stores {
+                let StoreGroup::Contiguous(root) = group else { continue };
+                let first = root.members[0];
+                let (op, vector) = self.widener.store(root.node, Access { offset: 0, ..first.access })?;
+                contiguous.push((op, [self.address(first, part), vector]));
+            }
+        }
+        let mut stores = vec![];
+        for (op, args) in contiguous {
+            stores.push(self.widener.vectors.function.append(self.widener.vectors.block, op, &args, None));
+        }
+        // A plan with strided accesses has only one part.
+        for group in &self.plan.stores {
+            let StoreGroup::Strided(roots) = group else { continue };
+            stores.extend(strided::store(&mut self.widener, &self.addresses, roots)?);
+        }
+        Ok(stores)
+    }
+
     /// Writes every node for the elements of `part`, and lets the reductions collect theirs.
     fn compute(&mut self, part: u32) -> Result<(), Obstacle> {
+        let mut strided = Loader::default();
         for (id, node) in self.plan.graph.nodes.iter() {
             match node.kind {
                 Kind::Load(access) => {
-                    let first = self.streams.member(node.pack[0]).expect("each load is in a stream");
-                    let address = self.address(first, part);
-                    self.widener.load(id, Access { offset: 0, ..access }, address)?;
+                    let members = self.streams.members(&node.pack);
+                    if self.streams.are_contiguous(&members) {
+                        let address = self.address(members[0], part);
+                        self.widener.load(id, Access { offset: 0, ..access }, address)?;
+                    } else {
+                        strided.load(&mut self.widener, &self.addresses, id, &members)?;
+                    }
                 }
                 Kind::Scalars => {
                     let scalars = self.first_lanes(id, part, 0);
@@ -219,28 +235,20 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// The address of the first element of `part`, in the run that starts with `member`.
+    /// The address of the first element of `part`, in the contiguous pack that starts with `member`.
     fn address(&mut self, member: Member, part: u32) -> Value {
-        let (block, base, mut index) =
-            (self.widener.vectors.block, self.guarded.bases[member.stream], self.index);
-        let scale = (member.bytes() / self.unit).ilog2();
         let distance = member.distance + i64::from(part * self.layout.lanes) * member.bytes();
-        let function = self.function();
-        if scale > 0 {
-            index = function.append_with_constant(block, Family::Shl, index, scale.into());
-        }
-        let sum = function.append_binary(block, Family::Add, base, index);
-        function.append_with_constant(block, Family::Add, sum, distance)
+        self.addresses.at(&mut self.widener.vectors, member.stream, distance)
     }
 
     /// Enters the vector loop from the guard, and ends it with its test. Returns the block after it.
     fn close(&mut self) -> Block {
-        let (block, setup, index) = (self.widener.vectors.block, self.guarded.block, self.index);
-        let bytes_per_trip = self.plan.period as i64 * self.unit;
-        let step = i64::from(self.layout.elements()) * self.unit;
+        let (block, setup) = (self.widener.vectors.block, self.guarded.block);
+        let Addresses { index, unit, .. } = self.addresses;
+        let step = i64::from(self.layout.trips) * unit;
         let function = &mut *self.widener.vectors.function;
         let trips = function.append_prim(setup, Prim::I32WrapI64, &[self.guarded.trips]);
-        let end = function.append_with_constant(setup, Family::Mul, trips, bytes_per_trip);
+        let end = function.append_with_constant(setup, Family::Mul, trips, unit);
         let mut firsts = vec![function.add_int(Type::I32, 0)];
         let mut nexts = vec![function.append_with_constant(block, Family::Add, index, step)];
         firsts.extend(self.carried.iter().map(|carried| carried.first));
