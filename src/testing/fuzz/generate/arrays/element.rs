@@ -72,6 +72,7 @@ impl Maker<'_> {
             1 if ty == Type::I32 && self.arrays.iter().any(|array| array.ty == Type::F32) => {
                 self.truncation(depth)
             }
+            2 if ty == Type::I32 => self.division(depth),
             _ => self.operation(ty, depth),
         }
     }
@@ -151,6 +152,15 @@ impl Maker<'_> {
         let compared = self.random.pick(&["{0} {1}", "{1} {0}"]);
         let template = format!("(select {{0}} {{1}} ({comparison} {compared}))");
         Expression::Apply { template, operands: vec![self.expression(ty, depth - 1), self.leaf(ty)] }
+    }
+
+    /// A quotient or a remainder by a constant with which it cannot trap.
+    fn division(&mut self, depth: u32) -> Expression {
+        let operator = self.random.pick(&["div_s", "div_u", "rem_s", "rem_u"]);
+        let divisor =
+            self.random.pick(&[2, 3, 7, 8, 9, 128, 255, 256, 641, 65_521, 1 << 30, i32::MAX, i32::MIN, -5]);
+        let template = format!("(i32.{operator} {{0}} (i32.const {divisor}))");
+        Expression::Apply { template, operands: vec![self.expression(Type::I32, depth - 1)] }
     }
 
     /// A conversion under the test that compilers put around it, or under one that is nearly that.

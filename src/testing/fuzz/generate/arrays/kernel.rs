@@ -22,6 +22,8 @@ enum Counting {
 pub struct Kernel {
     /// The access by which each array is read.
     pub arrays: Vec<&'static Access>,
+    /// For each array, how many places lie from one element that is handled to the next. Negative goes backward.
+    pub steps: Vec<i32>,
     /// How many elements each trip handles.
     pub copies: u32,
     counting: Counting,
@@ -29,6 +31,8 @@ pub struct Kernel {
     tests_first: bool,
     /// Whether an address is a pointer that advances, and not a start plus an index.
     uses_pointers: bool,
+    /// Whether an index is made with `or` or `xor`. That is a sum only if the number of copies is a power of two.
+    uses_bitwise_index: bool,
     /// Whether a distance within a trip is a static offset, where that can be.
     uses_offsets: bool,
     /// What the code adds to each pointer, and the function has taken off. The sum wraps.
@@ -39,6 +43,8 @@ enum Statement {
     Store {
         array: usize,
         store: &'static Access,
+        /// How many places after the present element it stores, as to one channel of a pixel.
+        shift: i32,
         value: Expression,
     },
     /// Its template combines `$total` with `{0}`.
@@ -69,6 +75,9 @@ impl Kernel {
             let load = access(random, false, ty, common_bytes).or_else(|| access(random, false, ty, None));
             arrays.push(load.expect("each type has a load"));
         }
+        let choices: &[i32] =
+            random.pick(&[&[1][..], &[1], &[1], &[1, -1], &[-1], &[1, 1, 2, 3, 4, -1, -2, -3], &[3]]);
+        let steps = arrays.iter().map(|_| random.pick(choices)).collect();
         let counting = match random.within(0..=9) {
             0..=2 => Counting::Never,
             3..=4 => Counting::Down,
@@ -85,10 +94,12 @@ impl Kernel {
         };
         Kernel {
             arrays,
+            steps,
             copies,
             counting,
             tests_first: counting != Counting::Never && random.percent(25),
             uses_pointers: random.percent(50),
+            uses_bitwise_index: random.percent(30),
             uses_offsets: random.percent(50),
             bias: random.pick(&[0, 0, 0, 24, 70_000]),
         }
@@ -136,12 +147,19 @@ impl Kernel {
 
     fn statements(&self, maker: &mut Maker, total: Type) -> Vec<Statement> {
         let mut statements = vec![];
-        for _ in 0..maker.random.pick(&[1, 1, 1, 2]) {
+        let has_gaps = self.steps.iter().any(|step| step.abs() > 1);
+        for _ in 0..maker.random.pick(if has_gaps { &[1, 2, 3][..] } else { &[1, 1, 1, 2] }) {
             let array = maker.random.within(0..=self.arrays.len() as u32 - 1) as usize;
             let (ty, depth) = (self.arrays[array].ty, maker.random.within(1..=3));
             match access(maker.random, true, ty, Some(self.arrays[array].bytes)) {
                 Some(store) if self.counting == Counting::Never || maker.random.percent(75) => {
-                    statements.push(Statement::Store { array, store, value: maker.expression(ty, depth) });
+                    let shift = if self.steps[array].abs() > 1 { statements.len() as i32 - 1 } else { 0 };
+                    statements.push(Statement::Store {
+                        array,
+                        store,
+                        shift,
+                        value: maker.expression(ty, depth),
+                    });
                 }
                 _ => {
                     let template = format!("(local.set $total {})", collector(maker.random, total));
@@ -151,6 +169,11 @@ impl Kernel {
             }
         }
         statements
+    }
+
+    /// How many bytes lie from one element of `array` that is handled to the next.
+    pub fn stride(&self, array: usize) -> i32 {
+        self.steps[array] * self.arrays[array].bytes as i32
     }
 
     fn count_type(&self) -> Type {
@@ -170,7 +193,8 @@ impl Kernel {
         };
         // Otherwise it starts as zero, which is not what the memory holds.
         if has_previous && random.percent(75) {
-            text += &format!("(local.set $previous {})", self.copy(0).element(0, self.arrays[0], -1));
+            text +=
+                &format!("(local.set $previous {})", self.copy(0).element(0, self.arrays[0], -self.steps[0]));
         }
         match self.counting {
             Counting::Down => text + "(local.set $count (local.get $trips))",
@@ -188,8 +212,8 @@ impl Kernel {
             for statement in statements {
                 match statement {
                     Statement::Collect(expression) => text += &expression.text(&copy),
-                    Statement::Store { array, store, value } => {
-                        let (offset, address) = copy.address(*array, 0);
+                    Statement::Store { array, store, shift, value } => {
+                        let (offset, address) = copy.address(*array, *shift);
                         text += &format!("{address} {}", value.text(&copy));
                         stores.push(store.text("", offset, "", 0, ""));
                         if !stores_last {
@@ -204,19 +228,19 @@ impl Kernel {
     }
 
     fn advance(&self) -> String {
-        let step = |local: &str, by: u32| {
+        let step = |local: &str, by: i32| {
             format!("(local.set {local} (i32.add (local.get {local}) (i32.const {by})))")
         };
-        let mut text = step("$index", self.copies);
+        let mut text = step("$index", self.copies as i32);
         if self.uses_pointers {
-            for (array, load) in self.arrays.iter().enumerate() {
-                text += &step(&format!("$pointer{array}"), self.copies * load.bytes);
+            for array in 0..self.arrays.len() {
+                text += &step(&format!("$pointer{array}"), self.copies as i32 * self.stride(array));
             }
         }
         text += &match self.counting {
             Counting::Never => String::new(),
-            Counting::Down => step("$count", u32::MAX),
-            Counting::Up { step: by, .. } => step("$count", by as u32),
+            Counting::Down => step("$count", -1),
+            Counting::Up { step: by, .. } => step("$count", by),
             Counting::Wide => "(local.set $count (i64.add (local.get $count) (i64.const 1)))".into(),
         };
         text
@@ -267,15 +291,22 @@ struct UnrolledCopy<'a> {
 }
 
 impl UnrolledCopy<'_> {
-    /// The static offset and the address of the element that is `shift` after this copy's.
+    /// The static offset and the address of the element that is `shift` places after this copy's.
     fn address(&self, array: usize, shift: i32) -> (u32, String) {
-        let Kernel { bias, uses_pointers, uses_offsets, .. } = *self.kernel;
-        let bytes = self.kernel.arrays[array].bytes;
-        let mut pointer = format!("(local.get $pointer{array})");
-        if !uses_pointers {
-            pointer = format!("(i32.add {pointer} (i32.mul (local.get $index) (i32.const {bytes})))");
-        }
-        let distance = (self.number as i32 + shift) * bytes as i32;
+        let Kernel { bias, uses_pointers, uses_bitwise_index, uses_offsets, .. } = *self.kernel;
+        let (number, stride) = (self.number as i32, self.kernel.stride(array));
+        let start = format!("(local.get $pointer{array})");
+        let indexed = |index: &str, by: i32| format!("(i32.add {start} (i32.mul {index} (i32.const {by})))");
+        let (pointer, to_this_copy) = if uses_pointers {
+            (start.clone(), number * stride)
+        } else if !uses_bitwise_index {
+            (indexed("(local.get $index)", stride), number * stride)
+        } else if stride > 0 {
+            (indexed(&format!("(i32.or (local.get $index) (i32.const {number}))"), stride), 0)
+        } else {
+            (indexed(&format!("(i32.xor (local.get $index) (i32.const {}))", !number), -stride), -stride)
+        };
+        let distance = to_this_copy + shift * self.kernel.arrays[array].bytes as i32;
         let offset = if uses_offsets { distance.max(0) } else { 0 };
         (offset as u32, format!("(i32.add {pointer} (i32.const {}))", bias + distance - offset))
     }

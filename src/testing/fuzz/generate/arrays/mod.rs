@@ -1,7 +1,7 @@
 //! Kernels over arrays, as compilers emit them: the loops and the groups of stores that the vectorizer looks for.
 //!
 //! Each kernel is called several times, on arrays that lie apart, that overlap by a few elements or by none, and
-//! that reach to the memory's end or past it. Its numbers of trips lie on both sides of each width of vector.
+//! that reach to an end of the memory or past it. Its numbers of trips lie on both sides of each width of vector.
 
 mod element;
 mod kernel;
@@ -55,34 +55,40 @@ fn data(random: &mut Random) -> String {
 
 /// The address of each array, the number of trips, and a scalar.
 fn arguments(random: &mut Random, kernel: &Kernel, may_trap: bool) -> Vec<Const> {
-    let widest = kernel.arrays.iter().map(|array| array.bytes).max().expect("a kernel has an array");
+    let strides: Vec<i32> = (0..kernel.arrays.len()).map(|array| kernel.stride(array)).collect();
+    let widest = strides.iter().map(|stride| stride.unsigned_abs()).max().expect("a kernel has an array");
     let room = WINDOW / kernel.arrays.len() as u32;
     let max_trips = ((room - 2 * MARGIN) / (widest * kernel.copies)).max(1);
     let trips =
         if random.percent(30) { 1 << random.within(0..=6) } else { random.within(1..=80) }.min(max_trips);
 
-    let mut addresses: Vec<u32> = vec![];
-    for (number, array) in (0..).zip(&kernel.arrays) {
-        let last_start = END - (trips * kernel.copies + element::MAX_SHIFT) * array.bytes;
+    // The lowest address of each array. One that is walked backward is passed by its highest.
+    let mut addresses: Vec<i64> = vec![];
+    let mut args = vec![];
+    for (number, (array, stride)) in (0..).zip(kernel.arrays.iter().zip(strides)) {
+        let bytes = i64::from(array.bytes);
+        let travel = i64::from((trips * kernel.copies - 1) * stride.unsigned_abs());
+        let reach = i64::from(element::MAX_SHIFT) * bytes;
+        let last_start = i64::from(END) - travel - bytes - reach;
         let mut address = match random.within(0..=9) {
             0..=2 if number > 0 => {
                 // A few elements before or after another array, or a few bytes.
-                let unit = if random.percent(75) { array.bytes } else { 1 };
+                let unit = if random.percent(75) { bytes } else { 1 };
                 let distance = random.pick(&[0, 1, 1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33]) * unit;
                 let other = random.pick(&addresses);
                 if random.percent(50) { other + distance } else { other - distance }
             }
             3 => last_start,
-            _ => START + MARGIN + number * room,
+            _ => i64::from(START + MARGIN + number * room),
         };
-        address = address.min(last_start);
+        address = address.min(last_start).max(reach);
         if may_trap && random.percent(15) {
-            address = last_start + random.within(1..=8) * array.bytes;
+            let excess = i64::from(random.within(1..=8)) * bytes;
+            address = if stride < 0 && random.percent(75) { reach - excess } else { last_start + excess };
         }
         addresses.push(address);
+        args.push(Const::int(Type::I32, if stride < 0 { address + travel } else { address }));
     }
-    let mut args: Vec<Const> =
-        addresses.into_iter().map(|address| Const::int(Type::I32, address.into())).collect();
     args.extend([Const::int(Type::I32, trips.into()), random.value(Shape::I32)]);
     args
 }
