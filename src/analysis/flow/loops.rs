@@ -192,6 +192,20 @@ pub struct LoopShape {
 }
 
 impl LoopShape {
+    /// Its values that are used after it, each with the block that defines it. `used_outside` is the answer of
+    /// [`Loops::values_used_outside`].
+    pub fn results(&self, function: &Function, used_outside: &EntitySet<Value>) -> Vec<(Block, Value)> {
+        let mut results = vec![];
+        for &block in &self.blocks {
+            for value in function.defined_in(block) {
+                if used_outside.contains(value) {
+                    results.push((block, value));
+                }
+            }
+        }
+        results
+    }
+
     fn empty(id: Loop, header: Block) -> LoopShape {
         LoopShape {
             id,

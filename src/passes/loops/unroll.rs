@@ -64,10 +64,7 @@ fn choose(function: &Function) -> Vec<CountedLoop> {
     let mut work = WorkBudget::new(function);
     let mut chosen = vec![];
     for mut counted in found {
-        for &block in &counted.shape.blocks {
-            let results = function.defined_in(block).filter(|&value| used_after.contains(value));
-            counted.results.extend(results.map(|value| (block, value)));
-        }
+        counted.results = counted.shape.results(function, &used_after);
         if counted.unrolled_size <= growth_left && work.try_spend(counted.results.len()) {
             growth_left -= counted.unrolled_size;
             chosen.push(counted);

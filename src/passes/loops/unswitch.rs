@@ -65,10 +65,7 @@ fn choose(function: &Function) -> Vec<Candidate> {
     let mut work = WorkBudget::new(function);
     let mut chosen = vec![];
     for mut candidate in found {
-        for &block in &candidate.shape.blocks {
-            let results = function.defined_in(block).filter(|&value| used_after.contains(value));
-            candidate.results.extend(results.map(|value| (block, value)));
-        }
+        candidate.results = candidate.shape.results(function, &used_after);
         if work.try_spend(candidate.results.len()) {
             chosen.push(candidate);
         }
