@@ -37,6 +37,22 @@ struct Extent {
     end: Value,
 }
 
+/// The tests that the loop makes enough trips. How many are enough is known only once the vector loop has been written.
+#[derive(Default)]
+pub struct Threshold {
+    /// Each comparison of a counter's distance to its bound, with the counter's step.
+    comparisons: Vec<(Value, i64)>,
+}
+
+impl Threshold {
+    /// Has the guard give up unless so many `trips` pass all of the loop's tests.
+    pub fn set(&self, function: &mut Function, trips: u32) {
+        for &(comparison, step) in &self.comparisons {
+            function.args_mut(comparison)[1] = function.add_int(Type::I64, i64::from(trips) * step);
+        }
+    }
+}
+
 impl<'a> Guard<'a> {
     pub fn new(function: &'a mut Function, body: &'a Body) -> Self {
         let types: Vec<Type> = body.params.iter().map(|&param| function.ty(param)).collect();
@@ -82,18 +98,19 @@ impl<'a> Guard<'a> {
     }
 
     /// A number of trips, as an `i64` below 2^32, that are sure to pass all of the loop's tests.
-    pub fn passing_trips(&mut self) -> Value {
+    pub fn passing_trips(&mut self) -> (Value, Threshold) {
         let body = self.body;
-        let mut trips = self.trips_passing(&body.tests[0]);
+        let mut threshold = Threshold::default();
+        let mut trips = self.trips_passing(&body.tests[0], &mut threshold);
         for test in &body.tests[1..] {
-            let other = self.trips_passing(test);
+            let other = self.trips_passing(test, &mut threshold);
             trips = self.minimum(trips, other);
         }
-        trips
+        (trips, threshold)
     }
 
     /// The counter cannot pass its bound without first having covered the distance to it.
-    fn trips_passing(&mut self, test: &Test) -> Value {
+    fn trips_passing(&mut self, test: &Test, threshold: &mut Threshold) -> Value {
         let family = test.comparison.family;
         let counter = self.first_value(test.comparison.left);
         let ty = self.function.ty(counter);
@@ -118,14 +135,11 @@ impl<'a> Guard<'a> {
         if family != Family::Ne {
             distance = self.with_constant(Family::Add, distance, step - 1);
         }
-        self.with_constant(Family::DivU, distance, step)
-    }
-
-    /// Requires at least some number of `trips`. Returns the comparison, whose second operand is to be that number.
-    pub fn require_enough(&mut self, trips: Value) -> Value {
-        let is_enough = self.with_constant(Family::GeU, trips, 0);
+        // Many loops are short on most entries, so they are turned away before the division.
+        let is_enough = self.with_constant(Family::GeU, distance, 0);
         self.require(is_enough, ODDS_OF_ENOUGH_TRIPS);
-        is_enough
+        threshold.comparisons.push((is_enough, step));
+        self.with_constant(Family::DivU, distance, step)
     }
 
     /// Makes every test on memory, for so many `trips`, and returns the base of each stream.

@@ -34,7 +34,7 @@ use self::vector_loop::{Guarded, Layout, VectorLoop};
 use super::widen::integer_widths;
 use super::{Obstacle, cost};
 use crate::analysis::{Cfg, Frequencies, LoopShape, Loops, Range, Ranges};
-use crate::ir::{Edge, Exit, Family, Function, Module, Op, Position, Substitution, Type, Value};
+use crate::ir::{Edge, Exit, Family, Function, Module, Op, Position, Substitution, Value};
 use crate::passes::edit::ssa_repair::{self, Copies, WorkBudget};
 
 /// The vector loop must cost at most this share of the trips that it stands for.
@@ -209,12 +209,10 @@ impl Candidate {
         let Candidate { body, streams, plan, .. } = self;
         let checks = overlap::checks(streams, layout.trips.into())?;
         let mut guard = Guard::new(function, body);
-        let mut trips = guard.passing_trips();
-        if self.results.is_some() {
-            // The trip that fails the test is made in full too.
-            trips = guard.with_constant(Family::Add, trips, 1);
-        }
-        let is_enough = guard.require_enough(trips);
+        let (mut trips, threshold) = guard.passing_trips();
+        // If the vector loop can give the results, it may also make the trip that fails the test.
+        let failing_trips = u32::from(self.results.is_some());
+        trips = guard.with_constant(Family::Add, trips, failing_trips.into());
         trips = guard.with_constant(Family::And, trips, -i64::from(layout.trips));
         let bases = guard.require_safety(streams, &checks, trips);
         let start = guard.start;
@@ -223,7 +221,7 @@ impl Candidate {
         let vector_loop = vector_loop::write(function, body, streams, plan, layout, &guarded)?;
 
         let min_trips = self.trips_to_break_even(layout, vector_loop.cost, checks.len())?;
-        function.args_mut(is_enough)[1] = function.add_int(Type::I64, min_trips.into());
+        threshold.set(function, min_trips - failing_trips);
         self.resume(function, &vector_loop, copies);
         body.entry.redirect(function, start);
         Ok(())
