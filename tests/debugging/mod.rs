@@ -8,7 +8,9 @@ use std::process::Command;
 use tempfile::TempDir;
 use wasmparser::{Parser, Payload};
 
-const CLANG: &str = "clang-19 --target=wasm32-wasi --sysroot=/usr";
+/// clang runs any `wasm-opt` on `PATH`, which would strip or spoil the names and the DWARF.
+const CLANG: &str =
+    "PATH= /usr/bin/clang-19 --target=wasm32-wasi --sysroot=/usr -fuse-ld=/usr/bin/wasm-ld-19";
 const RUSTC: &str = "/usr/bin/rustc -C linker=wasm-ld-19 -C link-arg=--no-fatal-warnings \
     --target=$(/usr/bin/rustc --print target-list | grep -x -e wasm32-wasi -e wasm32-wasip1 | tail -1)";
 
