@@ -1,6 +1,8 @@
 //! What a case should do, according to wasmtime.
 
-use anyhow::{Context, Result, bail};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Context, Result, anyhow, bail};
 use wasmtime::{
     Config, Engine, FrameInfo, Instance, Module, OptLevel, RegallocAlgorithm, ResourceLimiter, Store,
     ThrownException, Val, WasmBacktrace,
@@ -50,7 +52,7 @@ impl Oracle {
     }
 
     /// Runs `case`. It is an error if the case is invalid, if its parts do not fit together, or if it reaches
-    /// a limit of the engine, since then there is no one right behavior.
+    /// a limit of the engine, since then there is no one right behavior. So it is if wasmtime panics.
     pub fn observe(&self, case: Case) -> Result<Script> {
         let binaries = case.encode()?;
         self.observe_encoded(case, &binaries)
@@ -107,7 +109,7 @@ struct Loaded<'a> {
 
 impl<'a> Run<'a> {
     fn instantiate(&mut self, name: Option<&'a str>, binary: &'a [u8]) -> Result<Outcome> {
-        let module = Module::new(self.store.engine(), binary)?;
+        let module = catching_panics(|| Module::new(self.store.engine(), binary))??;
         let position = self.modules.len();
         self.modules.push(Loaded { name, binary, module: module.clone(), instance: None });
         let mut imports = vec![];
@@ -119,7 +121,7 @@ impl<'a> Run<'a> {
             imports
                 .push(instance.get_export(&mut self.store, import.name()).context("an import is unknown")?);
         }
-        match Instance::new(&mut self.store, &module, &imports) {
+        match catching_panics(|| Instance::new(&mut self.store, &module, &imports))? {
             Ok(instance) => {
                 self.modules[position].instance = Some(instance);
                 Ok(Outcome::Returned(vec![]))
@@ -135,7 +137,7 @@ impl<'a> Run<'a> {
         let function = instance.get_func(&mut self.store, &call.function).context("a function is private")?;
         let args: Vec<_> = call.args.iter().copied().map(to_val).collect();
         let mut results = vec![Val::I32(0); function.ty(&self.store).results().len()];
-        match function.call(&mut self.store, &args, &mut results) {
+        match catching_panics(|| function.call(&mut self.store, &args, &mut results))? {
             Ok(()) => Ok(Outcome::Returned(results.iter().map(from_val).collect::<Result<_>>()?)),
             Err(error) => self.trapped(error),
         }
@@ -150,6 +152,12 @@ impl<'a> Run<'a> {
         }
         Ok(Outcome::Trapped(trap(error, binary)?))
     }
+}
+
+/// Makes a call into wasmtime, whose own faults must not end a campaign. Version 48 panics when an access to an
+/// imported shared memory is out of bounds. The error ends the case, so the store is not used again.
+fn catching_panics<T>(call: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(call)).map_err(|_| anyhow!("wasmtime panicked"))
 }
 
 fn to_val(value: Const) -> Val {
@@ -228,5 +236,26 @@ impl ResourceLimiter for Limits {
 
     fn table_growing(&mut self, _: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
         Limits::allow(desired, maximum, MAX_TABLE_LEN)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::fuzz::case::Stage;
+    use crate::testing::fuzz::sexp::Sexp;
+
+    #[test]
+    fn a_case_on_which_wasmtime_panics_is_an_error() {
+        let exporter = r#"(module $first (memory $memory 1 1 shared) (export "memory" (memory $memory)))"#;
+        let importer = r#"(module $second (import "first" "memory" (memory 1 1 shared))
+            (func $load (result i32) (i32.load (i32.const 65536))))"#;
+        let load = Call { function: "load".into(), args: vec![] };
+        let stages = vec![
+            Stage { module: Sexp::parse(exporter), calls: vec![] },
+            Stage { module: Sexp::parse(importer), calls: vec![load] },
+        ];
+        let error = Oracle::careful().unwrap().observe(Case { stages }).err().unwrap();
+        assert_eq!(error.to_string(), "wasmtime panicked");
     }
 }
