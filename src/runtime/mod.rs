@@ -14,6 +14,8 @@ pub mod imports;
 mod lock;
 pub mod manifest;
 pub mod memory;
+#[cfg(not(stub))]
+pub mod preview2;
 pub mod sites;
 pub mod stack;
 #[cfg(stub)]
