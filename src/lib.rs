@@ -27,6 +27,7 @@ mod analysis;
 mod api;
 mod cli;
 mod codegen;
+mod component;
 mod debug;
 mod decode;
 mod driver;

@@ -8,13 +8,15 @@ use clap::{Args, ValueEnum};
 
 use super::input::with_module;
 use super::settings::SettingsFlags;
+use crate::codegen;
+use crate::component::Entry;
 use crate::driver::explain::{self, Extent};
+use crate::driver::input::Input;
 use crate::ir::{Entity, FuncId, Module, World};
 use crate::runtime::imports::START;
 use crate::settings::Settings;
-use crate::support::demangle::readable;
+use crate::support::demangle::{QUALIFIER, readable};
 use crate::support::output;
-use crate::{codegen, decode};
 
 /// Say what the optimizer proves about a module and does to it
 #[derive(Args)]
@@ -65,7 +67,8 @@ impl Explain {
         let world = if self.command { World::Closed { entries: vec![START.into()] } } else { World::Open };
         let mut output = vec![];
         with_module(&self.module, &settings, |module| {
-            let mut program = decode::program(module, world, &settings)?;
+            let entry = if self.command { Entry::Command } else { Entry::All };
+            let mut program = Input::new(module, entry, &settings)?.decode(world, &settings)?;
             if self.command {
                 codegen::limit_fixed_memory(&mut program.module);
             }
@@ -96,9 +99,17 @@ fn find(module: &Module, name: &str) -> Result<FuncId> {
     let exported = || module.export(name).and_then(Entity::func);
     let numbered = || module.funcs.keys().find(|func| func.to_string() == name);
     let demangled = || module.funcs.keys().find(|&func| readable(&module.name(func)) == name);
+    let in_any_module = || {
+        let is_named = |whole: &str| whole.split_once(QUALIFIER).is_some_and(|(_, own)| own == name);
+        module
+            .funcs
+            .keys()
+            .find(|&func| is_named(&module.name(func)) || is_named(&readable(&module.name(func))))
+    };
     named
         .or_else(exported)
         .or_else(numbered)
         .or_else(demangled)
+        .or_else(in_any_module)
         .with_context(|| format!("it has no function `{name}`"))
 }

@@ -13,5 +13,5 @@ mod texts;
 mod write_dwarf;
 
 pub use sites::Sites;
-pub use source::Source;
+pub use source::{Lines, Source};
 pub use write_dwarf::dwarf_sections;

@@ -1,6 +1,5 @@
 //! Writing the site table, in the form that `runtime::sites` gives.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wasm_encoder::Encode;
 
@@ -9,6 +8,7 @@ use super::source::{Frame, Source};
 use super::texts::Text;
 use crate::codegen::{Image, PositionStep};
 use crate::runtime::sites::{NO_RECORD, SiteBlock, SiteTable};
+use crate::support::demangle::qualified;
 
 /// Each frame of a backtrace reads half of a block, and each block takes about a dozen bytes more than its rows.
 const ROWS_PER_BLOCK: usize = 32;
@@ -76,28 +76,24 @@ impl Place {
 struct Records<'a> {
     source: &'a Source,
     bytes: Vec<u8>,
-    texts: SecondaryMap<Text, u32>,
+    /// A function's name may have a module before it.
+    texts: FxHashMap<(Option<Text>, Text), u32>,
     scopes: FxHashMap<[u32; 4], u32>,
 }
 
 impl Records<'_> {
     fn new(source: &Source) -> Records<'_> {
         // The first byte is there so that no record is at `NO_RECORD`.
-        Records {
-            source,
-            bytes: vec![0],
-            texts: SecondaryMap::with_default(NO_RECORD),
-            scopes: FxHashMap::default(),
-        }
+        Records { source, bytes: vec![0], texts: FxHashMap::default(), scopes: FxHashMap::default() }
     }
 
     /// The place of `frame`, in a copy of its function that was inlined at `call`.
     fn place(&mut self, frame: Frame, call: Place) -> Place {
         let (file, number) = match frame.line {
-            Some(Line { file, number: number @ 1.. }) => (self.text(file), number),
+            Some(Line { file, number: number @ 1.. }) => (self.text(None, file), number),
             _ => (NO_RECORD, frame.offset),
         };
-        let fields = [self.text(frame.function), file, call.scope, call.number];
+        let fields = [self.text(frame.module, frame.function), file, call.scope, call.number];
         let scope = *self.scopes.entry(fields).or_insert_with(|| {
             let offset = self.bytes.len() as u32;
             for field in fields {
@@ -108,11 +104,14 @@ impl Records<'_> {
         Place { scope, number }
     }
 
-    fn text(&mut self, text: Text) -> u32 {
-        if self.texts[text] == NO_RECORD {
-            self.texts[text] = self.bytes.len() as u32;
-            self.source.texts[text].encode(&mut self.bytes);
-        }
-        self.texts[text]
+    fn text(&mut self, module: Option<Text>, text: Text) -> u32 {
+        *self.texts.entry((module, text)).or_insert_with(|| {
+            let (offset, texts) = (self.bytes.len() as u32, &self.source.texts);
+            match module {
+                Some(module) => qualified(&texts[module], &texts[text]).encode(&mut self.bytes),
+                None => texts[text].encode(&mut self.bytes),
+            }
+            offset
+        })
     }
 }

@@ -12,8 +12,29 @@ use crate::support::escape::printable;
 pub const SUPPORTED: WasmFeatures =
     WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC).union(WasmFeatures::LEGACY_EXCEPTIONS);
 
+/// What validation allows in a component.
+pub const FOR_COMPONENTS: WasmFeatures = SUPPORTED
+    .union(WasmFeatures::COMPONENT_MODEL)
+    .union(WasmFeatures::CM_MAP)
+    .union(WasmFeatures::CM_FIXED_LENGTH_LISTS)
+    .union(WasmFeatures::CM_IMPLEMENTS);
+
+const ASYNCHRONOUS: WasmFeatures = WasmFeatures::CM_ASYNC
+    .union(WasmFeatures::CM_ASYNC_STACKFUL)
+    .union(WasmFeatures::CM_MORE_ASYNC_BUILTINS)
+    .union(WasmFeatures::CM_THREADING)
+    .union(WasmFeatures::CM_ERROR_CONTEXT)
+    .union(WasmFeatures::CM_FORWARD);
+
 /// The other features. Each comes before those that it builds on.
-const UNSUPPORTED: [(WasmFeatures, Unsupported); 6] = [
+const UNSUPPORTED: &[(WasmFeatures, Unsupported)] = &[
+    (ASYNCHRONOUS, Unsupported::ASYNCHRONOUS),
+    (WasmFeatures::CM_VALUES, Unsupported::proposal("values and start functions in components")),
+    (WasmFeatures::CM_GC, Unsupported::proposal("the canonical ABI for garbage collection")),
+    (WasmFeatures::CM64, Unsupported::proposal("the canonical ABI for 64-bit memories")),
+    (WasmFeatures::CM_NESTED_NAMES, Unsupported::proposal("nested names in components")),
+    (WasmFeatures::CM_CANON_NAMES, Unsupported::proposal("canonical interface names")),
+    (WasmFeatures::CM_ACCESSORS, Unsupported::proposal("getters and setters in components")),
     (WasmFeatures::SHARED_EVERYTHING_THREADS, Unsupported::proposal("shared-everything threads")),
     (WasmFeatures::STACK_SWITCHING, Unsupported::proposal("stack switching")),
     (WasmFeatures::CUSTOM_DESCRIPTORS, Unsupported::GC),
@@ -31,8 +52,12 @@ pub struct Unsupported {
 
 impl Unsupported {
     pub const COMPONENTS: Unsupported = Unsupported {
-        name: "the component model",
-        advice: "build a core module instead, for the target wasm32-wasip1 rather than wasm32-wasip2",
+        name: "a component in place of a core module",
+        advice: "compile the component to an executable",
+    };
+    const ASYNCHRONOUS: Unsupported = Unsupported {
+        name: "asynchronous components (WASI 0.3)",
+        advice: "build for WASI 0.2, with the target wasm32-wasip2",
     };
     pub const GC: Unsupported = Unsupported {
         name: "garbage-collected types",
@@ -66,7 +91,7 @@ pub fn explain(bytes: &[u8], error: Error) -> Error {
         return error;
     }
     // The module is valid, so take features away until it is not.
-    for (feature, unsupported) in UNSUPPORTED {
+    for &(feature, unsupported) in UNSUPPORTED {
         features.remove(feature);
         if validate(features).is_err() {
             return unsupported.into();

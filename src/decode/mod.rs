@@ -22,7 +22,7 @@ use wasmparser::Parser;
 
 #[cfg(feature = "fuzz")]
 pub use features::SUPPORTED;
-pub use features::Unsupported;
+pub use features::{FOR_COMPONENTS, Unsupported, explain as explain_refusal};
 pub use size::{MAX_MODULE_LEN, check_len};
 
 use crate::ir::{Function, Inlinings, Program, World};

@@ -1,5 +1,6 @@
 //! The jobs, each from a module's bytes to its output.
 
 pub mod explain;
+pub mod input;
 pub mod native;
 pub mod rewrite;

@@ -5,7 +5,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::{Const, Op, Prim, Signature, Type};
-use crate::runtime::imports::THREAD_SPAWN_NAME;
+use crate::runtime::imports::{CANONICAL_TRAPS, THREAD_SPAWN_NAME};
 
 macro_rules! indices {
     ($($name:ident $prefix:literal,)*) => {$(
@@ -143,6 +143,11 @@ impl Import {
     /// Whether `name` is `module.name`.
     pub fn is_named(&self, name: &str) -> bool {
         name.strip_prefix(&self.module).and_then(|rest| rest.strip_prefix('.')) == Some(&self.name)
+    }
+
+    /// Whether a linked component calls it in order to trap.
+    pub fn is_canonical_trap(&self) -> bool {
+        self.entity.func().is_some() && self.module == CANONICAL_TRAPS
     }
 
     pub fn is_thread_spawn(&self) -> bool {

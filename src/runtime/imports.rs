@@ -9,6 +9,10 @@
 pub const MODULE: &str = "wasi_snapshot_preview1";
 /// The export at which a command starts.
 pub const START: &str = "_start";
+/// The export that is the memory for WASI's functions.
+pub const MEMORY: &str = "memory";
+/// The module of the imports by which a linked component traps. The name of each is its message.
+pub const CANONICAL_TRAPS: &str = "canonical ABI";
 /// The import that starts a thread, as `module.name`.
 pub const THREAD_SPAWN_NAME: &str = "wasi.thread-spawn";
 /// The export at which each later thread starts, with its id and the argument of the spawn.

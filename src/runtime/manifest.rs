@@ -124,8 +124,9 @@ pub enum EmbeddedKind {
 pub struct UnknownImport {
     pub call: u64,
     pub context: u64,
-    /// Printable UTF-8.
+    /// Each is printable UTF-8.
     pub name: List<u8>,
+    pub reason: List<u8>,
 }
 
 /// A memory to set up at start-up.

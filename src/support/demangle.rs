@@ -7,6 +7,13 @@ use super::escape::printable;
 /// The most bytes of a name that are kept. A short symbol can stand for a name of any length.
 const MAX_LEN: usize = 1024;
 
+/// What comes between a module of a component and a name in that module.
+pub const QUALIFIER: char = '!';
+
+pub fn qualified(module: &str, name: &str) -> String {
+    format!("{module}{QUALIFIER}{name}")
+}
+
 /// `symbol` demangled if it is mangled, cut short if it is very long, and printable.
 pub fn readable(symbol: &str) -> String {
     let mut name = Bounded::default();
@@ -25,7 +32,11 @@ pub fn is_mangled(symbol: &[u8]) -> bool {
     symbol.starts_with(b"_Z") || symbol.starts_with(b"_R")
 }
 
-fn demangle(symbol: &str, out: &mut Bounded) -> fmt::Result {
+fn demangle(mut symbol: &str, out: &mut Bounded) -> fmt::Result {
+    if let Some((module, name)) = symbol.split_once(QUALIFIER) {
+        write!(out, "{module}{QUALIFIER}")?;
+        symbol = name;
+    }
     let remangled = remangled(symbol);
     let symbol = remangled.as_deref().unwrap_or(symbol);
     if !is_mangled(symbol.as_bytes()) {

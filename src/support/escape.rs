@@ -16,6 +16,14 @@ pub fn printable(text: &str) -> impl fmt::Display {
     })
 }
 
+/// The first few of `names`, quoted, for a message.
+pub fn first_few<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{}`", name.escape_debug())).collect();
+    let more = if names.next().is_some() { ", ..." } else { "" };
+    format!("{}{more}", shown.join(", "))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -69,6 +69,9 @@ fn trusted_row(program: &Program, func: FuncId) -> Option<&'static imports::Func
 /// The row that describes `func`. An import with other parameters than the row's is another function.
 fn row(module: &Module, func: FuncId) -> Option<&'static imports::Function> {
     let import = &module.imports[module.funcs[func].import? as usize];
+    if import.is_canonical_trap() {
+        return Some(&imports::UNKNOWN);
+    }
     let row =
         if import.is_thread_spawn() { &imports::THREAD_SPAWN } else { &imports::FUNCTIONS[number(import)?] };
     if signature(row).params == module.signature(func).params { Some(row) } else { None }

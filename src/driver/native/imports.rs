@@ -7,6 +7,7 @@ use crate::analysis::import_effects;
 use crate::ir::{Entity, Import, Module, Signature, Type};
 use crate::load::elf::Provider;
 use crate::runtime::imports::{self, THREAD_SPAWN_NAME, THREAD_START};
+use crate::support::escape::printable;
 
 /// What satisfies each import. If `trap_unknown`, a function that we lack is satisfied by a trap.
 pub fn resolve_all(module: &Module, trap_unknown: bool) -> Result<Vec<Provider>> {
@@ -24,8 +25,13 @@ pub fn resolve_all(module: &Module, trap_unknown: bool) -> Result<Vec<Provider>>
             providers.push(Provider::ThreadSpawn);
         } else if module.is_shared_memory(import) {
             providers.push(Provider::Memory);
+        } else if import.is_canonical_trap() {
+            providers.push(Provider::Trap {
+                name: import.module.clone(),
+                reason: printable(&import.name).to_string(),
+            });
         } else if trap_unknown && import.entity.func().is_some() {
-            providers.push(Provider::Trap { name: name(import) });
+            providers.push(Provider::Trap { name: name(import), reason: "unknown import".into() });
         } else {
             missing.push(import);
         }

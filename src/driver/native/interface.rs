@@ -7,11 +7,11 @@ use super::options::Options;
 use crate::codegen::{Address, Image};
 use crate::ir::{Entity, Module, Signature, Type};
 use crate::load::elf::{Launch, Provider, Tree};
-use crate::runtime::imports::{START, THREAD_START};
+use crate::runtime::imports::{MEMORY, THREAD_START};
+use crate::support::escape::first_few;
 
-/// The exports, besides `_start`, to which WASI gives a meaning.
+/// The export that readies a reactor for its other exports.
 const INITIALIZE: &str = "_initialize";
-pub const MEMORY: &str = "memory";
 
 pub struct Interface {
     imports: Vec<Provider>,
@@ -23,10 +23,9 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// Checks that `module` can stand alone as a program.
-    pub fn of(module: &Module, options: &Options) -> Result<Interface> {
+    /// Checks that `module` can stand alone as a program that calls the export `main`.
+    pub fn of(module: &Module, main: &str, options: &Options) -> Result<Interface> {
         let imports = imports::resolve_all(module, options.trap_unknown_imports)?;
-        let main = options.invoke.as_deref().unwrap_or(START);
         let signature = main_signature(module, main)?.clone();
         let mut entries = vec![];
         if main != INITIALIZE
@@ -98,10 +97,9 @@ fn main_signature<'a>(module: &'a Module, name: &str) -> Result<&'a Signature> {
 
 /// The end of a message: the first few functions that `--invoke` could name.
 fn alternatives(module: &Module) -> String {
-    const SHOWN: usize = 8;
     let functions = module.exports.iter().filter(|export| matches!(export.entity, Entity::Func(_)));
-    let mut names = functions.map(|export| format!("`{}`", export.name.escape_debug()));
-    let shown: Vec<_> = names.by_ref().take(SHOWN).collect();
-    let more = if names.next().is_some() { ", ..." } else { "" };
-    if shown.is_empty() { String::new() } else { format!("; `--invoke` can call {}{more}", shown.join(", ")) }
+    match first_few(functions.map(|export| export.name.as_str())) {
+        names if names.is_empty() => names,
+        names => format!("; `--invoke` can call {names}"),
+    }
 }

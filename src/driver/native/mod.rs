@@ -11,22 +11,24 @@ mod trap_report;
 use anyhow::{Result, ensure};
 
 pub use self::embed::read as read_embedded;
-pub use self::interface::MEMORY;
 pub use self::options::{Embed, Options, check_directory, check_stack_size, check_variable};
 pub use self::trap_report::reported_trap;
 pub use crate::load::elf::{Directory, Embedded, Grants, Tree};
 
 use self::interface::Interface;
 use crate::codegen::{self, Addressing, Image, Linkage};
-use crate::debug::Source;
-use crate::decode;
+use crate::component::{self, Entry};
+use crate::debug::Lines;
+use crate::driver::input::Input;
 use crate::ir::{Module, Program, Signature, World};
 use crate::load::elf;
 use crate::runtime::abi::PAGE_SIZE;
+use crate::runtime::imports::START;
 use crate::settings::Settings;
+use crate::support::escape::first_few;
 use crate::support::threads;
 
-/// Compiles a binary module to the bytes of an executable.
+/// Compiles a binary module or component to the bytes of an executable.
 pub fn build(module: &[u8], options: &Options, settings: &Settings) -> Result<Vec<u8>> {
     Ok(build_typed(module, options, settings)?.bytes)
 }
@@ -49,9 +51,11 @@ pub fn build_typed(module: &[u8], options: &Options, settings: &Settings) -> Res
 
 fn link(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) -> Result<Typed> {
     options.check()?;
-    let (program, interface) = close(module, options, settings)?;
-    let read = if options.strip_debug { Source::read_without_lines } else { Source::read };
-    let source = settings.timed("source", || read(module));
+    let input = read(module, options, settings)?;
+    let (program, interface) = close(&input, options, settings)?;
+    let lines = if options.strip_debug { Lines::Ignored } else { Lines::FromDwarf };
+    let source = settings.timed("source", || input.source(lines));
+    drop(input);
     let linkage =
         Linkage { every_position: source.has_lines(), ..linkage(&program.module, &interface, options) };
     let image = codegen::compile(program, &linkage, settings)?;
@@ -62,30 +66,52 @@ fn link(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) 
 
 /// What [`build`] has once it has optimized.
 pub fn optimized(module: &[u8], options: &Options, settings: &Settings) -> Result<Program> {
-    let (mut program, _) = close(module, options, settings)?;
+    let (mut program, _) = close(&read(module, options, settings)?, options, settings)?;
     codegen::optimize(&mut program, settings)?;
     Ok(program)
 }
 
 /// What [`build`] has once it has allocated registers, as text.
 pub fn machine_ir(module: &[u8], options: &Options, settings: &Settings) -> Result<String> {
-    let (program, interface) = close(module, options, settings)?;
+    let (program, interface) = close(&read(module, options, settings)?, options, settings)?;
     let linkage = linkage(&program.module, &interface, options);
     codegen::machine_ir(program, &linkage, settings)
 }
 
 /// What [`build`] has once it has generated code.
 pub fn image(module: &[u8], options: &Options, settings: &Settings) -> Result<Image> {
-    let (program, interface) = close(module, options, settings)?;
+    let (program, interface) = close(&read(module, options, settings)?, options, settings)?;
     let linkage = linkage(&program.module, &interface, options);
     codegen::compile(program, &linkage, settings)
 }
 
-/// Decodes a module, checks that it can stand alone, and closes its world.
-fn close(module: &[u8], options: &Options, settings: &Settings) -> Result<(Program, Interface)> {
+/// Links the input if it is a component, and checks that the host has what that imports.
+fn read<'a>(bytes: &'a [u8], options: &Options, settings: &Settings) -> Result<Input<'a>> {
     threads::ensure_pool();
-    let mut program = decode::program(module, World::Open, settings)?;
-    let interface = Interface::of(&program.module, options)?;
+    let input =
+        Input::new(bytes, options.invoke.as_deref().map_or(Entry::Command, Entry::Function), settings)?;
+    if let Some(linked) = &input.linked {
+        let unknown = &linked.unknown_imports;
+        ensure!(
+            unknown.is_empty() || options.trap_unknown_imports,
+            "unknown {} {}: an executable provides only `wasi:cli/command` of WASI 0.2; \
+             `--unknown-imports trap` makes a call of any other function a trap",
+            if unknown.len() == 1 { "import" } else { "imports" },
+            first_few(unknown.iter().map(String::as_str)),
+        );
+    }
+    Ok(input)
+}
+
+/// Decodes the input, checks that it can stand alone, and closes its world.
+fn close(input: &Input, options: &Options, settings: &Settings) -> Result<(Program, Interface)> {
+    let mut program = input.decode(World::Open, settings)?;
+    let main = match &options.invoke {
+        None => START.into(),
+        Some(name) if input.linked.is_some() => component::export_name(name),
+        Some(name) => name.clone(),
+    };
+    let interface = Interface::of(&program.module, &main, options)?;
     program.promises.unknown_imports_trap = options.trap_unknown_imports;
     if let Some(bytes) = options.max_memory {
         limit_memories(&mut program.module, bytes)?;

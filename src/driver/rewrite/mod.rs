@@ -8,6 +8,7 @@
 //! `try_table`.
 
 mod command;
+mod component;
 mod exceptions;
 pub mod features;
 
@@ -48,6 +49,14 @@ pub struct Optimized {
 }
 
 pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
+    if Parser::is_component(input) {
+        component::optimize(input, options)
+    } else {
+        optimize_module(input, options)
+    }
+}
+
+fn optimize_module(input: &[u8], options: &Options) -> Result<Optimized> {
     let mut best = optimize_once(input, options)?;
     if options.converge {
         loop {

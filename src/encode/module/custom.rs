@@ -24,7 +24,7 @@ pub enum Subject {
 impl Subject {
     pub fn of(name: &str) -> Subject {
         match name {
-            "name" => Subject::Names,
+            "name" | "component-name" => Subject::Names,
             "producers" => Subject::Producers,
             "sourceMappingURL" => Subject::SourceMap,
             _ if name == "external_debug_info" || name.starts_with(".debug_") => Subject::Dwarf,

@@ -113,9 +113,9 @@ fn write_imports(records: &mut Records, providers: &[Provider], stub: &Stub) -> 
             Provider::Wasi(number) => stub.import(*number),
             Provider::ThreadSpawn => stub.thread_spawn,
             Provider::Memory => 0,
-            Provider::Trap { name } => {
-                let name = records.list(name.as_bytes());
-                records.append(&[UnknownImport { call: stub.call_unknown(), context: 0, name }])
+            Provider::Trap { name, reason } => {
+                let (name, reason) = (records.list(name.as_bytes()), records.list(reason.as_bytes()));
+                records.append(&[UnknownImport { call: stub.call_unknown(), context: 0, name, reason }])
             }
         });
     }

@@ -69,6 +69,7 @@ pub enum Provider {
     /// A trap, whose report has this printable name for the import.
     Trap {
         name: String,
+        reason: String,
     },
 }
 

@@ -110,8 +110,11 @@ unsafe extern "C" fn call_spawn(_record: *const HostFunc, values: *mut Slot) -> 
 /// # Safety
 /// `record` must be the start of an `UnknownImport`.
 unsafe extern "C" fn call_unknown(record: *const HostFunc, _values: *mut Slot) -> bool {
-    // SAFETY: the caller vouches for the record, which is part of the executable and has a name in UTF-8.
-    let function = unsafe { str::from_utf8_unchecked(&(*record.cast::<UnknownImport>()).name) };
-    Thread::current().refusal.set(Some(Refusal { function, reason: "unknown import" }));
+    // SAFETY: the caller vouches for the record, which is part of the executable and has its texts in UTF-8.
+    let refusal = unsafe {
+        let UnknownImport { name, reason, .. } = &*record.cast();
+        Refusal { function: str::from_utf8_unchecked(name), reason: str::from_utf8_unchecked(reason) }
+    };
+    Thread::current().refusal.set(Some(refusal));
     false
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use wast::token::Id;
 use wast::{QuoteWat, QuoteWatTest, WastDirective, WastExecute, WastRet};
 
+use super::component::CanonicalTrap;
 use super::outcome::{Outcome, fail};
 use super::values::{Observed, Pattern};
 use crate::decode::text;
@@ -116,6 +117,9 @@ fn expect_trap(attempt: Attempt, expected: &str) -> Outcome {
         Ok(results) => list(&results),
         Err(error) => match error.downcast_ref::<Trapped>() {
             Some(trapped) if is_wording_of(trapped.trap, expected) => return Ok(()),
+            _ if error.downcast_ref().is_some_and(|trap: &CanonicalTrap| trap.is_meant_by(expected)) => {
+                return Ok(());
+            }
             _ => format!("{error:#}"),
         },
     };
@@ -124,6 +128,7 @@ fn expect_trap(attempt: Attempt, expected: &str) -> Outcome {
 
 /// A script may cut the wording short, or add a detail such as an index.
 fn is_wording_of(trap: Trap, text: &str) -> bool {
+    let text = text.strip_prefix("wasm trap: ").unwrap_or(text);
     trap.message().starts_with(text) || text.starts_with(trap.message())
 }
 

@@ -10,6 +10,7 @@ use super::directive::{self, Attempt, Directive};
 use super::launcher::{Ending, Launcher, Threading, trap_error};
 use super::outcome::{Outcome, skip};
 use super::values::Observed;
+use crate::component;
 use crate::ir::Type;
 use crate::load::instance::Value;
 use crate::settings::Settings;
@@ -41,6 +42,9 @@ impl<'a> Executables<'a> {
     fn invoke(&self, call: WastInvoke) -> Outcome<Attempt> {
         if call.module.is_some() || !call.args.is_empty() {
             return skip("a call with arguments, or of a named module");
+        }
+        if component::is_component(&self.latest_module) {
+            return skip("a call of a component");
         }
         let signature = self.launcher.build(&self.latest_module, call.name, self.settings)?;
         Ok(self.attempt(&signature.results))

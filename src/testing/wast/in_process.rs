@@ -7,23 +7,30 @@ use rustc_hash::FxHashMap;
 use wast::token::Id;
 use wast::{QuoteWat, WastExecute};
 
+use super::component::{invoke, provide};
 use super::directive::{self, Attempt, Directive, expect_refusal, no_export};
 use super::outcome::{Outcome, fail, skip};
 use super::scope::Scope;
 use super::spectest;
 use super::values::{self, Observed};
 use crate::codegen::Addressing;
-use crate::debug::Source;
+use crate::component::{self, Entry, Linked};
+use crate::debug::{Lines, Source};
 use crate::decode;
+use crate::driver::input::Input;
 use crate::driver::rewrite;
 use crate::ir::{Import, Program, World};
 use crate::load::instance::{Extern, InstanceId, MemoryCount, Store, Unlinkable};
 use crate::settings::Settings;
 
 #[derive(Clone)]
-struct Decoded {
-    program: Program,
-    source: Rc<Source>,
+enum Decoded {
+    Module {
+        program: Rc<Program>,
+        source: Rc<Source>,
+    },
+    /// It is valid, and is linked when it is instantiated.
+    Component(Rc<[u8]>),
 }
 
 pub struct InProcess<'a> {
@@ -34,6 +41,8 @@ pub struct InProcess<'a> {
     store: Store,
     definitions: Scope<'a, Decoded>,
     instances: Scope<'a, InstanceId>,
+    /// The instances that are components.
+    components: FxHashMap<InstanceId, Linked>,
     /// The instances that modules can import from.
     registered: FxHashMap<&'a str, Outcome<InstanceId>>,
     /// Whether `spectest` has been instantiated, which waits for the first import from it.
@@ -53,6 +62,7 @@ impl<'a> InProcess<'a> {
             store: Store::new(settings.clone())?,
             definitions: Scope::new(),
             instances: Scope::new(),
+            components: FxHashMap::default(),
             registered: FxHashMap::default(),
             has_spectest: false,
         })
@@ -69,6 +79,12 @@ impl<'a> InProcess<'a> {
                 let instance = self.instances.find(instance);
                 self.registered.insert(name, instance.clone());
                 instance.map(drop)
+            }
+            Directive::Action(WastExecute::Invoke(call), expectation)
+                if let Ok(instance) = self.instances.find(call.module)
+                    && let Some(linked) = self.components.get(&instance) =>
+            {
+                invoke(&mut self.store, instance, linked, &call, &expectation)
             }
             Directive::Action(action, expectation) => expectation.judge(self.execute(action)?),
             Directive::Refusal { module, message } => expect_refusal(self.decode(module), message),
@@ -95,8 +111,12 @@ impl<'a> InProcess<'a> {
         if let Some(options) = &self.round_trip {
             binary = rewrite::optimize(&binary, options)?.bytes;
         }
-        let program = decode::program(&binary, World::Open, self.settings)?;
-        Ok(Decoded { program, source: Rc::new(Source::read(&binary)) })
+        if component::is_component(&binary) {
+            component::validate(&binary)?;
+            return Ok(Decoded::Component(binary.into()));
+        }
+        let program = Rc::new(decode::program(&binary, World::Open, self.settings)?);
+        Ok(Decoded::Module { program, source: Rc::new(Source::read(&binary)) })
     }
 
     /// Instantiates `module` as the one that later directives mean when they name none.
@@ -106,6 +126,7 @@ impl<'a> InProcess<'a> {
             && !self.has_a_name(previous)
         {
             self.store.release(previous);
+            self.components.remove(&previous);
         }
         let instance = module.and_then(|module| Ok(self.instantiate(module)??));
         self.instances.bind(name, instance)
@@ -115,7 +136,24 @@ impl<'a> InProcess<'a> {
         self.instances.named().chain(self.registered.values().flatten()).any(|&named| named == instance)
     }
 
-    fn instantiate(&mut self, Decoded { program, source }: Decoded) -> Outcome<Attempt<InstanceId>> {
+    fn instantiate(&mut self, decoded: Decoded) -> Outcome<Attempt<InstanceId>> {
+        let binary = match decoded {
+            Decoded::Module { program, source } => return self.load(Rc::unwrap_or_clone(program), &source),
+            Decoded::Component(binary) => binary,
+        };
+        let input = Input::new(&binary, Entry::All, self.settings)?;
+        if input.linked.as_ref().is_some_and(|linked| !linked.unknown_imports.is_empty()) {
+            return skip("a component with imports");
+        }
+        let attempt =
+            self.load(input.decode(World::Open, self.settings)?, &input.source(Lines::FromDwarf))?;
+        if let (Ok(instance), Some(linked)) = (&attempt, input.linked) {
+            self.components.insert(*instance, linked);
+        }
+        Ok(attempt)
+    }
+
+    fn load(&mut self, program: Program, source: &Source) -> Outcome<Attempt<InstanceId>> {
         let mut imports = vec![];
         for import in &program.module.imports {
             let Some(found) = self.resolve(import)? else {
@@ -123,7 +161,7 @@ impl<'a> InProcess<'a> {
             };
             imports.push(found);
         }
-        Ok(self.store.instantiate(program, &source, &imports, self.addressing))
+        Ok(self.store.instantiate(program, source, &imports, self.addressing))
     }
 
     /// Instantiates a module that no later directive can use.
@@ -136,6 +174,9 @@ impl<'a> InProcess<'a> {
     }
 
     fn resolve(&mut self, import: &Import) -> Outcome<Option<Extern>> {
+        if let Some(trap) = provide(&mut self.store, import) {
+            return Ok(Some(trap));
+        }
         if import.module == spectest::NAME && !self.registered.contains_key(spectest::NAME) {
             let instance = spectest::instantiate(&mut self.store, self.settings)?;
             self.registered.insert(spectest::NAME, Ok(instance));

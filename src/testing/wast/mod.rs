@@ -4,6 +4,7 @@
 //! lacks. The kind of a trap is checked. The wording of other errors is not, and a module that a script
 //! expects to be refused may be refused as unsupported.
 
+mod component;
 mod directive;
 mod executables;
 mod in_process;

@@ -1,0 +1,61 @@
+//! Optimizing each core module of a component.
+//!
+//! A module keeps its imports and exports, and the rest of the component is copied byte for byte, so its type stays
+//! as it was. Each module is optimized for any use, since the component may instantiate it twice, or export it.
+
+use std::vec;
+
+use anyhow::{Context, Result};
+use wasm_encoder::{Component, ComponentSectionId, RawSection};
+use wasmparser::Payload;
+
+use super::{Optimized, Options, Subject, optimize_module};
+use crate::component::{self, Entry};
+
+/// A component that is being copied.
+struct Open<'a> {
+    remaining: vec::IntoIter<Payload<'a>>,
+    output: Component,
+}
+
+pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
+    if options.command {
+        component::link(input, Entry::Command)?;
+    } else {
+        component::validate(input)?;
+    }
+    let for_modules = Options { command: false, ..options.clone() };
+    let open = |range| -> Result<Open> {
+        Ok(Open { remaining: component::sections(input, range)?.into_iter(), output: Component::new() })
+    };
+
+    let (mut current, mut around) = (open(0..input.len())?, vec![]);
+    let (mut notes, mut module_count) = (vec![], 0);
+    loop {
+        let Some(section) = current.remaining.next() else {
+            let Some(outer) = around.pop() else { break };
+            let inner = std::mem::replace(&mut current, outer).output.finish();
+            current.output.section(&RawSection { id: ComponentSectionId::Component.into(), data: &inner });
+            continue;
+        };
+        let (id, range) = section.as_section().expect("it is a section");
+        let range = range.start as usize..range.end as usize;
+        match section {
+            Payload::ComponentSection { .. } => around.push(std::mem::replace(&mut current, open(range)?)),
+            Payload::ModuleSection { .. } => {
+                let name = format!("core module {module_count}");
+                module_count += 1;
+                let module = optimize_module(&input[range], &for_modules).with_context(|| name.clone())?;
+                notes.extend(module.notes.iter().map(|note| format!("{name}: {note}")));
+                current.output.section(&RawSection { id, data: &module.bytes });
+            }
+            Payload::CustomSection(section) if options.stripped.contains(&Subject::of(section.name())) => {}
+            _ => _ = current.output.section(&RawSection { id, data: &input[range] }),
+        }
+    }
+    let bytes = current.output.finish();
+    if options.settings.verify {
+        component::validate(&bytes).context("internal error: the output is not valid")?;
+    }
+    Ok(Optimized { bytes, notes })
+}
