@@ -11,13 +11,14 @@ use std::{env, fs};
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// The file name and the features of each build.
-const VARIANTS: [(&str, &str); 6] = [
+const VARIANTS: [(&str, &str); 7] = [
     ("plain.elf", ""),
     ("values.elf", "values"),
     ("paths.elf", "paths"),
     ("both.elf", "values,paths"),
     ("threads.elf", "threads"),
     ("threads-values.elf", "threads,values"),
+    ("components.elf", "components"),
 ];
 
 /// A static, position-independent executable with no C library.
@@ -47,6 +48,8 @@ values = []
 paths = []
 # wasi-threads, and the locks that they need. It brings `paths`, which halves the number of its builds.
 threads = ["paths"]
+# WASI 0.2 in place of preview 1.
+components = ["paths", "rustix/net"]
 
 [dependencies]
 bitflags = "2"
@@ -77,6 +80,7 @@ name = "stub"
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-check-cfg=cfg(stub)");
+    println!("cargo::rustc-check-cfg=cfg(feature, values(\"components\"))");
     println!("cargo::rerun-if-changed=Cargo.lock");
     println!("cargo::rerun-if-changed=src/runtime");
 

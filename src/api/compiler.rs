@@ -54,10 +54,17 @@ impl Compiler {
         self
     }
 
-    /// Sets whether the program sees every file and variable, as a native one does. By default it sees only
-    /// what it is granted.
+    /// Sets whether the program sees every file and variable and may use the network, as a native one does. By
+    /// default it has only what it is granted.
     pub fn no_sandbox(&mut self, no_sandbox: bool) -> &mut Compiler {
         self.options.grants.unconfined = no_sandbox;
+        self
+    }
+
+    /// Sets whether a component may use the network: TCP, UDP and the lookup of names. By default it may not.
+    /// WASI preview 1 has no way to.
+    pub fn network(&mut self, network: bool) -> &mut Compiler {
+        self.options.grants.network = network;
         self
     }
 

@@ -28,7 +28,7 @@ pub struct GrantFlags {
 /// The grants are sealed.
 impl From<GrantFlags> for Grants {
     fn from(GrantFlags { directories, variables }: GrantFlags) -> Grants {
-        Grants { directories, variables, sealed: true, unconfined: false }
+        Grants { directories, variables, sealed: true, ..Grants::default() }
     }
 }
 
@@ -43,7 +43,11 @@ pub struct ExecutableFlags {
     #[arg(value_parser = OsStringValueParser::new().try_map(directory_on_terms))]
     directories_on_terms: Vec<Directory>,
 
-    /// Let the program see every file and variable, as a native one does
+    /// Let a component use the network: TCP, UDP and the lookup of names
+    #[arg(long)]
+    net: bool,
+
+    /// Let the program see every file and variable, and use the network, as a native one does
     #[arg(long)]
     no_sandbox: bool,
 
@@ -87,7 +91,12 @@ enum UnknownImports {
 
 impl ExecutableFlags {
     pub fn compiler(self, settings: Settings) -> Compiler {
-        let mut grants = Grants { sealed: self.sealed, unconfined: self.no_sandbox, ..self.grants.into() };
+        let mut grants = Grants {
+            sealed: self.sealed,
+            unconfined: self.no_sandbox,
+            network: self.net,
+            ..self.grants.into()
+        };
         grants.directories.extend(self.directories_on_terms);
         let default = Options::default();
         let options = Options {

@@ -89,11 +89,17 @@ pub struct Function {
     pub returns: bool,
     /// Whether it may call a function of the module, and so do whatever that function does.
     pub calls_back: bool,
+    /// Whether it may read, write and grow the exported memory, whatever its roles are.
+    pub uses_arena: bool,
 }
 
 /// The effects of an import that is not in the table, if a call of it is a trap.
 pub const UNKNOWN: Function =
-    Function { name: "", roles: &[], params: &[], returns: false, calls_back: false };
+    Function { name: "", roles: &[], params: &[], returns: false, calls_back: false, uses_arena: false };
+
+/// The effects of a function of [WASI 0.2](super::preview2) that returns, and of one that does not.
+pub const PREVIEW2: Function = Function { returns: true, uses_arena: true, ..UNKNOWN };
+pub const PREVIEW2_EXIT: Function = UNKNOWN;
 
 /// The effects of starting a thread, which returns its id in place of an error number.
 ///
@@ -105,6 +111,7 @@ pub const THREAD_SPAWN: Function = Function {
     params: &[Param::I32],
     returns: true,
     calls_back: false,
+    uses_arena: false,
 };
 
 /// The last column of the table: where control can go from a call.
@@ -181,6 +188,7 @@ macro_rules! declare {
             params: &[$(Role::$role $(($size))?.param()),*],
             returns: $control.returns,
             calls_back: $control.calls_back,
+            uses_arena: false,
         }),*];
     };
 }

@@ -66,7 +66,9 @@ pub struct Grants {
     /// Nonzero if whoever starts the executable may not add to these.
     pub sealed: u64,
     /// Nonzero if the module has no sandbox, and so sees every file and variable.
-    pub unconfined: u64,
+    pub unconfined: u32,
+    /// Nonzero if a component may use the network.
+    pub network: u32,
 }
 
 /// A directory to open at start-up. Each number is nonzero for yes.

@@ -14,7 +14,7 @@ pub mod imports;
 mod lock;
 pub mod manifest;
 pub mod memory;
-#[cfg(not(stub))]
+#[cfg(any(not(stub), feature = "components"))]
 pub mod preview2;
 pub mod sites;
 pub mod stack;

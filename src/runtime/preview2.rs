@@ -145,11 +145,11 @@ macro_rules! with_functions {
                 set_send_buffer_size(u64) -> Result<(), NetworkError>;
                 subscribe() -> Own<Pollable>;
             }
-            resource "wasi:sockets/udp" IncomingDatagramStream in datagrams {
+            resource "wasi:sockets/udp" IncomingDatagramStream in incoming {
                 receive(u64) -> Result<List<IncomingDatagram>, NetworkError>;
                 subscribe() -> Own<Pollable>;
             }
-            resource "wasi:sockets/udp" OutgoingDatagramStream in datagrams {
+            resource "wasi:sockets/udp" OutgoingDatagramStream in outgoing {
                 check_send() -> Result<u64, NetworkError>;
                 send(List<OutgoingDatagram>) -> Result<u64, NetworkError>;
                 subscribe() -> Own<Pollable>;

@@ -1,8 +1,10 @@
-//! What is known of the imports of a closed world, read from the table in `runtime::imports`.
+//! What is known of the imports of a closed world, read from the tables in `runtime::imports` and
+//! `runtime::preview2`.
 
 use crate::analysis::{Area, Footprint, offsets};
-use crate::ir::{Entity, FuncId, Import, Module, Program, Signature, Type, World};
+use crate::ir::{Entity, FuncId, Import, Module, Program, Signature, State, Type, World};
 use crate::runtime::imports::{self, Extent, Param, Role};
+use crate::runtime::preview2;
 
 /// Whether the import `func` is known to be WASI's, to touch nothing but memory, and not to call back.
 pub fn provides(program: &Program, func: FuncId) -> bool {
@@ -42,6 +44,9 @@ fn footprint(module: &Module, func: FuncId, extent: fn(Role) -> Extent) -> Footp
         footprint.add_all_memory();
         return footprint;
     };
+    if row.uses_arena {
+        footprint.add_state(module, State::AllMemories);
+    }
     let mut param = 0;
     for &role in row.roles {
         match extent(role) {
@@ -69,12 +74,21 @@ fn trusted_row(program: &Program, func: FuncId) -> Option<&'static imports::Func
 /// The row that describes `func`. An import with other parameters than the row's is another function.
 fn row(module: &Module, func: FuncId) -> Option<&'static imports::Function> {
     let import = &module.imports[module.funcs[func].import? as usize];
+    if let Some(number) = preview2_number(import) {
+        let returns = preview2::FUNCTIONS[number].returns;
+        return Some(if returns { &imports::PREVIEW2 } else { &imports::PREVIEW2_EXIT });
+    }
     let row =
         if import.is_thread_spawn() { &imports::THREAD_SPAWN } else { &imports::FUNCTIONS[number(import)?] };
     if signature(row).params == module.signature(func).params { Some(row) } else { None }
 }
 
-/// The position of `import` in the table, by its name alone.
+/// The position of `import` in the table of WASI 0.2, by its name alone.
+pub fn preview2_number(import: &Import) -> Option<usize> {
+    preview2::FUNCTIONS.iter().position(|row| row.interface == import.module && row.name == import.name)
+}
+
+/// The position of `import` in the table of preview 1, by its name alone.
 pub fn number(import: &Import) -> Option<usize> {
     if import.module != imports::MODULE {
         return None;

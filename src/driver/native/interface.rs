@@ -28,6 +28,10 @@ impl Interface {
         let imports = imports::resolve_all(module, options.trap_unknown_imports)?;
         let main = options.invoke.as_deref().unwrap_or(START);
         let signature = main_signature(module, main)?.clone();
+        ensure!(
+            signature == Signature::default() || !Provider::has_preview2(&imports),
+            "with WASI 0.2, `{main}` can have no parameters or results"
+        );
         let mut entries = vec![];
         if main != INITIALIZE
             && let Some(Entity::Func(func)) = module.export(INITIALIZE)

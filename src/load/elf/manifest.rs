@@ -110,7 +110,7 @@ fn write_imports(records: &mut Records, providers: &[Provider], stub: &Stub) -> 
     let mut addresses = vec![];
     for provider in providers {
         addresses.push(match provider {
-            Provider::Wasi(number) => stub.import(*number),
+            Provider::Wasi(number) | Provider::Preview2(number) => stub.import(*number),
             Provider::ThreadSpawn => stub.thread_spawn,
             Provider::Memory => 0,
             Provider::Trap { name } => {
@@ -139,6 +139,7 @@ fn write_grants(records: &mut Records, grants: &super::Grants) -> Grants {
         // Without a sandbox there is nothing more to grant.
         sealed: (grants.sealed || grants.unconfined).into(),
         unconfined: grants.unconfined.into(),
+        network: (grants.network || grants.unconfined).into(),
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Grants {
     pub sealed: bool,
     /// Whether there is no sandbox, so that it sees every file and variable.
     pub unconfined: bool,
+    /// Whether a component may use the network. Without a sandbox it may in any case.
+    pub network: bool,
 }
 
 /// The directory that is at `host` when the program starts. The module knows it as `guest`.
@@ -63,6 +65,8 @@ pub struct Directory {
 pub enum Provider {
     /// The function at this position in `imports::FUNCTIONS`.
     Wasi(usize),
+    /// The function at this position in `preview2::FUNCTIONS`. The stub then has no other WASI.
+    Preview2(usize),
     ThreadSpawn,
     /// A memory, which has its record in the image.
     Memory,
@@ -70,6 +74,12 @@ pub enum Provider {
     Trap {
         name: String,
     },
+}
+
+impl Provider {
+    pub fn has_preview2(providers: &[Provider]) -> bool {
+        providers.iter().any(|provider| matches!(provider, Provider::Preview2(_)))
+    }
 }
 
 /// How the stub is to run an image.

@@ -9,9 +9,9 @@ use object::elf::R_X86_64_RELATIVE;
 use object::read::elf::{ElfFile64, ElfSection64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, SymbolKind};
 
-use super::Launch;
 use super::call_frame_info::{Code, Rule};
 use super::file::{Access, Segment, Symbol};
+use super::{Launch, Provider};
 use crate::ir::Signature;
 use crate::runtime::abi::{Helper, HostFunc};
 
@@ -22,6 +22,7 @@ static WITH_PATHS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/paths.elf")
 static WITH_BOTH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/both.elf"));
 static WITH_THREADS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads.elf"));
 static WITH_THREADS_AND_VALUES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads-values.elf"));
+static FOR_COMPONENTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/components.elf"));
 
 /// The routines in assembly that a tool may find on a stack. All that is in Rust has a frame pointer.
 const NAKED: [(&str, Rule); 5] = [
@@ -53,6 +54,7 @@ impl Stub {
     /// The smallest stub that can carry out `launch`, at `base`.
     pub fn load(base: u64, launch: &Launch, has_threads: bool) -> Stub {
         let bytes = match (launch.signature != Signature::default(), needs_paths(launch)) {
+            _ if Provider::has_preview2(&launch.imports) => FOR_COMPONENTS,
             (false, _) if has_threads => WITH_THREADS,
             (true, _) if has_threads => WITH_THREADS_AND_VALUES,
             (false, false) => PLAIN,
@@ -96,7 +98,7 @@ impl Stub {
         }
     }
 
-    /// The address of the `HostFunc` for this position in `imports::FUNCTIONS`.
+    /// The address of the `HostFunc` for this position in the table of its version of WASI.
     pub fn import(&self, number: usize) -> u64 {
         self.imports + (number * size_of::<HostFunc>()) as u64
     }

@@ -63,7 +63,6 @@ impl Payload for Never {
 }
 
 /// Elements in the exchange memory.
-#[derive(Clone, Copy)]
 #[cfg_attr(not(stub), expect(dead_code, reason = "the compiler needs only the type"))]
 pub struct List<T> {
     pub address: u32,
@@ -81,6 +80,20 @@ pub struct Own<R>(pub u32, pub PhantomData<R>);
 
 #[cfg_attr(not(stub), expect(dead_code, reason = "the compiler needs only the type"))]
 pub struct Borrow<R>(pub u32, pub PhantomData<R>);
+
+// A derived `Copy` would ask the same of the parameter.
+macro_rules! always_copy {
+    ($($name:ident)*) => {$(
+        impl<T> Clone for $name<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<T> Copy for $name<T> {}
+    )*};
+}
+always_copy!(List Borrow);
 
 macro_rules! stand_for {
     ($([$($generics:tt)*] $rust:ty => $wit:expr;)*) => {

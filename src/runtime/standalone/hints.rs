@@ -28,6 +28,11 @@ pub fn after_call(process: &Process) {
 /// Only now, when the module can learn nothing from it, is anything outside the sandbox looked at.
 pub fn after_failure(process: &Process) {
     let invocation = &process.invocation;
+    #[cfg(feature = "components")]
+    if process.files.denials.is_kept && crate::runtime::wasi::preview2::network_was_denied() {
+        let name = lossy(invocation.name());
+        return report(format_args!("{name}: hint: the network is not granted; give wasmelt `--net`"));
+    }
     process.files.denials.offer(|denial, path| {
         let mut from_root = List::<u8, 0>::new();
         if from_root.push(b'/').is_err() || from_root.extend(path).is_err() {

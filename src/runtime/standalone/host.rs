@@ -6,12 +6,15 @@ use super::process::Process;
 use super::thread::{Refusal, Thread};
 use super::{ending, hints, kernel, spawn};
 use crate::runtime::abi::{Helper, HostFunc, Memory, Slot};
-use crate::runtime::imports::FUNCTIONS;
 use crate::runtime::lock::HAS_THREADS;
 use crate::runtime::manifest::UnknownImport;
 use crate::runtime::wasi::{self, Descriptors, Stop};
+#[cfg(not(feature = "components"))]
+use crate::runtime::{imports::FUNCTIONS, wasi::call};
+#[cfg(feature = "components")]
+use crate::runtime::{preview2::FUNCTIONS, wasi::preview2::call};
 
-/// The record of each function of `FUNCTIONS`.
+/// The record of each function of `FUNCTIONS`. A stub has one version of WASI, and this is its table.
 #[used]
 #[unsafe(no_mangle)]
 static IMPORTS: [HostFunc; FUNCTIONS.len()] = {
@@ -72,12 +75,10 @@ unsafe extern "C" fn call_wasi(record: *const HostFunc, values: *mut Slot) -> bo
     let outcome = unsafe {
         let memory = (process.manifest.wasi_memory as *const Memory).as_ref();
         let descriptors = Descriptors::new(process.descriptors);
-        wasi::call(number, values, memory, descriptors, &process.invocation, &process.files)
+        call(number, values, memory, descriptors, &process.invocation, &process.files)
     };
     match outcome {
-        Ok(errno) => {
-            // SAFETY: a function that returns has one result.
-            unsafe { values.cast::<u32>().write(errno.into()) };
+        Ok(()) => {
             hints::after_call(process);
             true
         }

@@ -11,7 +11,7 @@ use super::error::Result;
 use super::guest::{Out, Output, Plain};
 use super::scope::HAS_PATHS;
 use super::streams::Direction;
-use super::types::{FdFlags, Rights, file_type, file_type_number};
+use super::types::{FdFlags, Rights, file_type_number, type_of};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -46,7 +46,7 @@ impl FdStat {
 
     /// C libraries take a character device without the rights to seek and tell for a terminal.
     fn of_file(fd: BorrowedFd, flags: FdFlags, access: Rights) -> Result<FdStat> {
-        let file_type = file_type(&fs::fstat(fd)?);
+        let file_type = type_of(fd)?;
         let can_seek = match file_type {
             FileType::Fifo | FileType::Socket => false,
             FileType::CharacterDevice => !termios::isatty(fd),
@@ -141,7 +141,7 @@ pub fn fd_prestat_dir_name(cx: &mut Context, fd: Fd, buffer: Output) -> Result {
     Ok(())
 }
 
-fn granted_name(descriptor: &Descriptor) -> Option<&'static [u8]> {
+pub fn granted_name(descriptor: &Descriptor) -> Option<&'static [u8]> {
     match descriptor {
         Descriptor::Directory(directory) => directory.granted_as,
         Descriptor::Embedded(open) if open.is_granted => Some(b"/"),

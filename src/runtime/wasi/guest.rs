@@ -164,6 +164,21 @@ impl Guest {
         Ok(unsafe { slice::from_raw_parts(start, len) })
     }
 
+    /// The bytes themselves, which only a stub without threads can lend.
+    #[cfg(feature = "components")]
+    pub fn bytes(&self, Input(array): Input) -> Result<&[u8]> {
+        const { assert!(!HAS_THREADS) };
+        // SAFETY: they are in bounds, there is no other thread, and each method that writes borrows this exclusively.
+        Ok(unsafe { slice::from_raw_parts(self.locate(array)?, array.len as usize) })
+    }
+
+    #[cfg(feature = "components")]
+    pub fn bytes_mut(&mut self, Output(array): Output) -> Result<&mut [u8]> {
+        const { assert!(!HAS_THREADS) };
+        // SAFETY: they are in bounds, there is no other thread, and this is borrowed exclusively.
+        Ok(unsafe { slice::from_raw_parts_mut(self.locate(array)?, array.len as usize) })
+    }
+
     /// The element at `position`, if all of `input` is in bounds.
     pub fn read_at<T: Plain>(&self, Input(array): Input<T>, position: usize) -> Result<T> {
         let start = self.locate(array)?;

@@ -24,7 +24,9 @@ impl<T, const INLINE: usize> List<T, INLINE> {
 
     pub fn push(&mut self, element: T) -> Result<()> {
         if self.len == self.capacity() {
-            self.grow()?;
+            let elements = ptr::slice_from_raw_parts(self.start_mut().cast(), self.len * size_of::<T>());
+            // SAFETY: those are the bytes of the elements.
+            unsafe { grow(&mut self.mapping, elements, size_of::<T>())? };
         }
         // SAFETY: there is room for one more.
         unsafe { self.start_mut().add(self.len).write(element) };
@@ -70,15 +72,6 @@ impl<T, const INLINE: usize> List<T, INLINE> {
             None => self.inline.as_mut_ptr().cast(),
         }
     }
-
-    #[cold]
-    fn grow(&mut self) -> Result<()> {
-        let larger = Mapping::new(2 * (self.len + 1) * size_of::<T>())?;
-        // SAFETY: the mapping is new, has room for the elements, and is aligned to a page.
-        unsafe { ptr::copy_nonoverlapping(self.start_mut(), larger.start.as_ptr().cast(), self.len) };
-        self.mapping = Some(larger);
-        Ok(())
-    }
 }
 
 impl<T> List<T, 0> {
@@ -111,6 +104,20 @@ impl<T, const INLINE: usize> DerefMut for List<T, INLINE> {
         // SAFETY: the first `len` elements have been written.
         unsafe { slice::from_raw_parts_mut(self.start_mut(), self.len) }
     }
+}
+
+/// Moves `elements` to a new `mapping`, with room for twice as many as those and one more. It is not generic, so
+/// that all lists share its code.
+///
+/// # Safety
+/// `elements` must be readable.
+#[cold]
+unsafe fn grow(mapping: &mut Option<Mapping>, elements: *const [u8], element_size: usize) -> Result<()> {
+    let larger = Mapping::new(2 * (elements.len() + element_size))?;
+    // SAFETY: the mapping is new, has room for the elements, and is aligned to a page.
+    unsafe { ptr::copy_nonoverlapping(elements.cast::<u8>(), larger.start.as_ptr().cast(), elements.len()) };
+    *mapping = Some(larger);
+    Ok(())
 }
 
 struct Mapping {

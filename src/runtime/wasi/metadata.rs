@@ -20,22 +20,52 @@ const EMBEDDED_TIME: u64 = 315_532_800 * 1_000_000_000;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FileStat {
-    device: u64,
-    inode: u64,
+    pub device: u64,
+    pub inode: u64,
     /// A byte, and seven of padding.
     file_type: u64,
-    links: u64,
-    size: u64,
-    accessed: u64,
-    modified: u64,
-    changed: u64,
+    pub links: u64,
+    pub size: u64,
+    pub accessed: u64,
+    pub modified: u64,
+    pub changed: u64,
 }
 
 // SAFETY: integers of one size.
 unsafe impl Plain for FileStat {}
 
+/// Where a file's attributes come from.
+pub enum Status {
+    Host(Stat),
+    Embedded(Node),
+}
+
+impl Status {
+    pub fn of(cx: &Context, fd: Fd) -> Result<Status> {
+        let descriptor = cx.descriptors.get(fd)?;
+        match descriptor.embedded() {
+            Some(open) => Ok(Status::Embedded(open.node)),
+            None => Ok(Status::Host(fs::fstat(descriptor.fd()?)?)),
+        }
+    }
+
+    pub fn at(cx: &Context, start: Fd, lookup: LookupFlags, path: Input) -> Result<Status> {
+        match route::to_read(cx, start, path)? {
+            Place::Host(host) => Ok(Status::Host(host.stat(lookup)?)),
+            Place::Embedded(node) => Ok(Status::Embedded(node)),
+        }
+    }
+}
+
 impl FileStat {
-    fn new(stat: &Stat) -> FileStat {
+    pub fn new(status: &Status) -> FileStat {
+        match *status {
+            Status::Host(ref stat) => FileStat::of_host(stat),
+            Status::Embedded(node) => FileStat::of_embedded(node),
+        }
+    }
+
+    fn of_host(stat: &Stat) -> FileStat {
         let time = |tv_sec, tv_nsec: u64| nanoseconds(Timespec { tv_sec, tv_nsec: tv_nsec.cast_signed() });
         FileStat {
             device: stat.st_dev,
@@ -65,12 +95,7 @@ impl FileStat {
 }
 
 pub fn fd_filestat_get(cx: &mut Context, fd: Fd, out: Out<FileStat>) -> Result {
-    let descriptor = cx.descriptors.get(fd)?;
-    let stat = match descriptor.embedded() {
-        Some(open) => FileStat::of_embedded(open.node),
-        None => FileStat::new(&fs::fstat(descriptor.fd()?)?),
-    };
-    cx.memory.write(out, stat)
+    cx.memory.write(out, FileStat::new(&Status::of(cx, fd)?))
 }
 
 pub fn path_filestat_get(
@@ -80,11 +105,7 @@ pub fn path_filestat_get(
     path: Input,
     out: Out<FileStat>,
 ) -> Result {
-    let stat = match route::to_read(cx, start, path)? {
-        Place::Host(host) => FileStat::new(&host.stat(lookup)?),
-        Place::Embedded(node) => FileStat::of_embedded(node),
-    };
-    cx.memory.write(out, stat)
+    cx.memory.write(out, FileStat::new(&Status::at(cx, start, lookup, path)?))
 }
 
 pub fn fd_filestat_set_times(
@@ -94,8 +115,11 @@ pub fn fd_filestat_set_times(
     modified: u64,
     flags: TimeFlags,
 ) -> Result {
-    let times = timestamps(accessed, modified, flags)?;
-    Ok(fs::futimens(cx.descriptors.get(fd)?.fd_to_alter()?, &times)?)
+    set_times(cx, fd, &timestamps(accessed, modified, flags)?)
+}
+
+pub fn set_times(cx: &Context, fd: Fd, times: &Timestamps) -> Result {
+    Ok(fs::futimens(cx.descriptors.get(fd)?.fd_to_alter()?, times)?)
 }
 
 pub fn path_filestat_set_times(
@@ -107,10 +131,13 @@ pub fn path_filestat_set_times(
     modified: u64,
     flags: TimeFlags,
 ) -> Result {
-    let times = timestamps(accessed, modified, flags)?;
+    set_times_at(cx, start, lookup, path, &timestamps(accessed, modified, flags)?)
+}
+
+pub fn set_times_at(cx: &Context, start: Fd, lookup: LookupFlags, path: Input, times: &Timestamps) -> Result {
     let Target { entry, follow } = route::to_change(cx, start, path)?.target(lookup)?;
     let flags = if follow { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
-    Ok(fs::utimensat(entry.directory(), entry.name(), &times, flags)?)
+    Ok(fs::utimensat(entry.directory(), entry.name(), times, flags)?)
 }
 
 fn timestamps(accessed: u64, modified: u64, flags: TimeFlags) -> Result<Timestamps> {

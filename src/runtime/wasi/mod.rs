@@ -29,6 +29,8 @@ mod listing;
 mod metadata;
 mod paths;
 mod poll;
+#[cfg(feature = "components")]
+pub mod preview2;
 mod process;
 mod route;
 mod scope;
@@ -75,25 +77,29 @@ macro_rules! bodies {
 }
 static BODIES: [Body; FUNCTIONS.len()] = with_functions!(bodies);
 
-/// Calls the function that has `number`, and returns its error number.
+/// Calls the function that has `number`, and leaves its error number in the first slot.
 ///
 /// # Safety
-/// `arguments` points at a slot for each parameter of that function, and `memory` is reserved.
+/// `values` points at a slot for each parameter of that function and for its result, and `memory` is reserved.
+#[cfg_attr(feature = "components", expect(dead_code, reason = "a component has only WASI 0.2"))]
 pub unsafe fn call(
     number: usize,
-    arguments: *const Slot,
+    values: *mut Slot,
     memory: Option<&Memory>,
     descriptors: Descriptors,
     invocation: &Invocation,
     files: &Files,
-) -> Result<u16, Stop> {
+) -> Result<(), Stop> {
     // SAFETY: the caller vouches for the memory.
     let mut cx = Context { memory: unsafe { Guest::new(memory) }, descriptors, invocation, files };
     // SAFETY: the body takes the parameters of its row of the table, and the caller vouches for those.
-    let mut arguments = unsafe { Arguments::new(arguments) };
-    match BODIES[number](&mut cx, &mut arguments) {
-        Ok(()) => Ok(0),
-        Err(Error::Errno(errno)) => Ok(error::number(errno)),
-        Err(Error::Stop(stop)) => Err(stop),
-    }
+    let mut arguments = unsafe { Arguments::new(values) };
+    let errno = match BODIES[number](&mut cx, &mut arguments) {
+        Ok(()) => 0,
+        Err(Error::Errno(errno)) => error::number(errno),
+        Err(Error::Stop(stop)) => return Err(stop),
+    };
+    // SAFETY: a function that returns has one result.
+    unsafe { values.cast::<u32>().write(errno.into()) };
+    Ok(())
 }

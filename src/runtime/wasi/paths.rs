@@ -2,6 +2,7 @@
 
 use core::mem::MaybeUninit;
 
+use rustix::fd::AsFd;
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -14,7 +15,7 @@ use super::guest::{Input, Out, Output};
 use super::host_path::{HostPath, Target};
 use super::lexical::is_absolute;
 use super::route::{self, Place};
-use super::types::{FdFlags, LookupFlags, OpenFlags, Rights, file_type};
+use super::types::{FdFlags, LookupFlags, OpenFlags, Rights, type_of};
 use crate::runtime::lock::Lock;
 
 #[expect(clippy::too_many_arguments, reason = "WASI fixes the signature")]
@@ -29,6 +30,21 @@ pub fn path_open(
     flags: FdFlags,
     fd_out: Out<Fd>,
 ) -> Result {
+    let descriptor = open(cx, start, lookup, path, how, requested, inherited, flags)?;
+    cx.memory.write(fd_out, cx.descriptors.insert(descriptor)?)
+}
+
+#[expect(clippy::too_many_arguments, reason = "they are those of `path_open`")]
+pub fn open(
+    cx: &Context,
+    start: Fd,
+    lookup: LookupFlags,
+    path: Input,
+    how: OpenFlags,
+    requested: Rights,
+    inherited: Rights,
+    flags: FdFlags,
+) -> Result<Descriptor> {
     let access = access(requested, how);
     let place = if access.contains(Rights::FD_WRITE) || how.intersects(OpenFlags::CREAT | OpenFlags::TRUNC) {
         Place::Host(route::to_change(cx, start, path)?)
@@ -40,18 +56,17 @@ pub fn path_open(
         return Err(Errno::INVAL.into());
     }
 
-    let descriptor = match place {
-        Place::Embedded(node) => open_embedded(node, how, flags)?,
+    match place {
+        Place::Embedded(node) => open_embedded(node, how, flags),
         Place::Host(host) => {
             // Zig opens every file without asking to follow a link, so it could not open `/dev/stdin`. Other
             // libraries say what they mean, and unlike Zig they ask for rights to inherit.
             let must_follow =
                 !host.scope.is_confined() && inherited.is_empty() && !how.contains(OpenFlags::DIRECTORY);
             let lookup = if must_follow { LookupFlags::SYMLINK_FOLLOW } else { lookup };
-            open_host(&host, lookup, how, access, flags)?
+            open_host(&host, lookup, how, access, flags)
         }
-    };
-    cx.memory.write(fd_out, cx.descriptors.insert(descriptor)?)
+    }
 }
 
 fn open_embedded(node: Node, how: OpenFlags, flags: FdFlags) -> Result<Descriptor> {
@@ -74,7 +89,7 @@ fn open_host(
         native |= OFlags::NOFOLLOW;
     }
     let fd = host.open(native | OFlags::NOCTTY)?;
-    if file_type(&fs::fstat(&fd)?).is_dir() {
+    if type_of(fd.as_fd())?.is_dir() {
         return Ok(Descriptor::Directory(Directory::new(fd, flags, host.scope.inherited(), host.overlay)));
     }
     Ok(Descriptor::File(File { fd, access, flags: Lock::new(flags), read_only: host.scope.read_only }))
@@ -144,21 +159,31 @@ pub fn path_symlink(cx: &mut Context, contents: Input, start: Fd, path: Input) -
 
 /// Contents that do not fit are cut short.
 pub fn path_readlink(cx: &mut Context, start: Fd, path: Input, buffer: Output, len_out: Out<u32>) -> Result {
-    // Nothing that is embedded is a link.
-    let Place::Host(host) = route::to_read(cx, start, path)? else { return Err(Errno::INVAL.into()) };
     let mut space = [MaybeUninit::uninit(); PATH_MAX];
-    let (contents, _) = {
-        let link = host.target(LookupFlags::empty())?.entry;
-        fs::readlinkat_raw(link.directory(), link.name(), &mut space[..])?
-    };
-    // An absolute path would tell the module about the file system outside.
-    if host.scope.is_confined() && is_absolute(contents) {
-        return Err(Errno::PERM.into());
-    }
+    let contents = read_link(cx, start, path, &mut space)?;
     let mut room = cx.memory.room(buffer)?;
     if room.is_empty() {
         return Err(Errno::INVAL.into());
     }
     let len = room.put(contents);
     cx.memory.write(len_out, len as u32)
+}
+
+pub fn read_link<'a>(
+    cx: &Context,
+    start: Fd,
+    path: Input,
+    space: &'a mut [MaybeUninit<u8>],
+) -> Result<&'a [u8]> {
+    // Nothing that is embedded is a link.
+    let Place::Host(host) = route::to_read(cx, start, path)? else { return Err(Errno::INVAL.into()) };
+    let (contents, _) = {
+        let link = host.target(LookupFlags::empty())?.entry;
+        fs::readlinkat_raw(link.directory(), link.name(), space)?
+    };
+    // An absolute path would tell the module about the file system outside.
+    if host.scope.is_confined() && is_absolute(contents) {
+        return Err(Errno::PERM.into());
+    }
+    Ok(contents)
 }

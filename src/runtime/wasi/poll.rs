@@ -190,7 +190,7 @@ impl Event {
     }
 
     fn of_descriptor(fd: BorrowedFd, direction: Direction, found: PollFlags) -> Option<Event> {
-        if !found.intersects(direction.readiness() | PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL) {
+        if !direction.is_ready(found) {
             return None;
         }
         let available = match direction {

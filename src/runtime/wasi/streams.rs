@@ -51,6 +51,11 @@ impl Direction {
     pub fn readiness(self) -> PollFlags {
         if self == Direction::Read { PollFlags::IN } else { PollFlags::OUT }
     }
+
+    /// Whether a poll that has `found` these says so. A transfer that is bound to fail does not block either.
+    pub fn is_ready(self, found: PollFlags) -> bool {
+        found.intersects(self.readiness() | PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL)
+    }
 }
 
 /// The module's hold on a stream.

@@ -2,7 +2,7 @@
 
 use rustix::event::{self, PollFd, Timespec};
 use rustix::fd::BorrowedFd;
-use rustix::fs;
+use rustix::fs::FileType;
 use rustix::io::{self, Errno};
 
 use super::context::Context;
@@ -10,10 +10,10 @@ use super::descriptor::{Descriptor, Fd};
 use super::error::Result;
 use super::guest::{Gather, MAX_TRANSFER, Out, Scatter};
 use super::streams::Direction;
-use super::types::file_type;
+use super::types::type_of;
 
 /// The most bytes that a pipe which polls as writable is sure to take at once.
-const PIPE_BUF: usize = linux_raw_sys::general::PIPE_BUF as usize;
+pub const PIPE_BUF: usize = linux_raw_sys::general::PIPE_BUF as usize;
 
 pub fn fd_read(cx: &mut Context, fd: Fd, buffers: Scatter, count_out: Out<u32>) -> Result {
     let descriptor = cx.descriptors.get(fd)?;
@@ -76,15 +76,15 @@ pub fn fd_pwrite(cx: &mut Context, fd: Fd, buffers: Gather, offset: u64, count_o
 }
 
 /// A descriptor, as used in one direction.
-struct Channel<'a> {
-    fd: BorrowedFd<'a>,
-    direction: Direction,
-    blocking: Blocking,
+pub struct Channel<'a> {
+    pub fd: BorrowedFd<'a>,
+    pub direction: Direction,
+    pub blocking: Blocking,
 }
 
 /// Whether a transfer waits until it can be made.
 #[derive(Clone, Copy, PartialEq)]
-enum Blocking {
+pub enum Blocking {
     /// As the kernel's flag says, which is the module's to set.
     ByFlag,
     Always,
@@ -92,7 +92,7 @@ enum Blocking {
 }
 
 impl<'a> Channel<'a> {
-    fn new(descriptor: &'a Descriptor, direction: Direction) -> io::Result<Channel<'a>> {
+    pub fn new(descriptor: &'a Descriptor, direction: Direction) -> io::Result<Channel<'a>> {
         let blocking = match descriptor {
             Descriptor::Stream(open) if open.stream.direction() != direction => return Err(Errno::BADF),
             Descriptor::Stream(open) if open.blocks() => Blocking::Always,
@@ -107,7 +107,11 @@ impl<'a> Channel<'a> {
     }
 
     /// Makes one `transfer`, of this many `buffers`. With none, there is nothing to wait for.
-    fn attempt(&self, buffers: usize, transfer: &mut dyn FnMut() -> io::Result<usize>) -> io::Result<usize> {
+    pub fn attempt(
+        &self,
+        buffers: usize,
+        transfer: &mut dyn FnMut() -> io::Result<usize>,
+    ) -> io::Result<usize> {
         if self.blocking == Blocking::Never && buffers > 0 && !self.poll(Some(&Timespec::default()))? {
             return Err(Errno::AGAIN);
         }
@@ -120,12 +124,12 @@ impl<'a> Channel<'a> {
     }
 
     /// Whether it becomes ready within `timeout`.
-    fn poll(&self, timeout: Option<&Timespec>) -> io::Result<bool> {
+    pub fn poll(&self, timeout: Option<&Timespec>) -> io::Result<bool> {
         let mut request = [PollFd::from_borrowed_fd(self.fd, self.direction.readiness())];
         Ok(io::retry_on_intr(|| event::poll(&mut request, timeout))? > 0)
     }
 
-    fn is_regular_file(&self) -> bool {
-        fs::fstat(self.fd).is_ok_and(|stat| file_type(&stat).is_file())
+    pub fn is_regular_file(&self) -> bool {
+        type_of(self.fd).is_ok_and(FileType::is_file)
     }
 }

@@ -1,8 +1,9 @@
 //! WASI's flags and file types. As an argument, a set of flags refuses unknown bits.
 
 use bitflags::bitflags;
-use rustix::fs::{FileType, OFlags, Stat};
-use rustix::io::Errno;
+use rustix::fd::BorrowedFd;
+use rustix::fs::{self, FileType, OFlags, Stat};
+use rustix::io::{self, Errno};
 
 use super::arguments::Argument;
 use super::error::Result;
@@ -116,6 +117,10 @@ impl Rights {
 
 pub fn file_type(stat: &Stat) -> FileType {
     FileType::from_raw_mode(stat.st_mode)
+}
+
+pub fn type_of(fd: BorrowedFd) -> io::Result<FileType> {
+    Ok(file_type(&fs::fstat(fd)?))
 }
 
 /// WASI's number for a type of file. It has none for a FIFO, and a socket is taken for a stream socket.

@@ -88,7 +88,7 @@ fn copy_grants(grants: &Grants, scratch: &Path, side: &str) -> Result<Grants> {
         directories.push(Directory { host: copy, guest: guest.clone(), ..Directory::default() });
     }
     let variables = grants.variables.iter().filter_map(with_value).collect();
-    Ok(Grants { directories, variables, sealed: true, unconfined: false })
+    Ok(Grants { directories, variables, sealed: true, ..Grants::default() })
 }
 
 /// `variable` as `NAME=VALUE`. A bare name takes its value from our environment, if it has one there.
