@@ -15,7 +15,7 @@ pub use memory::accesses::{Accesses, Group, Location};
 pub use memory::alias::{Addresses, Place, Region, Within, offsets};
 pub use memory::c_memory::CMemory;
 pub use memory::constant_bytes::ConstantBytes;
-pub use memory::footprint::{Area, Footprint, Globals};
+pub use memory::footprint::{Area, Footprint, Globals, Memories};
 pub use memory::mod_ref::ModRef;
 pub use memory::reaching::{Answer, JoinId, Joins, Outlook, Search, Source};
 pub use memory::touched::Touched;

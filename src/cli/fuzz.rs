@@ -13,7 +13,8 @@ use clap::Args;
 Examples:
   wasmelt fuzz --seconds 600
   wasmelt fuzz --seed 50000 --cases 50000 --jobs 4
-  wasmelt fuzz --operators")]
+  wasmelt fuzz --operators
+  wasmelt fuzz --components --cases 20000")]
 pub struct Fuzz {
     /// The first case's seed. Each later case has the next one
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -29,12 +30,16 @@ pub struct Fuzz {
 
     /// Take only the seeds of this generator
     #[cfg(feature = "fuzz")]
-    #[arg(long, value_name = "NAME", conflicts_with = "operators")]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["operators", "components"])]
     generator: Option<crate::testing::fuzz::Generator>,
 
     /// Test every operator on edge values, in place of random cases
     #[arg(long, conflicts_with_all = ["seed", "cases", "seconds"])]
     operators: bool,
+
+    /// Pass random values between components, in place of running core modules
+    #[arg(long, conflicts_with = "operators")]
+    components: bool,
 
     /// How many cases to test at once [default: the number of processors]
     #[arg(short, long, value_name = "N")]
@@ -80,9 +85,10 @@ impl Fuzz {
             Box::new(Origin::operators())
         } else {
             let cases = if self.seconds.is_some() { usize::MAX } else { self.cases };
+            let of_seed = if self.components { Origin::Component } else { Origin::Seed };
             let is_wanted =
                 |origin: &Origin| self.generator.is_none() || origin.generator() == self.generator;
-            Box::new((self.seed..=u64::MAX).map(Origin::Seed).filter(is_wanted).take(cases))
+            Box::new((self.seed..=u64::MAX).map(of_seed).filter(is_wanted).take(cases))
         };
         if self.generate_only {
             campaign.save_untested(origins)?;

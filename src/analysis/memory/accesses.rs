@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Addresses, Cfg, Footprint, Globals, ModRef, Place, Region, Touched, Within};
+use crate::analysis::{Addresses, Cfg, Footprint, Globals, Memories, ModRef, Place, Region, Touched, Within};
 use crate::ir::{Block, Function, GlobalId, GlobalSource, MemoryId, Module, Op, State, Type, Value};
 
 #[derive(Clone, Copy, Debug)]
@@ -199,8 +199,9 @@ impl<'a> Accesses<'a> {
     pub fn is_constant(&self, location: &Location) -> bool {
         match location {
             Location::Global(global) => !self.module.globals[*global].mutable,
-            Location::Memory(_, region) => {
-                !self.mod_ref.ever_written.may_overlap(&self.addresses, &[], region)
+            Location::Memory(place, region) => {
+                let memory = Memories::of(self.module, place.access.memory);
+                !self.mod_ref.ever_written.may_overlap(&self.addresses, &[], memory, region)
                     || self.mod_ref.c_memory.as_ref().is_some_and(|promise| promise.is_constant(region))
             }
         }
@@ -237,8 +238,9 @@ impl<'a> Accesses<'a> {
     fn call_may_touch(&self, call: Value, footprint: &Footprint, location: &Location) -> bool {
         match location {
             Location::Global(global) => footprint.globals.overlaps(Globals::of(self.module, *global)),
-            Location::Memory(_, region) => {
-                footprint.may_overlap(&self.addresses, self.function.args(call), region)
+            Location::Memory(place, region) => {
+                let memory = Memories::of(self.module, place.access.memory);
+                footprint.may_overlap(&self.addresses, self.function.args(call), memory, region)
             }
         }
     }

@@ -5,8 +5,8 @@ use std::fmt;
 use smallvec::SmallVec;
 
 use super::alias::Relative;
-use crate::analysis::{Addresses, Range, Region};
-use crate::ir::{Block, Function, GlobalId, GlobalSource, Module, State, Type, Value};
+use crate::analysis::{Addresses, Range, Region, Touched};
+use crate::ir::{Block, Function, GlobalId, GlobalSource, MemoryId, Module, State, Type, Value};
 
 /// More areas than this are merged.
 const MAX_AREAS: usize = 4;
@@ -14,6 +14,7 @@ const MAX_AREAS: usize = 4;
 /// Some bytes of memory, as a function's callers can name them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Area {
+    pub memories: Memories,
     /// The parameter that the offsets count from. Without one they are addresses.
     pub param: Option<u32>,
     pub offsets: Range,
@@ -22,12 +23,13 @@ pub struct Area {
 }
 
 impl Area {
+    /// In any memory.
     pub fn from_param(param: u32, offsets: Range) -> Area {
-        Area { param: Some(param), offsets, addresses: Range::full(Type::I32) }
+        Area { memories: Memories::ALL, param: Some(param), offsets, addresses: Range::full(Type::I32) }
     }
 
-    fn at(addresses: Range) -> Area {
-        Area { param: None, offsets: addresses, addresses }
+    fn at(memories: Memories, addresses: Range) -> Area {
+        Area { memories, param: None, offsets: addresses, addresses }
     }
 
     /// The bytes in a caller that passes `args`, if they depend on those.
@@ -56,19 +58,19 @@ impl fmt::Display for Area {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (first, last) = self.offsets.ends();
         match self.param {
-            _ if self.offsets.is_full() => write!(f, "all memory"),
             Some(param) => write!(f, "bytes {} to {} from parameter {param}", first as i32, last as i32),
             None => write!(f, "bytes {first} to {last}"),
         }
     }
 }
 
-/// All memories count as one, since two imports may be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     pub globals: Globals,
     /// Tables, segments, the sizes of memories and the exception in flight.
     pub other: bool,
+    /// The memories of which it has every byte. No area lies only in those.
+    whole: Memories,
     areas: SmallVec<[Area; 1]>,
 }
 
@@ -81,38 +83,51 @@ impl Footprint {
         &self.areas
     }
 
-    pub fn has_all_memory(&self) -> bool {
-        self.areas.first().is_some_and(|area| area.offsets.is_full())
+    pub fn whole_memories(&self) -> Memories {
+        self.whole
+    }
+
+    /// The memories of which it has any byte.
+    pub fn memories(&self) -> Memories {
+        self.areas.iter().fold(self.whole, |memories, area| memories.union(area.memories))
+    }
+
+    pub fn add_whole(&mut self, memories: Memories) {
+        if !self.whole.includes(memories) {
+            self.whole = self.whole.union(memories);
+            self.areas.retain(|area| !self.whole.includes(area.memories));
+        }
     }
 
     pub fn add_all_memory(&mut self) {
-        self.areas = SmallVec::from_buf([Area::at(Range::full(Type::I32))]);
+        self.add_whole(Memories::ALL);
     }
 
     pub fn add_area(&mut self, new: Area) {
-        if self.has_all_memory() {
+        if self.whole.includes(new.memories) {
             return;
         }
         let has_room = self.areas.len() < MAX_AREAS;
-        let comparable = self.areas.iter_mut().filter(|old| old.param == new.param);
+        let comparable =
+            self.areas.iter_mut().filter(|old| (old.memories, old.param) == (new.memories, new.param));
         match comparable.min_by_key(|old| old.distance_to(new)) {
             Some(nearest) if !has_room || nearest.distance_to(new) <= 1 => nearest.widen_to(new),
             _ if has_room => self.areas.push(new),
-            _ => self.add_all_memory(),
+            _ => self.add_whole(new.memories),
         }
         if self.areas.iter().any(|area| area.offsets.is_full()) {
-            self.add_all_memory();
+            self.add_whole(new.memories);
         }
     }
 
     /// Adds a region of `function`, by its offsets from a parameter if those say more than its addresses.
-    pub fn add_region(&mut self, function: &Function, region: Region) {
+    pub fn add_region(&mut self, function: &Function, memories: Memories, region: Region) {
         let Relative { base, offsets } = region.range_base;
         self.add_area(match function.params(Block::ENTRY).binary_search(&base) {
             Ok(param) if offsets.span() < region.absolute.span() => {
-                Area { param: Some(param as u32), offsets, addresses: region.absolute }
+                Area { memories, param: Some(param as u32), offsets, addresses: region.absolute }
             }
-            _ => Area::at(region.absolute),
+            _ => Area::at(memories, region.absolute),
         });
     }
 
@@ -124,9 +139,10 @@ impl Footprint {
         callee: &Footprint,
         args: &[Value],
     ) {
+        self.add_whole(callee.whole);
         for area in &callee.areas {
             match area.in_caller(addresses, args) {
-                Some(region) => self.add_region(function, region),
+                Some(region) => self.add_region(function, area.memories, region),
                 None => self.add_area(*area),
             }
         }
@@ -152,14 +168,15 @@ impl Footprint {
     }
 
     /// Adds all of `other` but its areas.
-    pub fn add_without_memory(&mut self, other: &Footprint) {
+    pub fn add_without_areas(&mut self, other: &Footprint) {
+        self.add_whole(other.whole);
         self.globals = self.globals.union(other.globals);
         self.other |= other.other;
     }
 
     /// Adds the footprint of a function that has the same parameters.
     pub fn add(&mut self, other: &Footprint) {
-        self.add_without_memory(other);
+        self.add_without_areas(other);
         for &area in &other.areas {
             self.add_area(area);
         }
@@ -168,16 +185,65 @@ impl Footprint {
     /// Makes the footprint hold whatever the parameters are.
     pub fn forget_params(&mut self) {
         for area in std::mem::take(&mut self.areas) {
-            self.add_area(Area::at(area.addresses));
+            self.add_area(Area::at(area.memories, area.addresses));
         }
     }
 
-    /// Whether a call with this footprint and these arguments may touch `region`.
-    pub fn may_overlap(&self, addresses: &Addresses, args: &[Value], region: &Region) -> bool {
-        self.areas.iter().any(|area| match area.in_caller(addresses, args) {
+    /// Whether a call with this footprint and these arguments may touch `region` of one of `memories`.
+    pub fn may_overlap(
+        &self,
+        addresses: &Addresses,
+        args: &[Value],
+        memories: Memories,
+        region: &Region,
+    ) -> bool {
+        if self.whole.overlaps(memories) {
+            return true;
+        }
+        let mut areas = self.areas.iter().filter(|area| area.memories.overlaps(memories));
+        areas.any(|area| match area.in_caller(addresses, args) {
             Some(theirs) => addresses.may_overlap(&theirs, region),
             None => area.offsets.overlaps(region.absolute),
         })
+    }
+}
+
+/// A set of memories, a bit each. As with [`Globals`], the last bit stands for those that have a high index or are
+/// imported. A module's only memory has every bit, so that it is the same as any memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Memories(u32);
+
+impl Memories {
+    pub const ALL: Memories = Memories(u32::MAX);
+    const REST: u32 = u32::BITS - 1;
+
+    pub fn of(module: &Module, memory: MemoryId) -> Memories {
+        match module.memories[memory].import {
+            _ if module.memories.len() == 1 => Memories::ALL,
+            Some(_) => Memories(1 << Memories::REST),
+            None => Memories(1 << memory.as_u32().min(Memories::REST)),
+        }
+    }
+
+    pub fn holding(module: &Module, touched: Touched) -> Memories {
+        touched.memory().map_or(Memories::ALL, |memory| Memories::of(module, memory))
+    }
+
+    /// Each memory that may be in the set.
+    pub fn members(self, module: &Module) -> impl Iterator<Item = MemoryId> {
+        module.memories.keys().filter(move |&memory| self.overlaps(Memories::of(module, memory)))
+    }
+
+    pub fn includes(self, other: Memories) -> bool {
+        self.union(other) == self
+    }
+
+    fn union(self, other: Memories) -> Memories {
+        Memories(self.0 | other.0)
+    }
+
+    fn overlaps(self, other: Memories) -> bool {
+        self.0 & other.0 != 0
     }
 }
 

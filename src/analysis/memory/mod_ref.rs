@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::restored_globals;
 use crate::analysis::program::import_effects;
-use crate::analysis::{Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Node, Touched};
+use crate::analysis::{Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Memories, Node, Touched};
 use crate::ir::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,12 +35,8 @@ impl Summary {
     /// Adds all of `callee` that does not depend on the arguments of a call.
     fn add_apart_from_args(&mut self, callee: &Summary) {
         self.observable |= callee.observable;
-        for (ours, theirs) in [(&mut self.reads, &callee.reads), (&mut self.writes, &callee.writes)] {
-            ours.add_without_memory(theirs);
-            if theirs.has_all_memory() {
-                ours.add_all_memory();
-            }
-        }
+        self.reads.add_without_areas(&callee.reads);
+        self.writes.add_without_areas(&callee.writes);
     }
 
     fn forget_params(&mut self) {
@@ -199,9 +195,32 @@ impl<'a> Summarizer<'a> {
         *summary == self.summaries[node]
     }
 
+    /// Whether `summary` has all of each memory that `function` touches, so that its addresses do not matter.
+    fn has_whole_memories_of(&self, summary: &Summary, function: &Function) -> bool {
+        let module = &self.program.module;
+        let (reads, writes) = (summary.reads.whole_memories(), summary.writes.whole_memories());
+        if reads == Memories::ALL && writes == Memories::ALL {
+            return true;
+        }
+        let memories = |touched: Option<Touched>| match touched {
+            Some(touched) => Memories::holding(module, touched),
+            None => Memories::default(),
+        };
+        function.ops().all(|op| match self.graph.called_by(op) {
+            Some(callee) => {
+                let callee = &self.summaries[callee];
+                reads.includes(callee.reads.memories()) && writes.includes(callee.writes.memories())
+            }
+            None => {
+                reads.includes(memories(Touched::read_by(module, op)))
+                    && writes.includes(memories(Touched::written_by(module, op)))
+            }
+        })
+    }
+
     /// Adds the memory that `function` and its callees touch.
     fn add_memory(&self, summary: &mut Summary, function: &Function) {
-        if summary.reads.has_all_memory() && summary.writes.has_all_memory() {
+        if self.has_whole_memories_of(summary, function) {
             return;
         }
         let module = &self.program.module;
@@ -216,10 +235,12 @@ impl<'a> Summarizer<'a> {
                 continue;
             }
             if let Some(touched) = Touched::read_by(module, op) {
-                summary.reads.add_region(function, addresses.region_of(inst, touched));
+                let memories = Memories::holding(module, touched);
+                summary.reads.add_region(function, memories, addresses.region_of(inst, touched));
             }
             if let Some(touched) = Touched::written_by(module, op) {
-                summary.writes.add_region(function, addresses.region_of(inst, touched));
+                let memories = Memories::holding(module, touched);
+                summary.writes.add_region(function, memories, addresses.region_of(inst, touched));
             }
         }
     }

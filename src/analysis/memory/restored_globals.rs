@@ -6,12 +6,15 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use crate::analysis::program::import_effects;
 use crate::analysis::{CallGraph, Globals, Node};
 use crate::ir::*;
 
-const MAX_GLOBALS: usize = 2;
+/// The first few globals are always tried, and so are others that look like stack pointers, up to a total.
+const FIRST_GLOBALS: usize = 2;
+const MAX_GLOBALS: usize = 16;
 
 /// The globals that each node restores, among those that it has `written`.
 pub fn globals(
@@ -21,8 +24,7 @@ pub fn globals(
 ) -> SecondaryMap<Node, Globals> {
     let module = &program.module;
     let mut restored: SecondaryMap<Node, Globals> = SecondaryMap::new();
-    let candidates = module.globals.iter().filter(|(_, global)| global.mutable && global.ty.is_integer());
-    for (global, _) in candidates.take(MAX_GLOBALS) {
+    for global in candidates(program) {
         let set = Globals::of(module, global);
         if set.is_approximate() {
             continue;
@@ -41,6 +43,32 @@ pub fn globals(
         });
     }
     restored
+}
+
+/// A linked component has a stack pointer for each of its modules, anywhere among its globals.
+fn candidates(program: &Program) -> Vec<GlobalId> {
+    let variables =
+        program.module.globals.iter().filter(|(_, global)| global.mutable && global.ty.is_integer());
+    let mut candidates: Vec<GlobalId> = variables.map(|(id, _)| id).collect();
+    if candidates.len() > FIRST_GLOBALS {
+        let lowered: FxHashSet<GlobalId> =
+            program.par_functions().flat_map_iter(|(_, function)| lowered_on_entry(function)).collect();
+        let later = candidates.split_off(FIRST_GLOBALS);
+        candidates.extend(later.into_iter().filter(|global| lowered.contains(global)));
+        candidates.truncate(MAX_GLOBALS);
+    }
+    candidates
+}
+
+/// The globals from which the first block subtracts a constant, as it would to make a frame.
+fn lowered_on_entry(function: &Function) -> impl Iterator<Item = GlobalId> {
+    function.blocks[Block::ENTRY].insts.iter().filter_map(|&inst| {
+        let step = constant_step(function, inst)?;
+        match function.op(function.args(inst)[0]) {
+            Op::GlobalGet(global) if step < 0 => Some(global),
+            _ => None,
+        }
+    })
 }
 
 /// The nodes that may leave `global` changed even if all their callees restore it.

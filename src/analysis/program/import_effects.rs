@@ -1,7 +1,7 @@
 //! What is known of the imports of a closed world, read from the tables in `runtime::imports` and
 //! `runtime::preview2`.
 
-use crate::analysis::{Area, Footprint, offsets};
+use crate::analysis::{Area, Footprint, Memories, offsets};
 use crate::ir::{Entity, FuncId, Import, Module, Program, Signature, State, Type, World};
 use crate::runtime::imports::{self, Extent, Param, Role};
 use crate::runtime::preview2;
@@ -44,8 +44,11 @@ fn footprint(module: &Module, func: FuncId, extent: fn(Role) -> Extent) -> Footp
         footprint.add_all_memory();
         return footprint;
     };
-    if row.uses_arena {
-        footprint.add_state(module, State::AllMemories);
+    if row.uses_arena
+        && let Some(Entity::Memory(arena)) = module.export(imports::MEMORY)
+    {
+        footprint.add_whole(Memories::of(module, arena));
+        footprint.add_state(module, State::MemorySize(arena));
     }
     let mut param = 0;
     for &role in row.roles {

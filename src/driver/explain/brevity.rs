@@ -1,7 +1,7 @@
 //! Keeps a report in proportion to its module. Whatever a report may repeat is of bounded length.
 
-use crate::analysis::{Footprint, Globals};
-use crate::ir::{GlobalId, Module};
+use crate::analysis::{Footprint, Globals, Memories};
+use crate::ir::{GlobalId, MemoryId, Module};
 
 /// The most bytes of a name that are repeated.
 const MAX_NAME: usize = 200;
@@ -42,6 +42,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 pub struct Describer {
     /// What a footprint that overlaps each set is said to include.
     globals: Vec<(Globals, String)>,
+    memories: Vec<(Memories, MemoryId)>,
 }
 
 impl Describer {
@@ -58,12 +59,30 @@ impl Describer {
             sets.retain(|(set, _)| !set.is_approximate());
         }
         let named = sets.into_iter().map(|(set, id)| (set, id.to_string()));
-        Describer { globals: named.chain(summary).collect() }
+        let memories = module.memories.keys().map(|memory| (Memories::of(module, memory), memory)).collect();
+        Describer { globals: named.chain(summary).collect(), memories }
+    }
+
+    fn memories_in(&self, set: Memories) -> impl Iterator<Item = MemoryId> {
+        self.memories.iter().filter(move |&&(own, _)| set.includes(own)).map(|&(_, memory)| memory)
     }
 
     /// Each part of `footprint`.
     pub fn describe(&self, footprint: &Footprint) -> Vec<String> {
-        let mut parts: Vec<String> = footprint.areas().iter().map(ToString::to_string).collect();
+        let mut parts = vec![];
+        let whole = footprint.whole_memories();
+        if whole == Memories::ALL {
+            parts.push("all memory".into());
+        } else {
+            parts.extend(self.memories_in(whole).map(|memory| format!("all of {memory}")));
+        }
+        for area in footprint.areas() {
+            if area.memories == Memories::ALL {
+                parts.push(area.to_string());
+            } else {
+                parts.extend(self.memories_in(area.memories).map(|memory| format!("{area} in {memory}")));
+            }
+        }
         for (set, words) in &self.globals {
             if footprint.globals.overlaps(*set) {
                 parts.push(words.clone());

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 
 pub use self::embed::read as read_embedded;
 pub use self::options::{Embed, Options, check_directory, check_stack_size, check_variable};
-pub use self::trap_report::reported_trap;
+pub use self::trap_report::{reported_reason, reported_trap};
 pub use crate::load::elf::{Directory, Embedded, Grants, Tree};
 
 use self::interface::Interface;

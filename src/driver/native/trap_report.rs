@@ -19,3 +19,14 @@ pub fn reported_trap(name: &str, output: &Output) -> Option<(usize, Trap)> {
     }
     reports.into_iter().max_by_key(|&(start, _)| start)
 }
+
+/// If a trap of any kind ended the executable, such as one of the host or of the canonical ABI: where the report
+/// starts, and what it says.
+pub fn reported_reason<'a>(name: &str, output: &'a Output) -> Option<(usize, &'a str)> {
+    if output.status.code() != Some(TRAP_STATUS.into()) {
+        return None;
+    }
+    let lead = format!("{name}: wasm trap: ");
+    let start = memchr::memmem::rfind(&output.stderr, lead.as_bytes())?;
+    Some((start, str::from_utf8(&output.stderr[start + lead.len()..]).ok()?.lines().next()?))
+}

@@ -9,12 +9,14 @@ use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::child::Scratch;
+use super::components;
+use super::configuration::Configuration;
 use super::finding::{Conclusion, Finding, Investigator};
 use super::generate::{Generator, Origin};
 use super::oracle::Oracle;
 use super::screen::{Screened, Verdict, screen};
 use super::script::pretty;
-use super::subject::Failure;
+use super::subject::{self, Failure};
 use crate::support::output::{self, Kind};
 
 /// How many cases share the cost of starting a process. More would make a campaign slow to stop.
@@ -48,7 +50,7 @@ impl Summary {
         self.cases += 1;
         if verdict == Verdict::Discarded {
             self.discarded += 1;
-        } else if origin.generator().is_some_and(|generator| generator != Generator::Smith) {
+        } else if !matches!(origin, Origin::Operator(_)) && origin.generator() != Some(Generator::Smith) {
             self.programs += 1;
             self.finished += u64::from(verdict == Verdict::Finished);
         }
@@ -98,7 +100,11 @@ impl Campaign {
     pub fn save_untested(&self, origins: impl Iterator<Item = Origin>) -> Result<()> {
         let oracle = Oracle::careful()?;
         for origin in origins {
-            if let Some(case) = origin.case()
+            if let Origin::Component(seed) = origin
+                && let Some(observed) = components::observe(seed, oracle.engine())?
+            {
+                self.write(origin, &observed.script)?;
+            } else if let Some(case) = origin.case()
                 && let Ok(script) = oracle.observe(case)
             {
                 self.write(origin, &pretty(&script.text()))?;
@@ -160,8 +166,12 @@ impl<Origins: Iterator<Item = Origin>> Shared<'_, Origins> {
             for (origin, verdict) in batch.drain(..verdicts.len()).zip(verdicts) {
                 self.count(|summary| summary.add(origin, verdict));
             }
-            if !batch.is_empty() {
-                self.investigate(batch.remove(0), &complaint, &investigator)?;
+            if batch.is_empty() {
+                continue;
+            }
+            match batch.remove(0) {
+                Origin::Component(seed) => self.investigate_component(seed, &complaint, &scratch)?,
+                origin => self.investigate(origin, &complaint, &investigator)?,
             }
         }
         Ok(())
@@ -172,12 +182,7 @@ impl<Origins: Iterator<Item = Origin>> Shared<'_, Origins> {
         self.count(|summary| summary.cases += 1);
         match conclusion {
             Conclusion::Undecidable => self.count(|summary| summary.discarded += 1),
-            Conclusion::Passes => {
-                self.count(|summary| summary.unrepeatable += 1);
-                let mut lines = vec!["it failed in its batch, but passes by itself".into()];
-                lines.extend(Failure::from_report(complaint).detail);
-                self.say(origin, &lines)?;
-            }
+            Conclusion::Passes => self.report_unrepeatable(origin, complaint)?,
             Conclusion::Fails(mut finding) => {
                 self.count(|summary| summary.findings += 1);
                 self.say(origin, &[format!("{}; reducing it", finding.failure.symptom)])?;
@@ -186,6 +191,33 @@ impl<Origins: Iterator<Item = Origin>> Shared<'_, Origins> {
             }
         }
         Ok(())
+    }
+
+    fn investigate_component(&self, seed: u64, complaint: &str, scratch: &Scratch) -> Result<()> {
+        let origin = Origin::Component(seed);
+        self.count(|summary| summary.cases += 1);
+        let Some(observed) = components::observe(seed, Oracle::careful()?.engine())? else {
+            self.count(|summary| summary.discarded += 1);
+            return Ok(());
+        };
+        for configuration in Configuration::all_for(origin) {
+            let Some(failure) = subject::check_text(&observed.script, configuration, scratch)? else {
+                continue;
+            };
+            self.count(|summary| summary.findings += 1);
+            let mut notes = vec![format!("{configuration} {}", self.campaign.path(origin).display())];
+            notes.extend(failure.detail);
+            self.campaign.write(origin, &format!(";; {}\n{}", notes.join("\n;; "), observed.script))?;
+            return self.say(origin, &notes);
+        }
+        self.report_unrepeatable(origin, complaint)
+    }
+
+    fn report_unrepeatable(&self, origin: Origin, complaint: &str) -> Result<()> {
+        self.count(|summary| summary.unrepeatable += 1);
+        let mut lines = vec!["it failed in its batch, but passes by itself".into()];
+        lines.extend(Failure::from_report(complaint).detail);
+        self.say(origin, &lines)
     }
 
     fn save(&self, origin: Origin, finding: &Finding, blamed_pass: Option<&str>) -> Result<()> {

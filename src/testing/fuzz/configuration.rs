@@ -37,7 +37,7 @@ impl Configuration {
         const LEVELS: [OptLevel; 5] = [O2, O0, O2, O1, O2];
 
         let at = |route, level| Configuration { route, level, skipped_pass: None };
-        let Origin::Seed(seed) = origin else {
+        let (Origin::Seed(seed) | Origin::Component(seed)) = origin else {
             return vec![
                 at(InProcess(Fixed), O0),
                 at(InProcess(Based), O0),

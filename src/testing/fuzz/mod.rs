@@ -11,6 +11,7 @@ mod campaign;
 mod case;
 mod child;
 mod closed;
+mod components;
 mod configuration;
 pub mod diff;
 mod exnref_form;

@@ -51,6 +51,10 @@ impl Oracle {
         Ok(Oracle { engine: Engine::new(config)? })
     }
 
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     /// Runs `case`. It is an error if the case is invalid, if its parts do not fit together, or if it reaches
     /// a limit of the engine, since then there is no one right behavior. So it is if wasmtime panics.
     pub fn observe(&self, case: Case) -> Result<Script> {
@@ -86,6 +90,7 @@ impl Oracle {
 fn config() -> Config {
     let mut config = Config::new();
     config.wasm_wide_arithmetic(true).shared_memory(true).max_wasm_stack(STACK_BYTES);
+    config.wasm_component_model_map(true);
     // Without optimization it compiles sooner, and has fewer ways to be wrong itself.
     config.cranelift_opt_level(OptLevel::None).cranelift_debug_verifier(false);
     config.native_unwind_info(false).debug_symbols(false).memory_init_cow(false);
@@ -156,7 +161,7 @@ impl<'a> Run<'a> {
 
 /// Makes a call into wasmtime, whose own faults must not end a campaign. Version 48 panics when an access to an
 /// imported shared memory is out of bounds. The error ends the case, so the store is not used again.
-fn catching_panics<T>(call: impl FnOnce() -> T) -> Result<T> {
+pub fn catching_panics<T>(call: impl FnOnce() -> T) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).map_err(|_| anyhow!("wasmtime panicked"))
 }
 
@@ -194,7 +199,7 @@ pub fn trap(error: wasmtime::Error, binary: &[u8]) -> Result<Trap> {
     use wasmtime::Trap::*;
     // wasmtime has one code for a table's bounds and one for null references, so the instruction must tell.
     let offset = innermost_frame(&error).and_then(FrameInfo::module_offset);
-    let opcode = offset.map(|offset| binary[offset]);
+    let opcode = offset.and_then(|offset| binary.get(offset).copied());
     let in_call = opcode.is_some_and(|opcode| INDIRECT_CALLS.contains(&opcode));
     Ok(match error.downcast_ref() {
         Some(UnreachableCodeReached) => Trap::Unreachable,

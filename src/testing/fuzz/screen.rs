@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 
 use super::child::{self, Scratch};
+use super::components;
 use super::configuration::{Configuration, seconds_allowed};
 use super::generate::Origin;
 use super::oracle::Oracle;
@@ -74,6 +75,15 @@ pub fn screen_here(batch: &[String]) -> Result<()> {
 /// It is an error if wasmelt disagrees with the oracle.
 fn test(origin: Origin, oracle: &Oracle) -> Result<Verdict> {
     child::allow_seconds(ORACLE_SECONDS);
+    if let Origin::Component(seed) = origin {
+        let Some(observed) = components::observe(seed, oracle.engine())? else {
+            return Ok(Verdict::Discarded);
+        };
+        for configuration in Configuration::all_for(origin) {
+            pass(&observed.script, configuration)?;
+        }
+        return Ok(if observed.trapped { Verdict::Trapped } else { Verdict::Finished });
+    }
     let Some(case) = origin.case() else { return Ok(Verdict::Discarded) };
     let binaries = case.encode()?;
     let Ok(script) = oracle.observe_encoded(case, &binaries) else { return Ok(Verdict::Discarded) };
@@ -83,11 +93,16 @@ fn test(origin: Origin, oracle: &Oracle) -> Result<Verdict> {
     let closed_text = merged.with_main().text();
 
     for configuration in Configuration::all_for(origin) {
-        let text = if configuration.is_closed() { &closed_text } else { &open_text };
-        child::allow_seconds(seconds_allowed(text));
-        let report = |_, setback: &Setback| writeln!(io::stderr(), "{setback}");
-        let tally = wast::run(text, &configuration.settings(), configuration.route, report)?;
-        ensure!(tally.failed == 0 && tally.skipped == 0, "`{configuration}` does not pass");
+        pass(if configuration.is_closed() { &closed_text } else { &open_text }, configuration)?;
     }
     Ok(verdict)
+}
+
+/// It is an error if the script `text` does not pass.
+fn pass(text: &str, configuration: Configuration) -> Result<()> {
+    child::allow_seconds(seconds_allowed(text));
+    let report = |_, setback: &Setback| writeln!(io::stderr(), "{setback}");
+    let tally = wast::run(text, &configuration.settings(), configuration.route, report)?;
+    ensure!(tally.failed == 0 && tally.skipped == 0, "`{configuration}` does not pass");
+    Ok(())
 }

@@ -57,13 +57,16 @@ impl Failure {
 
 /// Runs `script` in a process of its own, and tells how it fails, if it does.
 pub fn check(script: &Script, configuration: Configuration, scratch: &Scratch) -> Result<Option<Failure>> {
+    check_text(&configuration.text(script), configuration, scratch)
+}
+
+pub fn check_text(text: &str, configuration: Configuration, scratch: &Scratch) -> Result<Option<Failure>> {
     const FILE: &str = "case.wast";
-    let text = configuration.text(script);
-    fs::write(scratch.path().join(FILE), &text).context("cannot write a scratch file")?;
+    fs::write(scratch.path().join(FILE), text).context("cannot write a scratch file")?;
     let mut command = scratch.wasmelt();
     // With `--only`, the command starts no further process for the script.
     command.args(configuration.arguments()).args(["--only=0", FILE]);
-    let output = child::run(&mut command, Some(seconds_allowed(&text)))?;
+    let output = child::run(&mut command, Some(seconds_allowed(text)))?;
 
     let report = match Tally::split_off(&String::from_utf8_lossy(&output.stdout)) {
         Some((_, Tally { failed: 0, skipped: 0, .. })) if output.status.success() => return Ok(None),

@@ -9,8 +9,9 @@ use wast::component::WastVal;
 use wast::core::{NanPattern, WastArgCore, WastRetCore};
 use wast::{WastArg, WastInvoke, WastRet};
 
-use super::directive::{Expectation, no_export};
+use super::directive::{Attempt, Expectation, no_export};
 use super::outcome::{Outcome, fail, skip};
+use super::values::Observed;
 use crate::component::types::{Shape, Type, TypeId, Types};
 use crate::component::{Encoding, Linked, Trap, export_name};
 use crate::ir::{Import, Signature};
@@ -34,6 +35,12 @@ impl fmt::Display for CanonicalTrap {
 impl std::error::Error for CanonicalTrap {}
 
 impl CanonicalTrap {
+    /// The trap for which an executable gives this reason.
+    pub fn reported_as(reason: &str) -> Option<CanonicalTrap> {
+        let (module, name) = reason.split_once(": ")?;
+        Trap::of_import(module, name).map(CanonicalTrap)
+    }
+
     /// The specification has no wording for these traps, so scripts have wasmtime's, of which one may have several.
     pub fn is_meant_by(&self, text: &str) -> bool {
         let phrases: &[&str] = match self.0 {
@@ -85,7 +92,29 @@ pub fn invoke(
     attempt?;
     let memory = store.memory(instance, MEMORY).context("there is no exchange memory")?;
     let found = component_value::load(types, memory, addresses[1], ty.results)?;
-    let expected = tuple(types, ty.results, expected, result)?;
+    expect(types, ty.results, expected, found)
+}
+
+/// Judges a call of the function `name`, which returns at most one number, by its core results.
+pub fn judge_flat(linked: &Linked, name: &str, attempt: Attempt, expectation: &Expectation) -> Outcome {
+    let Expectation::Results(expected) = expectation else { return expectation.judge(attempt) };
+    let (types, ty) = (&linked.types, linked.functions[name].results);
+    let mut found = vec![];
+    for result in attempt? {
+        let bits = match result {
+            Observed::Value(instance::Value::I32(bits)) => bits.cast_unsigned().into(),
+            Observed::Value(instance::Value::I64(bits)) => bits.cast_unsigned(),
+            Observed::Value(instance::Value::F32(bits)) => bits.into(),
+            Observed::Value(instance::Value::F64(bits)) => bits,
+            _ => return mismatch(),
+        };
+        found.push(Value::Scalar(bits & u64::MAX >> (64 - 8 * types.layout(ty).size)));
+    }
+    expect(types, ty, expected, Value::Items(found))
+}
+
+fn expect(types: &Types, ty: TypeId, expected: &[WastRet], found: Value) -> Outcome {
+    let expected = tuple(types, ty, expected, result)?;
     if found == expected { Ok(()) } else { fail(format!("expected {expected:?}, got {found:?}")) }
 }
 

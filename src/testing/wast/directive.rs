@@ -128,7 +128,9 @@ fn expect_trap(attempt: Attempt, expected: &str) -> Outcome {
 
 /// A script may cut the wording short, or add a detail such as an index.
 fn is_wording_of(trap: Trap, text: &str) -> bool {
+    // The scripts of components have wasmtime's wording.
     let text = text.strip_prefix("wasm trap: ").unwrap_or(text);
+    let text = if text == "wasm `unreachable` instruction executed" { "unreachable" } else { text };
     trap.message().starts_with(text) || text.starts_with(trap.message())
 }
 

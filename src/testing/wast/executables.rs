@@ -6,11 +6,12 @@
 use anyhow::{Context, Result};
 use wast::{WastExecute, WastInvoke};
 
-use super::directive::{self, Attempt, Directive};
+use super::component::judge_flat;
+use super::directive::{self, Attempt, Directive, Expectation};
 use super::launcher::{Ending, Launcher, Threading, trap_error};
 use super::outcome::{Outcome, skip};
 use super::values::Observed;
-use crate::component;
+use crate::component::{self, Entry};
 use crate::ir::Type;
 use crate::load::instance::Value;
 use crate::settings::Settings;
@@ -32,22 +33,28 @@ impl<'a> Executables<'a> {
                 self.latest_module = directive::encode(&mut module)?;
                 Ok(())
             }
-            Directive::Action(WastExecute::Invoke(call), expectation) => {
-                expectation.judge(self.invoke(call)?)
-            }
+            Directive::Action(WastExecute::Invoke(call), expectation) => self.invoke(call, &expectation),
             _ => skip("a directive that an executable cannot carry out"),
         }
     }
 
-    fn invoke(&self, call: WastInvoke) -> Outcome<Attempt> {
+    fn invoke(&self, call: WastInvoke, expectation: &Expectation) -> Outcome {
         if call.module.is_some() || !call.args.is_empty() {
             return skip("a call with arguments, or of a named module");
         }
         if component::is_component(&self.latest_module) {
-            return skip("a call of a component");
+            return self.invoke_component(call.name, expectation);
         }
         let signature = self.launcher.build(&self.latest_module, call.name, self.settings)?;
-        Ok(self.attempt(&signature.results))
+        expectation.judge(self.attempt(&signature.results))
+    }
+
+    fn invoke_component(&self, name: &str, expectation: &Expectation) -> Outcome {
+        let Ok(linked) = component::link(&self.latest_module, Entry::Function(name)) else {
+            return skip("a function of a component that a command line cannot call");
+        };
+        let signature = self.launcher.build(&self.latest_module, name, self.settings)?;
+        judge_flat(&linked, name, self.attempt(&signature.results), expectation)
     }
 
     fn attempt(&self, result_types: &[Type]) -> Attempt {

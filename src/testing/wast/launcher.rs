@@ -8,6 +8,7 @@ use std::{io, thread};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use super::component::CanonicalTrap;
 use crate::driver::native::{self, Options};
 use crate::ir::Signature;
 use crate::load::instance::Trapped;
@@ -63,12 +64,17 @@ impl Launcher {
         Ok(executable.signature)
     }
 
-    /// Runs what was last built, whose entry has `result_count` results.
+    /// Runs what was last built, whose entry has `result_count` results. A trap of the canonical ABI is an error.
     pub fn run(&self, arguments: &[String], result_count: usize) -> Result<Ending> {
         let output = run_when_closed(Command::new(self.path()).args(arguments));
         let output = output.context("cannot start an executable")?;
         if let Some((_, trap)) = native::reported_trap(NAME, &output) {
             return Ok(Ending::Trapped(trap));
+        }
+        if let Some((_, reason)) = native::reported_reason(NAME, &output)
+            && let Some(trap) = CanonicalTrap::reported_as(reason)
+        {
+            return Err(trap.into());
         }
         let stderr = String::from_utf8_lossy(&output.stderr);
         ensure!(

@@ -135,7 +135,12 @@ impl<'a> Memories<'a> {
             self.let_the_outside_write();
             return;
         }
-        for area in import_effects::writes(&self.program.module, func).areas() {
+        let module = &self.program.module;
+        let written = import_effects::writes(module, func);
+        for memory in written.whole_memories().members(module) {
+            self.bytes.write(memory, 0..u64::MAX, &mut self.stale);
+        }
+        for area in written.areas() {
             if let (Some(call), Some(param)) = (call, area.param) {
                 let pointer = self.bounds(call, param as usize);
                 self.write_in_every_memory(

@@ -1,5 +1,6 @@
 //! Comparing a WASI program under wasmtime with its executable: output, ending and files.
 
+mod component;
 mod reference;
 mod threads;
 mod tree;
@@ -34,6 +35,8 @@ pub struct Invocation<'a> {
 enum Ending {
     Exit(i32),
     Trap(Trap),
+    /// A trap that is not one of core WebAssembly's. Its wording is each engine's own.
+    Refused,
     Killed(ExitStatus),
 }
 
@@ -42,6 +45,7 @@ impl fmt::Display for Ending {
         match self {
             Ending::Exit(code) => write!(f, "exit code {code}"),
             Ending::Trap(trap) => write!(f, "the trap \"{}\"", trap.message()),
+            Ending::Refused => f.write_str("a trap of the canonical ABI or of the host"),
             Ending::Killed(status) => status.fmt(f),
         }
     }
@@ -109,6 +113,9 @@ fn execute(program: &Path, invocation: &Invocation) -> Result<Run> {
     let ending = if let Some((report_start, trap)) = native::reported_trap(name, &output) {
         stderr.truncate(report_start);
         Ending::Trap(trap)
+    } else if let Some((report_start, _)) = native::reported_reason(name, &output) {
+        stderr.truncate(report_start);
+        Ending::Refused
     } else if let Some(code) = output.status.code() {
         Ending::Exit(code)
     } else {

@@ -6,7 +6,8 @@ use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx};
 
-use super::{Ending, Invocation, Run, threads};
+use super::{Ending, Invocation, Run, component, threads};
+use crate::component::is_component;
 use crate::driver::native::Grants;
 use crate::runtime::abi::Trap;
 use crate::runtime::imports::START;
@@ -30,16 +31,24 @@ pub fn run(invocation: &Invocation, grants: &Grants) -> Result<Run> {
 
     let mut config = Config::new();
     config.wasm_wide_arithmetic(true).shared_memory(true).cranelift_debug_verifier(false);
-    let module = Module::new(&Engine::new(&config)?, invocation.module)?;
-    let wasi = wasi.build_p1();
-    let outcome = if threads::are_wanted(&module) {
-        threads::run(&module, wasi, start)
+    let (engine, binary) = (Engine::new(&config)?, invocation.module);
+    let ending = if is_component(binary) {
+        match component::run(&engine, binary, wasi.build())? {
+            Ok(()) => Ending::Exit(0),
+            Err(error) => ending(error, binary).unwrap_or(Ending::Refused),
+        }
     } else {
-        run_alone(&module, wasi)
-    };
-    let ending = match outcome {
-        Ok(()) => Ending::Exit(0),
-        Err(error) => ending(error, invocation.module)?,
+        let module = Module::new(&engine, binary)?;
+        let wasi = wasi.build_p1();
+        let outcome = if threads::are_wanted(&module) {
+            threads::run(&module, wasi, start)
+        } else {
+            run_alone(&module, wasi)
+        };
+        match outcome {
+            Ok(()) => Ending::Exit(0),
+            Err(error) => ending(error, binary)?,
+        }
     };
     Ok(Run { stdout: stdout.contents().into(), stderr: stderr.contents().into(), ending })
 }

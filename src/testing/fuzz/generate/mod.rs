@@ -18,7 +18,7 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 pub use program::NO_TIME;
-use random::Random;
+pub use random::Random;
 use wasmparser::WasmFeatures;
 
 use super::case::Case;
@@ -77,6 +77,8 @@ pub enum Origin {
     Seed(u64),
     /// The operator check's case with this index.
     Operator(usize),
+    /// The case between components that has this seed.
+    Component(u64),
 }
 
 impl Origin {
@@ -88,15 +90,16 @@ impl Origin {
     pub fn generator(self) -> Option<Generator> {
         match self {
             Origin::Seed(seed) => Some(Generator::of_seed(seed)),
-            Origin::Operator(_) => None,
+            Origin::Operator(_) | Origin::Component(_) => None,
         }
     }
 
-    /// The case. Only wasm-smith may fail to make one.
+    /// The case, unless it is a component. Only wasm-smith may fail to make one.
     pub fn case(self) -> Option<Case> {
         match self {
             Origin::Seed(seed) => Generator::of_seed(seed).generate(&mut Random::new(seed)),
             Origin::Operator(index) => Some(edges::generate(index)),
+            Origin::Component(_) => None,
         }
     }
 }
@@ -106,6 +109,7 @@ impl fmt::Display for Origin {
         match self {
             Origin::Seed(seed) => write!(f, "seed-{seed}"),
             Origin::Operator(index) => write!(f, "operator-{index}"),
+            Origin::Component(seed) => write!(f, "component-{seed}"),
         }
     }
 }
@@ -116,6 +120,7 @@ impl FromStr for Origin {
     fn from_str(text: &str) -> Result<Origin> {
         match text.split_once('-') {
             Some(("seed", seed)) => Ok(Origin::Seed(seed.parse()?)),
+            Some(("component", seed)) => Ok(Origin::Component(seed.parse()?)),
             Some(("operator", index)) if index.parse::<usize>()? < edges::count() => {
                 Ok(Origin::Operator(index.parse()?))
             }
