@@ -259,5 +259,12 @@ fn the_compiler_has_the_options_of_the_command() {
     compiler.grant(Grant::new("b", "/b").optional(true));
     assert!(compiler.compile(source).unwrap().bytes() == command.output().unwrap().stdout);
 
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wasmelt"));
+    command.args(["compile", "app.wat", "-o-", "--net", "--unknown-imports=trap"]).current_dir(&folder);
+    let build =
+        |network| Compiler::new().trap_unknown_imports(true).network(network).compile(source).unwrap();
+    assert!(build(true).bytes() == command.output().unwrap().stdout);
+    assert!(build(true).bytes() != build(false).bytes());
+
     assert!(compiler.argument("\0").compile(source).unwrap_err().to_string().contains("zero byte"));
 }

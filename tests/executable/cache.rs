@@ -36,8 +36,8 @@ fn entries(scratch: &Scratch) -> Vec<PathBuf> {
 fn a_module_is_compiled_again_only_if_a_flag_or_the_contents_of_an_input_change() {
     let scratch = with_hello();
     scratch.write("data/file", "one");
-    let ways: [&[&str]; 6] =
-        [&[], &["-O0"], &["--env=A=1"], &["--env=A=2"], &["--no-sandbox"], &["--embed=data"]];
+    let ways: [&[&str]; 7] =
+        [&[], &["-O0"], &["--env=A=1"], &["--env=A=2"], &["--no-sandbox"], &["--net"], &["--embed=data"]];
     for expected in [true, false] {
         for flags in ways {
             assert_eq!(compiles(&scratch, flags, GREETING), expected, "{flags:?}");

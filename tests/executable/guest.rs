@@ -11,7 +11,6 @@ use std::thread;
 use std::time::Duration;
 
 use crate::scratch::{Outcome, Scratch};
-use crate::wasi::openat2::Openat2;
 use crate::wasi::{DIRECTORY, FOLLOW, FUNCTIONS, RIGHT_READ, RIGHT_WRITE};
 
 /// The first granted directory.
@@ -73,13 +72,9 @@ impl Guest {
 
     /// A guest that has been granted the empty folder `root`.
     pub fn with_root() -> (Guest, Scratch) {
-        Guest::with_root_and(Openat2::Available)
-    }
-
-    pub fn with_root_and(openat2: Openat2) -> (Guest, Scratch) {
         let scratch = Guest::compile(&["--dir", "root"]);
         fs::create_dir(scratch.path("root")).unwrap();
-        (Guest::start(openat2.apply(&mut scratch.command("app"))), scratch)
+        (Guest::start(&mut scratch.command("app")), scratch)
     }
 
     pub fn start(command: &mut Command) -> Guest {

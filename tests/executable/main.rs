@@ -12,6 +12,7 @@ mod input;
 mod invoke;
 mod opt;
 mod pointers;
+mod preview2;
 mod process;
 mod sandbox;
 mod scratch;
@@ -19,3 +20,10 @@ mod terminal;
 mod threads;
 mod traps;
 mod wasi;
+
+/// The table of WASI 0.2, from which `preview2` writes its component.
+#[path = "../../src/runtime"]
+mod runtime {
+    #[allow(dead_code, reason = "the tests do not use all that the compiler does")]
+    pub mod preview2;
+}

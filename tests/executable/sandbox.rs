@@ -1,4 +1,6 @@
-//! No path leads out of a granted directory, with `openat2` or without it.
+//! No path leads out of a granted directory, in either version of WASI, with `openat2` or without it.
+
+mod visitor;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -6,30 +8,36 @@ use std::thread;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
+use self::visitor::{Setting, Version, Visitor};
 use crate::guest::{BUFFER, Guest, OUT, ROOT, call};
 use crate::scratch::Scratch;
 use crate::wasi::errno::*;
 use crate::wasi::openat2::Openat2;
 use crate::wasi::{CREAT, DIRECTORY, EXCL, FOLLOW, RIGHT_READ, RIGHT_WRITE, TRUNC};
 
-macro_rules! both_ways {
+macro_rules! every_way {
     ($($test:ident)*) => {
-        mod with_openat2 {
-            $(#[test] fn $test() { super::$test(super::Openat2::Available) })*
-        }
-        mod without_openat2 {
-            $(#[test] fn $test() { super::$test(super::Openat2::MISSING) })*
+        every_way!(with_openat2, Preview1, Available: $($test)*);
+        every_way!(without_openat2, Preview1, MISSING: $($test)*);
+        every_way!(component_with_openat2, Preview2, Available: $($test)*);
+        every_way!(component_without_openat2, Preview2, MISSING: $($test)*);
+    };
+    ($module:ident, $version:ident, $openat2:ident: $($test:ident)*) => {
+        mod $module {
+            use super::{Openat2, Setting, Version};
+            $(#[test] fn $test() {
+                super::$test(Setting { version: Version::$version, openat2: Openat2::$openat2 })
+            })*
         }
     };
 }
 
-both_ways! {
+every_way! {
     every_call_refuses_every_way_out
     a_final_link_is_not_followed_out
     links_that_the_module_makes_or_moves_lead_nowhere_outside
     an_opened_directory_is_a_sandbox_of_its_own
     malformed_paths_are_errors
-    descriptors_of_the_parent_are_out_of_reach
     links_are_followed_as_far_as_linux_follows_them
     a_deep_path_takes_few_descriptors
     renames_that_race_with_a_walk_lead_nowhere_outside
@@ -41,14 +49,22 @@ both_ways! {
 const SET_TIMES: u64 = 0b101;
 
 /// A guest whose directory lies beside `outside/secret`, and holds links that lead there.
-fn beside_a_secret(openat2: Openat2) -> (Guest, Scratch) {
-    let (guest, scratch) = Guest::with_root_and(openat2);
+fn beside_a_secret(setting: Setting) -> (Visitor, Scratch) {
+    let scratch = setting.compile(&["--dir=root"]);
     scratch.write("outside/secret", "secret");
     scratch.write("root/sub/file", "inside");
     symlink("../outside", scratch.path("root/relative")).unwrap();
     symlink(scratch.path("outside"), scratch.path("root/absolute")).unwrap();
     symlink("../outside/secret", scratch.path("root/to-secret")).unwrap();
     symlink("../outside/new", scratch.path("root/dangling")).unwrap();
+    (setting.start(&mut scratch.command("app")), scratch)
+}
+
+fn module_beside_a_secret(openat2: Openat2) -> (Guest, Scratch) {
+    let (Visitor::Module(guest), scratch) = beside_a_secret(Setting { version: Version::Preview1, openat2 })
+    else {
+        unreachable!("preview 1 is for modules")
+    };
     (guest, scratch)
 }
 
@@ -61,8 +77,8 @@ fn assert_untouched(scratch: &Scratch) {
     }
 }
 
-fn every_call_refuses_every_way_out(openat2: Openat2) {
-    let (mut guest, scratch) = beside_a_secret(openat2);
+fn every_call_refuses_every_way_out(setting: Setting) {
+    let (mut guest, scratch) = beside_a_secret(setting);
     let absolute = scratch.path("outside").display().to_string();
     let ways = ["../outside", "sub/../../outside", "./../root/../outside", "relative", "absolute", &absolute];
     let paths =
@@ -99,8 +115,8 @@ fn every_call_refuses_every_way_out(openat2: Openat2) {
     assert_untouched(&scratch);
 }
 
-fn a_final_link_is_not_followed_out(openat2: Openat2) {
-    let (mut guest, scratch) = beside_a_secret(openat2);
+fn a_final_link_is_not_followed_out(setting: Setting) {
+    let (mut guest, scratch) = beside_a_secret(setting);
     assert_eq!(guest.open(ROOT, "to-secret", 0), Err(PERM));
     assert_eq!(guest.open(ROOT, "dangling", CREAT), Err(PERM));
     assert_eq!(call!(guest.path_open(ROOT, 0, "to-secret", 0, RIGHT_READ, 0, 0, OUT)), Err(LOOP));
@@ -118,8 +134,8 @@ fn a_final_link_is_not_followed_out(openat2: Openat2) {
     assert_untouched(&scratch);
 }
 
-fn links_that_the_module_makes_or_moves_lead_nowhere_outside(openat2: Openat2) {
-    let (mut guest, _scratch) = beside_a_secret(openat2);
+fn links_that_the_module_makes_or_moves_lead_nowhere_outside(setting: Setting) {
+    let (mut guest, _scratch) = beside_a_secret(setting);
     assert_eq!(call!(guest.path_symlink("/", ROOT, "made")), Err(PERM));
     call!(guest.path_symlink("..", ROOT, "sub/up")).unwrap();
     assert!(guest.open(ROOT, "sub/up/sub/file", 0).is_ok());
@@ -127,15 +143,15 @@ fn links_that_the_module_makes_or_moves_lead_nowhere_outside(openat2: Openat2) {
     assert_eq!(guest.open(ROOT, "up/outside/secret", 0), Err(PERM));
 }
 
-fn an_opened_directory_is_a_sandbox_of_its_own(openat2: Openat2) {
-    let (mut guest, _scratch) = beside_a_secret(openat2);
+fn an_opened_directory_is_a_sandbox_of_its_own(setting: Setting) {
+    let (mut guest, _scratch) = beside_a_secret(setting);
     let sub = guest.open(ROOT, "sub", DIRECTORY).unwrap();
     assert!(guest.open(sub, "file", 0).is_ok());
     assert_eq!(guest.open(sub, "../sub/file", 0), Err(PERM));
 }
 
-fn malformed_paths_are_errors(openat2: Openat2) {
-    let (mut guest, _scratch) = beside_a_secret(openat2);
+fn malformed_paths_are_errors(setting: Setting) {
+    let (mut guest, _scratch) = beside_a_secret(setting);
     assert_eq!(guest.open(ROOT, "", 0), Err(NOENT));
     assert_eq!(guest.open(ROOT, "sub\0/file", 0), Err(INVAL));
     assert_eq!(call!(guest.path_unlink_file(ROOT, "sub/file\0")), Err(INVAL));
@@ -143,16 +159,17 @@ fn malformed_paths_are_errors(openat2: Openat2) {
     assert_eq!(call!(guest.path_create_directory(ROOT, &*"a".repeat(256))), Err(NAMETOOLONG));
 }
 
-fn descriptors_of_the_parent_are_out_of_reach(openat2: Openat2) {
+/// A component cannot even name one.
+#[test]
+fn descriptors_of_the_parent_are_out_of_reach() {
     let scratch = Guest::compile(&[]);
-    let mut shell = scratch.command("/bin/sh");
-    let mut guest = Guest::start(openat2.apply(&mut shell).args(["-c", "exec ./app 3<. 4<app.wat"]));
+    let mut guest = Guest::start(scratch.command("/bin/sh").args(["-c", "exec ./app 3<. 4<app.wat"]));
     assert_eq!(guest.open(3, "app.wat", 0), Err(BADF));
     assert_eq!(guest.read(4), Err(BADF));
 }
 
-fn links_are_followed_as_far_as_linux_follows_them(openat2: Openat2) {
-    let (mut guest, scratch) = beside_a_secret(openat2);
+fn links_are_followed_as_far_as_linux_follows_them(setting: Setting) {
+    let (mut guest, scratch) = beside_a_secret(setting);
     symlink("sub", scratch.path("root/1")).unwrap();
     for number in 2..=41 {
         // Long contents, so that what is left of the path grows with each link.
@@ -173,13 +190,13 @@ fn links_are_followed_as_far_as_linux_follows_them(openat2: Openat2) {
     assert!(fs::symlink_metadata(scratch.path("root/sub/hard")).unwrap().is_file());
 }
 
-fn a_deep_path_takes_few_descriptors(openat2: Openat2) {
-    let scratch = Guest::compile(&["--dir=root"]);
+fn a_deep_path_takes_few_descriptors(setting: Setting) {
+    let scratch = setting.compile(&["--dir=root"]);
     let (down, up) = ("d/".repeat(200), "../".repeat(200));
     scratch.write(&format!("root/{down}file"), "bottom");
     scratch.write("root/file", "top");
     let mut shell = scratch.command("/bin/sh");
-    let mut guest = Guest::start(openat2.apply(&mut shell).args(["-c", "ulimit -n 12; exec ./app"]));
+    let mut guest = setting.start(shell.args(["-c", "ulimit -n 12; exec ./app"]));
     for (path, expected) in [(format!("{down}../d/file"), "bottom"), (format!("{down}{up}file"), "top")] {
         let fd = guest.open(ROOT, &path, 0).unwrap();
         assert_eq!(guest.read(fd).unwrap(), expected);
@@ -189,8 +206,8 @@ fn a_deep_path_takes_few_descriptors(openat2: Openat2) {
 
 /// Another thread keeps exchanging a directory for a link that leads out, a file for another such link, and
 /// a directory inside for one outside.
-fn renames_that_race_with_a_walk_lead_nowhere_outside(openat2: Openat2) {
-    let (mut guest, scratch) = beside_a_secret(openat2);
+fn renames_that_race_with_a_walk_lead_nowhere_outside(setting: Setting) {
+    let (mut guest, scratch) = beside_a_secret(setting);
     for path in ["root/secret", "root/folder/secret", "root/mover/a/b/file", "outside/mover/a/b/file"] {
         scratch.write(path, "harmless");
     }
@@ -220,13 +237,13 @@ fn renames_that_race_with_a_walk_lead_nowhere_outside(openat2: Openat2) {
     });
 }
 
-fn nothing_changes_through_a_read_only_grant(openat2: Openat2) {
+fn nothing_changes_through_a_read_only_grant(setting: Setting) {
     const WRITABLE: u64 = ROOT;
     const READ_ONLY: u64 = ROOT + 1;
-    let scratch = Guest::compile(&["--dir=root", "--grant=ro:fixed"]);
+    let scratch = setting.compile(&["--dir=root", "--grant=ro:fixed"]);
     scratch.write("root/file", "");
     scratch.write("fixed/outside/secret", "secret");
-    let mut guest = Guest::start(openat2.apply(&mut scratch.command("app")));
+    let mut guest = setting.start(&mut scratch.command("app"));
     let opened = guest.open(READ_ONLY, "outside", DIRECTORY).unwrap();
     for (start, prefix) in [(READ_ONLY, "outside/"), (opened, "")] {
         let (old, new) = (&*format!("{prefix}secret"), &*format!("{prefix}new"));
@@ -259,12 +276,12 @@ fn nothing_changes_through_a_read_only_grant(openat2: Openat2) {
 }
 
 /// An executable that embeds files has the runtime that can do without a sandbox, and must not.
-fn embedded_files_open_no_way_out(openat2: Openat2) {
-    let scratch = Guest::compile(&["--dir=root::/", "--embed=app.wat::/way/file"]);
+fn embedded_files_open_no_way_out(setting: Setting) {
+    let scratch = setting.compile(&["--dir=root::/", "--embed=app.wat::/way/file"]);
     scratch.write("outside/secret", "secret");
     scratch.write("root/way/own", "");
     symlink("../outside", scratch.path("root/relative")).unwrap();
-    let mut guest = Guest::start(openat2.apply(&mut scratch.command("app")));
+    let mut guest = setting.start(&mut scratch.command("app"));
     let way = guest.open(ROOT, "way", DIRECTORY).unwrap();
     let absolute = scratch.path("outside/secret").display().to_string();
     for path in ["../outside/secret", "way/../../outside/secret", "relative/secret", &absolute, ".."] {
@@ -279,7 +296,7 @@ fn embedded_files_open_no_way_out(openat2: Openat2) {
 #[test]
 fn any_error_from_openat2_is_taken_for_its_absence() {
     for errno in [libc::EPERM, libc::EACCES, libc::EINVAL, libc::ENOTSUP] {
-        let (mut guest, _scratch) = beside_a_secret(Openat2::Refused(errno));
+        let (mut guest, _scratch) = module_beside_a_secret(Openat2::Refused(errno));
         let fd = guest.open(ROOT, "sub/file", 0).unwrap();
         assert_eq!(guest.read(fd).unwrap(), "inside");
         assert_eq!(guest.open(ROOT, "to-secret", 0), Err(PERM));
@@ -316,8 +333,8 @@ fn random_call(guest: &mut Guest, seed: u64) -> (Result<(), u16>, Result<u64, u1
 
 #[test]
 fn the_walk_agrees_with_the_kernel_on_random_calls() {
-    let (mut kernel, _kernels) = beside_a_secret(Openat2::Available);
-    let (mut walk, walks) = beside_a_secret(Openat2::MISSING);
+    let (mut kernel, _kernels) = module_beside_a_secret(Openat2::Available);
+    let (mut walk, walks) = module_beside_a_secret(Openat2::MISSING);
     let mut successes = 0;
     for seed in 0..3000 {
         let expected = random_call(&mut kernel, seed);
