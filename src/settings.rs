@@ -39,6 +39,8 @@ pub struct Settings {
     pub promises: Promises,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
+    /// Make the collector run very often, and poison what it frees.
+    pub gc_stress: bool,
     /// Log each stage to standard error.
     pub verbose: bool,
     /// The passes to leave out: every run of one, as in `prune`, or one run, as in `prune.2`.
@@ -57,6 +59,7 @@ impl Default for Settings {
             legacy_exceptions: false,
             promises: Promises::default(),
             verify: cfg!(debug_assertions),
+            gc_stress: false,
             verbose: false,
             skipped_passes: vec![],
             dump_after: vec![],

@@ -100,7 +100,7 @@ impl Compiler {
         self
     }
 
-    /// Lets no memory grow past this many bytes.
+    /// Lets no memory, nor the garbage-collected heap, grow past this many bytes.
     pub fn max_memory(&mut self, bytes: u64) -> &mut Compiler {
         self.options.max_memory = Some(bytes);
         self

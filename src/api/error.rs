@@ -32,7 +32,9 @@ impl Error {
             }
             abi::Trap::UnalignedAtomic => Trap::UnalignedAtomic,
             abi::Trap::UnsharedWait | abi::Trap::EndlessWait => Trap::InvalidWait,
-            abi::Trap::TooManyExceptions => Trap::HeapExhausted,
+            abi::Trap::HeapExhausted => Trap::HeapExhausted,
+            abi::Trap::ArrayOutOfBounds => Trap::ArrayOutOfBounds,
+            abi::Trap::CastFailure => Trap::CastFailure,
             abi::Trap::Host => return None,
         })
     }
@@ -106,4 +108,8 @@ pub enum Trap {
     StackExhausted,
     /// There is no room for another object, such as an exception.
     HeapExhausted,
+    /// An index was past the end of an array.
+    ArrayOutOfBounds,
+    /// A reference did not have the type that it was cast to.
+    CastFailure,
 }

@@ -64,7 +64,7 @@ pub struct ExecutableFlags {
     #[arg(long, value_name = "NAME")]
     invoke: Option<String>,
 
-    /// Let linear memory grow to no more than this, such as 512M
+    /// Let linear memory, and the garbage-collected heap, each grow to no more than this, such as 512M
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_memory: Option<u64>,
 

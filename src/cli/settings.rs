@@ -28,6 +28,10 @@ pub struct SettingsFlags {
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     verify: Option<bool>,
 
+    /// Test the garbage collector: collect very often, and poison what is freed
+    #[arg(long, hide = true)]
+    gc_stress: bool,
+
     /// Leave out the pass with this name, or only one of its runs, as in prune.2
     #[arg(long = "skip-pass", value_name = "NAME")]
     skipped_passes: Vec<String>,
@@ -82,6 +86,7 @@ impl From<SettingsFlags> for Settings {
             },
             verbose: flags.verbose,
             verify: flags.verify.unwrap_or(default.verify),
+            gc_stress: flags.gc_stress,
             skipped_passes,
             dump_after: flags.dump_after,
             ..default

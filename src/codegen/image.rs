@@ -5,7 +5,10 @@
 
 use std::ops::Range;
 
-use crate::ir::{Inlinings, Position};
+use cranelift_entity::PrimaryMap;
+
+use super::data::ShapeTable;
+use crate::ir::{FuncId, Inlinings, Position, TypeId};
 use crate::runtime::abi::{FrameStep, Handler, Helper, Root, Routine};
 
 /// How generated code reaches memory 0.
@@ -21,8 +24,8 @@ pub enum Addressing {
 #[derive(Clone, Debug)]
 pub struct Linkage {
     pub addressing: Addressing,
-    /// For each type of the module, its `FuncRef::type_id`.
-    pub type_ids: Vec<u32>,
+    /// It is there if the module shares a store with others.
+    pub store_types: Option<StoreIds>,
     /// For each import, whether it is the host's: a function of its own, or a memory that it makes as it does
     /// those that the module defines.
     pub host_imports: Vec<bool>,
@@ -30,6 +33,14 @@ pub struct Linkage {
     pub has_threads: bool,
     /// Whether to fill in [`Image::positions`]. The code is the same either way.
     pub every_position: bool,
+}
+
+/// The ids that a store has for the types of a module.
+#[derive(Clone, Debug)]
+pub struct StoreIds {
+    pub types: PrimaryMap<TypeId, TypeId>,
+    /// For each imported function the type that it really has, which may be a subtype of the declared one.
+    pub imported_funcs: PrimaryMap<FuncId, TypeId>,
 }
 
 /// An address that is known once the image is loaded.
@@ -42,8 +53,8 @@ pub enum Address {
     Import(u32),
     /// The code of a helper.
     Helper(Helper),
-    /// The runtime's `Exceptions`.
-    Exceptions,
+    /// The runtime's `Execution`.
+    Execution,
 }
 
 /// The loader writes `target`, as eight bytes, at offset `at` of the image.
@@ -145,4 +156,8 @@ pub struct Image {
     pub inlinings: Inlinings,
     pub handlers: Vec<Handler>,
     pub roots: Vec<Root>,
+    /// Whether its code can allocate, an exception included.
+    pub uses_collector: bool,
+    /// Those of the types that its code allocates.
+    pub shapes: ShapeTable,
 }

@@ -13,6 +13,8 @@ use crate::ir::*;
 
 /// The unit in which a memory's contents are kept.
 const CHUNK: u64 = 4096;
+/// An array that repeats its element more often than this would take too much of the file.
+const MAX_REPEATED_IN_IMAGE: u32 = 16;
 
 /// The state of an instance before its instantiating function runs.
 pub struct Initial {
@@ -22,6 +24,8 @@ pub struct Initial {
     memories: PrimaryMap<MemoryId, Vec<Extent>>,
     /// Globals that stand for an item of an element segment, so that the function can compute that item.
     pub items: Vec<(GlobalId, ElemId, usize)>,
+    /// The global that holds each object that the function allocates. The others lie in the image.
+    pub object_globals: SecondaryMap<ObjectId, Option<GlobalId>>,
 }
 
 impl Initial {
@@ -36,6 +40,7 @@ impl Initial {
 pub fn prepare(program: &mut Program) -> Initial {
     let module = &mut program.module;
     let mut body = Body::new();
+    let object_globals = allocate_objects(module, &program.world, &mut body);
     let items = add_globals_for_items(module);
     for (id, global) in module.globals.iter() {
         if let GlobalSource::Init(init @ Init::Computed(_)) = &global.source {
@@ -50,11 +55,44 @@ pub fn prepare(program: &mut Program) -> Initial {
     }
     body.function.set_exit(Block::ENTRY, Exit::Return, &[], &[]);
 
-    let ty = module.intern(Signature::default());
+    let ty = module.types.intern(Signature::default());
     let origin = module.funcs.len() as u32;
     module.funcs.push(FuncDecl { ty, import: None, name: Some("instantiate".into()), origin, clone: 0 });
     let function = program.bodies.push(Some(body.function));
-    Initial { function, tables, memories, items }
+    Initial { function, tables, memories, items, object_globals }
+}
+
+/// Allocates the objects that cannot lie in the image, and makes each initializer that names one read its global.
+///
+/// In an open world that is all of them, since the heap may outlive the image.
+fn allocate_objects(
+    module: &mut Module,
+    world: &World,
+    body: &mut Body,
+) -> SecondaryMap<ObjectId, Option<GlobalId>> {
+    let mut globals: SecondaryMap<ObjectId, Option<GlobalId>> = SecondaryMap::new();
+    for (id, object) in module.objects.iter() {
+        let is_constant = |value: &Init| match *value {
+            Init::Const(_) | Init::Func(_) => true,
+            Init::Object(earlier) => globals[earlier].is_none(),
+            Init::Computed(_) => false,
+        };
+        let is_small =
+            object.repeated_len.is_none() || object.len().is_some_and(|len| len <= MAX_REPEATED_IN_IMAGE);
+        if matches!(world, World::Open) || !is_small || !object.values.iter().all(is_constant) {
+            let source = GlobalSource::Init(Init::Const(Const::zero(Type::AnyRef)));
+            let global = module.globals.push(Global { ty: Type::AnyRef, mutable: true, source, name: None });
+            let value = body.allocate(module, object);
+            body.append(Op::GlobalSet(global), &[value]);
+            globals[id] = Some(global);
+        }
+    }
+    for init in module.inits_mut() {
+        if let Some(global) = init.object().and_then(|object| globals[object]) {
+            *init = Init::Computed([InitStep::Global(global)].into());
+        }
+    }
+    globals
 }
 
 fn add_globals_for_items(module: &mut Module) -> Vec<(GlobalId, ElemId, usize)> {
@@ -74,7 +112,7 @@ fn add_globals_for_items(module: &mut Module) -> Vec<(GlobalId, ElemId, usize)> 
 fn initialize_tables(module: &mut Module, body: &mut Body) -> SecondaryMap<TableId, Vec<Option<FuncId>>> {
     let mut tables: SecondaryMap<TableId, TableContents> = SecondaryMap::new();
     for (id, table) in module.tables.iter() {
-        if let Some(contents) = TableContents::before_segments(table) {
+        if let Some(contents) = TableContents::before_segments(module, table) {
             tables[id] = contents;
         } else if let Some(init) = &table.init {
             body.fill_table(module, id, init);
@@ -172,6 +210,9 @@ impl Body {
             Init::Func(func) => {
                 return function.append(Block::ENTRY, Op::RefFunc(*func), &[], Some(Type::FuncRef));
             }
+            Init::Object(object) => {
+                return function.append(Block::ENTRY, Op::Gc(Gc::Object(*object)), &[], Some(Type::AnyRef));
+            }
             Init::Computed(steps) => steps,
         };
         let mut stack = vec![];
@@ -181,6 +222,10 @@ impl Body {
                 InitStep::Global(id) => {
                     function.append(Block::ENTRY, Op::GlobalGet(id), &[], Some(module.globals[id].ty))
                 }
+                InitStep::RefI31 => {
+                    let args = stack.split_off(stack.len() - 1);
+                    function.append(Block::ENTRY, Op::Gc(Gc::RefI31), &args, Some(Type::AnyRef))
+                }
                 InitStep::Binary(prim) => {
                     let args = stack.split_off(stack.len() - 2);
                     function.append_prim(Block::ENTRY, prim, &args)
@@ -189,6 +234,12 @@ impl Body {
             stack.push(value);
         }
         stack[0]
+    }
+
+    fn allocate(&mut self, module: &Module, object: &Object) -> Value {
+        let operands = object.values.iter().chain(&object.repeated_len);
+        let args: Vec<Value> = operands.map(|init| self.evaluate(module, init)).collect();
+        self.function.append(Block::ENTRY, Op::Gc(object.allocator(&module.types)), &args, Some(Type::AnyRef))
     }
 
     fn fill_table(&mut self, module: &Module, table: TableId, init: &Init) {

@@ -49,7 +49,14 @@ impl Describer<'_> {
             }
         }
         let exports = exports.into_iter().map(|export| self.export(export)).collect();
-        Interface { instantiate: self.call(initial.function), exports, memories, tables, thread_data }
+        Interface {
+            instantiate: self.call(initial.function),
+            exports,
+            memories,
+            tables,
+            thread_data,
+            uses_collector: self.layout.uses_collector,
+        }
     }
 
     fn export(&self, export: ir::Export) -> Export {

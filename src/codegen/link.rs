@@ -32,6 +32,7 @@ pub struct Interface {
     pub memories: Vec<MemoryPlan>,
     pub tables: Vec<u32>,
     pub thread_data: Option<ThreadData>,
+    pub uses_collector: bool,
 }
 
 /// Where everything goes, as offsets in the image.
@@ -89,7 +90,7 @@ impl Placement {
             Target::Data(offset) => Address::Image(self.data(offset)),
             Target::Import(import) => Address::Import(import),
             Target::Helper(helper) => Address::Helper(helper),
-            Target::Exceptions => Address::Exceptions,
+            Target::Execution => Address::Execution,
         }
     }
 }
@@ -101,7 +102,7 @@ pub fn link(
     interface: Interface,
     inlinings: Inlinings,
 ) -> Image {
-    let Interface { instantiate, exports, memories, tables, thread_data } = interface;
+    let Interface { instantiate, exports, memories, tables, thread_data, uses_collector } = interface;
     let in_image = |&root: &Root| Root { record: placement.data_start + root.record, ..root };
     let mut image = Image {
         text: vec![PADDING; placement.jump_tables_start],
@@ -124,6 +125,8 @@ pub fn link(
         inlinings,
         handlers: vec![],
         roots: data.roots.iter().map(in_image).collect(),
+        uses_collector,
+        shapes: data.shapes,
     };
     for (bits, &offset) in &placement.constants {
         image.text[offset as usize..][..CONSTANT_BYTES].copy_from_slice(&bits.to_le_bytes());

@@ -11,7 +11,7 @@ use super::image::Linkage;
 use super::link::Unit;
 use super::machine::asm::{Code, RoutineId};
 use super::machine::convention::{CALLER_SAVED, Convention};
-use super::x64::glue;
+use super::x64::{glue, heap_glue};
 use crate::ir::{FuncId, Function, Module, TypeId};
 use crate::runtime::abi::{Helper, Routine, Trap};
 
@@ -44,6 +44,9 @@ pub fn for_function(
 pub fn add_glue(units: &mut PrimaryMap<RoutineId, Unit>, layout: &DataLayout) {
     for kind in Glue::ALL {
         let code = match kind {
+            Glue::Refill if let Some(span) = layout.span => heap_glue::refill(layout, span),
+            Glue::Remember if layout.span.is_some() => heap_glue::remember(layout),
+            Glue::Refill | Glue::Remember => break,
             Glue::CallHost => glue::call_host(),
             Glue::Throw => glue::throw(layout.helper(Helper::Throw), layout.glue(Glue::CallHost)),
             Glue::Uninitialized => glue::trap(Trap::UninitializedElement),

@@ -45,7 +45,7 @@ pub fn allocated(text: &str) -> Allocated {
 fn linkage(program: &Program, addressing: Addressing) -> Linkage {
     Linkage {
         addressing,
-        type_ids: program.module.types.keys().map(|ty| ty.as_u32()).collect(),
+        store_types: None,
         host_imports: vec![true; program.module.imports.len()],
         has_threads: program.module.spawns_threads(),
         every_position: false,

@@ -7,8 +7,7 @@ use wasmparser::{Validator, WasmFeatures};
 
 use crate::support::escape::printable;
 
-/// What validation allows. Of garbage collection we take only what needs no heap: the types of null, and
-/// constant expressions that read the module's own globals. Decoding refuses the rest.
+/// What validation allows.
 pub const SUPPORTED: WasmFeatures =
     WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC).union(WasmFeatures::LEGACY_EXCEPTIONS);
 
@@ -16,7 +15,7 @@ pub const SUPPORTED: WasmFeatures =
 const UNSUPPORTED: [(WasmFeatures, Unsupported); 6] = [
     (WasmFeatures::SHARED_EVERYTHING_THREADS, Unsupported::proposal("shared-everything threads")),
     (WasmFeatures::STACK_SWITCHING, Unsupported::proposal("stack switching")),
-    (WasmFeatures::CUSTOM_DESCRIPTORS, Unsupported::GC),
+    (WasmFeatures::CUSTOM_DESCRIPTORS, Unsupported::proposal("custom descriptors")),
     (WasmFeatures::ACQUIRE_RELEASE_ATOMICS, Unsupported::proposal("acquire-release atomics")),
     (WasmFeatures::CUSTOM_PAGE_SIZES, Unsupported::proposal("custom page sizes")),
     (WasmFeatures::MEMORY_CONTROL, Unsupported::proposal("memory control")),
@@ -33,10 +32,6 @@ impl Unsupported {
     pub const COMPONENTS: Unsupported = Unsupported {
         name: "the component model",
         advice: "build a core module instead, for the target wasm32-wasip1 rather than wasm32-wasip2",
-    };
-    pub const GC: Unsupported = Unsupported {
-        name: "garbage-collected types",
-        advice: "build for linear memory, or use an engine that has a collector",
     };
 
     const fn proposal(name: &'static str) -> Unsupported {

@@ -4,6 +4,7 @@ mod body;
 mod budget;
 mod context;
 mod features;
+mod gc;
 mod hints;
 mod init;
 mod locals;

@@ -2,7 +2,7 @@
 
 use wasmparser::{MemArg, MemArgTarget, Operator};
 
-use super::types::null_type;
+use super::context::Context;
 use crate::ir::*;
 
 /// How an operator is put in terms of the IR's.
@@ -24,14 +24,14 @@ pub enum Decoded {
     },
 }
 
-pub fn constant(operator: &Operator) -> Option<Const> {
+pub fn constant(context: &Context, operator: &Operator) -> Option<Const> {
     Some(match *operator {
         Operator::I32Const { value } => Const::int(Type::I32, value.into()),
         Operator::I64Const { value } => Const::int(Type::I64, value),
         Operator::F32Const { value } => Const::new(Type::F32, value.bits().into()),
         Operator::F64Const { value } => Const::new(Type::F64, value.bits().into()),
         Operator::V128Const { value } => Const::new(Type::V128, value.into()),
-        Operator::RefNull { hty } => Const::zero(null_type(hty).ok()?),
+        Operator::RefNull { hty } => Const::zero(Type::from(context.heap(hty).or_null()).top()),
         _ => return None,
     })
 }
@@ -48,7 +48,7 @@ fn access(memarg: MemArg) -> Access {
 }
 
 /// Every operator that validates and that this does not know belongs to garbage collection.
-pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
+pub fn decode(context: &Context, operator: &Operator) -> Option<Decoded> {
     use Decoded::{Inst, LoadLane, LoadThen, StoreLane};
     use Operator::*;
     use Shape::{F32x4, F64x2, I8x16, I16x8, I32x4, I64x2};
@@ -57,6 +57,7 @@ pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
     if let Some(prim) = Prim::decode(operator) {
         return Some(Inst(Op::Prim(prim), prim.args().len(), Some(prim.result().ty())));
     }
+    let module = &context.module;
     let load = |memarg, ty| Inst(Op::Load(access(memarg)), 1, Some(ty));
     let load_signed = |memarg, ty| Inst(Op::Load(Access { signed: true, ..access(memarg) }), 1, Some(ty));
     let extract = |shape: Shape, lane, signed| {
@@ -172,6 +173,6 @@ pub fn decode(module: &Module, operator: &Operator) -> Option<Decoded> {
             Inst(Op::Atomic(atomic, access(memarg)), 1 + operands.len(), result)
         }
 
-        _ => Decoded::Const(constant(operator)?),
+        _ => Decoded::Const(constant(context, operator)?),
     })
 }

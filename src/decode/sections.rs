@@ -59,7 +59,7 @@ impl Context {
                 for table in tables {
                     let wp::Table { ty, init } = table?;
                     let init = self.table_init(init)?;
-                    self.add_table(ty, init, None)?;
+                    self.add_table(ty, init, None);
                 }
             }
             Payload::MemorySection(memories) => {
@@ -71,7 +71,7 @@ impl Context {
                 for global in globals {
                     let global = global?;
                     let init = self.init(&global.init_expr)?;
-                    self.add_global(global.ty, GlobalSource::Init(init))?;
+                    self.add_global(global.ty, GlobalSource::Init(init));
                 }
             }
             Payload::TagSection(tags) => {
@@ -104,9 +104,9 @@ impl Context {
         let index = self.module.imports.len() as ImportIndex;
         let entity = match import.ty {
             wp::TypeRef::Func(ty) => Entity::Func(self.add_func(ty, Some(index))),
-            wp::TypeRef::Table(ty) => Entity::Table(self.add_table(ty, None, Some(index))?),
+            wp::TypeRef::Table(ty) => Entity::Table(self.add_table(ty, None, Some(index))),
             wp::TypeRef::Memory(ty) => Entity::Memory(self.add_memory(ty, Some(index))),
-            wp::TypeRef::Global(ty) => Entity::Global(self.add_global(ty, GlobalSource::Import(index))?),
+            wp::TypeRef::Global(ty) => Entity::Global(self.add_global(ty, GlobalSource::Import(index))),
             wp::TypeRef::Tag(ty) => Entity::Tag(self.add_tag(ty, Some(index))),
             other => bail!("unsupported import: {other:?}"),
         };
@@ -119,24 +119,24 @@ impl Context {
         self.module.funcs.push(FuncDecl { ty: self.type_id(ty), import, name: None, origin, clone: 0 })
     }
 
-    /// What a table's elements start as, unless that is null, which is the only constant reference.
+    /// What a table's elements start as, unless that is null.
     fn table_init(&mut self, init: wp::TableInit) -> Result<Option<Init>> {
         let wp::TableInit::Expr(expression) = init else { return Ok(None) };
-        match self.init(&expression)? {
-            Init::Const(_) => Ok(None),
+        let first_object = self.module.objects.len();
+        let init = self.init(&expression)?;
+        for object in self.module.objects.values_mut().skip(first_object) {
+            object.is_nameable = false;
+        }
+        match init {
+            Init::Const(constant) if constant.bits() == 0 => Ok(None),
             init => Ok(Some(init)),
         }
     }
 
-    fn add_table(
-        &mut self,
-        ty: wp::TableType,
-        init: Option<Init>,
-        import: Option<ImportIndex>,
-    ) -> Result<TableId> {
-        let element = self.value_type(ty.element_type.into())?;
+    fn add_table(&mut self, ty: wp::TableType, init: Option<Init>, import: Option<ImportIndex>) -> TableId {
+        let element = self.value_type(ty.element_type.into());
         let limits = Limits { min: ty.initial, max: ty.maximum, index: index_type(ty.table64) };
-        Ok(self.module.tables.push(Table { element, init, limits, import, name: None }))
+        self.module.tables.push(Table { element, init, limits, import, name: None })
     }
 
     fn add_memory(&mut self, ty: wp::MemoryType, import: Option<ImportIndex>) -> MemoryId {
@@ -144,10 +144,9 @@ impl Context {
         self.module.memories.push(Memory { limits, shared: ty.shared, import, name: None })
     }
 
-    fn add_global(&mut self, ty: wp::GlobalType, source: GlobalSource) -> Result<GlobalId> {
-        let global =
-            Global { ty: self.value_type(ty.content_type)?, mutable: ty.mutable, source, name: None };
-        Ok(self.module.globals.push(global))
+    fn add_global(&mut self, ty: wp::GlobalType, source: GlobalSource) -> GlobalId {
+        let global = Global { ty: self.value_type(ty.content_type), mutable: ty.mutable, source, name: None };
+        self.module.globals.push(global)
     }
 
     fn add_tag(&mut self, ty: wp::TagType, import: Option<ImportIndex>) -> TagId {
@@ -188,7 +187,7 @@ impl Context {
                 for expression in expressions {
                     items.push(self.init(&expression?)?);
                 }
-                self.value_type(ty.into())?
+                self.value_type(ty.into())
             }
         };
         self.module.elems.push(ElemSegment { mode, ty, items, name: None });

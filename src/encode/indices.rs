@@ -50,8 +50,8 @@ fn number_types(module: &Module, counts: &SecondaryMap<TypeId, u32>) -> Numberin
 
 /// Each `$t` for which the output declares something with a `(ref $t)` or a `(ref null $t)`.
 fn named_by_references(module: &Module, counts: &SecondaryMap<TypeId, u32>) -> EntitySet<TypeId> {
-    let named_in = |ty: TypeId| module.types[ty].types().filter_map(Type::signature);
-    let mut roots: Vec<TypeId> = stored_types(module).filter_map(Type::signature).collect();
+    let named_in = |ty: TypeId| module.types[ty].value_types().into_iter().filter_map(Type::defined);
+    let mut roots: Vec<TypeId> = stored_types(module).filter_map(Type::defined).collect();
     for ty in module.types.keys() {
         if counts[ty] > 0 {
             roots.extend(named_in(ty));

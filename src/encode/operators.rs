@@ -29,7 +29,13 @@ pub fn reference_type(ty: Type, indices: &Indices) -> RefType {
         Heap::NoExtern => unshared(AbstractHeapType::NoExtern),
         Heap::Exn => unshared(AbstractHeapType::Exn),
         Heap::NoExn => unshared(AbstractHeapType::NoExn),
-        Heap::Signature(ty) => HeapType::Concrete(indices.types.of(ty)),
+        Heap::Any => unshared(AbstractHeapType::Any),
+        Heap::Eq => unshared(AbstractHeapType::Eq),
+        Heap::I31 => unshared(AbstractHeapType::I31),
+        Heap::Struct => unshared(AbstractHeapType::Struct),
+        Heap::Array => unshared(AbstractHeapType::Array),
+        Heap::None => unshared(AbstractHeapType::None),
+        Heap::Signature(ty) | Heap::Aggregate(ty) => HeapType::Concrete(indices.types.of(ty)),
     };
     RefType { nullable, heap_type }
 }
@@ -169,6 +175,7 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         Op::TableInit(table, elem) => TableInit { elem_index: elem.as_u32(), table: table.as_u32() },
         Op::ElemDrop(elem) => ElemDrop(elem.as_u32()),
         Op::Call(func) => Call(indices.funcs.of(func)),
+        Op::Gc(_) => todo!(),
         Op::CallRef(ty) => CallRef(indices.types.of(ty)),
         Op::CallIndirect(table, ty) => {
             CallIndirect { type_index: indices.types.of(ty), table_index: table.as_u32() }

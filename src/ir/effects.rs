@@ -7,7 +7,7 @@
 //! access, and happens as it was written: once, and in its order. [`Op::effects_in`] states that rule. Only the
 //! two passes that widen the accesses of a loop depart from it, and each says why it may.
 
-use super::{Family, Function, GlobalId, MemoryId, Module, Op, TableId, Value};
+use super::{Family, Function, Gc, GlobalId, MemoryId, Module, Op, TableId, Value};
 
 /// A part of an instance's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,11 @@ pub enum State {
     Table(TableId),
     /// Which segments have been dropped.
     Segments,
+    /// The mutable fields and elements of structs and arrays.
+    Fields,
+    /// What an allocation reads, so that no two yield the same object. Running out of memory is like running out of
+    /// stack: it is no effect, and an optimization may bring it about or prevent it.
+    Identity,
     /// What changes when frames are left other than by returning: the stack of calls, the exception in
     /// flight, and the globals that those frames would have put back.
     Unwinding,
@@ -56,6 +61,9 @@ pub struct Effects {
     pub reads: State,
     pub writes: State,
     pub may_trap: bool,
+    /// It may go, or be done later, but not where it would not have been done: it relies on what an earlier
+    /// branch or check has proved, or it allocates.
+    pub is_pinned: bool,
 }
 
 impl Effects {
@@ -80,6 +88,9 @@ impl Op {
     pub fn commutes_with(self, other: Op, module: &Module) -> bool {
         let (a, b) = (self.effects_in(module), other.effects_in(module));
         if a.observes(b) || b.observes(a) || a.writes.may_overlap(b.writes) {
+            return false;
+        }
+        if a.is_pinned && b.may_trap || b.is_pinned && a.may_trap {
             return false;
         }
         let trap_alike = matches!((self, other), (Op::Load(_), Op::Load(_)));
@@ -108,6 +119,7 @@ impl Op {
             Op::ExtractLane { .. } | Op::ReplaceLane { .. } | Op::Shuffle => (Nothing, Nothing, false),
             Op::MulHigh { .. } | Op::Wide(_) | Op::Avx(_) => (Nothing, Nothing, false),
             Op::RefAsNonNull => (Nothing, Nothing, true),
+            Op::Gc(gc) => return gc.effects(),
             Op::Prim(prim) => (Nothing, Nothing, prim.family().may_trap()),
             Op::Load(access) => (Memory(access.memory), Nothing, true),
             Op::Store(access) => (Nothing, Memory(access.memory), true),
@@ -132,7 +144,33 @@ impl Op {
             Op::Tail | Op::Caught => (Unwinding, Unwinding, false),
             Op::Payload(..) | Op::Exception => (Unwinding, Nothing, false),
         };
-        Effects { reads, writes, may_trap }
+        Effects { reads, writes, may_trap, is_pinned: false }
+    }
+}
+
+impl Gc {
+    #[inline(never)]
+    fn effects(self) -> Effects {
+        use State::*;
+        let contents = |mutable: bool| if mutable { Fields } else { Nothing };
+        let (reads, writes, may_trap) = match self {
+            Gc::Object(_) | Gc::RefI31 | Gc::RefEq | Gc::AnyFromExtern | Gc::ExternFromAny => {
+                return Effects { reads: Nothing, writes: Nothing, may_trap: false, is_pinned: false };
+            }
+            Gc::StructNew(_) | Gc::ArrayNew(_) | Gc::ArrayNewFixed(_) => (Identity, Nothing, false),
+            // These allocate too, but one state is enough to keep them from being repeatable.
+            Gc::ArrayNewData(..) | Gc::ArrayNewElem(..) => (Segments, Nothing, true),
+            Gc::StructGet(member) => (contents(member.mutable), Nothing, member.may_be_null),
+            Gc::StructSet(member) => (Nothing, Fields, member.may_be_null),
+            Gc::ArrayGet(member) => (contents(member.mutable), Nothing, true),
+            Gc::ArraySet(_) | Gc::ArrayFill(_) => (Nothing, Fields, true),
+            Gc::ArrayCopy { .. } => (Fields, Fields, true),
+            Gc::ArrayInitData(..) | Gc::ArrayInitElem(..) => (Segments, Fields, true),
+            Gc::ArrayLen { may_be_null } | Gc::I31Get { may_be_null, .. } => (Nothing, Nothing, may_be_null),
+            Gc::Test(_) => (Nothing, Nothing, false),
+            Gc::Cast(cast) => (Nothing, Nothing, cast.may_fail()),
+        };
+        Effects { reads, writes, may_trap, is_pinned: true }
     }
 }
 

@@ -4,7 +4,7 @@
 //! the processor, so that a program's results do not depend on what was folded. For the same reason it
 //! declines where a relaxed operator allows more than one result.
 
-use super::{Const, Family, Op, Prim, Shape, Type};
+use super::{Const, Family, Gc, Op, Prim, Shape, Type};
 
 /// The value of `op` on `args`, if that depends on nothing else.
 pub fn fold(op: Op, args: &[Const]) -> Option<Const> {
@@ -18,7 +18,15 @@ pub fn fold(op: Op, args: &[Const]) -> Option<Const> {
         Op::ExtractLane { shape, lane, signed } => Some(extract_lane(args[0], shape, lane, signed)),
         Op::ReplaceLane { shape, lane } => Some(replace_lane(args[0], shape, lane, args[1])),
         Op::Shuffle => Some(shuffle(args[0], args[1], args[2])),
-        Op::RefIsNull => Some(Const::int(Type::I32, 1)),
+        Op::RefIsNull => Some(Const::int(Type::I32, (args[0].bits() == 0).into())),
+        Op::Gc(Gc::RefEq) => Some(Const::int(Type::I32, (args[0] == args[1]).into())),
+        Op::Gc(Gc::RefI31) => Some(Const::i31(args[0].unsigned() as u32)),
+        Op::Gc(Gc::I31Get { signed: true, .. }) => Some(Const::int(Type::I32, args[0].as_i31()?.into())),
+        Op::Gc(Gc::I31Get { signed: false, .. }) => {
+            Some(Const::int(Type::I32, (args[0].as_i31()? & i32::MAX).into()))
+        }
+        Op::Gc(Gc::AnyFromExtern) => Some(Const::new(Type::AnyRef, args[0].bits())),
+        Op::Gc(Gc::ExternFromAny) => Some(Const::new(Type::ExternRef, args[0].bits())),
         _ => None,
     }
 }

@@ -4,7 +4,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use super::{Const, Op, Prim, Signature, Type};
+use super::{Init, Object, Op, Signature, Type, Types};
 use crate::runtime::imports::THREAD_SPAWN_NAME;
 
 macro_rules! indices {
@@ -24,12 +24,12 @@ indices! {
     TagId "tag",
     ElemId "elem",
     DataId "data",
+    ObjectId "object",
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
-    /// Each distinct signature once, so that equal types have equal ids. One names only earlier ones.
-    pub types: PrimaryMap<TypeId, Signature>,
+    pub types: Types,
     pub imports: Vec<Import>,
     pub funcs: PrimaryMap<FuncId, FuncDecl>,
     pub tables: PrimaryMap<TableId, Table>,
@@ -40,32 +40,30 @@ pub struct Module {
     pub start: Option<FuncId>,
     pub elems: PrimaryMap<ElemId, ElemSegment>,
     pub datas: PrimaryMap<DataId, DataSegment>,
+    pub objects: PrimaryMap<ObjectId, Object>,
 }
 
 impl Module {
     pub fn signature(&self, func: FuncId) -> &Signature {
-        &self.types[self.funcs[func].ty]
+        self.types.signature(self.funcs[func].ty)
+    }
+
+    /// Whether `func` is sure to have just its declared type. An import may have a subtype.
+    pub fn has_exact_type(&self, func: FuncId) -> bool {
+        self.funcs[func].import.is_none() || self.types[self.funcs[func].ty].is_final
     }
 
     /// The types of the values that an exception with this tag carries.
     pub fn payload(&self, tag: TagId) -> &[Type] {
-        &self.types[self.tags[tag].ty].params
+        &self.types.signature(self.tags[tag].ty).params
     }
 
     /// The signature of what `op` calls, if it is a call.
     pub fn callee_signature(&self, op: Op) -> Option<&Signature> {
         match op {
             Op::Call(func) => Some(self.signature(func)),
-            Op::CallIndirect(_, ty) | Op::CallRef(ty) => Some(&self.types[ty]),
+            Op::CallIndirect(_, ty) | Op::CallRef(ty) => Some(self.types.signature(ty)),
             _ => None,
-        }
-    }
-
-    /// The id of `signature`, which is added if it is new. Linear in the number of types.
-    pub fn intern(&mut self, signature: Signature) -> TypeId {
-        match self.types.iter().find(|&(_, known)| *known == signature) {
-            Some((id, _)) => id,
-            None => self.types.push(signature),
         }
     }
 
@@ -83,16 +81,6 @@ impl Module {
         self.elems
             .values()
             .any(|elem| matches!(elem.mode, SegmentMode::Active { target, .. } if is_imported(target)))
-    }
-
-    /// The initializer of each global and table that has one, and each item of each element segment.
-    pub fn inits(&self) -> impl Iterator<Item = &Init> {
-        let globals = self.globals.values().filter_map(|global| match &global.source {
-            GlobalSource::Init(init) => Some(init),
-            GlobalSource::Import(_) => None,
-        });
-        let tables = self.tables.values().filter_map(|table| table.init.as_ref());
-        globals.chain(tables).chain(self.elems.values().flat_map(|elem| &elem.items))
     }
 
     /// Whether two memories may be the same, as any two imports may.
@@ -232,29 +220,6 @@ pub struct Tag {
 pub enum GlobalSource {
     Import(ImportIndex),
     Init(Init),
-}
-
-/// A constant expression. One that reads no imported global is already reduced to its value.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Init {
-    Const(Const),
-    Func(FuncId),
-    /// A computation on imported globals, in postfix order.
-    Computed(Box<[InitStep]>),
-}
-
-impl Init {
-    /// The function that it refers to, if it is such a reference.
-    pub fn func(&self) -> Option<FuncId> {
-        if let Init::Func(func) = *self { Some(func) } else { None }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum InitStep {
-    Const(Const),
-    Global(GlobalId),
-    Binary(Prim),
 }
 
 /// When a segment is copied into its table or memory.

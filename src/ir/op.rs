@@ -1,7 +1,8 @@
 //! The operation that an instruction performs.
 
 use super::{
-    Atomic, Avx, Const, DataId, ElemId, FuncId, GlobalId, MemoryId, Prim, Shape, TableId, TagId, Type, TypeId,
+    Atomic, Avx, Const, DataId, ElemId, FuncId, Gc, GlobalId, MemoryId, Prim, Shape, TableId, TagId, Type,
+    TypeId,
 };
 
 /// An operator with its immediates. Operands are in WebAssembly's order.
@@ -55,6 +56,7 @@ pub enum Op {
     RefIsNull,
     /// Its operand, or a trap if that is null.
     RefAsNonNull,
+    Gc(Gc),
     TableGet(TableId),
     TableSet(TableId),
     TableSize(TableId),
@@ -71,7 +73,7 @@ pub enum Op {
     Call(FuncId),
     /// The index into the table is the last operand.
     CallIndirect(TableId, TypeId),
-    /// The reference is the last operand. It is null or of this type.
+    /// The reference is the last operand. It is null, or of this type or a subtype.
     CallRef(TypeId),
     /// `(call)`: one of its several results.
     Result(u32),
@@ -122,9 +124,7 @@ pub struct Access {
 impl Access {
     /// What a load of a `ty` yields from memory that starts with the little-endian `bits`.
     pub fn extend(self, bits: u128, ty: Type) -> Const {
-        let unused = 128 - u32::from(self.bytes) * 8;
-        let top = bits << unused;
-        Const::new(ty, if self.signed { (top as i128 >> unused) as u128 } else { top >> unused })
+        Const::new(ty, bits).extended_from(self.bytes, self.signed)
     }
 }
 

@@ -169,6 +169,7 @@ impl Printer<'_> {
             Op::RefFunc(func) => format!("ref.func {}", name(func)),
             Op::RefIsNull => "ref.is_null".into(),
             Op::RefAsNonNull => "ref.as_non_null".into(),
+            Op::Gc(gc) => gc.to_string(),
             Op::TableGet(table) => format!("table.get {table}"),
             Op::TableSet(table) => format!("table.set {table}"),
             Op::TableSize(table) => format!("table.size {table}"),

@@ -1,24 +1,49 @@
-//! Reference types, and which is a subtype of which.
+//! Reference types. Which is a subtype of which is up to the module's [`Types`](super::Types).
 //!
-//! Only declarations have narrow types: signatures, globals, tables and segments. A value in a function
-//! has the top type of its hierarchy, so no pass need keep types precise as it moves values about.
+//! Only declarations and casts have narrow types. A value in a function has the top type of its hierarchy, so no
+//! pass need keep types precise as it moves values about.
 
 use std::fmt;
 
 use super::{Type, TypeId};
 
-/// What a reference can point at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a reference can point at. There are four hierarchies:
+///
+/// ```text
+///          any               func        extern       exn
+///           |                 |            |           |
+///           eq            signatures    noextern     noexn
+///         / |  \              |
+///     i31 struct array      nofunc
+///         \ |  /
+///      (aggregates)
+///           |
+///          none
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Heap {
     Func,
-    Extern,
-    Exn,
     NoFunc,
+    Extern,
     NoExtern,
+    Exn,
     NoExn,
-    /// A function of this type.
+    Any,
+    Eq,
+    I31,
+    Struct,
+    Array,
+    None,
+    /// A function of this type, or of a subtype.
     Signature(TypeId),
+    /// A struct or an array of this type, or of a subtype.
+    Aggregate(TypeId),
 }
+
+const ABSTRACT_HEAPS: [Heap; 12] = {
+    use Heap::*;
+    [Func, NoFunc, Extern, NoExtern, Exn, NoExn, Any, Eq, I31, Struct, Array, None]
+};
 
 /// The heaps that can stand for each other lie between a top and a bottom.
 #[derive(Clone, Copy)]
@@ -33,7 +58,8 @@ struct Hierarchy {
 const FUNCTIONS: Hierarchy = Hierarchy { top_type: Type::FuncRef, top: Heap::Func, bottom: Heap::NoFunc };
 const EXTERNS: Hierarchy = Hierarchy { top_type: Type::ExternRef, top: Heap::Extern, bottom: Heap::NoExtern };
 const EXCEPTIONS: Hierarchy = Hierarchy { top_type: Type::ExnRef, top: Heap::Exn, bottom: Heap::NoExn };
-const HIERARCHIES: [Hierarchy; 3] = [FUNCTIONS, EXTERNS, EXCEPTIONS];
+const INTERNALS: Hierarchy = Hierarchy { top_type: Type::AnyRef, top: Heap::Any, bottom: Heap::None };
+const HIERARCHIES: [Hierarchy; 4] = [FUNCTIONS, EXTERNS, EXCEPTIONS, INTERNALS];
 
 impl Heap {
     fn hierarchy(self) -> Hierarchy {
@@ -41,7 +67,14 @@ impl Heap {
             Heap::Func | Heap::NoFunc | Heap::Signature(_) => FUNCTIONS,
             Heap::Extern | Heap::NoExtern => EXTERNS,
             Heap::Exn | Heap::NoExn => EXCEPTIONS,
+            Heap::Any | Heap::Eq | Heap::I31 | Heap::Struct | Heap::Array | Heap::None => INTERNALS,
+            Heap::Aggregate(_) => INTERNALS,
         }
+    }
+
+    /// The greatest heap of this one's hierarchy.
+    pub fn top(self) -> Heap {
+        self.hierarchy().top
     }
 
     /// The empty heap of this one's hierarchy.
@@ -49,35 +82,46 @@ impl Heap {
         self.hierarchy().bottom
     }
 
-    /// The least heap that includes two of one hierarchy.
-    pub fn join(self, other: Heap) -> Heap {
-        let Hierarchy { top, bottom, .. } = self.hierarchy();
-        match (self, other) {
-            _ if self == other || other == bottom => self,
-            _ if self == bottom => other,
-            _ => top,
+    pub fn is_empty(self) -> bool {
+        self == self.bottom()
+    }
+
+    /// The type that it names, unless it is abstract.
+    pub fn defined(self) -> Option<TypeId> {
+        match self {
+            Heap::Signature(ty) | Heap::Aggregate(ty) => Some(ty),
+            _ => None,
         }
     }
 
-    /// Numbers all heaps densely: the tops and bottoms, and then the signatures.
+    pub fn or_null(self) -> Reference {
+        Reference { heap: self, nullable: true }
+    }
+
+    pub fn non_null(self) -> Reference {
+        Reference { heap: self, nullable: false }
+    }
+
+    /// Numbers all heaps: the abstract ones, and then two for each type.
     fn number(self) -> u32 {
+        let first_defined = ABSTRACT_HEAPS.len() as u32;
         match self {
-            Heap::Signature(ty) => Heap::abstract_heaps().count() as u32 + ty.as_u32(),
-            _ => Heap::abstract_heaps().take_while(|&heap| heap != self).count() as u32,
+            Heap::Signature(ty) => first_defined + 2 * ty.as_u32(),
+            Heap::Aggregate(ty) => first_defined + 2 * ty.as_u32() + 1,
+            _ => ABSTRACT_HEAPS.iter().take_while(|&&heap| heap != self).count() as u32,
         }
     }
 
     fn from_number(number: u32) -> Heap {
-        let signature = || Heap::Signature(TypeId::from_u32(number - Heap::abstract_heaps().count() as u32));
-        Heap::abstract_heaps().nth(number as usize).unwrap_or_else(signature)
-    }
-
-    fn abstract_heaps() -> impl Iterator<Item = Heap> {
-        HIERARCHIES.into_iter().flat_map(|hierarchy| [hierarchy.top, hierarchy.bottom])
+        let Some(defined) = number.checked_sub(ABSTRACT_HEAPS.len() as u32) else {
+            return ABSTRACT_HEAPS[number as usize];
+        };
+        let ty = TypeId::from_u32(defined / 2);
+        if defined % 2 == 0 { Heap::Signature(ty) } else { Heap::Aggregate(ty) }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reference {
     pub heap: Heap,
     pub nullable: bool,
@@ -88,8 +132,8 @@ pub struct Reference {
 pub struct Narrow([u8; 3]);
 
 impl Narrow {
-    /// How many types it can tell apart, which is more than a valid module has.
-    pub const MAX_TYPES: usize = 1 << 22;
+    /// How many types it can tell apart.
+    pub const MAX_TYPES: usize = (1 << 22) - ABSTRACT_HEAPS.len();
 
     pub fn unpack(self) -> Reference {
         let [low, middle, high] = self.0;
@@ -112,7 +156,7 @@ impl Type {
             return Some(narrow.unpack());
         }
         let hierarchy = HIERARCHIES.into_iter().find(|hierarchy| hierarchy.top_type == self)?;
-        Some(Reference { heap: hierarchy.top, nullable: true })
+        Some(hierarchy.top.or_null())
     }
 
     /// Its greatest supertype, which is what a value of it has in a function.
@@ -127,37 +171,39 @@ impl Type {
     /// Its least supertype that has a default value.
     pub fn with_null(self) -> Type {
         match self.as_reference() {
-            Some(reference) => Reference { nullable: true, ..reference }.into(),
+            Some(reference) => reference.heap.or_null().into(),
             None => self,
         }
     }
 
-    /// The type of the functions that it refers to, if they have only one.
-    pub fn signature(self) -> Option<TypeId> {
-        if let Heap::Signature(ty) = self.as_reference()?.heap { Some(ty) } else { None }
+    /// The type of the module that it names, if it names one.
+    pub fn defined(self) -> Option<TypeId> {
+        self.as_reference()?.heap.defined()
     }
 
-    /// The same type under another numbering of signatures.
+    /// Whether a value of it can point at something that the collector manages. An `externref` can.
+    pub fn is_traced(self) -> bool {
+        let Some(Reference { heap, .. }) = self.as_reference() else { return false };
+        heap.top() != Heap::Func && heap != Heap::I31 && !heap.is_empty()
+    }
+
+    /// The same type under another numbering of the module's types.
     pub fn renumbered(self, number: impl FnOnce(TypeId) -> TypeId) -> Type {
-        let Some(ty) = self.signature() else { return self };
-        Reference { heap: Heap::Signature(number(ty)), nullable: !self.excludes_null() }.into()
-    }
-
-    pub fn is_subtype_of(self, other: Type) -> bool {
-        let (Some(ours), Some(theirs)) = (self.as_reference(), other.as_reference()) else {
-            return self == other;
+        let Some(Reference { heap, nullable }) = self.as_reference() else { return self };
+        let heap = match heap {
+            Heap::Signature(ty) => Heap::Signature(number(ty)),
+            Heap::Aggregate(ty) => Heap::Aggregate(number(ty)),
+            _ => heap,
         };
-        self.top() == other.top()
-            && ours.heap.join(theirs.heap) == theirs.heap
-            && ours.nullable <= theirs.nullable
+        Reference { heap, nullable }.into()
     }
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let heap = match self.heap {
-            Heap::Signature(ty) => ty.to_string(),
-            heap => format!("{heap:?}").to_lowercase(),
+        let heap = match self.heap.defined() {
+            Some(ty) => ty.to_string(),
+            None => format!("{:?}", self.heap).to_lowercase(),
         };
         write!(f, "(ref {}{heap})", if self.nullable { "null " } else { "" })
     }
@@ -169,13 +215,13 @@ mod tests {
 
     #[test]
     fn packing_keeps_every_reference_type() {
-        let signatures = [0, 1, Narrow::MAX_TYPES as u32 - 1].map(TypeId::from_u32).map(Heap::Signature);
-        for heap in Heap::abstract_heaps().chain(signatures) {
-            for reference in [false, true].map(|nullable| Reference { heap, nullable }) {
+        let types = [0, 1, Narrow::MAX_TYPES as u32 - 1].map(TypeId::from_u32);
+        let defined = types.map(Heap::Signature).into_iter().chain(types.map(Heap::Aggregate));
+        for heap in defined.chain(ABSTRACT_HEAPS) {
+            for reference in [heap.non_null(), heap.or_null()] {
                 let ty = Type::from(reference);
                 assert_eq!(ty.as_reference(), Some(reference));
-                assert!(ty.is_subtype_of(ty.top()));
-                assert_eq!(ty.top().is_subtype_of(ty), ty == ty.top());
+                assert_eq!(ty.top().as_reference(), Some(heap.top().or_null()));
             }
         }
     }

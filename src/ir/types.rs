@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Narrow;
+use crate::runtime::object::I31_TAG;
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -17,6 +18,7 @@ pub enum Type {
     FuncRef,
     ExternRef,
     ExnRef,
+    AnyRef,
     /// Any other reference type.
     Narrow(Narrow),
 }
@@ -26,7 +28,8 @@ impl Type {
     pub fn bits(self) -> u32 {
         match self {
             Type::I32 | Type::F32 => 32,
-            Type::I64 | Type::F64 | Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::Narrow(_) => 64,
+            Type::I64 | Type::F64 => 64,
+            Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::AnyRef | Type::Narrow(_) => 64,
             Type::V128 => 128,
             Type::V256 => 256,
         }
@@ -57,6 +60,7 @@ impl fmt::Display for Type {
             Type::FuncRef => "funcref",
             Type::ExternRef => "externref",
             Type::ExnRef => "exnref",
+            Type::AnyRef => "anyref",
             Type::Narrow(narrow) => return narrow.unpack().fmt(f),
         })
     }
@@ -92,7 +96,7 @@ impl fmt::Display for Signature {
     }
 }
 
-/// A number, a vector or a null reference, as its bits. The bits above the type's width are zero.
+/// A number, a vector, a null reference or an `i31`, as its bits. The bits above the type's width are zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Const {
     ty: Type,
@@ -113,6 +117,23 @@ impl Const {
     /// Zero, or the null reference.
     pub fn zero(ty: Type) -> Const {
         Const { ty, bits: 0 }
+    }
+
+    /// The `i31` that has the low bits of `value`. Its bits are those that it has at run time.
+    pub fn i31(value: u32) -> Const {
+        Const { ty: Type::AnyRef, bits: (value << 1 | I31_TAG).into() }
+    }
+
+    /// The value, sign-extended, of a reference that is an `i31` or has been converted from one.
+    pub fn as_i31(self) -> Option<i32> {
+        if self.ty.is_reference() && self.bits != 0 { Some(self.bits as i32 >> 1) } else { None }
+    }
+
+    /// Its low `bytes`, extended to its width again.
+    pub fn extended_from(self, bytes: u8, signed: bool) -> Const {
+        let unused = 128 - u32::from(bytes) * 8;
+        let top = self.bits << unused;
+        Const::new(self.ty, if signed { (top as i128 >> unused) as u128 } else { top >> unused })
     }
 
     pub fn ty(self) -> Type {
@@ -143,7 +164,10 @@ impl fmt::Display for Const {
             Type::F64 if !double.is_nan() => write!(f, "{double:?}"),
             Type::F32 | Type::F64 => write!(f, "nan:{:#x}", self.bits),
             Type::V128 | Type::V256 => write!(f, "{:#034x}", self.bits),
-            Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::Narrow(_) => f.write_str("null"),
+            _ if let Some(value) = self.as_i31() => write!(f, "i31:{value}"),
+            Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::AnyRef | Type::Narrow(_) => {
+                f.write_str("null")
+            }
         }
     }
 }

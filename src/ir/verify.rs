@@ -176,6 +176,7 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
             }
             Op::RefIsNull => (vec![last], Some(I32)),
             Op::RefAsNonNull => (vec![last], Some(last)),
+            Op::Gc(gc) => (gc.operand_types(&module.types, args.len()), gc.result_type(module)),
             Op::TableSize(table) => (vec![], Some(index(table))),
             Op::TableGet(table) => (vec![index(table)], Some(module.tables[table].element)),
             Op::TableSet(table) => (vec![index(table), module.tables[table].element], None),

@@ -6,6 +6,8 @@
 use core::ffi::c_void;
 use core::sync::atomic::AtomicU64;
 
+#[cfg(not(stub))]
+pub use super::arch::x64::signal::ADDRESS_SIZE_PREFIX;
 pub use super::arch::x64::signal::TRAP_OPCODE;
 
 /// The size of a WebAssembly page.
@@ -46,8 +48,7 @@ pub const HOST_STACK: u32 = 64 << 10;
 /// the bytes above it are unspecified.
 pub type Slot = u128;
 
-/// A reference: zero for null, the address of a [`FuncRef`], that of a stored exception, or the host's
-/// own word for an `externref`.
+/// A reference. That of a function is the address of a [`FuncRef`], and `object.rs` describes the others.
 pub type Ref = usize;
 
 /// What a function reference points at.
@@ -55,8 +56,8 @@ pub type Ref = usize;
 pub struct FuncRef {
     /// The function's code, in the compiler's calling convention.
     pub code: *const u8,
-    /// Equal for two functions exactly when their types are equal.
-    pub type_id: u32,
+    /// Equal for two functions exactly when their types are equal. It is not zero.
+    pub type_number: u32,
 }
 
 /// A linear memory. The compiler fills in the sizes; the loader reserves the space and sets `base`.
@@ -95,8 +96,8 @@ pub struct Segment {
 pub struct ThreadHeader {
     /// Its own address, for code that needs a pointer to a record.
     pub this: *mut ThreadHeader,
-    /// The thread's `Exceptions`.
-    pub exceptions: *mut Thrown,
+    /// The thread's `Execution`.
+    pub execution: *mut Thrown,
     /// `memory.atomic.wait32` and `wait64`, on `bytes` bytes that are in bounds. Returns a [`Waited`].
     pub wait: unsafe extern "C" fn(address: *mut u8, expected: u64, nanoseconds: i64, bytes: usize) -> Waited,
     /// `memory.atomic.notify`. Returns how many threads it woke.
@@ -122,14 +123,35 @@ pub enum Waited {
 /// The most values that an exception can carry, which is the most parameters that a type can have.
 pub const MAX_PAYLOAD: usize = 1000;
 
-/// The exception in flight. It is the start of the runtime's `Exceptions`.
+/// The exception in flight. It is the start of the runtime's `Execution`.
 #[repr(C)]
 pub struct Thrown {
+    /// The references that the collector traces come first, and then the other values.
     pub payload: [Slot; MAX_PAYLOAD],
     /// The address of the tag's record, which is one word that holds its own address.
     pub tag: usize,
-    /// How much of `payload` is in use.
-    pub len: usize,
+    /// How much of `payload` is in use, and how much of that is traced.
+    pub len: u32,
+    pub traced: u32,
+    /// Its copy in the heap, if it has one.
+    pub stored: Ref,
+}
+
+/// An exception in the heap. Its payload follows.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct StoredException {
+    pub header: u32,
+    pub len: u32,
+    pub tag: usize,
+    pub traced: usize,
+}
+
+impl StoredException {
+    /// The size of one with a payload of `len` values.
+    pub const fn size(len: usize) -> usize {
+        size_of::<StoredException>() + len * size_of::<Slot>()
+    }
 }
 
 /// Where a call goes on when it throws. Handlers are sorted by `site`, and then tried in order.
@@ -148,12 +170,20 @@ impl Handler {
     pub const ANY: u32 = 0;
 }
 
-/// A global or table of exceptions, by the offset of its record in the image or in a thread's data.
+/// A record that may point into the heap, by its offset in the image or in a thread's data.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Root {
     pub record: u32,
-    pub is_table: u32,
+    /// How many words it has, or one of the two values below.
+    pub words: u32,
+}
+
+impl Root {
+    /// It is a [`Table`].
+    pub const TABLE: u32 = u32::MAX;
+    /// It is the `Span` in which the image's code allocates.
+    pub const SPAN: u32 = 0;
 }
 
 /// A function of the host. `call` finds its arguments in `values` and leaves its results there. It
@@ -192,22 +222,30 @@ pub enum Helper {
     TableCopy,
     /// `(*mut Table, *const Segment, to, from, count) -> bool`
     TableInit,
-    /// `(*mut Exceptions, stored: Ref, return_slot) -> (pc, sp)`: finds the handler for `stored` or, if that
+    /// `(*mut Execution, stored: Ref, return_slot) -> (pc, sp)`: finds the handler for `stored` or, if that
     /// is null, for what is in [`Thrown`]. `return_slot` points at the thrower's return address. `pc` is zero
     /// if there is no handler.
     Throw,
-    /// `(*mut Exceptions) -> Ref`: a reference to the exception in flight, or null if there is no room.
+    /// `(*mut Execution) -> Ref`: a reference to the exception in flight, or null if there is no room.
     Keep,
     /// `(found, expected, nanoseconds: i64) -> Waited`: a wait in a program without threads, which nothing can
     /// notify.
     Wait,
+    /// `(*mut Execution, *mut Span, bytes) -> Ref`: replaces the span, and takes `bytes` from the new one. It may
+    /// collect. It returns null if there is no room.
+    Refill,
+    /// `(to: *mut u8, len, width, low: u64, high: u64)`: fills `len` bytes with copies of a value that has `width`.
+    Repeat,
 }
 
 impl Helper {
     /// Every helper, in the order of their discriminants.
-    pub const ALL: [Helper; 11] = {
+    pub const ALL: [Helper; 13] = {
         use Helper::*;
-        [Copy, Fill, MemoryGrow, MemoryInit, TableGrow, TableFill, TableCopy, TableInit, Throw, Keep, Wait]
+        [
+            Copy, Fill, MemoryGrow, MemoryInit, TableGrow, TableFill, TableCopy, TableInit, Throw, Keep,
+            Wait, Refill, Repeat,
+        ]
     };
 }
 
@@ -253,7 +291,9 @@ traps! {
     StackExhausted "call stack exhausted",
     UncaughtException "uncaught exception",
     NullException "null exception reference",
-    TooManyExceptions "too many live exceptions",
+    ArrayOutOfBounds "out of bounds array access",
+    CastFailure "cast failure",
+    HeapExhausted "out of memory: the garbage-collected heap is full",
     Host "host function failed",
 }
 

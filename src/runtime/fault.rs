@@ -6,7 +6,8 @@ use core::ops::Range;
 use linux_raw_sys::general::{SIGILL, SIGSEGV, siginfo};
 
 use super::abi::Trap;
-use super::arch::x64::signal::{SignalContext, raised_trap};
+use super::arch::x64::signal::{SignalContext, raised_trap, wraps_address};
+use super::object::NULL_GUARD;
 use super::unwind::Frame;
 
 /// The signals by which generated code traps.
@@ -48,6 +49,8 @@ impl Fault {
         match self.signal {
             SIGILL => Trap::from_code(raised_trap(&code[offset..])?),
             SIGSEGV if guard.contains(&address) => Some(Trap::StackExhausted),
+            // Only an address that wraps can lead from a memory to the page of null.
+            SIGSEGV if address < NULL_GUARD && !wraps_address(&code[offset..]) => Some(Trap::NullReference),
             SIGSEGV if in_memory(address) => Some(Trap::MemoryOutOfBounds),
             _ => None,
         }
@@ -67,17 +70,19 @@ impl fmt::Display for Fault {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtime::abi::ADDRESS_SIZE_PREFIX;
     use crate::runtime::abi::TRAP_OPCODE;
 
     #[test]
     fn only_the_agreed_faults_of_generated_code_are_traps() {
-        let code = [&[0x90][..], &TRAP_OPCODE, &[Trap::DivideByZero as u8]].concat();
+        let code = [&[ADDRESS_SIZE_PREFIX][..], &TRAP_OPCODE, &[Trap::DivideByZero as u8]].concat();
         let trap = |signal, offset, address| {
             let fault = Fault { signal, address, frame: Frame { pc: code.as_ptr().addr() + offset, sp: 0 } };
             fault.trap(&code, 100..200, |address| address < 100)
         };
         assert_eq!(trap(SIGILL, 1, Some(0)), Some(Trap::DivideByZero));
         assert_eq!(trap(SIGSEGV, 0, Some(99)), Some(Trap::MemoryOutOfBounds));
+        assert_eq!(trap(SIGSEGV, 1, Some(99)), Some(Trap::NullReference));
         assert_eq!(trap(SIGSEGV, 0, Some(100)), Some(Trap::StackExhausted));
         assert_eq!(trap(SIGILL, 0, Some(0)), None, "another illegal instruction");
         assert_eq!(trap(SIGSEGV, 0, Some(200)), None, "a wild access");

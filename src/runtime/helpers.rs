@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 use super::abi::{Helper, Memory, Ref, Segment, Table, Waited};
 use super::arch::x64::{bulk, syscall};
-use super::exceptions;
+use super::{exceptions, execution};
 
 impl Helper {
     /// Where its code is in this process.
@@ -27,6 +27,8 @@ impl Helper {
             Helper::Throw => exceptions::throw as _,
             Helper::Keep => exceptions::keep as _,
             Helper::Wait => wait as _,
+            Helper::Refill => execution::refill as _,
+            Helper::Repeat => repeat as _,
         }
     }
 }
@@ -74,6 +76,19 @@ unsafe extern "C" fn table_init(table: &Table, segment: &Segment, to: u64, from:
     // SAFETY: both ranges are within live elements.
     unsafe { copy(to, from, count) };
     true
+}
+
+unsafe extern "C" fn repeat(to: *mut u8, len: usize, width: usize, low: u64, high: u64) {
+    let mut done = width.min(len);
+    // SAFETY: the range is that of an array's elements. Each copy doubles the part of it that is done.
+    unsafe {
+        bulk::copy(to, [low, high].as_ptr().cast(), done);
+        while done < len {
+            let more = done.min(len - done);
+            bulk::copy(to.add(done), to, more);
+            done += more;
+        }
+    }
 }
 
 extern "C" fn wait(found: u64, expected: u64, nanoseconds: i64) -> Waited {

@@ -6,6 +6,7 @@
 use core::marker::PhantomData;
 
 use super::abi::{FrameStep, Handler, Root, Routine};
+use super::object::Shape;
 use super::sites::SiteBlock;
 
 #[derive(Clone, Copy)]
@@ -35,6 +36,7 @@ pub struct Manifest {
     pub frame_steps: List<FrameStep>,
     pub handlers: List<Handler>,
     pub roots: List<Root>,
+    pub heap: HeapPlan,
     /// The parts of the `SiteTable`.
     pub site_blocks: List<SiteBlock>,
     pub site_rows: List<u8>,
@@ -53,6 +55,24 @@ impl Manifest {
             rows: &self.site_rows,
             records: &self.site_records,
         }
+    }
+}
+
+/// What the collector is told. Its fields are those of `gc::Config`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct HeapPlan {
+    pub shapes: List<Shape>,
+    pub offsets: List<u32>,
+    pub limit: u64,
+    pub stress: u64,
+}
+
+#[cfg(stub)]
+impl HeapPlan {
+    pub fn config(&self) -> super::gc::Config<'_> {
+        let shapes = super::object::Shapes { shapes: &self.shapes, offsets: &self.offsets };
+        super::gc::Config { shapes, limit: self.limit as usize, stress: self.stress != 0 }
     }
 }
 
@@ -200,6 +220,7 @@ pub enum ValueType {
     FuncRef,
     ExternRef,
     ExnRef,
+    AnyRef,
 }
 
 /// A slice in the address space of the executable.

@@ -5,8 +5,9 @@
 pub mod abi;
 pub mod arch;
 pub mod exceptions;
+pub mod execution;
 pub mod fault;
-mod heap;
+pub mod gc;
 mod helpers;
 pub mod huge_pages;
 pub mod imports;
@@ -14,6 +15,7 @@ pub mod imports;
 mod lock;
 pub mod manifest;
 pub mod memory;
+pub mod object;
 pub mod sites;
 pub mod stack;
 #[cfg(stub)]

@@ -2,8 +2,18 @@
 
 use core::ops::Range;
 
-use super::abi::{FrameStep, Routine};
+use super::abi::{FrameStep, Handler, Root, Routine};
 use super::arch::x64::load_word;
+
+/// What exceptions and the collector need to know of one image.
+#[derive(Clone, Copy)]
+pub struct LoadedImage<'a> {
+    pub map: CodeMap<'a>,
+    pub handlers: &'a [Handler],
+    pub roots: &'a [Root],
+    /// The address that the records of the roots count from: the image's, or that of the thread's data.
+    pub roots_base: usize,
+}
 
 /// An image's code in this process, and the tables that describe it.
 #[derive(Clone, Copy)]

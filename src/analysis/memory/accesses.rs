@@ -217,7 +217,9 @@ impl<'a> Accesses<'a> {
             | State::MemorySize(_)
             | State::AllMemories
             | State::Table(_)
-            | State::Segments => false,
+            | State::Segments
+            | State::Fields
+            | State::Identity => false,
         }
     }
 

@@ -135,7 +135,8 @@ impl Footprint {
     /// Adds what an effect names, but for the bytes of one memory, which the operands may narrow down.
     pub fn add_state(&mut self, module: &Module, state: State) {
         match state {
-            State::Nothing | State::Memory(_) => {}
+            State::Nothing | State::Identity | State::Memory(_) => {}
+            State::Fields => self.other = true,
             State::Global(id) => self.globals = self.globals.union(Globals::of(module, id)),
             // Whichever globals an unwound callee leaves changed, its own footprint has them.
             State::MemorySize(_) | State::Table(_) | State::Segments | State::Unwinding => self.other = true,

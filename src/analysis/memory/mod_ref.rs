@@ -119,6 +119,7 @@ fn own_summary(program: &Program, node: Callee) -> Summary {
 fn state_open_to_the_outside(program: &Program) -> Footprint {
     let module = &program.module;
     let mut open = Footprint::default();
+    open.add_state(module, State::Fields);
     let imports = module.imports.iter().map(|import| import.entity);
     for entity in imports.chain(program.live_exports().map(|export| export.entity)) {
         let state = match entity {

@@ -48,6 +48,8 @@ impl Touched {
             | State::Global(_)
             | State::Table(_)
             | State::Segments
+            | State::Fields
+            | State::Identity
             | State::Unwinding => None,
         }
     }

@@ -29,7 +29,7 @@ impl From<FuncId> for Node {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callee {
     Func(FuncId),
-    /// Any function of this type in this table.
+    /// Any function in this table that has this type or a subtype.
     Slots(TableId, TypeId),
     /// Code outside the module, or any function whose reference escapes.
     Unknown,
@@ -89,12 +89,11 @@ impl CallGraph {
     fn add_slots(&mut self, module: &Module) {
         for (table, contents) in self.tables.iter() {
             for (_, func) in contents.functions() {
-                let ty = module.funcs[func].ty;
-                let node = self
-                    .slots
-                    .entry((table, ty))
-                    .or_insert_with(|| self.nodes.push(Callee::Slots(table, ty)));
-                self.callees[*node].push(func.into());
+                for ty in module.types.lineage(module.funcs[func].ty) {
+                    let add_node = || self.nodes.push(Callee::Slots(table, ty));
+                    let node = *self.slots.entry((table, ty)).or_insert_with(add_node);
+                    self.callees[node].push(func.into());
+                }
             }
         }
     }
@@ -136,7 +135,7 @@ impl CallGraph {
         scan
     }
 
-    /// The functions whose references get out through segments, tables, globals and exports.
+    /// The functions whose references get out through segments, tables, globals, objects and exports.
     fn escaping_from_module(&self, program: &Program, tables_read: &EntitySet<TableId>) -> Vec<FuncId> {
         let module = &program.module;
         let table_leaks = |table: TableId| tables_read.contains(table) || self.tables.get(table).is_none();
@@ -163,6 +162,7 @@ impl CallGraph {
                 escaping.push(func);
             }
         }
+        escaping.extend(module.objects.values().flat_map(|object| &object.values).filter_map(Init::func));
         if let World::Open = program.world {
             escaping.extend(module.exports.iter().filter_map(|export| export.entity.func()));
         }

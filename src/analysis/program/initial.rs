@@ -32,10 +32,19 @@ impl Placement<TableId> {
     pub fn of_elem(module: &Module, elem: &ElemSegment) -> Option<Self> {
         let SegmentMode::Active { target, ref offset } = elem.mode else { return None };
         let table = &module.tables[target];
-        if table.import.is_some() || elem.items.iter().any(|item| matches!(item, Init::Computed(_))) {
+        if table.import.is_some() || !elem.items.iter().all(|item| is_known_element(module, item)) {
             return None;
         }
         Placement::within(target, offset, elem.items.len(), table.limits.min)
+    }
+}
+
+/// Whether it is null, or a function of which it is known which calls it suits.
+fn is_known_element(module: &Module, item: &Init) -> bool {
+    match *item {
+        Init::Func(func) => module.has_exact_type(func),
+        Init::Const(constant) => constant.bits() == 0,
+        Init::Object(_) | Init::Computed(_) => false,
     }
 }
 
@@ -56,11 +65,13 @@ pub struct TableContents(Vec<Option<FuncId>>);
 
 impl TableContents {
     /// What `table` starts as, if that is known.
-    pub fn before_segments(table: &Table) -> Option<TableContents> {
+    pub fn before_segments(module: &Module, table: &Table) -> Option<TableContents> {
         match table.init {
             _ if table.import.is_some() => None,
             None => Some(TableContents(vec![])),
-            Some(Init::Func(func)) => Some(TableContents(vec![Some(func); table.limits.min as usize])),
+            Some(Init::Func(func)) if module.has_exact_type(func) => {
+                Some(TableContents(vec![Some(func); table.limits.min as usize]))
+            }
             Some(_) => None,
         }
     }
@@ -100,7 +111,7 @@ pub fn tables(
     for (id, table) in module.tables.iter() {
         if is_complete && is_wanted(id) && table.limits.min <= budget {
             budget -= table.limits.min;
-            tables.push(TableContents::before_segments(table));
+            tables.push(TableContents::before_segments(module, table));
         } else {
             tables.push(None);
         }

@@ -2,6 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
+use super::shapes::ShapeTable;
 use crate::codegen::machine::asm::{DataOffset, RoutineId};
 use crate::ir::ImportIndex;
 use crate::runtime::abi::{Helper, Root, Slot};
@@ -15,7 +16,7 @@ pub enum Target {
     Data(DataOffset),
     Import(ImportIndex),
     Helper(Helper),
-    Exceptions,
+    Execution,
 }
 
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub struct Data {
     pub pointers: Vec<(DataOffset, Target)>,
     /// Their records are offsets in the data.
     pub roots: Vec<Root>,
+    /// Those of the types that the code allocates.
+    pub shapes: ShapeTable,
 }
 
 impl Data {

@@ -31,7 +31,9 @@ pub fn choose_arrays(
     let mut members: FxHashMap<(TableId, TypeId), u64> = FxHashMap::default();
     for (table, elements) in initial.tables.iter() {
         for &func in elements.iter().flatten() {
-            *members.entry((table, module.funcs[func].ty)).or_default() += 1;
+            for ty in module.types.lineage(module.funcs[func].ty) {
+                *members.entry((table, ty)).or_default() += 1;
+            }
         }
     }
 

@@ -2,12 +2,15 @@
 
 use std::mem::offset_of;
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::contents::POINTER;
+use super::type_numbers::TypeNumbers;
 use crate::codegen::machine::asm::{DataOffset, RoutineId};
-use crate::ir::{DataId, ElemId, FuncId, GlobalId, ImportIndex, MemoryId, TableId, TagId, TypeId};
+use crate::ir::{
+    DataId, ElemId, FieldId, FuncId, GlobalId, ImportIndex, MemoryId, ObjectId, TableId, TagId, TypeId,
+};
 use crate::runtime::abi::{Helper, Root, ThreadHeader};
 
 /// Where the record of a global, memory, table or segment is.
@@ -44,18 +47,29 @@ pub struct TablePlace {
     pub fixed_elements: Option<Record>,
 }
 
-/// The routines that every image has, after those of its functions.
+/// Where an object of a constant expression is.
+#[derive(Clone, Copy)]
+pub enum ObjectPlace {
+    InImage(DataOffset),
+    /// In the heap. The instantiating function leaves its address in this global.
+    InGlobal(GlobalId),
+}
+
+/// The routines that an image has after those of its functions. One without a span lacks the last two.
 #[derive(Clone, Copy)]
 pub enum Glue {
     CallHost,
     Throw,
     Uninitialized,
     Mismatch,
+    Refill,
+    Remember,
 }
 
 impl Glue {
     /// In the order of their discriminants.
-    pub const ALL: [Glue; 4] = [Glue::CallHost, Glue::Throw, Glue::Uninitialized, Glue::Mismatch];
+    pub const ALL: [Glue; 6] =
+        [Glue::CallHost, Glue::Throw, Glue::Uninitialized, Glue::Mismatch, Glue::Refill, Glue::Remember];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -63,6 +77,8 @@ impl Glue {
             Glue::Throw => "throw",
             Glue::Uninitialized => "uninitialized_element",
             Glue::Mismatch => "type_mismatch",
+            Glue::Refill => "refill",
+            Glue::Remember => "remember",
         }
     }
 }
@@ -79,15 +95,23 @@ pub struct DataLayout {
     pub fixed_memory: Option<MemoryId>,
     pub tables: PrimaryMap<TableId, TablePlace>,
     pub tags: PrimaryMap<TagId, Record>,
-    /// Where the address of the runtime's `Exceptions` is, unless each thread has its own.
-    pub(super) exceptions: DataOffset,
+    /// Where the address of the runtime's `Execution` is, unless each thread has its own.
+    pub execution_pointer: DataOffset,
     pub elems: PrimaryMap<ElemId, Record>,
     pub datas: PrimaryMap<DataId, Record>,
     /// It is there if the program has threads.
     pub thread_template: Option<ThreadTemplate>,
     pub func_refs: FxHashMap<FuncId, DataOffset>,
     pub dispatch_arrays: FxHashMap<(TableId, TypeId), DataOffset>,
-    pub type_ids: Vec<u32>,
+    pub type_numbers: TypeNumbers,
+    /// Whether its code can allocate, an exception included.
+    pub uses_collector: bool,
+    /// It is there if the program has an operator of garbage collection.
+    pub span: Option<DataOffset>,
+    pub struct_bytes: SecondaryMap<TypeId, u32>,
+    /// A field that nothing reads may have none.
+    pub field_offsets: SecondaryMap<FieldId, Option<u32>>,
+    pub objects: PrimaryMap<ObjectId, ObjectPlace>,
     pub(super) function_count: usize,
 }
 
@@ -96,12 +120,12 @@ impl DataLayout {
         self.thread_template.is_some()
     }
 
-    /// Where the address of the runtime's `Exceptions` is.
-    pub fn exceptions(&self) -> Record {
+    /// Where the address of the runtime's `Execution` is.
+    pub fn execution(&self) -> Record {
         if self.has_threads() {
-            Record::in_thread_header(offset_of!(ThreadHeader, exceptions))
+            Record::in_thread_header(offset_of!(ThreadHeader, execution))
         } else {
-            Record::Own(self.exceptions)
+            Record::Own(self.execution_pointer)
         }
     }
 

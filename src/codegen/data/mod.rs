@@ -1,4 +1,4 @@
-//! An image's data: laying out the record of each memory, global, tag, segment and table, and filling it in.
+//! An image's data: laying out the record of each memory, object, global, tag, segment and table, and filling it in.
 //! Linear in the module and in the data.
 //!
 //! With threads, the records that code can change go in a second area, which each thread copies: mutable
@@ -8,6 +8,9 @@ mod contents;
 mod dispatch;
 mod layout;
 mod limits;
+mod objects;
+mod shapes;
+mod type_numbers;
 mod usage;
 
 use std::mem::offset_of;
@@ -18,8 +21,11 @@ use cranelift_entity::EntityRef;
 use self::contents::POINTER;
 pub use self::contents::{Data, Target};
 use self::layout::ThreadTemplate;
-pub use self::layout::{DataLayout, Glue, Record, TablePlace, routine_of};
+pub use self::layout::{DataLayout, Glue, ObjectPlace, Record, TablePlace, routine_of};
 pub use self::limits::check_initial_sizes;
+pub use self::shapes::ShapeTable;
+use self::type_numbers::TypeNumbers;
+pub use self::type_numbers::{Subtypes, number_in_store, type_in_store};
 use self::usage::Usage;
 use super::image::{Addressing, Linkage};
 use super::instantiate::Initial;
@@ -60,11 +66,12 @@ impl Area {
 
 pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Result<(DataLayout, Data)> {
     let module = &program.module;
-    let layout = DataLayout {
-        type_ids: linkage.type_ids.clone(),
-        function_count: module.funcs.len(),
-        ..DataLayout::default()
+    let usage = Usage::of(program);
+    let type_numbers = match &linkage.store_types {
+        Some(ids) => TypeNumbers::in_store(&module.types, ids),
+        None => TypeNumbers::in_preorder(&module.types),
     };
+    let layout = DataLayout { type_numbers, function_count: module.funcs.len(), ..DataLayout::default() };
     let mutable = if linkage.has_threads { Area::PerThread } else { Area::Image };
     let mut builder = Builder { module, layout, data: Data::default(), per_thread: Data::default(), mutable };
     builder.per_thread.reserve(size_of::<ThreadHeader>());
@@ -72,12 +79,13 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
     let imports = (0..module.imports.len() as ImportIndex).map(Target::Import);
     builder.data.add_pointers(helpers.chain(imports));
     builder.add_memories(linkage);
+    builder.add_heap(&program.world, &usage);
+    builder.add_objects(initial, &usage);
     builder.add_globals();
     builder.add_tags();
     builder.add_segments(initial);
     builder.check_size()?;
 
-    let usage = Usage::of(program);
     let exported = program.live_exports().filter_map(|export| export.entity.func());
     for func in exported.chain(usage.referenced.iter().copied()) {
         builder.func_ref(func);
@@ -152,8 +160,8 @@ impl Builder<'_> {
                     let area = if global.mutable { self.mutable } else { Area::Image };
                     let slot = self.area(area).reserve(size_of::<Slot>());
                     self.initialize(area, slot, init);
-                    if global.ty.top() == Type::ExnRef {
-                        self.area(area).roots.push(Root { record: slot.as_u32(), is_table: 0 });
+                    if global.ty.is_traced() && (global.mutable || matches!(init, Init::Computed(_))) {
+                        self.area(area).roots.push(Root { record: slot.as_u32(), words: 1 });
                     }
                     area.record(slot)
                 }
@@ -163,7 +171,7 @@ impl Builder<'_> {
     }
 
     fn add_tags(&mut self) {
-        self.layout.exceptions = self.data.add_pointers([Target::Exceptions]);
+        self.layout.execution_pointer = self.data.add_pointers([Target::Execution]);
         for tag in self.module.tags.values() {
             let record = match tag.import {
                 Some(import) => Record::Imported(import),
@@ -189,6 +197,12 @@ impl Builder<'_> {
                 let func_ref = self.func_ref(func);
                 self.area(area).write_pointer(at, Target::Data(func_ref));
             }
+            Init::Object(object) => {
+                let ObjectPlace::InImage(start) = self.layout.objects[object] else {
+                    unreachable!("a reference to an object of the heap is computed")
+                };
+                self.area(area).write_pointer(at, Target::Data(start));
+            }
             Init::Computed(_) => {}
         }
     }
@@ -199,9 +213,9 @@ impl Builder<'_> {
             return record;
         }
         let record = self.data.reserve(size_of::<FuncRef>());
-        let type_id = self.layout.type_ids[self.module.funcs[func].ty.index()];
+        let number = self.layout.type_numbers.of_func(self.module, func);
         self.data.write_pointer(record.plus(offset_of!(FuncRef, code)), Target::Routine(routine_of(func)));
-        self.data.write(record.plus(offset_of!(FuncRef, type_id)), &type_id.to_le_bytes());
+        self.data.write(record.plus(offset_of!(FuncRef, type_number)), &number.to_le_bytes());
         self.layout.func_refs.insert(func, record);
         record
     }
@@ -220,6 +234,9 @@ impl Builder<'_> {
             let (record, contents) = self.add_segment(segment.items.len(), POINTER).unwrap_or(empty);
             for (index, item) in segment.items.iter().enumerate() {
                 self.initialize(Area::Image, contents.plus(index * POINTER), item);
+            }
+            if segment.ty.is_traced() && !segment.items.is_empty() {
+                self.data.roots.push(Root { record: contents.as_u32(), words: segment.items.len() as u32 });
             }
             // The instantiating function fills in a computed item by setting the global that stands for it.
             while let Some(&(global, _, index)) = computed.next_if(|(_, elem, _)| *elem == id) {
@@ -265,7 +282,9 @@ impl Builder<'_> {
 
     fn add_dispatch_array(&mut self, table: TableId, ty: TypeId, elements: &[Option<FuncId>]) {
         let routine = |index: usize| match elements.get(index) {
-            Some(&Some(func)) if self.module.funcs[func].ty == ty => routine_of(func),
+            Some(&Some(func)) if self.module.types.extends(self.module.funcs[func].ty, ty) => {
+                routine_of(func)
+            }
             Some(Some(_)) => self.layout.glue(Glue::Mismatch),
             Some(None) | None => self.layout.glue(Glue::Uninitialized),
         };
@@ -293,8 +312,8 @@ impl Builder<'_> {
         }
         data.write_word(record.plus(offset_of!(abi::Table, len)), limits.min);
         data.write_word(record.plus(offset_of!(abi::Table, max_len)), max_len);
-        if element.top() == Type::ExnRef {
-            data.roots.push(Root { record: record.as_u32(), is_table: 1 });
+        if element.is_traced() {
+            data.roots.push(Root { record: record.as_u32(), words: Root::TABLE });
         }
         for (index, &func) in contents.iter().enumerate() {
             if let Some(func) = func {

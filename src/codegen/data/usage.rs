@@ -1,11 +1,11 @@
-//! What a program's code does with functions and tables, which decides the records that it needs.
+//! What a program's code does with functions, tables and objects, which decides the records that it needs.
 
 use std::collections::BTreeMap;
 
 use cranelift_entity::EntitySet;
 use rayon::prelude::*;
 
-use crate::ir::{FuncId, Op, Program, TableId, TypeId};
+use crate::ir::{FieldId, FuncId, Gc, Op, Program, TableId, TypeId, Types};
 
 #[derive(Default)]
 pub struct Usage {
@@ -15,38 +15,53 @@ pub struct Usage {
     pub indirect_calls: BTreeMap<(TableId, TypeId), usize>,
     /// The tables whose elements are read by an operator other than a call.
     pub read_tables: EntitySet<TableId>,
+    pub keeps_exceptions: bool,
+    /// Whether it has any operator of garbage collection.
+    pub has_gc: bool,
+    pub allocates: bool,
+    pub allocated: EntitySet<TypeId>,
+    pub read_fields: EntitySet<FieldId>,
+    pub written_fields: EntitySet<FieldId>,
 }
 
-enum Use {
-    Reference(FuncId),
-    IndirectCall(TableId, TypeId),
-    Read(TableId),
-}
-
-impl Use {
-    fn of(op: Op) -> Option<Use> {
-        match op {
-            Op::RefFunc(func) => Some(Use::Reference(func)),
-            Op::CallIndirect(table, ty) => Some(Use::IndirectCall(table, ty)),
-            Op::TableGet(table) | Op::TableCopy { from: table, .. } => Some(Use::Read(table)),
-            _ => None,
-        }
-    }
+fn is_of_interest(op: &Op) -> bool {
+    matches!(
+        op,
+        Op::RefFunc(_)
+            | Op::CallIndirect(..)
+            | Op::TableGet(_)
+            | Op::TableCopy { .. }
+            | Op::Exception
+            | Op::Gc(_)
+    )
 }
 
 impl Usage {
     pub fn of(program: &Program) -> Usage {
-        let uses = program.par_functions().flat_map_iter(|(_, function)| function.ops().filter_map(Use::of));
+        let ops =
+            program.par_functions().flat_map_iter(|(_, function)| function.ops().filter(is_of_interest));
         let mut usage = Usage::default();
-        for found in uses.collect::<Vec<Use>>() {
-            match found {
-                Use::Reference(func) => usage.referenced.push(func),
-                Use::IndirectCall(table, ty) => *usage.indirect_calls.entry((table, ty)).or_default() += 1,
-                Use::Read(table) => {
+        for op in ops.collect::<Vec<Op>>() {
+            match op {
+                Op::RefFunc(func) => usage.referenced.push(func),
+                Op::CallIndirect(table, ty) => *usage.indirect_calls.entry((table, ty)).or_default() += 1,
+                Op::TableGet(table) | Op::TableCopy { from: table, .. } => {
                     usage.read_tables.insert(table);
                 }
+                Op::Exception => usage.keeps_exceptions = true,
+                Op::Gc(gc) => usage.add_gc(&program.module.types, gc),
+                _ => {}
             }
         }
         usage
+    }
+
+    fn add_gc(&mut self, types: &Types, gc: Gc) {
+        let id = |(ty, index): (TypeId, usize)| types.field_ids(ty)[index];
+        self.has_gc = true;
+        self.allocates |= gc.allocated().is_some();
+        self.allocated.extend(gc.allocated());
+        self.read_fields.extend(gc.read().map(id));
+        self.written_fields.extend(gc.written().map(id));
     }
 }

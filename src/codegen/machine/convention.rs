@@ -38,9 +38,13 @@ pub const BULK_CLOBBERS: RegSet =
 
 pub fn class_of(ty: Type) -> Class {
     match ty {
-        Type::I32 | Type::I64 | Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::Narrow(_) => {
-            Class::Gpr
-        }
+        Type::I32
+        | Type::I64
+        | Type::FuncRef
+        | Type::ExternRef
+        | Type::ExnRef
+        | Type::AnyRef
+        | Type::Narrow(_) => Class::Gpr,
         Type::F32 | Type::F64 | Type::V128 | Type::V256 => Class::Xmm,
     }
 }

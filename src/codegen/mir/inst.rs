@@ -66,6 +66,18 @@ pub enum Kind {
         size: Size,
     },
     TrapIf(Cc, Trap),
+    /// If `cc` holds, calls a routine that keeps every register, and takes its result in the `Reg` operand. If that
+    /// is a definition, the argument is the `Rm` operand or else `constant`. If not, it is the argument too.
+    SlowPathIf {
+        cc: Cc,
+        routine: RoutineId,
+        constant: u32,
+    },
+    /// Loads 32 bits from its `Base`, unless `cc` holds. Then its result is its `Tied` operand.
+    LoadUnless {
+        cc: Cc,
+        offset: i32,
+    },
     Call {
         callee: Callee,
         popped: u32,

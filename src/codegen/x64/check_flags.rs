@@ -41,6 +41,7 @@ fn effect(kind: Kind) -> FlagEffect {
     match kind {
         Kind::Op { opcode, .. } => opcode.flag_effect(),
         Kind::TrapIf(..) | Kind::Branch(_) | Kind::Switch { default_if: Some(_), .. } => FlagEffect::Reads,
+        Kind::SlowPathIf { .. } | Kind::LoadUnless { .. } => FlagEffect::ReadsAndChanges,
         Kind::Label
         | Kind::Constant(_)
         | Kind::Divide { .. }

@@ -4,5 +4,6 @@ pub mod check_flags;
 pub mod disassemble;
 pub mod emit;
 pub mod glue;
+pub mod heap_glue;
 pub mod print;
 pub mod select;

@@ -132,6 +132,10 @@ impl Listing<'_> {
             Kind::Divide { size, signed: false } => format!("div.{} {uses}", size.bits()),
             Kind::AtomicUpdate { alu, size } => format!("atomic {alu:?}.{} {uses}", size.bits()),
             Kind::TrapIf(cc, trap) => format!("trap if {cc:?}, \"{}\"", trap.message()),
+            Kind::SlowPathIf { cc, routine, .. } => {
+                format!("slow path if {cc:?}, {}({uses})", self.callee(Callee::Routine(routine)))
+            }
+            Kind::LoadUnless { cc, offset } => format!("load unless {cc:?}, {uses} + {offset}"),
             Kind::Call { callee, .. } => format!("call {}({uses})", self.callee(callee)),
             Kind::Jump => "jump".into(),
             Kind::Branch(cc) => format!("branch if {cc:?}"),

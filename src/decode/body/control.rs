@@ -25,7 +25,7 @@ impl Builder<'_> {
             BlockType::Empty => (0, 0),
             BlockType::Type(_) => (0, 1),
             BlockType::FuncType(index) => {
-                let signature = &self.context.module.types[self.context.type_id(index)];
+                let signature = self.context.module.types.signature(self.context.type_id(index));
                 (signature.params.len(), signature.results.len())
             }
         };

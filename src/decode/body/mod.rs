@@ -1,11 +1,12 @@
 //! Decoding a function body: structured control to blocks, and the operand stack to values.
 //!
-//! `builder` has the state. `control` and `exceptions` decode the operators that end blocks, and this file
-//! decodes the others and drives the validator.
+//! `builder` has the state. `control` and `exceptions` decode the operators that end blocks, `gc` those of garbage
+//! collection, and this file decodes the others and drives the validator.
 
 mod builder;
 mod control;
 mod exceptions;
+mod gc;
 mod handlers;
 mod try_endings;
 
@@ -14,7 +15,6 @@ use wasmparser::{self as wp, Operator};
 
 use super::budget::{Budget, ModuleBudget};
 use super::context::Context;
-use super::features::Unsupported;
 use super::locals::{Local, LocalTypes};
 use super::operators::{self, Decoded};
 use super::sections::Code;
@@ -83,7 +83,7 @@ fn local_types(context: &Context, signature: &Signature, body: &wp::FunctionBody
     for declaration in body.get_locals_reader()? {
         let (count, ty) = declaration?;
         if count > 0 {
-            types.declare(count, context.value_type(ty)?);
+            types.declare(count, context.value_type(ty));
         }
     }
     Ok(types)
@@ -186,14 +186,18 @@ impl Builder<'_> {
                 self.branch(is_null, Pred { block, position: IF_FALSE }, self.level(relative_depth))?;
                 self.pop();
             }
+            Operator::BrOnCast { relative_depth, from_ref_type, to_ref_type } => {
+                self.br_on_cast(block, self.level(relative_depth), from_ref_type, to_ref_type)?;
+            }
+            Operator::BrOnCastFail { relative_depth, from_ref_type, to_ref_type } => {
+                self.br_on_cast_fail(block, self.level(relative_depth), from_ref_type, to_ref_type)?;
+            }
             Operator::BrTable { ref targets } => self.br_table(block, targets)?,
             Operator::Return => self.return_results()?,
             Operator::Unreachable => self.exit(Exit::Unreachable, &[], &[]),
 
-            _ => {
-                let decoded = operators::decode(&context.module, operator).ok_or(Unsupported::GC)?;
-                self.compute(block, decoded);
-            }
+            _ if let Some(decoded) = operators::decode(context, operator) => self.compute(block, decoded),
+            _ => self.gc(block, context.gc_operator(operator).expect("no other operator validates"))?,
         }
         Ok(())
     }

@@ -34,7 +34,9 @@ pub fn call_graph(program: &Program, only: Option<FuncId>, out: &mut impl Write)
         let (label, shape) = match graph.nodes()[node] {
             Callee::Func(func) if program.bodies[func].is_some() => (module.name(func), "box"),
             Callee::Func(func) => (module.name(func), "ellipse"),
-            Callee::Slots(table, ty) => (shortened(format!("{table} {}", module.types[ty])), "diamond"),
+            Callee::Slots(table, ty) => {
+                (shortened(format!("{table} {}", module.types.signature(ty))), "diamond")
+            }
             Callee::Unknown => ("outside or unknown".to_string(), "diamond"),
             Callee::Nothing => ("no such function: traps".to_string(), "diamond"),
         };

@@ -7,7 +7,12 @@ use super::options::Options;
 use crate::codegen::{Address, Image};
 use crate::ir::{Entity, Module, Signature, Type};
 use crate::load::elf::{Launch, Provider, Tree};
+use crate::runtime::abi::MAX_MEMORY_LEN;
 use crate::runtime::imports::{START, THREAD_START};
+use crate::settings::Settings;
+
+/// The size of the garbage-collected heap, unless the user limits memory.
+const DEFAULT_HEAP_LIMIT: u64 = 32 << 30;
 
 /// The exports, besides `_start`, to which WASI gives a meaning.
 const INITIALIZE: &str = "_initialize";
@@ -44,7 +49,13 @@ impl Interface {
         self.imports.iter().any(|provider| matches!(provider, Provider::ThreadSpawn))
     }
 
-    pub fn launch<'a>(self, image: &Image, options: &'a Options, embedded: &'a Tree) -> Launch<'a> {
+    pub fn launch<'a>(
+        self,
+        image: &Image,
+        options: &'a Options,
+        settings: &Settings,
+        embedded: &'a Tree,
+    ) -> Launch<'a> {
         let export = |name: &str| image.exports.iter().find(|export| export.name == name);
         let mut calls = vec![image.instantiate];
         for name in &self.entries {
@@ -62,6 +73,8 @@ impl Interface {
         Launch {
             grants: &options.grants,
             stack_size: options.stack_size,
+            heap_limit: options.max_memory.unwrap_or(DEFAULT_HEAP_LIMIT).min(MAX_MEMORY_LEN),
+            gc_stress: settings.gc_stress,
             arguments: &options.arguments,
             embedded,
             is_go: self.is_go,

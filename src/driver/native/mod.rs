@@ -55,7 +55,7 @@ fn link(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) 
     let linkage =
         Linkage { every_position: source.has_lines(), ..linkage(&program.module, &interface, options) };
     let image = codegen::compile(program, &linkage, settings)?;
-    let launch = interface.launch(&image, options, embedded);
+    let launch = interface.launch(&image, options, settings, embedded);
     let bytes = settings.timed("elf", || elf::link(image, &source, &launch));
     Ok(Typed { bytes, signature: launch.signature })
 }
@@ -86,6 +86,10 @@ fn close(module: &[u8], options: &Options, settings: &Settings) -> Result<(Progr
     threads::ensure_pool();
     let mut program = decode::program(module, World::Open, settings)?;
     let interface = Interface::of(&program.module, options)?;
+    ensure!(
+        !(interface.spawns_threads() && program.module.types.has_aggregates()),
+        "unsupported feature: garbage-collected types in a module that spawns threads"
+    );
     program.promises.unknown_imports_trap = options.trap_unknown_imports;
     if let Some(bytes) = options.max_memory {
         limit_memories(&mut program.module, bytes)?;
@@ -107,9 +111,9 @@ fn limit_memories(module: &mut Module, bytes: u64) -> Result<()> {
 fn linkage(module: &Module, interface: &Interface, options: &Options) -> Linkage {
     Linkage {
         addressing: Addressing::Fixed,
-        type_ids: module.types.keys().map(|ty| ty.as_u32()).collect(),
+        store_types: None,
         host_imports: vec![true; module.imports.len()],
-        has_threads: interface.spawns_threads() || options.as_if_threaded,
+        has_threads: interface.spawns_threads() || options.as_if_threaded && !module.types.has_aggregates(),
         every_position: false,
     }
 }

@@ -19,7 +19,7 @@ pub struct Options {
     pub grants: Grants,
     /// The export to call in place of `_start`.
     pub invoke: Option<String>,
-    /// The size in bytes past which no memory grows.
+    /// The size in bytes past which no memory grows, nor the garbage-collected heap.
     pub max_memory: Option<u64>,
     /// The size in bytes of the stack that holds the frames of calls.
     pub stack_size: u64,

@@ -72,7 +72,7 @@ impl<'a> Sections<'a> {
         let mut section = we::TypeSection::new();
         let encode = |&ty: &Type| value_type(ty, self.indices);
         for &ty in self.indices.types.order() {
-            let Signature { params, results } = &self.module.types[ty];
+            let Signature { params, results } = self.module.types.signature(ty);
             section.ty().function(params.iter().map(encode), results.iter().map(encode));
         }
         for &clause in &self.indices.clauses {
@@ -236,9 +236,11 @@ impl<'a> Sections<'a> {
         match *init {
             Init::Const(constant) => ConstExpr::extended([operators::constant(constant, self.indices)]),
             Init::Func(func) => ConstExpr::ref_func(self.indices.funcs.of(func)),
+            Init::Object(_) => todo!(),
             Init::Computed(ref steps) => ConstExpr::extended(steps.iter().map(|&step| match step {
                 InitStep::Const(constant) => operators::constant(constant, self.indices),
                 InitStep::Global(global) => Instruction::GlobalGet(self.indices.globals.of(global)),
+                InitStep::RefI31 => Instruction::RefI31,
                 InitStep::Binary(prim) => prim.encode(),
             })),
         }

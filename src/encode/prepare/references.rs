@@ -31,7 +31,7 @@ impl NarrowTypes {
         if census.has_call_ref {
             return NarrowTypes::OfFunctions;
         }
-        let in_signatures = signatures.iter().flat_map(|&ty| module.types[ty].types());
+        let in_signatures = signatures.iter().flat_map(|&ty| module.types[ty].value_types().into_iter());
         let mut found = NarrowTypes::None;
         for ty in in_signatures.chain(stored_types(module)) {
             if let Type::Narrow(_) = ty {
@@ -57,7 +57,7 @@ pub fn refine(
         return None;
     }
     let mut types = source_types(module, narrow_types, signature, function);
-    propagate(function, &mut types);
+    propagate(module, function, &mut types);
 
     let mut refiner = Refiner { module, signature, function: function.clone(), types };
     refiner.narrow_values();
@@ -121,16 +121,16 @@ fn declared_type(
 }
 
 /// Raises each heap until it includes those of all the references that flow into it.
-fn propagate(function: &Function, types: &mut Types) {
+fn propagate(module: &Module, function: &Function, types: &mut Types) {
     let users = flows(function, types);
     let mut changed: Vec<Value> = function.values().filter(|&value| types[value].is_some()).collect();
     while let Some(source) = changed.pop() {
         for &user in &users[source] {
             if let Some(from) = types[source]
                 && let Some(to) = &mut types[user]
-                && to.heap.join(from.heap) != to.heap
+                && module.types.join(*to, from).heap != to.heap
             {
-                to.heap = to.heap.join(from.heap);
+                to.heap = module.types.join(*to, from).heap;
                 changed.push(user);
             }
         }

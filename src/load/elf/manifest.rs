@@ -13,9 +13,10 @@ use crate::codegen::{self, Image};
 use crate::ir::Type;
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 use crate::runtime::manifest::{
-    Directory, Embedded, EntryPoint, Extent, Grants, List, Manifest, MemoryPlan, ThreadPlan, UnknownImport,
-    ValueType,
+    Directory, Embedded, EntryPoint, Extent, Grants, HeapPlan, List, Manifest, MemoryPlan, ThreadPlan,
+    UnknownImport, ValueType,
 };
+use crate::runtime::object::Shape;
 use crate::runtime::sites::{SiteBlock, SiteTable};
 
 /// The size from which initial contents are mapped. Below it, a copy is as quick and saves a mapping.
@@ -92,6 +93,12 @@ pub fn write(image: &Image, sites: SiteTable, launch: &Launch, stub: &Stub, base
         frame_steps: records.list(&image.frames),
         handlers: records.list(&image.handlers),
         roots: records.list(&image.roots),
+        heap: HeapPlan {
+            shapes: records.list(&image.shapes.shapes),
+            offsets: records.list(&image.shapes.offsets),
+            limit: launch.heap_limit,
+            stress: launch.gc_stress.into(),
+        },
         site_blocks: records.list(sites.blocks),
         site_rows: records.list(sites.rows),
         site_records: records.list(sites.records),
@@ -189,6 +196,7 @@ fn value_type(ty: Type) -> ValueType {
         Type::FuncRef => ValueType::FuncRef,
         Type::ExternRef => ValueType::ExternRef,
         Type::ExnRef => ValueType::ExnRef,
+        Type::AnyRef => ValueType::AnyRef,
         Type::Narrow(_) => value_type(ty.top()),
     }
 }
@@ -217,5 +225,5 @@ macro_rules! without_padding {
         unsafe impl NoUninit for $record {}
     )*};
 }
-without_padding!(Manifest, Directory, MemoryPlan, Extent, EntryPoint, ValueType, List<u8>);
+without_padding!(Manifest, Directory, MemoryPlan, Extent, EntryPoint, ValueType, List<u8>, Shape);
 without_padding!(Embedded, UnknownImport, Routine, FrameStep, Handler, Root, SiteBlock, ThreadPlan);

@@ -76,6 +76,9 @@ pub enum Provider {
 pub struct Launch<'a> {
     pub grants: &'a Grants,
     pub stack_size: u64,
+    /// The most bytes that the garbage-collected heap may take.
+    pub heap_limit: u64,
+    pub gc_stress: bool,
     /// What comes before the arguments that the program is started with.
     pub arguments: &'a [OsString],
     pub embedded: &'a Tree,
@@ -94,7 +97,7 @@ pub struct Launch<'a> {
 
 /// The bytes of the executable.
 pub fn link(image: Image, source: &Source, launch: &Launch) -> Vec<u8> {
-    let mut stub = Stub::load(BASE, launch, image.thread_data.is_some());
+    let mut stub = Stub::load(BASE, launch, &image);
     let base = stub.data.end();
     let (sites, debug_sections) =
         rayon::join(|| Sites::new(&image, source), || debug::dwarf_sections(&image, source, base));
@@ -103,7 +106,7 @@ pub fn link(image: Image, source: &Source, launch: &Launch) -> Vec<u8> {
         Address::Image(offset) => base + u64::from(offset),
         Address::Import(position) => manifest.imports[position as usize],
         Address::Helper(helper) => stub.helper(helper),
-        Address::Exceptions => stub.exceptions,
+        Address::Execution => stub.execution,
     };
 
     let mut text = Segment::new(".text", Access::Execute, base, image.text);

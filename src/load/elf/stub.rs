@@ -11,7 +11,8 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags,
 
 use super::Launch;
 use super::call_frame_info::{Code, Rule};
-use super::file::{Access, Segment, Symbol};
+use super::file::{Access, PAGE, Segment, Symbol};
+use crate::codegen::Image;
 use crate::ir::Signature;
 use crate::runtime::abi::{Helper, HostFunc};
 
@@ -46,12 +47,13 @@ pub struct Stub {
     pub thread_spawn: u64,
     unknown_import: u64,
     helpers: u64,
-    pub exceptions: u64,
+    pub execution: u64,
 }
 
 impl Stub {
-    /// The smallest stub that can carry out `launch`, at `base`.
-    pub fn load(base: u64, launch: &Launch, has_threads: bool) -> Stub {
+    /// The smallest stub that can carry out `launch` for `image`, at `base`.
+    pub fn load(base: u64, launch: &Launch, image: &Image) -> Stub {
+        let has_threads = image.thread_data.is_some();
         let bytes = match (launch.signature != Signature::default(), needs_paths(launch)) {
             (false, _) if has_threads => WITH_THREADS,
             (true, _) if has_threads => WITH_THREADS_AND_VALUES,
@@ -66,7 +68,12 @@ impl Stub {
             let bytes = section.data().expect("the stub is complete");
             Segment::new(name, access, base + section.address(), bytes.into())
         };
-        let text = segment(section(".text"), ".stub.text", Access::Execute);
+        let mut text = segment(section(".text"), ".stub.text", Access::Execute);
+        if image.uses_collector {
+            text = segment(section(".collector"), ".stub.text", Access::Execute);
+            let address = text.append(section(".text").data().expect("the stub is complete"), PAGE);
+            assert_eq!(address, base + section(".text").address());
+        }
         let mut data = segment(section(".data"), ".stub.data", Access::Write);
         let zeros = section(".bss");
         data.zero_up_to(base + zeros.address() + zeros.size());
@@ -77,6 +84,9 @@ impl Stub {
 
         let mut functions = vec![];
         for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
+            if base + symbol.address() < text.address() {
+                continue;
+            }
             let path = rustc_demangle::demangle(symbol.name().expect("Rust's symbols are UTF-8"));
             let name = format!("{path:#}").replace("stub::runtime::", "");
             functions.push(Symbol { name, address: base + symbol.address(), len: symbol.size() });
@@ -92,7 +102,7 @@ impl Stub {
             thread_spawn: find("THREAD_SPAWN"),
             unknown_import: find("UNKNOWN_IMPORT"),
             helpers: find("HELPERS"),
-            exceptions: find("EXCEPTIONS"),
+            execution: find("EXECUTION"),
         }
     }
 

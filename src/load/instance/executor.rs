@@ -7,18 +7,20 @@ use std::{fmt, mem};
 use anyhow::{Context, Result, ensure};
 
 use super::loader::Loaded;
+use super::types::StoreTypes;
 use super::{host, signals};
 use crate::codegen::Call;
 use crate::runtime::abi::{Entry, Slot, Trap};
 use crate::runtime::arch::x64::processor;
 use crate::runtime::arch::x64::signal::SignalContext;
-use crate::runtime::exceptions::Exceptions;
+use crate::runtime::execution::{Execution, Surroundings};
 use crate::runtime::fault::Fault;
-use crate::runtime::huge_pages;
 use crate::runtime::stack::Stack;
 use crate::runtime::unwind::{Frame, Stopped};
+use crate::runtime::{gc, huge_pages};
 
 const STACK_SIZE: usize = 8 << 20;
+const HEAP_LIMIT: usize = 4 << 30;
 const MAX_BACKTRACE: usize = 8;
 
 /// A call that ended in a trap.
@@ -45,26 +47,28 @@ impl std::error::Error for Trapped {}
 pub struct Executor {
     stack: Stack,
     /// Boxed, because generated code holds its address.
-    exceptions: Box<UnsafeCell<Exceptions>>,
+    execution: Box<UnsafeCell<Execution>>,
     /// A library has no timer, so memories are surveyed for huge pages between calls.
     last_survey: Cell<Instant>,
     survey_period: Cell<Duration>,
+    gc_stress: bool,
 }
 
 impl Executor {
-    pub fn new() -> Result<Executor> {
+    pub fn new(gc_stress: bool) -> Result<Executor> {
         ensure!(processor::is_supported(), "this processor is too old: compiled code needs x86-64-v3");
         signals::prepare().context("cannot set up a signal stack")?;
         Ok(Executor {
             stack: Stack::new(STACK_SIZE).context("cannot map a stack")?,
-            exceptions: Box::default(),
+            execution: Box::default(),
             last_survey: Cell::new(Instant::now()),
             survey_period: Cell::new(huge_pages::SHORTEST_PERIOD),
+            gc_stress,
         })
     }
 
-    pub fn exceptions(&self) -> *mut Exceptions {
-        self.exceptions.get()
+    pub fn execution(&self) -> *mut Execution {
+        self.execution.get()
     }
 
     /// Makes a call into `image`, which may reach any of `images`.
@@ -78,6 +82,7 @@ impl Executor {
         call: Call,
         slots: &mut [Slot],
         images: &[&Loaded],
+        types: &StoreTypes,
     ) -> Result<()> {
         if self.last_survey.get().elapsed() >= self.survey_period.get() {
             // SAFETY: the caller vouches that no code is running and that no memory is borrowed.
@@ -85,9 +90,12 @@ impl Executor {
             self.survey_period.update(|period| huge_pages::next_period(period, found_dense));
             self.last_survey.set(Instant::now());
         }
-        let unwindable: Vec<_> = images.iter().map(|image| image.unwindable()).collect();
+        let loaded: Vec<_> = images.iter().map(|image| image.loaded_image()).collect();
+        let heap = gc::Config { shapes: types.shapes.as_shapes(), limit: HEAP_LIMIT, stress: self.gc_stress };
+        let surroundings =
+            Surroundings { images: &loaded, stack: self.stack.usable(), heap, supertypes: &types.supertypes };
         // SAFETY: only generated code shares the record, and none is running.
-        unsafe { (*self.exceptions()).prepare(&unwindable, self.stack.usable()) };
+        unsafe { (*self.execution()).prepare(surroundings) };
 
         let caught = Cell::new(None);
         let intercept = |fault: Fault, context: &mut SignalContext| {
@@ -97,7 +105,7 @@ impl Executor {
             unsafe { self.stack.abandon(context) };
             true
         };
-        // SAFETY: `call.entry` is an `Entry`, `unwindable` outlives the call, and the caller vouches for the
+        // SAFETY: `call.entry` is an `Entry`, `loaded` outlives the call, and the caller vouches for the
         // rest.
         signals::intercepting(&intercept, || unsafe {
             let entry = mem::transmute::<*const u8, Entry>(image.address(call.entry));

@@ -91,7 +91,7 @@ impl Instance {
                 ExternType::Memory { limits, .. } => {
                     limits.min = (*record.cast::<Memory>()).size() / PAGE_SIZE
                 }
-                ExternType::Func(_) | ExternType::Global { .. } | ExternType::Tag(_) => {}
+                ExternType::Func { .. } | ExternType::Global { .. } | ExternType::Tag { .. } => {}
             }
         }
         ty

@@ -1,12 +1,11 @@
 //! The types of imports and exports, and when one satisfies the other.
 //!
-//! These name signatures by their numbers in the store. `type_ids` has that of each type of a module.
+//! These name types by their ids in the store. `type_ids` has that of each type of a module.
 
 use std::fmt;
 
-use cranelift_entity::EntityRef;
-
-use crate::ir::{Entity, GlobalSource, Import, ImportIndex, Limits, Module, Signature, Type, TypeId};
+use super::types::TypeIds;
+use crate::ir::{Entity, GlobalSource, Import, ImportIndex, Limits, Module, Signature, Type, TypeId, Types};
 
 /// An import that is missing or has the wrong type.
 #[derive(Debug)]
@@ -32,13 +31,14 @@ fn name(import: &Import) -> String {
 
 /// Checks that something of type `found` can be the module's `import`.
 pub fn check(
+    types: &Types,
     module: &Module,
-    type_ids: &[u32],
+    type_ids: &TypeIds,
     import: &Import,
     found: &ExternType,
 ) -> Result<(), Unlinkable> {
     let wanted = ExternType::of(module, type_ids, import.entity);
-    if found.satisfies(&wanted) {
+    if found.satisfies(&wanted, types) {
         return Ok(());
     }
     Err(Unlinkable(format!(
@@ -49,24 +49,25 @@ pub fn check(
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExternType {
-    Func(Signature),
+    Func { ty: TypeId, signature: Signature },
     Table(Type, Limits),
     Memory { limits: Limits, shared: bool },
     Global { ty: Type, mutable: bool },
-    Tag(Signature),
-}
-
-/// A type of a module, as its store knows it.
-pub fn in_store(ty: Type, type_ids: &[u32]) -> Type {
-    ty.renumbered(|signature| TypeId::from_u32(type_ids[signature.index()]))
+    Tag { ty: TypeId, signature: Signature },
 }
 
 impl ExternType {
-    fn of(module: &Module, type_ids: &[u32], entity: Entity) -> ExternType {
-        let in_store = |ty| in_store(ty, type_ids);
+    fn of(module: &Module, type_ids: &TypeIds, entity: Entity) -> ExternType {
+        let in_store = |ty: Type| ty.renumbered(|defined| type_ids[defined]);
         match entity {
-            Entity::Tag(id) => ExternType::Tag(module.types[module.tags[id].ty].map(in_store)),
-            Entity::Func(func) => ExternType::Func(module.signature(func).map(in_store)),
+            Entity::Tag(id) => {
+                let ty = module.tags[id].ty;
+                ExternType::Tag { ty: type_ids[ty], signature: module.types.signature(ty).map(in_store) }
+            }
+            Entity::Func(id) => ExternType::Func {
+                ty: type_ids[module.funcs[id].ty],
+                signature: module.signature(id).map(in_store),
+            },
             Entity::Table(id) => {
                 ExternType::Table(in_store(module.tables[id].element), module.tables[id].limits)
             }
@@ -80,8 +81,11 @@ impl ExternType {
         }
     }
 
-    fn satisfies(&self, wanted: &ExternType) -> bool {
+    fn satisfies(&self, wanted: &ExternType, types: &Types) -> bool {
         match (self, wanted) {
+            (ExternType::Func { ty: found, .. }, ExternType::Func { ty: wanted, .. }) => {
+                types.extends(*found, *wanted)
+            }
             (ExternType::Table(a, found), ExternType::Table(b, wanted)) => a == b && is_within(found, wanted),
             (
                 ExternType::Memory { limits: found, shared: a },
@@ -90,7 +94,7 @@ impl ExternType {
             (
                 ExternType::Global { ty: found, mutable: false },
                 ExternType::Global { ty: wanted, mutable: false },
-            ) => found.is_subtype_of(*wanted),
+            ) => types.is_subtype(*found, *wanted),
             _ => self == wanted,
         }
     }
@@ -98,11 +102,11 @@ impl ExternType {
     /// Whether a pointer into an instance can pass through an import of this type, in either direction.
     ///
     /// The direction does not matter, since a function that comes in can be called with one that goes out.
-    fn carries_pointers(&self) -> bool {
+    fn carries_pointers(&self, has_objects: bool) -> bool {
+        let points_into_instance = |ty| points_into_instance(ty, has_objects);
         match self {
-            ExternType::Func(Signature { params, results })
-            | ExternType::Tag(Signature { params, results }) => {
-                params.iter().chain(results).any(|&ty| points_into_instance(ty))
+            ExternType::Func { signature, .. } | ExternType::Tag { signature, .. } => {
+                signature.types().any(points_into_instance)
             }
             ExternType::Table(ty, _) | ExternType::Global { ty, .. } => points_into_instance(*ty),
             ExternType::Memory { .. } => false,
@@ -111,9 +115,9 @@ impl ExternType {
 }
 
 /// A function reference points at a record in its instance. An exception points at its tag, and may carry a
-/// function. An `externref` is only the host's number.
-fn points_into_instance(ty: Type) -> bool {
-    matches!(ty.top(), Type::FuncRef | Type::ExnRef)
+/// function, as an object may. An `externref` is only the host's number, unless the module has objects to convert.
+fn points_into_instance(ty: Type, has_objects: bool) -> bool {
+    ty.is_reference() && (ty.top() != Type::ExternRef || has_objects)
 }
 
 /// Whether every size that `found` allows is one that `wanted` does.
@@ -134,8 +138,8 @@ impl fmt::Display for ExternType {
         };
         let width = |limits: Limits| if limits.index == Type::I64 { "64-bit " } else { "" };
         match *self {
-            ExternType::Func(ref signature) => write!(f, "a function {signature}"),
-            ExternType::Tag(ref signature) => write!(f, "a tag {signature}"),
+            ExternType::Func { ref signature, .. } => write!(f, "a function {signature}"),
+            ExternType::Tag { ref signature, .. } => write!(f, "a tag {signature}"),
             ExternType::Table(element, limits) => {
                 write!(f, "a {}table of {} {element}s", width(limits), range(limits))
             }
@@ -163,7 +167,7 @@ pub enum Origin {
 }
 
 impl Interface {
-    pub fn of(module: &Module, type_ids: &[u32]) -> Interface {
+    pub fn of(module: &Module, type_ids: &TypeIds) -> Interface {
         let mut exports = vec![];
         for export in &module.exports {
             let origin = match import_of(module, export.entity) {
@@ -172,8 +176,9 @@ impl Interface {
             };
             exports.push((export.name.clone(), origin));
         }
+        let has_objects = module.types.has_aggregates();
         let carries_pointers =
-            |import: &Import| ExternType::of(module, type_ids, import.entity).carries_pointers();
+            |import: &Import| ExternType::of(module, type_ids, import.entity).carries_pointers(has_objects);
         Interface { exports, imports_carry_pointers: module.imports.iter().any(carries_pointers) }
     }
 }

@@ -13,7 +13,7 @@ use anyhow::{Context, Error, Result};
 use super::Id;
 use super::exports::Instance;
 use super::value::{self, Value};
-use crate::ir::Signature;
+use crate::ir::{Signature, Types};
 use crate::runtime::abi::{HostFunc, Slot};
 
 type Body = Box<dyn Fn(Caller, &[Value]) -> Result<Vec<Value>>>;
@@ -80,9 +80,11 @@ impl Host {
     }
 
     pub fn call(&self, caller: Caller, args: &[Value]) -> Result<Vec<Value>> {
-        value::check(args, &self.signature.params, self.store).context("wrong arguments")?;
+        // A host's signature names no type of a module.
+        let types = Types::default();
+        value::check(args, &self.signature.params, self.store, &types).context("wrong arguments")?;
         let results = (self.body)(caller, args)?;
-        value::check(&results, &self.signature.results, self.store)
+        value::check(&results, &self.signature.results, self.store, &types)
             .context("wrong results from a host function")?;
         Ok(results)
     }

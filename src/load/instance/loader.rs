@@ -10,9 +10,9 @@ use rustix::mm::{self, MprotectFlags};
 use crate::codegen::{Address, Call, Image, MemoryPlan};
 use crate::debug::{Sites, Source};
 use crate::runtime::abi::{FrameStep, Handler, Memory, PAGE_SIZE, Root, Routine, Table, reserved_len};
-use crate::runtime::exceptions::{Exceptions, Unwindable};
+use crate::runtime::execution::Execution;
 use crate::runtime::memory::{MemoryError, Placement};
-use crate::runtime::unwind::{CodeMap, Stopped};
+use crate::runtime::unwind::{CodeMap, LoadedImage, Stopped};
 
 /// The address space of one memory.
 pub struct Reservation(Memory);
@@ -72,7 +72,7 @@ impl Loaded {
         image: Image,
         source: &Source,
         imports: &[*const u8],
-        exceptions: *mut Exceptions,
+        execution: *mut Execution,
         mut fixed: Option<Reservation>,
     ) -> Result<Loaded> {
         let sites = Sites::new(&image, source);
@@ -82,7 +82,7 @@ impl Loaded {
             Address::Image(offset) => start.wrapping_add(offset as usize),
             Address::Import(index) => imports[index as usize],
             Address::Helper(helper) => helper.address(),
-            Address::Exceptions => exceptions.cast(),
+            Address::Execution => execution.cast(),
         };
         let mut write = |at: u32, part: &[u8]| bytes[at as usize..][..part.len()].copy_from_slice(part);
         write(0, &image.text);
@@ -140,9 +140,9 @@ impl Loaded {
         CodeMap { code, routines: &self.routines, frame_steps: &self.frame_steps }
     }
 
-    pub fn unwindable(&self) -> Unwindable<'_> {
+    pub fn loaded_image(&self) -> LoadedImage<'_> {
         let roots_base = self.mapping.as_ptr().addr();
-        Unwindable { map: self.code_map(), handlers: &self.handlers, roots: &self.roots, roots_base }
+        LoadedImage { map: self.code_map(), handlers: &self.handlers, roots: &self.roots, roots_base }
     }
 
     /// The lines of a backtrace for the frame at `pc`, innermost first.

@@ -9,7 +9,7 @@
 //! out, for which there are three ways:
 //!
 //! - Another instance imports from it.
-//! - The type of one of its imports mentions a function or an exception.
+//! - The type of one of its imports mentions a function, an exception or an object.
 //! - A function passes between it and the host, as an argument, a result or the value of a global.
 //!
 //! A trap is an error that downcasts to [`Trapped`], and leaves the store usable.
@@ -22,27 +22,30 @@ mod loader;
 mod signals;
 #[cfg(test)]
 mod tests;
+mod types;
 mod value;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 pub use executor::Trapped;
 pub use extern_types::Unlinkable;
 pub use host::Caller;
-pub use value::Value;
+pub use value::{Managed, Value};
 
 use self::executor::Executor;
 use self::exports::{Instance, Item, ItemId};
 use self::extern_types::{ExternType, Interface};
 use self::host::Host;
 use self::loader::{Loaded, Reservation};
+use self::types::{StoreTypes, TypeIds};
 use crate::codegen;
-use crate::codegen::{Addressing, Call, Linkage};
+use crate::codegen::{Addressing, Call, Linkage, StoreIds};
 use crate::debug;
-use crate::ir::{Module, Narrow, Program, Signature, World};
+use crate::ir::{FuncId, Module, Program, Signature, TypeId, World};
 use crate::runtime::abi::Slot;
 use crate::settings::Settings;
 
@@ -85,7 +88,7 @@ pub struct Store {
     id: Id,
     settings: Settings,
     executor: Executor,
-    type_ids: FxHashMap<Signature, u32>,
+    types: StoreTypes,
     hosts: FxHashMap<Id, Box<Host>>,
     instances: FxHashMap<InstanceId, Instance>,
     memories_made: MemoryCount,
@@ -95,9 +98,9 @@ impl Store {
     pub fn new(settings: Settings) -> Result<Store> {
         Ok(Store {
             id: Id::fresh(),
+            executor: Executor::new(settings.gc_stress)?,
             settings,
-            executor: Executor::new()?,
-            type_ids: FxHashMap::default(),
+            types: StoreTypes::default(),
             hosts: FxHashMap::default(),
             instances: FxHashMap::default(),
             memories_made: MemoryCount::default(),
@@ -127,20 +130,20 @@ impl Store {
         addressing: Addressing,
     ) -> Result<InstanceId> {
         ensure!(matches!(program.world, World::Open), "an instance needs a program with an open world");
-        let type_ids = self.number_types(&program.module)?;
-        let records = self.match_imports(&program.module, &type_ids, imports)?;
+        let type_ids = self.types.add(&program.module.types)?;
+        let (records, imported_funcs) = self.match_imports(&program.module, &type_ids, imports)?;
         let defines_memory = program.module.memories.values().any(|memory| memory.import.is_none());
         // Taken before code depends on it, as another thread may want it too.
         let fixed =
             if addressing == Addressing::Fixed && defines_memory { Reservation::fixed() } else { None };
+        let interface = Interface::of(&program.module, &type_ids);
         let linkage = Linkage {
             addressing: if fixed.is_some() { Addressing::Fixed } else { Addressing::Based },
-            type_ids,
+            store_types: Some(StoreIds { types: type_ids, imported_funcs }),
             host_imports: imports.iter().map(|import| matches!(import.0, Source::Host(_))).collect(),
             has_threads: false,
             every_position: false,
         };
-        let interface = Interface::of(&program.module, &linkage.type_ids);
         let image = codegen::compile(program, &linkage, &self.settings)?;
         let start = image.instantiate;
         for memory in &image.memories {
@@ -152,7 +155,7 @@ impl Store {
         }
 
         let id = InstanceId(Id::fresh());
-        let loaded = Loaded::new(image, source, &records, self.executor.exceptions(), fixed)?;
+        let loaded = Loaded::new(image, source, &records, self.executor.execution(), fixed)?;
         self.instances.insert(id, Instance::new(id, loaded, interface, imports));
         for import in imports {
             if let Source::Instance(exporter, _) = import.0 {
@@ -191,10 +194,11 @@ impl Store {
             Source::Instance(id, item) => (id, item),
         };
         let instance = self.instance(id)?;
-        let Item { ty: ExternType::Func(signature), call: Some(call), .. } = &instance.items[item] else {
+        let Item { ty: ExternType::Func { signature, .. }, call: Some(call), .. } = &instance.items[item]
+        else {
             bail!("not a function");
         };
-        value::check(args, &signature.params, self.id).context("wrong arguments")?;
+        value::check(args, &signature.params, self.id, &self.types.types).context("wrong arguments")?;
         let mut slots = vec![0; args.len().max(signature.results.len())];
         for (slot, &arg) in slots.iter_mut().zip(args) {
             instance.note_exchange(arg);
@@ -245,41 +249,36 @@ impl Store {
         Ok(self.hosts.get(&id).context(NOT_IN_STORE)?)
     }
 
-    /// Checks `imports` against what `module` asks for, and returns their records.
-    fn match_imports(&self, module: &Module, type_ids: &[u32], imports: &[Extern]) -> Result<Vec<*const u8>> {
+    /// Checks `imports` against what `module` asks for, and returns their records and the types of the functions.
+    fn match_imports(
+        &mut self,
+        module: &Module,
+        type_ids: &TypeIds,
+        imports: &[Extern],
+    ) -> Result<(Vec<*const u8>, PrimaryMap<FuncId, TypeId>)> {
         let (wanted, given) = (module.imports.len(), imports.len());
         ensure!(wanted == given, "the module has {wanted} imports, but was given {given}");
         let mut records = vec![];
+        let mut func_types = PrimaryMap::new();
         for (import, given) in module.imports.iter().zip(imports) {
             let (ty, record) = match given.0 {
                 Source::Host(id) => {
                     let host = self.host(id)?;
-                    (ExternType::Func(host.signature.clone()), host.record())
+                    let (signature, record) = (host.signature.clone(), host.record());
+                    (ExternType::Func { ty: self.types.types.intern(signature.clone()), signature }, record)
                 }
                 Source::Instance(id, item) => {
                     let exporter = self.instance(id)?;
                     (exporter.present_type(item), exporter.items[item].record)
                 }
             };
-            extern_types::check(module, type_ids, import, &ty)?;
+            extern_types::check(&self.types.types, module, type_ids, import, &ty)?;
             records.push(record);
+            if let ExternType::Func { ty, .. } = ty {
+                func_types.push(ty);
+            }
         }
-        Ok(records)
-    }
-
-    /// The number in this store of each of the module's types. Equal types get equal numbers.
-    fn number_types(&mut self, module: &Module) -> Result<Vec<u32>> {
-        ensure!(
-            self.type_ids.len() + module.types.len() <= Narrow::MAX_TYPES,
-            "the store has too many types"
-        );
-        let mut type_ids = vec![];
-        for signature in module.types.values() {
-            let next = self.type_ids.len() as u32;
-            let signature = signature.map(|ty| extern_types::in_store(ty, &type_ids));
-            type_ids.push(*self.type_ids.entry(signature).or_insert(next));
-        }
-        Ok(type_ids)
+        Ok((records, func_types))
     }
 
     /// # Safety
@@ -289,6 +288,8 @@ impl Store {
         let images: Vec<_> = self.instances.values().map(|instance| &instance.loaded).collect();
         let instance = &self.instances[&id];
         // SAFETY: whatever the instance points at is pinned, and the caller vouches for the rest.
-        host::entering(instance, || unsafe { self.executor.run(&instance.loaded, call, slots, &images) })
+        host::entering(instance, || unsafe {
+            self.executor.run(&instance.loaded, call, slots, &images, &self.types)
+        })
     }
 }

@@ -24,7 +24,11 @@ fn call(store: &mut Store, instance: InstanceId, name: &str, args: &[Value]) -> 
 
 #[test]
 fn values_of_every_type_survive_a_round_trip_through_the_host() {
-    let mut values = vec![Value::V128(u128::MAX - 1), Value::FuncRef(None), Value::ExternRef(Some(u32::MAX))];
+    let mut values = vec![
+        Value::V128(u128::MAX - 1),
+        Value::FuncRef(None),
+        Value::ExternRef(Some(Managed::Host(u32::MAX))),
+    ];
     values.extend(
         (1..=6).flat_map(|n| [Value::I32(-n), Value::F64(n as u64), Value::I64(n.into()), Value::F32(7)]),
     );

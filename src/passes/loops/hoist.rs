@@ -137,7 +137,7 @@ impl<'a> Planner<'a> {
                     continue;
                 }
                 is_at_start &= !effects.may_trap || matches!(function.op(inst), Op::Load(_));
-                if effects.may_trap && !is_at_start {
+                if (effects.may_trap || effects.is_pinned) && !is_at_start {
                     continue;
                 }
                 let is_invariant = |arg: &Value| self.is_outside(shape.id, *arg) || foldable.contains(arg);

@@ -82,7 +82,7 @@ fn known_target(
 ) -> Option<FuncId> {
     if let Op::CallIndirect(table, ty) = op {
         let target = tables.get(table)?.get(function.constant(selector)?.unsigned())?;
-        return if module.funcs[target].ty == ty { Some(target) } else { None };
+        return if module.types.extends(module.funcs[target].ty, ty) { Some(target) } else { None };
     }
     match function.op(selector) {
         Op::RefFunc(target) => Some(target),
@@ -98,10 +98,12 @@ fn few_slots(module: &Module, tables: &ConstantTables) -> FewSlots {
     let mut few = FewSlots::default();
     for (table, contents) in tables.iter() {
         for (index, func) in contents.functions() {
-            let slots = few.entry(Op::CallIndirect(table, module.funcs[func].ty)).or_default();
-            // One too many is enough to rule the call out.
-            if slots.len() <= MAX_COMPARISONS {
-                slots.push(Slot { index, func });
+            for ty in module.types.lineage(module.funcs[func].ty) {
+                let slots = few.entry(Op::CallIndirect(table, ty)).or_default();
+                // One too many is enough to rule the call out.
+                if slots.len() <= MAX_COMPARISONS {
+                    slots.push(Slot { index, func });
+                }
             }
         }
     }

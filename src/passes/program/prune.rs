@@ -1,4 +1,4 @@
-//! Removes the functions and globals that the program cannot reach, and writes to globals that nothing
+//! Removes the functions, globals and objects that the program cannot reach, and writes to globals that nothing
 //! reads.
 //!
 //! A function in a table that no call of its type goes through keeps its slot, so that a call of another
@@ -11,16 +11,25 @@ use rayon::prelude::*;
 use crate::analysis::{CMemory, CallGraph};
 use crate::ir::*;
 use crate::passes::{Context, Remark, edit};
+use crate::support::reachable;
 
 pub fn run(program: &mut Program, context: &Context) {
     program.module.exports = program.live_exports().cloned().collect();
     let funcs = remove_functions(program, context);
     let globals = remove_globals(program);
-    renumber_module(&mut program.module, &funcs, &globals);
-    if funcs.keeps_all() && globals.keeps_all() {
+    let objects = remove_objects(program);
+    let numberings = Numberings { funcs, globals, objects };
+    renumber_module(&mut program.module, &numberings);
+    if numberings.funcs.keeps_all() && numberings.globals.keeps_all() && numberings.objects.keeps_all() {
         return;
     }
-    program.transform_functions(|_, _, function| renumber_body(function, &funcs, &globals));
+    program.transform_functions(|_, _, function| renumber_body(function, &numberings));
+}
+
+struct Numberings {
+    funcs: Numbering<FuncId>,
+    globals: Numbering<GlobalId>,
+    objects: Numbering<ObjectId>,
 }
 
 /// The new number of each entity that stays.
@@ -107,7 +116,28 @@ fn globals_read(function: &Function) -> impl Iterator<Item = GlobalId> {
     })
 }
 
-fn renumber_module(module: &mut Module, funcs: &Numbering<FuncId>, globals: &Numbering<GlobalId>) {
+fn remove_objects(program: &mut Program) -> Numbering<ObjectId> {
+    let module = &program.module;
+    if module.objects.is_empty() {
+        return Numbering(PrimaryMap::new());
+    }
+    let mut roots: Vec<ObjectId> =
+        program.par_functions().flat_map_iter(|(_, body)| objects_named(body)).collect();
+    roots.extend(module.root_inits().filter_map(Init::object));
+    let kept = reachable(roots, |object, successors| {
+        successors.extend(module.objects[object].values.iter().filter_map(Init::object));
+    });
+    Numbering::retain(&mut program.module.objects, &kept)
+}
+
+fn objects_named(function: &Function) -> impl Iterator<Item = ObjectId> {
+    function.ops().filter_map(|op| match op {
+        Op::Gc(Gc::Object(object)) => Some(object),
+        _ => None,
+    })
+}
+
+fn renumber_module(module: &mut Module, Numberings { funcs, globals, objects }: &Numberings) {
     if let Some(start) = &mut module.start {
         *start = funcs.of(*start);
     }
@@ -118,20 +148,16 @@ fn renumber_module(module: &mut Module, funcs: &Numbering<FuncId>, globals: &Num
             Entity::Table(_) | Entity::Memory(_) | Entity::Tag(_) => {}
         }
     }
-    for global in module.globals.values_mut() {
-        if let GlobalSource::Init(Init::Func(func)) = &mut global.source {
-            *func = funcs.of(*func);
-        }
-    }
-    let fillers = module.tables.values_mut().filter_map(|table| table.init.as_mut());
-    for init in fillers.chain(module.elems.values_mut().flat_map(|elem| &mut elem.items)) {
-        if let Init::Func(func) = init {
-            *func = funcs.of(*func);
+    for init in module.inits_mut() {
+        match init {
+            Init::Func(func) => *func = funcs.of(*func),
+            Init::Object(object) => *object = objects.of(*object),
+            Init::Const(_) | Init::Computed(_) => {}
         }
     }
 }
 
-fn renumber_body(function: &mut Function, funcs: &Numbering<FuncId>, globals: &Numbering<GlobalId>) {
+fn renumber_body(function: &mut Function, Numberings { funcs, globals, objects }: &Numberings) {
     let is_unread_write = |op| matches!(op, Op::GlobalSet(global) if !globals.keeps(global));
     if function.ops().any(is_unread_write) {
         edit::retain_insts(function, |function, inst| !is_unread_write(function.op(inst)));
@@ -143,6 +169,7 @@ fn renumber_body(function: &mut Function, funcs: &Numbering<FuncId>, globals: &N
             Op::RefFunc(func) => Op::RefFunc(funcs.of(func)),
             Op::GlobalGet(global) => Op::GlobalGet(globals.of(global)),
             Op::GlobalSet(global) => Op::GlobalSet(globals.of(global)),
+            Op::Gc(Gc::Object(object)) => Op::Gc(Gc::Object(objects.of(object))),
             _ => continue,
         };
         function.set_op(value, op);

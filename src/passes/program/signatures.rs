@@ -6,7 +6,6 @@
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 use crate::ir::*;
 use crate::passes::Context;
@@ -74,15 +73,13 @@ fn change_signatures(program: &mut Program) -> Changes {
     }
 
     let Module { types, funcs, .. } = &mut program.module;
-    let mut ids: FxHashMap<Signature, TypeId> =
-        types.iter().map(|(id, signature)| (signature.clone(), id)).collect();
     let mut changes = Changes::new();
     for (id, func) in funcs.iter_mut().filter(|&(id, _)| !pinned.contains(id)) {
-        let old = &types[func.ty];
+        let old = types.signature(func.ty);
         let Needs { params, results } = needs[id];
         let new = Signature { params: params.select(&old.params), results: results.select(&old.results) };
         if new != *old {
-            func.ty = *ids.entry(new).or_insert_with_key(|new| types.push(new.clone()));
+            func.ty = types.intern(new);
             changes[id] = Some(needs[id]);
         }
     }
@@ -101,6 +98,7 @@ fn pinned_by_module(module: &Module) -> EntitySet<FuncId> {
             pinned.extend(init.func());
         }
     }
+    pinned.extend(module.objects.values().flat_map(|object| &object.values).filter_map(Init::func));
     for elem in module.elems.values() {
         let is_bare_declaration = matches!(elem.mode, SegmentMode::Declared) && elem.ty == Type::FuncRef;
         if !is_bare_declaration {

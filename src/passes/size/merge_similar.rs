@@ -83,6 +83,6 @@ fn add_shared_body(program: &mut Program, model: FuncId, params: &[NewParam], co
     body.compact(Substitution::default());
 
     let shared = edit::add_clone(program, model, body, context.next_clone());
-    program.module.funcs[shared].ty = program.module.intern(signature);
+    program.module.funcs[shared].ty = program.module.types.intern(signature);
     shared
 }

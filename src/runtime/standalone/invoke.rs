@@ -38,7 +38,11 @@ fn parse(ty: ValueType, text: &[u8]) -> Option<u64> {
         ValueType::I64 => integer(text, 64),
         ValueType::F32 => Some(text.parse::<f32>().ok()?.to_bits().into()),
         ValueType::F64 => Some(text.parse::<f64>().ok()?.to_bits()),
-        ValueType::V128 | ValueType::FuncRef | ValueType::ExternRef | ValueType::ExnRef => None,
+        ValueType::V128
+        | ValueType::FuncRef
+        | ValueType::ExternRef
+        | ValueType::ExnRef
+        | ValueType::AnyRef => None,
     }
 }
 
@@ -63,7 +67,7 @@ fn show(ty: ValueType, value: Slot) -> impl fmt::Display {
         ValueType::F32 => write!(f, "{}", f32::from_bits(value as u32)),
         ValueType::F64 => write!(f, "{}", f64::from_bits(value as u64)),
         ValueType::V128 => write!(f, "{value}"),
-        ValueType::FuncRef | ValueType::ExternRef | ValueType::ExnRef => {
+        ValueType::FuncRef | ValueType::ExternRef | ValueType::ExnRef | ValueType::AnyRef => {
             write!(f, "<{}{}>", if value as usize == 0 { "null " } else { "" }, name(ty))
         }
     })
@@ -79,5 +83,6 @@ fn name(ty: ValueType) -> &'static str {
         ValueType::FuncRef => "funcref",
         ValueType::ExternRef => "externref",
         ValueType::ExnRef => "exnref",
+        ValueType::AnyRef => "anyref",
     }
 }

@@ -1,4 +1,4 @@
-/* The compiler copies `.text`, `.data` and `.bss` into each executable, and nothing else. */
+/* The compiler copies `.text`, `.data` and `.bss` into each executable, and `.collector` into one that allocates. */
 
 /* Not `_start`, which in a debugger should mean the module's. */
 ENTRY(wasmelt_start)
@@ -11,6 +11,7 @@ SECTIONS {
     .rela.dyn : { *(.rela.*) }
     .dynamic : { *(.dynamic) }
 
+    .collector ALIGN(4096) : { *(.collector) }
     .text ALIGN(4096) : { *(.text .text.*) *(.rodata .rodata.*) }
     .data ALIGN(4096) : { *(.data .data.*) *(.got .got.*) }
     .bss : { *(.bss .bss.*) }

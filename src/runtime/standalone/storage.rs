@@ -3,7 +3,7 @@
 //! With threads, it is all one mapping, so that starting and ending one take few system calls:
 //!
 //! ```text
-//! | guard | stack | signal stack | Exceptions | ThreadHeader, and the instance's records |
+//! | guard | stack | signal stack | Execution | ThreadHeader, and the instance's records |
 //! ```
 //!
 //! Without, the records are in the image, and all but the stack is static.
@@ -16,24 +16,25 @@ use super::kernel::SignalStack;
 use super::{spares, waiters};
 use crate::runtime::abi::{Table, ThreadHeader};
 use crate::runtime::arch::x64::{SMALL_PAGE, thread};
-use crate::runtime::exceptions::{Exceptions, Unwindable};
+use crate::runtime::execution::Execution;
 use crate::runtime::lock::HAS_THREADS;
 use crate::runtime::manifest::Manifest;
 use crate::runtime::stack::Stack;
+use crate::runtime::unwind::LoadedImage;
 
 /// A thread with more data than this leaves no spare, since clearing that would cost more than a new mapping.
 const MAX_SPARE_DATA: u64 = 64 << 10;
 
 #[used]
 #[unsafe(no_mangle)]
-static mut EXCEPTIONS: Exceptions = Exceptions::new();
+static mut EXECUTION: Execution = Execution::new();
 
 static mut SIGNAL_STACK: SignalStack = [0; _];
 
 pub struct Storage {
     pub stack: Stack,
     pub signal_stack: *mut SignalStack,
-    pub exceptions: *mut Exceptions,
+    pub execution: *mut Execution,
     /// Null in a program without threads.
     pub header: *mut ThreadHeader,
 }
@@ -46,13 +47,13 @@ impl Storage {
             return Ok(Storage {
                 stack: Stack::new(stack_size)?,
                 signal_stack: &raw mut SIGNAL_STACK,
-                exceptions: &raw mut EXCEPTIONS,
+                execution: &raw mut EXECUTION,
                 header: ptr::null_mut(),
             });
         }
 
         let plan = &manifest.threads[0];
-        let above = size_of::<SignalStack>() + size_of::<Exceptions>() + plan.len as usize;
+        let above = size_of::<SignalStack>() + size_of::<Execution>() + plan.len as usize;
         let size = stack_size + above.next_multiple_of(SMALL_PAGE);
         let spare = spares::take();
         let mut stack = match spare {
@@ -61,10 +62,10 @@ impl Storage {
             None => Stack::new(size)?,
         };
         let header = stack.set_aside(plan.len as usize).cast::<ThreadHeader>();
-        // Zeros are what `Exceptions::new` gives, and those of a spare have been cleared.
-        let exceptions = stack.set_aside(size_of::<Exceptions>()).cast::<Exceptions>();
+        // Zeros are what `Execution::new` gives, and those of a spare have been cleared.
+        let execution = stack.set_aside(size_of::<Execution>()).cast::<Execution>();
         let signal_stack = stack.set_aside(size_of::<SignalStack>()).cast();
-        let storage = Storage { stack, signal_stack, exceptions, header };
+        let storage = Storage { stack, signal_stack, execution, header };
 
         // SAFETY: the room is ours, and as long as the plan asks. That covers the template, the header at its
         // start, and each table with its elements.
@@ -75,7 +76,7 @@ impl Storage {
             ptr::copy_nonoverlapping(plan.template.as_ptr(), header.cast(), plan.template.len());
             header.write(ThreadHeader {
                 this: header,
-                exceptions: exceptions.cast(),
+                execution: execution.cast(),
                 wait: waiters::wait,
                 notify: waiters::notify,
                 fence: 0,
@@ -88,14 +89,14 @@ impl Storage {
         Ok(storage)
     }
 
-    /// The image, as this thread's exceptions see it.
-    pub fn unwindable<'a>(&self, manifest: &'a Manifest) -> Unwindable<'a> {
+    /// The image, as this thread's exceptions and collector see it.
+    pub fn loaded_image<'a>(&self, manifest: &'a Manifest) -> LoadedImage<'a> {
         let (roots, roots_base) = if HAS_THREADS {
             (&manifest.threads[0].roots, self.header.expose_provenance())
         } else {
             (&manifest.roots, manifest.code.as_ptr().addr())
         };
-        Unwindable { map: manifest.code_map(), handlers: &manifest.handlers, roots, roots_base }
+        LoadedImage { map: manifest.code_map(), handlers: &manifest.handlers, roots, roots_base }
     }
 
     /// Gives back all that the present thread has mapped, and ends it.
@@ -109,7 +110,7 @@ impl Storage {
             for table in self.tables(manifest) {
                 (*table).release();
             }
-            (*self.exceptions).clear();
+            (*self.execution).clear();
             if manifest.threads[0].len <= MAX_SPARE_DATA {
                 spares::leave_and_exit(&self.stack)
             } else {

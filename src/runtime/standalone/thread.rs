@@ -9,14 +9,17 @@ use super::kernel::{self, Timer};
 use super::storage::Storage;
 use crate::runtime::abi::ThreadHeader;
 use crate::runtime::arch::x64;
-use crate::runtime::exceptions::Unwindable;
+use crate::runtime::execution::Surroundings;
+use crate::runtime::gc;
 use crate::runtime::huge_pages;
 use crate::runtime::lock::HAS_THREADS;
 use crate::runtime::manifest::Manifest;
+use crate::runtime::unwind::LoadedImage;
 
 pub struct Thread {
     pub storage: Storage,
-    images: [Unwindable<'static>; 1],
+    images: [LoadedImage<'static>; 1],
+    heap: gc::Config<'static>,
     pub refusal: Cell<Option<Refusal>>,
     /// When to survey the memories for huge pages. Without a timer, that happens only as they grow.
     pub survey_timer: Option<Timer>,
@@ -36,7 +39,8 @@ static ONLY: AtomicPtr<Thread> = AtomicPtr::new(ptr::null_mut());
 impl Thread {
     pub fn new(manifest: &'static Manifest, storage: Storage, survey_timer: Option<Timer>) -> Thread {
         Thread {
-            images: [storage.unwindable(manifest)],
+            images: [storage.loaded_image(manifest)],
+            heap: manifest.heap.config(),
             storage,
             refusal: Cell::new(None),
             survey_timer,
@@ -59,7 +63,12 @@ impl Thread {
                 ONLY.store(ptr::from_ref(self).cast_mut(), Ordering::Release);
             }
             kernel::use_signal_stack(storage.signal_stack);
-            (*storage.exceptions).prepare(&self.images, storage.stack.usable());
+            (*storage.execution).prepare(Surroundings {
+                images: &self.images,
+                stack: storage.stack.usable(),
+                heap: self.heap,
+                supertypes: &[],
+            });
         }
     }
 

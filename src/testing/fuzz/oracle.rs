@@ -170,6 +170,7 @@ fn to_val(value: Const) -> Val {
         Type::V256 => unreachable!("no module has a value of this type"),
         Type::FuncRef | Type::Narrow(_) => Val::null_func_ref(),
         Type::ExternRef => Val::null_extern_ref(),
+        Type::AnyRef => Val::null_any_ref(),
         Type::ExnRef => Val::ExnRef(None),
     }
 }

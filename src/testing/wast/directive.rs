@@ -122,8 +122,11 @@ fn expect_trap(attempt: Attempt, expected: &str) -> Outcome {
     fail(format!("expected the trap \"{expected}\", got {found}"))
 }
 
-/// A script may cut the wording short, or add a detail such as an index.
+/// A script may cut the wording short, or add a detail such as an index or the kind of a reference.
 fn is_wording_of(trap: Trap, text: &str) -> bool {
+    if ["null structure reference", "null array reference", "null i31 reference"].contains(&text) {
+        return trap == Trap::NullReference;
+    }
     trap.message().starts_with(text) || text.starts_with(trap.message())
 }
 

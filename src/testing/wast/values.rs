@@ -7,8 +7,8 @@ use wast::token::{F32, F64};
 use wast::{WastArg, WastRet};
 
 use super::outcome::{Outcome, Setback};
-use crate::ir::Type;
-use crate::load::instance::Value;
+use crate::ir::{Heap, Type};
+use crate::load::instance::{Managed, Value};
 
 fn unsupported() -> Setback {
     Setback::Skipped("a value of an unsupported type".into())
@@ -27,8 +27,8 @@ fn argument(arg: &WastArg) -> Outcome<Value> {
         WastArgCore::F64(value) => Value::F64(value.bits),
         WastArgCore::V128(vector) => vector_value(vector),
         WastArgCore::RefNull(ty) => null(ty)?,
-        WastArgCore::RefExtern(number) => Value::ExternRef(Some(*number)),
-        WastArgCore::RefHost(_) => return Err(unsupported()),
+        WastArgCore::RefExtern(number) => Value::ExternRef(Some(Managed::Host(*number))),
+        WastArgCore::RefHost(number) => Value::AnyRef(Some(Managed::Host(*number))),
     })
 }
 
@@ -46,6 +46,10 @@ fn null(ty: &HeapType) -> Outcome<Value> {
         HeapType::Abstract { shared: false, ty: AbstractHeapType::Exn | AbstractHeapType::NoExn } => {
             Ok(Value::ExnRef { is_null: true })
         }
+        HeapType::Abstract { shared: false, ty: AbstractHeapType::Cont | AbstractHeapType::NoCont } => {
+            Err(unsupported())
+        }
+        HeapType::Abstract { shared: false, .. } => Ok(Value::AnyRef(None)),
         _ => Err(unsupported()),
     }
 }
@@ -64,6 +68,7 @@ impl Observed {
         Observed::Value(match ty.top() {
             Type::FuncRef => Value::FuncRef(None),
             Type::ExternRef => Value::ExternRef(None),
+            Type::AnyRef => Value::AnyRef(None),
             _ => Value::ExnRef { is_null: true },
         })
     }
@@ -88,6 +93,8 @@ pub enum Pattern {
         mask: u128,
     },
     NotNull(Type),
+    /// Any `i31`, struct or array. An executable shows only that it is not null.
+    Kind(Heap),
     Either(Vec<Pattern>),
 }
 
@@ -116,11 +123,22 @@ impl Pattern {
             },
             WastRetCore::RefNull(Some(ty)) => Exactly(null(ty)?),
             WastRetCore::RefNull(None) => Either(
-                [Value::FuncRef(None), Value::ExternRef(None), Value::ExnRef { is_null: true }]
-                    .map(Exactly)
-                    .into(),
+                [
+                    Value::FuncRef(None),
+                    Value::ExternRef(None),
+                    Value::AnyRef(None),
+                    Value::ExnRef { is_null: true },
+                ]
+                .map(Exactly)
+                .into(),
             ),
-            WastRetCore::RefExtern(Some(number)) => Exactly(Value::ExternRef(Some(*number))),
+            WastRetCore::RefExtern(Some(number)) => Exactly(Value::ExternRef(Some(Managed::Host(*number)))),
+            WastRetCore::RefHost(number) => Exactly(Value::AnyRef(Some(Managed::Host(*number)))),
+            WastRetCore::RefAny => NotNull(Type::AnyRef),
+            WastRetCore::RefEq => Either([Heap::I31, Heap::Struct, Heap::Array].map(Pattern::Kind).into()),
+            WastRetCore::RefI31 => Pattern::Kind(Heap::I31),
+            WastRetCore::RefStruct => Pattern::Kind(Heap::Struct),
+            WastRetCore::RefArray => Pattern::Kind(Heap::Array),
             WastRetCore::RefExtern(None) => NotNull(Type::ExternRef),
             WastRetCore::RefFunc(None) => NotNull(Type::FuncRef),
             WastRetCore::Either(choices) => {
@@ -147,6 +165,12 @@ impl Pattern {
                 Observed::Value(value) => value.ty() == ty && found != Observed::null(ty),
                 Observed::NotNull(found_type) => found_type == ty,
             },
+            Pattern::Kind(heap) => match found {
+                Observed::Value(Value::AnyRef(Some(Managed::I31(_)))) => heap == Heap::I31,
+                Observed::Value(Value::AnyRef(Some(Managed::Struct))) => heap == Heap::Struct,
+                Observed::Value(Value::AnyRef(Some(Managed::Array))) => heap == Heap::Array,
+                _ => found == Observed::NotNull(Type::AnyRef),
+            },
             Pattern::Either(ref choices) => choices.iter().any(|choice| choice.matches(found)),
         }
     }
@@ -159,6 +183,7 @@ impl fmt::Display for Pattern {
             Pattern::Masked { bits, mask: u128::MAX, .. } => Value::V128(bits).fmt(f),
             Pattern::Masked { ty, bits, mask } => write!(f, "{ty} {bits:#x} under the mask {mask:#x}"),
             Pattern::NotNull(ty) => write!(f, "{ty} other than null"),
+            Pattern::Kind(heap) => heap.non_null().fmt(f),
             Pattern::Either(ref choices) => {
                 f.write_str(&choices.iter().map(Pattern::to_string).collect::<Vec<_>>().join(" or "))
             }

@@ -3,12 +3,11 @@
 use super::opcodes::{Form, Length, Opcode};
 use super::reg::Reg;
 use super::symbol::Symbol;
+use crate::runtime::abi::ADDRESS_SIZE_PREFIX;
 
 /// The `shift` of an index into an array of pointers.
 pub const POINTER_SHIFT: u8 = size_of::<usize>().ilog2() as u8;
 
-/// Makes the processor compute an address in 32 bits.
-const ADDRESS_SIZE_PREFIX: u8 = 0x67;
 /// Adds the base of `fs`, which is the address of the thread's data.
 const THREAD_SEGMENT_PREFIX: u8 = 0x64;
 const LOCK_PREFIX: u8 = 0xf0;

@@ -363,6 +363,7 @@ opcodes! {
     LZCNT Lzcnt = legacy(0xf3, 0x0fbd);
     ANDN Andn = scalar_vex(0, 0x0f38f2).flags(FlagEffect::Changes);
     BLSR Blsr = scalar_vex(0, 0x0f38f3).digit(1).flags(FlagEffect::Changes);
+    BLSI Blsi = scalar_vex(0, 0x0f38f3).digit(3).flags(FlagEffect::Changes);
     BZHI Bzhi = scalar_vex(0, 0x0f38f5).flags(FlagEffect::Changes);
     SHLX Shlx = scalar_vex(0x66, 0x0f38f7);
     SARX Sarx = scalar_vex(0xf3, 0x0f38f7);

@@ -2,6 +2,7 @@
 
 use super::block_order::PieceId;
 use super::peephole::{self, ZeroFlag};
+use super::slow_paths::Argument;
 use super::{Emitter, moves};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Fields, Mem, POINTER_SHIFT, Reg, Rm, Symbol, Width};
@@ -66,6 +67,29 @@ impl Emitter<'_> {
                 let label = self.trap_label(trap, position);
                 self.asm.jump(Some(cc), label);
             }
+            Kind::SlowPathIf { cc, routine, constant } => {
+                self.copy_tied(&placed);
+                let argument = match (placed.result, placed.fields.rm) {
+                    (None, _) => Argument::InPlace,
+                    (Some(_), Some(source)) => Argument::From(source),
+                    (Some(_), None) => Argument::Constant(constant),
+                };
+                self.slow_path_if(
+                    cc,
+                    routine,
+                    placed.fields.reg.expect("it has a register"),
+                    argument,
+                    position,
+                );
+            }
+            Kind::LoadUnless { cc, offset } => {
+                let skip = self.asm.label();
+                self.copy_tied(&placed);
+                self.asm.jump(Some(cc), skip);
+                let place = Mem::at(placed.base.expect("it has an address"), offset);
+                self.asm.op(MOV, placed.result.expect("it has a result"), place);
+                self.asm.bind(skip);
+            }
             Kind::Call { callee, popped } => self.call(piece, inst, callee, popped),
             Kind::TailCall { callee, popped } => self.tail_call(callee, popped),
             Kind::Catch { otherwise, .. } => self.go_to(self.order.successor(piece, otherwise)),
@@ -84,6 +108,15 @@ impl Emitter<'_> {
                 self.asm.ret(self.mir.popped);
             }
             Kind::Trap(trap) => self.asm.trap(trap),
+        }
+    }
+
+    /// Gives the result, which is an integer, the value that it starts as. The flags stay.
+    fn copy_tied(&mut self, placed: &Placed) {
+        if let (Some(start), Some(result)) = (placed.tied, placed.result)
+            && start != result.into()
+        {
+            self.asm.op(MOV.wide(), result, start);
         }
     }
 

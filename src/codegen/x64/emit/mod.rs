@@ -1,7 +1,7 @@
 //! Emission: machine IR and its allocation to bytes.
 //!
 //! `frame` decides which blocks run with a stack frame, and `block_order` in which order the code goes. This
-//! file then walks that order. Traps and the landings of exceptions come after everything else.
+//! file then walks that order. Traps, slow paths and the landings of exceptions come after everything else.
 
 mod block_order;
 mod calls;
@@ -9,6 +9,7 @@ pub mod frame;
 mod instructions;
 pub mod moves;
 mod peephole;
+mod slow_paths;
 mod tails;
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
@@ -17,6 +18,7 @@ use self::block_order::{BlockOrder, PieceId, Work};
 use self::calls::CatchingCall;
 use self::frame::Frame;
 use self::peephole::ZeroFlag;
+use self::slow_paths::SlowPath;
 use crate::analysis::Loop;
 use crate::codegen::flow::Flow;
 use crate::codegen::machine::asm::{Assembler, Code, Label};
@@ -43,6 +45,7 @@ struct Emitter<'a> {
     /// What the zero flag says after the last instruction.
     zero_flag: Option<ZeroFlag>,
     trap_stubs: Vec<TrapStub>,
+    slow_paths: Vec<SlowPath>,
     catching_calls: Vec<CatchingCall>,
     /// Whether to note the positions of all instructions, and not only of sites.
     every_position: bool,
@@ -73,6 +76,7 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation, every_position: boo
         may_copy_tail: false,
         zero_flag: None,
         trap_stubs: vec![],
+        slow_paths: vec![],
         catching_calls: vec![],
         every_position,
     };
@@ -84,6 +88,7 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation, every_position: boo
     }
     emitter.pieces();
     emitter.landings();
+    emitter.slow_paths();
     emitter.trap_stubs();
     emitter.asm.finish()
 }

@@ -2,12 +2,11 @@
 
 use std::mem::offset_of;
 
-use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::draft::{fixed_def, fixed_use, op};
-use crate::codegen::data::{Glue, Record, routine_of};
+use crate::codegen::data::{Glue, Record, Subtypes, routine_of};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Class, Mem, Reg, RegSet};
 use crate::codegen::machine::convention::{
@@ -147,9 +146,15 @@ impl Selector<'_> {
         }
         let target = op(MOV.wide()).rm(self.element(table, index)).gpr(self);
         self.trap_if_zero(target, Trap::UninitializedElement);
-        let type_id = self.layout.type_ids[ty.index()] as i32;
-        op(Alu::Cmp.imm()).rm(Mem::at(target, 0).plus(offset_of!(FuncRef, type_id))).imm(type_id).run(self);
-        self.trap_if(Cc::NotEqual, Trap::IndirectCallTypeMismatch);
+        let number = Mem::at(target, 0).plus(offset_of!(FuncRef, type_number));
+        let matches = if let Subtypes::Consecutive(1) = self.layout.type_numbers.subtypes(ty) {
+            op(Alu::Cmp.imm()).rm(number).imm(self.layout.type_numbers.of(ty) as i32).run(self);
+            Cc::Equal
+        } else {
+            let number = op(MOV).rm(number).gpr(self);
+            self.test_number(number, 0, ty)
+        };
+        self.trap_if(matches.negated(), Trap::IndirectCallTypeMismatch);
         (Callee::FuncRef, target)
     }
 

@@ -9,7 +9,7 @@ use crate::codegen::machine::asm::Class;
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::convention::class_of;
 use crate::codegen::mir::VReg;
-use crate::ir::{Exit, Family, Op, Prim, Type, Value};
+use crate::ir::{Exit, Family, Gc, Op, Prim, Type, Value};
 
 fn integer_cc(family: Family) -> Cc {
     match family {
@@ -85,6 +85,11 @@ impl Selector<'_> {
         let args = self.function.args(value);
         let prim = match self.function.op(value) {
             Op::RefIsNull => return Some(self.nonzero(args[0]).negated()),
+            Op::Gc(Gc::RefEq) => return Some(self.compare(Family::Eq, args[0], args[1])),
+            Op::Gc(Gc::Test(cast)) => {
+                let reference = self.reg(args[0]);
+                return Some(self.test_type(reference, cast.from(), cast.to()));
+            }
             Op::Prim(prim) => prim,
             _ => return None,
         };

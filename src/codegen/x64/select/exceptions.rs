@@ -12,8 +12,16 @@ use crate::codegen::mir::{Callee, CatchClause, Kind, Location, VReg};
 use crate::ir::{TagId, Type, Value};
 use crate::runtime::abi::{Helper, Slot, Thrown, Trap};
 
-fn payload(thrown: VReg, position: usize) -> Mem<VReg> {
-    Mem::at(thrown, 0).plus(offset_of!(Thrown, payload) + position * size_of::<Slot>())
+fn slot(thrown: VReg, index: usize) -> Mem<VReg> {
+    Mem::at(thrown, 0).plus(offset_of!(Thrown, payload) + index * size_of::<Slot>())
+}
+
+/// The positions of a payload's values, in the order of their slots.
+fn slot_order(payload: &[Type]) -> impl Iterator<Item = usize> {
+    let those = move |traced: bool| {
+        (0..payload.len()).filter(move |&position| payload[position].is_traced() == traced)
+    };
+    those(true).chain(those(false))
 }
 
 impl Selector<'_> {
@@ -30,13 +38,17 @@ impl Selector<'_> {
 
     pub(super) fn throw(&mut self, tag: TagId, values: &[Value]) {
         let thrown = self.thrown();
-        for (position, &value) in values.iter().enumerate() {
-            let (bits, value) = (self.function.ty(value).bits(), self.low(value));
-            self.store_to(payload(thrown, position), value, bits);
+        let payload = self.module.payload(tag);
+        for (index, position) in slot_order(payload).enumerate() {
+            let value = self.low(values[position]);
+            self.store_to(slot(thrown, index), value, payload[position].bits());
         }
         let tag = op(MOV.wide()).rm(Mem::symbol(Symbol::Data(self.layout.tag(tag)))).gpr(self);
         self.store_to(Mem::at(thrown, 0).plus(offset_of!(Thrown, tag)), tag, 64);
-        self.store_constant(Mem::at(thrown, 0).plus(offset_of!(Thrown, len)), values.len() as u128, 64);
+        // One store sets `len` and `traced`, which are adjacent.
+        let traced = payload.iter().filter(|ty| ty.is_traced()).count();
+        let counts = (traced << u32::BITS | payload.len()) as u128;
+        self.store_constant(Mem::at(thrown, 0).plus(offset_of!(Thrown, len)), counts, 64);
         let none = self.moved_constant(Class::Gpr, 0);
         self.unwind(thrown, none);
     }
@@ -56,8 +68,10 @@ impl Selector<'_> {
         );
     }
 
-    pub(super) fn payload(&mut self, position: u32, ty: Type) -> VReg {
-        let place = payload(self.thrown(), position as usize);
+    pub(super) fn payload(&mut self, tag: TagId, position: u32, ty: Type) -> VReg {
+        let index =
+            slot_order(self.module.payload(tag)).take_while(|&other| other != position as usize).count();
+        let place = slot(self.thrown(), index);
         self.load_from(place, ty, ty.bits(), false)
     }
 
@@ -66,11 +80,11 @@ impl Selector<'_> {
         self.call_catches = true;
         let thrown = self.thrown();
         let exception = self.call_helper(Helper::Keep, &[thrown]);
-        self.trap_if_zero(exception, Trap::TooManyExceptions);
+        self.trap_if_zero(exception, Trap::HeapExhausted);
         exception
     }
 
     fn thrown(&mut self) -> VReg {
-        self.word_at(self.layout.exceptions())
+        self.word_at(self.layout.execution())
     }
 }

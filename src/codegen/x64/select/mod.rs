@@ -7,11 +7,13 @@
 //! An `i32` is zero-extended in its register. A scalar float's upper lanes hold anything.
 
 mod address;
+mod arrays;
 mod atomic;
 mod avx;
 mod bulk;
 mod bytes;
 mod call;
+mod casts;
 mod condition;
 mod divide;
 mod draft;
@@ -20,6 +22,7 @@ mod facts;
 mod float;
 mod integer;
 mod lanes;
+mod objects;
 mod relaxed;
 mod state;
 mod switch;
@@ -210,6 +213,10 @@ impl<'a> Selector<'a> {
             Op::RefFunc(func) => self.pointer(Record::Own(layout.func_refs[&func])),
             Op::RefIsNull => self.boolean(inst),
             Op::RefAsNonNull => self.non_null(args[0], Trap::NullReference),
+            Op::Gc(gc) => match self.gc(inst, gc, args) {
+                Some(result) => result,
+                None => return,
+            },
             Op::TableGet(id) => self.table_get(id, args[0]),
             Op::TableSet(id) => return self.table_set(id, args[0], args[1]),
             Op::TableSize(id) => self.table_size(id),
@@ -232,7 +239,7 @@ impl<'a> Selector<'a> {
             Op::Caught | Op::Tail => return,
             Op::Throw(tag) => return self.throw(tag, args),
             Op::ThrowRef => return self.rethrow(args[0]),
-            Op::Payload(_, number) => self.payload(number, self.function.ty(inst)),
+            Op::Payload(tag, number) => self.payload(tag, number, self.function.ty(inst)),
             Op::Exception => self.exception(),
         };
         if let Some(demanded) = self.demanded[inst] {

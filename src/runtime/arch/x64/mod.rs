@@ -57,6 +57,13 @@ pub unsafe fn load_word(address: usize) -> usize {
     word
 }
 
+/// Starts to bring the bytes at `address` into the cache.
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: a prefetch never faults, and changes nothing.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nomem, nostack, preserves_flags)) };
+}
+
 /// An address at or below every frame of the functions that are running.
 pub fn stack_pointer() -> usize {
     let sp;

@@ -21,6 +21,14 @@ pub struct SignalContext {
     pub pc: usize,
 }
 
+/// Makes the processor compute an address in 32 bits. It is the first byte of an instruction that has it.
+pub const ADDRESS_SIZE_PREFIX: u8 = 0x67;
+
+/// Whether the address of the instruction at the start of `code` wraps at 32 bits.
+pub fn wraps_address(code: &[u8]) -> bool {
+    code.first() == Some(&ADDRESS_SIZE_PREFIX)
+}
+
 #[cfg(test)]
 mod tests {
     use core::mem::offset_of;

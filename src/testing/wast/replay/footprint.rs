@@ -17,6 +17,7 @@ pub enum Part {
     Global(GlobalId),
     /// Which segments have been dropped.
     Segments,
+    Fields,
     /// Any part, and whatever lies outside the instance.
     Any,
 }
@@ -24,7 +25,8 @@ pub enum Part {
 impl Part {
     fn of(state: State) -> Option<Part> {
         match state {
-            State::Nothing | State::Unwinding => None,
+            State::Nothing | State::Unwinding | State::Identity => None,
+            State::Fields => Some(Part::Fields),
             State::Memory(memory) | State::MemorySize(memory) => Some(Part::Memory(memory)),
             State::Table(table) => Some(Part::Table(table)),
             State::Global(global) => Some(Part::Global(global)),

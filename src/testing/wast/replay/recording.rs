@@ -194,7 +194,7 @@ impl<'a> Recording<'a> {
 }
 
 fn obstacle_in_values(args: &[Value], results: &[Type]) -> Option<Obstacle> {
-    if args.iter().any(|arg| matches!(arg, Value::ExternRef(Some(_)))) {
+    if args.iter().any(|arg| matches!(arg, Value::ExternRef(Some(_)) | Value::AnyRef(Some(_)))) {
         Some(Obstacle::HostReference)
     } else if !Start::has_room_for(results) {
         Some(Obstacle::TooManyResults)

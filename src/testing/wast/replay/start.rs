@@ -257,6 +257,7 @@ fn constant(value: Value, param: Type) -> Instruction<'static> {
         Value::V128(bits) => Instruction::V128Const(bits.cast_signed()),
         Value::FuncRef(_) => null(AbstractHeapType::Func, AbstractHeapType::NoFunc),
         Value::ExternRef(_) => null(AbstractHeapType::Extern, AbstractHeapType::NoExtern),
+        Value::AnyRef(_) => null(AbstractHeapType::Any, AbstractHeapType::None),
         Value::ExnRef { .. } => null(AbstractHeapType::Exn, AbstractHeapType::NoExn),
     }
 }
