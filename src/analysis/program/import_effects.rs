@@ -74,6 +74,9 @@ fn trusted_row(program: &Program, func: FuncId) -> Option<&'static imports::Func
 /// The row that describes `func`. An import with other parameters than the row's is another function.
 fn row(module: &Module, func: FuncId) -> Option<&'static imports::Function> {
     let import = &module.imports[module.funcs[func].import? as usize];
+    if import.is_canonical_trap() {
+        return Some(&imports::UNKNOWN);
+    }
     if let Some(number) = preview2_number(import) {
         let returns = preview2::FUNCTIONS[number].returns;
         return Some(if returns { &imports::PREVIEW2 } else { &imports::PREVIEW2_EXIT });
