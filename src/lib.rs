@@ -2,8 +2,8 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | turn a WASI module into a small, static executable | [`Compiler`] |
-//! | turn a module into a faster or smaller module | [`Optimizer`] |
+//! | turn a WASI module or component into a small, static executable | [`Compiler`] |
+//! | turn a module or component into a faster or smaller one | [`Optimizer`] |
 //! | run a module in this process, with host functions | [`Linker`] and [`Instance`] |
 //!
 //! Each takes a binary or a text module, compiles in parallel, and fails with an [`Error`].

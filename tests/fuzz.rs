@@ -36,6 +36,29 @@ mod with_wasmtime {
     }
 
     #[test]
+    fn a_seeded_round_of_components_finds_nothing() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (code, output) = wasmelt(scratch.path(), "fuzz --components --cases 20", "");
+        assert!(code == 0 && output.starts_with("20 cases, 0 findings, 0 discarded; "), "{output}");
+    }
+
+    #[test]
+    fn diff_takes_a_component() {
+        let scratch = tempfile::tempdir().unwrap();
+        let greet = include_str!("../examples/greet.wat");
+        // It prints, fails, traps in its own code, and traps in the canonical ABI.
+        for result in ["(i32.const 0)", "(i32.const 1)", "(unreachable)", "(i32.const 2)"] {
+            let source = greet.replace("(i32.load8_u (i32.const 8))", result);
+            fs_err::write(scratch.path().join("app.wat"), source).unwrap();
+            assert_eq!(
+                wasmelt(scratch.path(), "diff app.wat", ""),
+                (0, "no difference\n".into()),
+                "{result}"
+            );
+        }
+    }
+
+    #[test]
     fn generated_scripts_pass_by_themselves() {
         let scratch = tempfile::tempdir().unwrap();
         let generated = wasmelt(scratch.path(), "fuzz --seed 4 --cases 2 --generate-only -o .", "");

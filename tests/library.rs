@@ -268,3 +268,12 @@ fn the_compiler_has_the_options_of_the_command() {
 
     assert!(compiler.argument("\0").compile(source).unwrap_err().to_string().contains("zero byte"));
 }
+
+#[test]
+fn a_component_compiles_and_optimizes_but_is_no_instance() {
+    let component = include_str!("../examples/greet.wat");
+    let optimized = Optimizer::new().optimize(component).unwrap();
+    assert!(Compiler::new().compile(optimized.bytes()).unwrap().bytes().starts_with(b"\x7fELF"));
+    let error = Linker::new().instantiate(component).unwrap_err();
+    assert!(error.to_string().contains("a component in place of a core module"), "{error}");
+}

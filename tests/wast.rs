@@ -133,3 +133,24 @@ fn text_from_a_script_cannot_control_the_terminal() {
         "{output}"
     );
 }
+
+#[test]
+fn every_false_assertion_about_a_component_fails() {
+    let component = r#"(component
+        (core module $m (func (export "same") (param i32) (result i32) (local.get 0)))
+        (core instance $m (instantiate $m))
+        (func (export "char") (param "x" u32) (result char) (canon lift (core func $m "same"))))"#;
+    for lie in [
+        r#"(assert_return (invoke "char" (u32.const 97)) (char.const "b"))"#,
+        r#"(assert_return (invoke "char" (u32.const 97)) (u32.const 97))"#,
+        r#"(assert_return (invoke "char" (s32.const 97)) (char.const "a"))"#,
+        r#"(assert_return (invoke "char" (u32.const 97)))"#,
+        r#"(assert_return (invoke "absent"))"#,
+        r#"(assert_trap (invoke "char" (u32.const 97)) "invalid `char` bit pattern")"#,
+        r#"(assert_trap (invoke "char" (u32.const 0xd800)) "unaligned pointer")"#,
+        r#"(assert_invalid (component) "type mismatch")"#,
+    ] {
+        let (code, output) = wast(&[], &[&format!("{component}\n{lie}")]);
+        assert!(code == 1 && output.ends_with("\n1 passed, 1 failed, 0 skipped\n"), "{lie}\n{output}");
+    }
+}

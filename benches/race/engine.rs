@@ -184,6 +184,7 @@ impl Engine {
             _ if program.spawns_threads || program.legacy_exceptions => self.is_native(),
             Kind::Wasmtime { .. } => true,
             Kind::Wasmer { .. } | Kind::Native if program.aside => false,
+            Kind::Wasmer { .. } if program.is_component() => false,
             Kind::Wasmer { .. } => {
                 !program.breaks_wasmer && fs::metadata(program.wasm())?.len() <= LLVM_MODULE_BYTES
             }

@@ -11,6 +11,7 @@ mod chart;
 mod check;
 mod code;
 mod compile;
+mod components;
 mod contest;
 mod digest;
 mod engine;

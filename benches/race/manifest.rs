@@ -8,6 +8,7 @@ use fs_err as fs;
 use serde::Deserialize;
 
 use crate::cache;
+use crate::components;
 use crate::package::Package;
 
 pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
@@ -50,7 +51,8 @@ pub struct Program {
     /// Input files of our own.
     #[serde(default)]
     pub inputs: Vec<String>,
-    /// Input files that a Python script of our own prints: the script, by the file's name.
+    /// Input files that a Python script of our own prints: the script, by the file's name. It runs in the folder
+    /// that has the other inputs.
     #[serde(default)]
     pub generated: BTreeMap<String, String>,
     /// Input files and folders out of packages, by the path at which the program finds them.
@@ -73,6 +75,8 @@ pub struct Program {
 pub enum Module {
     /// Built here, both for wasm and for the host.
     C(CBuild),
+    /// A component for WASI 0.2, built here.
+    Component(components::Build),
     /// Assembled here from this file of our own.
     Wat(String),
     /// Taken as its authors built it, from `path` in their package.
@@ -117,6 +121,10 @@ impl Program {
     /// The folder in the checkout with our own files for it.
     pub fn own_files(&self) -> PathBuf {
         Path::new(CORPUS).join(self.folder.as_ref().unwrap_or(&self.name))
+    }
+
+    pub fn is_component(&self) -> bool {
+        matches!(self.module, Module::Component(_))
     }
 
     /// The folder in which it is prepared.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use fs_err as fs;
-use wasmparser::Parser;
+use wasmparser::{Parser, Payload};
 
 use crate::compile::{self, Compilation, Cost, Tool};
 use crate::engine::{self, Engine};
@@ -18,7 +18,6 @@ use crate::race::Plan;
 use crate::workload::{Runner, Workload};
 use crate::{cache, contest, report, table};
 
-const CODE_SECTION: u8 = wasm_encoder::SectionId::Code as u8;
 const FOR_SPEED: &str = "-O3";
 const FOR_SIZE: &str = "-Oz";
 
@@ -110,7 +109,7 @@ impl<'a> Trial<'a> {
             compilations.push(rewriting(build, program, FOR_SIZE)?);
         }
         let is_real_command = !program.is_library && (!program.aside || program.legacy_exceptions);
-        if is_real_command && input_code < BINARYEN_CODE_BYTES {
+        if is_real_command && !program.is_component() && input_code < BINARYEN_CODE_BYTES {
             let output = cache::compiled().join("wasm-opt").join(&program.name).with_added_extension("wasm");
             let tool = Tool::new("wasm-opt", binaryen, BINARYEN_FLAGS);
             compilations.push(Compilation::new(tool, &program.wasm(), &output)?);
@@ -177,14 +176,15 @@ fn rewriting(build: &Engine, program: &Program, level: &str) -> Result<Compilati
     Compilation::new(wasmelt.tool(&["opt", "-q", level]), &program.wasm(), &output(build, program, level))
 }
 
+/// A component has a code section in each of its modules.
 fn code_bytes(module: &Path) -> Result<u64> {
-    let bytes = fs::read(module)?;
-    for payload in Parser::new(0).parse_all(&bytes) {
-        if let Some((CODE_SECTION, range)) = payload?.as_section() {
-            return Ok(range.end - range.start);
+    let mut total = 0;
+    for payload in Parser::new(0).parse_all(&fs::read(module)?) {
+        if let Payload::CodeSectionStart { unchecked_range: range, .. } = payload? {
+            total += range.end - range.start;
         }
     }
-    Ok(0)
+    Ok(total)
 }
 
 fn print_verdict<T>(subject: &str, result: &Result<T>) {

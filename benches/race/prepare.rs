@@ -13,7 +13,7 @@ use wast::parser::{self, ParseBuffer};
 
 use crate::cache::Transfer;
 use crate::manifest::{CBuild, Library, Module, Program};
-use crate::{cache, digest, process, threads_libc};
+use crate::{cache, components, digest, process, threads_libc};
 
 const CLANG: &str = "/usr/bin/clang-19";
 const CLANG_PACKAGES: &str = include_str!("../corpus/debian-packages.txt");
@@ -99,6 +99,7 @@ fn make_module(program: &Program) -> Result<()> {
             // version, `--no-wasm-opt` skips the linker too.
             process::run(command.env("PATH", ""))?;
         }
+        Module::Component(build) => components::build(program, build)?,
         Module::Wat(name) => {
             let text = fs::read_to_string(program.own_files().join(name))?;
             fs::write(program.wasm(), assemble(&text)?)?;
@@ -168,11 +169,12 @@ fn lay_inputs(program: &Program) -> Result<()> {
     for name in &program.inputs {
         fs::copy(own_files.join(name), home.join(name))?;
     }
-    for (name, script) in &program.generated {
-        fs::write(home.join(name), process::run(Command::new("python3").arg(own_files.join(script)))?)?;
-    }
     for (path, member) in &program.data {
         cache::copy_tree(&member.package.fetch()?.join(&member.path), &home.join(path), Transfer::Copy)?;
+    }
+    for (name, script) in &program.generated {
+        let mut python = Command::new("python3");
+        fs::write(home.join(name), process::run(python.arg(own_files.join(script)).current_dir(&home))?)?;
     }
     Ok(())
 }

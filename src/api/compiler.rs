@@ -126,7 +126,7 @@ impl Compiler {
         self
     }
 
-    /// Compiles a module in the binary or the text format.
+    /// Compiles a module or a component, in the binary or the text format.
     ///
     /// # Errors
     /// Fails if the module is invalid, unsupported or too large, if it imports what WASI lacks or does not

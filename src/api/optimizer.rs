@@ -64,7 +64,7 @@ impl Optimizer {
         self
     }
 
-    /// Optimizes a module in the binary or the text format.
+    /// Optimizes a module, or each core module of a component, in the binary or the text format.
     ///
     /// # Errors
     /// Fails if the module is invalid, unsupported or too large, if it is an object file that has yet to be

@@ -17,7 +17,7 @@ use crate::codegen;
 use crate::driver::native;
 use crate::support::output::Kind;
 
-/// Compile a WASI module to a static executable
+/// Compile a WASI module or component to a static executable
 #[derive(Args)]
 #[command(override_usage = "wasmelt compile [OPTIONS] <MODULE> [-- <ARGS>...]")]
 #[command(after_help = "\

@@ -8,7 +8,7 @@ use clap::Args;
 use super::executable::GrantFlags;
 use super::settings::SettingsFlags;
 
-/// Run a WASI module under wasmtime and as an executable, and compare the two
+/// Run a WASI module or component under wasmtime and as an executable, and compare the two
 #[derive(Args)]
 #[command(after_help = "\
 Each run gets its own copy of each granted directory, and the same standard input.

@@ -14,7 +14,7 @@ use crate::api::Optimizer;
 use crate::driver::rewrite::{Options, Subject};
 use crate::support::output::{self, Kind};
 
-/// Optimize a module into another module
+/// Optimize a module into another module, or each module of a component
 #[derive(Args)]
 #[command(args_override_self = true, after_help = AFTER_HELP)]
 pub struct Opt {

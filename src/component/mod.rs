@@ -16,6 +16,8 @@ mod entries;
 mod instantiate;
 mod merge;
 mod read;
+#[cfg(test)]
+mod tests;
 pub mod types;
 
 use std::ops::Range;
@@ -55,7 +57,7 @@ pub struct Linked {
     pub origins: Origins,
     /// Where each core module is in the component.
     pub module_ranges: Vec<Range<usize>>,
-    /// The imports that WASI 0.2 lacks, as `interface#name`.
+    /// The imports that WASI 0.2 lacks: each is a whole interface, or one `interface#name`.
     pub unknown_imports: Vec<String>,
     /// The type of each function that the component exports.
     pub functions: FxHashMap<String, FuncType>,
@@ -80,7 +82,7 @@ pub fn link(component: &[u8], entry: Entry) -> Result<Linked> {
         module,
         origins,
         module_ranges: tree.module_ranges.clone(),
-        unknown_imports,
+        unknown_imports: unknown_imports.into_iter().collect(),
         functions: functions.into_iter().map(|(name, lifted)| (name, lifted.ty)).collect(),
         types: abi.types,
     })

@@ -2,6 +2,7 @@
 
 mod cache;
 mod commands;
+mod components;
 mod embed;
 mod examples;
 mod exception_forms;

@@ -54,12 +54,14 @@ impl Abi<'_> {
 
         self.check_may_leave(&mut code, caller.instance)?;
         let entered = self.enter(&mut code, caller.instance, lifted.side.instance)?;
-        if self.has_exceptions {
+        // One that reaches the host is a trap in any case.
+        let stops_exceptions = self.has_exceptions && caller.instance != Instance::HOST;
+        if stops_exceptions {
             code.emit().block(BlockType::Empty).try_table(BlockType::Empty, [Catch::All { label: 0 }]);
         }
         self.call_lifted(&mut code, lifted, caller, &frame)?;
         self.leave(&mut code, &entered)?;
-        if self.has_exceptions {
+        if stops_exceptions {
             code.emit().return_().end().end();
             self.trap(&mut code, Trap::UncaughtException);
         }
@@ -188,7 +190,8 @@ impl Abi<'_> {
     ) -> Result<Vec<Instance>> {
         let with_ancestors = |instance| iter::successors(Some(instance), |&inner| self.parents[inner]);
         let shared: Vec<Instance> = with_ancestors(caller).chain([Instance::HOST]).collect();
-        let entered: Vec<Instance> = with_ancestors(callee).filter(|outer| !shared.contains(outer)).collect();
+        let entered: Vec<Instance> =
+            with_ancestors(callee).take_while(|outer| !shared.contains(outer)).collect();
         for &instance in &entered {
             let may_enter = self.flag(instance, "may_enter")?.as_u32();
             code.emit().global_get(may_enter).i32_eqz();

@@ -4,13 +4,14 @@
 //! interface without the version. Any other is *unknown*. Its module is one that no row has: the interface with its
 //! version, or after a `$` if it has none.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 use wasmparser::{ComponentTypeRef, InstanceTypeDeclaration, TypeBounds};
 
-use super::scope::{ExportsId, Func, Item, Items, Scope, ScopeId, TypeItem};
+use super::scope::{ExportsId, Func, InstanceType, Item, Items, Scope, ScopeId, TypeItem};
 use super::{Instantiator, MAX_DEPTH};
 use crate::component::abi::{Callee, Instance, Lifted, Resource};
 use crate::component::types::{FuncType, ResourceId, Type, TypeId};
@@ -21,7 +22,7 @@ use crate::runtime::preview2::{self, FUNCTIONS, RESOURCES};
 pub struct Host {
     /// Each of WASI's resources is the same in every compatible version.
     resources: FxHashMap<(&'static str, &'static str), ResourceId>,
-    pub unknown: Vec<String>,
+    pub unknown: BTreeSet<String>,
 }
 
 /// What an import is called.
@@ -66,10 +67,10 @@ impl<'a> Instantiator<'a> {
                 Item::Type(TypeItem::Resource(self.host_resource(path)))
             }
             ComponentTypeRef::Instance(ty) => {
-                let TypeItem::Instance(declarations, outer) = scope.types[ty as usize].clone() else {
+                let TypeItem::Instance(ty) = scope.types[ty as usize].clone() else {
                     unreachable!("it is an instance's type")
                 };
-                Item::Instance(self.host_instance(path, &declarations, outer)?)
+                Item::Instance(self.host_instance(path, &ty)?)
             }
             ComponentTypeRef::Module(_) | ComponentTypeRef::Component(_) | ComponentTypeRef::Value(_) => {
                 bail!(
@@ -80,23 +81,20 @@ impl<'a> Instantiator<'a> {
         })
     }
 
-    fn host_instance(
-        &mut self,
-        path: Path,
-        declarations: &[InstanceTypeDeclaration<'a>],
-        outer: ScopeId,
-    ) -> Result<ExportsId> {
+    fn host_instance(&mut self, path: Path, ty: &InstanceType<'a>) -> Result<ExportsId> {
         self.count_instance()?;
+        self.abi.merger.charge(ty.len)?;
         let depth = path.depth + 1;
         ensure!(depth <= MAX_DEPTH, "the component's imports nest more deeply than the limit of {MAX_DEPTH}");
-        let scope = self.scopes.push(Scope::inside(Some(outer)));
+        let scope = self.scopes.push(Scope::inside(Some(ty.scope)));
         let interface = path.whole();
         let mut items = Items::new();
-        for declaration in declarations {
-            self.abi.merger.charge(1)?;
+        for declaration in &ty.declarations {
             match declaration {
                 InstanceTypeDeclaration::CoreType(_) => {}
-                InstanceTypeDeclaration::Type(ty) => self.define_type(scope, Instance::HOST, ty),
+                InstanceTypeDeclaration::Type(inner) => {
+                    self.define_type(scope, Instance::HOST, inner, ty.len)
+                }
                 InstanceTypeDeclaration::Alias(alias) => self.alias(scope, alias),
                 InstanceTypeDeclaration::Export { name, ty } => {
                     let path = Path { interface: Some(&interface), name: name.name, depth };
@@ -138,7 +136,13 @@ impl<'a> Instantiator<'a> {
 
     /// Returns the core module to import it from.
     fn note_unknown(&mut self, path: Path) -> String {
-        self.host.unknown.push(path.whole());
+        let is_wasi = |interface| {
+            FUNCTIONS.iter().any(|row| Some(row.interface) == without_compatible_version(interface))
+        };
+        self.host.unknown.insert(match path.interface {
+            Some(interface) if !is_wasi(interface) => interface.into(),
+            _ => path.whole(),
+        });
         match path.interface {
             Some(interface) if interface.contains('@') => interface.into(),
             Some(interface) => format!("${interface}"),

@@ -7,6 +7,7 @@ mod host;
 mod scope;
 mod types;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
@@ -29,8 +30,7 @@ pub struct Instantiated<'a> {
     pub abi: Abi<'a>,
     /// The functions that it exports, and those of the instances that it exports, as `interface#name`.
     pub functions: Vec<(String, Rc<Lifted>)>,
-    /// Its imports that the host lacks, named in the same way.
-    pub unknown_imports: Vec<String>,
+    pub unknown_imports: BTreeSet<String>,
 }
 
 pub fn instantiate<'a>(tree: &'a Tree<'a>) -> Result<Instantiated<'a>> {
@@ -139,8 +139,9 @@ impl<'a> Instantiator<'a> {
                 }
             }
             Payload::ComponentTypeSection(types) => {
+                let len = types.range().end - types.range().start;
                 for ty in types.clone() {
-                    self.define_type(scope, current.instance, &ty?);
+                    self.define_type(scope, current.instance, &ty?, len);
                 }
             }
             Payload::ComponentAliasSection(aliases) => {

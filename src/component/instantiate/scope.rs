@@ -48,8 +48,16 @@ pub enum TypeItem<'a> {
     Func(FuncType),
     Resource(ResourceId),
     /// Only an import from the host needs one, and evaluates it.
-    Instance(Rc<[InstanceTypeDeclaration<'a>]>, ScopeId),
+    Instance(Rc<InstanceType<'a>>),
     Component,
+}
+
+pub struct InstanceType<'a> {
+    pub declarations: Box<[InstanceTypeDeclaration<'a>]>,
+    /// Where it is defined.
+    pub scope: ScopeId,
+    /// It takes no more bytes than this.
+    pub len: u64,
 }
 
 /// A component, with the scope that its outer aliases lead to.

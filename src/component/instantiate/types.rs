@@ -3,12 +3,13 @@
 use wasmparser::{ComponentDefinedType as Defined, ComponentType, ComponentValType, PrimitiveValType};
 
 use super::Instantiator;
-use super::scope::{Scope, ScopeId, TypeItem};
+use super::scope::{InstanceType, Scope, ScopeId, TypeItem};
 use crate::component::abi::{Callee, Instance, Resource};
 use crate::component::types::{Type, TypeId, Types};
 
 impl<'a> Instantiator<'a> {
-    pub(super) fn define_type(&mut self, id: ScopeId, instance: Instance, ty: &ComponentType<'a>) {
+    /// `len` is the size of the section that holds the definition.
+    pub(super) fn define_type(&mut self, id: ScopeId, instance: Instance, ty: &ComponentType<'a>, len: u64) {
         let scope = &self.scopes[id];
         let mut evaluator = Evaluator { scope, types: &mut self.abi.types };
         let item = match ty {
@@ -22,7 +23,9 @@ impl<'a> Instantiator<'a> {
                 let destructor = dtor.map(|func| Callee::Core(scope.core_funcs[func as usize]));
                 TypeItem::Resource(self.abi.resources.push(Resource { instance, destructor }))
             }
-            ComponentType::Instance(declarations) => TypeItem::Instance(declarations.clone().into(), id),
+            ComponentType::Instance(declarations) => {
+                TypeItem::Instance(InstanceType { declarations: declarations.clone(), scope: id, len }.into())
+            }
             ComponentType::Component(_) => TypeItem::Component,
         };
         self.scopes[id].types.push(item);

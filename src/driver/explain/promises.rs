@@ -6,7 +6,7 @@ use anyhow::Result;
 use cranelift_entity::SecondaryMap;
 
 use super::size::Size;
-use crate::analysis::CMemory;
+use crate::analysis::{CMemory, import_effects};
 use crate::ir::{Entity, FuncId, Op, Program, World};
 use crate::passes;
 use crate::runtime::imports::{self, START};
@@ -93,7 +93,9 @@ fn most_called_imports(program: &Program) -> Vec<String> {
         if let Entity::Func(func) = import.entity
             && calls[func] > 0
             && import.module != imports::MODULE
+            && import_effects::preview2_number(import).is_none()
             && !import.is_thread_spawn()
+            && !import.is_canonical_trap()
             && !program.is_readonly_import(func)
         {
             called.push((calls[func], import));

@@ -11,9 +11,9 @@ use crate::runtime::preview2;
 use crate::support::escape::printable;
 
 /// What satisfies each import. If `trap_unknown`, a function that we lack is satisfied by a trap.
-pub fn resolve_all(module: &Module, trap_unknown: bool) -> Result<Vec<Provider>> {
-    // A stub has one version of WASI, and with 0.2 no threads.
-    let is_preview2 = module.imports.iter().any(|import| import_effects::preview2_number(import).is_some());
+///
+/// WASI 0.2 and the canonical ABI's traps are only for a linked component, which imports nothing of preview 1.
+pub fn resolve_all(module: &Module, is_component: bool, trap_unknown: bool) -> Result<Vec<Provider>> {
     let can_spawn = match check_threads(module) {
         Ok(()) => true,
         Err(_) if trap_unknown => false,
@@ -22,17 +22,15 @@ pub fn resolve_all(module: &Module, trap_unknown: bool) -> Result<Vec<Provider>>
     let mut providers = vec![];
     let mut missing = vec![];
     for import in &module.imports {
-        if let Some(number) = import_effects::preview2_number(import) {
+        if is_component && let Some(number) = import_effects::preview2_number(import) {
             providers.push(Provider::Preview2(number));
         } else if let Some(number) = import_effects::number(import) {
-            ensure!(!is_preview2, "it imports both WASI 0.2 and `{}`", name(import));
             providers.push(Provider::Wasi(number));
         } else if import.is_thread_spawn() && can_spawn {
-            ensure!(!is_preview2, "it imports both WASI 0.2 and `{}`", name(import));
             providers.push(Provider::ThreadSpawn);
         } else if module.is_shared_memory(import) {
             providers.push(Provider::Memory);
-        } else if import.is_canonical_trap() {
+        } else if is_component && import.is_canonical_trap() {
             providers.push(Provider::Trap {
                 name: import.module.clone(),
                 reason: printable(&import.name).to_string(),

@@ -29,8 +29,8 @@ pub struct Interface {
 
 impl Interface {
     /// Checks that `module` can stand alone as a program that calls the export `main`.
-    pub fn of(module: &Module, main: &str, options: &Options) -> Result<Interface> {
-        let imports = imports::resolve_all(module, options.trap_unknown_imports)?;
+    pub fn of(module: &Module, main: &str, is_component: bool, options: &Options) -> Result<Interface> {
+        let imports = imports::resolve_all(module, is_component, options.trap_unknown_imports)?;
         let signature = main_signature(module, main)?.clone();
         ensure!(
             signature == Signature::default() || !Provider::has_preview2(&imports),

@@ -25,7 +25,6 @@ use crate::load::elf;
 use crate::runtime::abi::PAGE_SIZE;
 use crate::runtime::imports::START;
 use crate::settings::Settings;
-use crate::support::escape::first_few;
 use crate::support::threads;
 
 /// Compiles a binary module or component to the bytes of an executable.
@@ -91,13 +90,14 @@ fn read<'a>(bytes: &'a [u8], options: &Options, settings: &Settings) -> Result<I
     let input =
         Input::new(bytes, options.invoke.as_deref().map_or(Entry::Command, Entry::Function), settings)?;
     if let Some(linked) = &input.linked {
-        let unknown = &linked.unknown_imports;
+        let unknown: Vec<_> =
+            linked.unknown_imports.iter().map(|name| format!("`{}`", name.escape_debug())).collect();
         ensure!(
             unknown.is_empty() || options.trap_unknown_imports,
             "unknown {} {}: an executable provides only `wasi:cli/command` of WASI 0.2; \
              `--unknown-imports trap` makes a call of any other function a trap",
             if unknown.len() == 1 { "import" } else { "imports" },
-            first_few(unknown.iter().map(String::as_str)),
+            unknown.join(", "),
         );
     }
     Ok(input)
@@ -111,7 +111,7 @@ fn close(input: &Input, options: &Options, settings: &Settings) -> Result<(Progr
         Some(name) if input.linked.is_some() => component::export_name(name),
         Some(name) => name.clone(),
     };
-    let interface = Interface::of(&program.module, &main, options)?;
+    let interface = Interface::of(&program.module, &main, input.linked.is_some(), options)?;
     ensure!(
         !(interface.spawns_threads() && program.module.types.has_aggregates()),
         "unsupported feature: garbage-collected types in a module that spawns threads"

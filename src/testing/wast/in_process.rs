@@ -125,11 +125,15 @@ impl<'a> InProcess<'a> {
         if let Some(previous) = self.instances.take_latest()
             && !self.has_a_name(previous)
         {
-            self.store.release(previous);
-            self.components.remove(&previous);
+            self.release(previous);
         }
         let instance = module.and_then(|module| Ok(self.instantiate(module)??));
         self.instances.bind(name, instance)
+    }
+
+    fn release(&mut self, instance: InstanceId) {
+        self.store.release(instance);
+        self.components.remove(&instance);
     }
 
     fn has_a_name(&self, instance: InstanceId) -> bool {
@@ -168,7 +172,7 @@ impl<'a> InProcess<'a> {
     fn instantiate_unnamed(&mut self, module: QuoteWat) -> Outcome<Attempt> {
         let attempt = self.instantiate(self.decode(module)?)?;
         if let Ok(instance) = attempt {
-            self.store.release(instance);
+            self.release(instance);
         }
         Ok(attempt.map(|_| vec![]))
     }

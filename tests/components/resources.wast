@@ -1,0 +1,123 @@
+;; Handles: their numbers, their owners, their loans and their destructors.
+
+(component definition $Shop
+  (component $Definer
+    (core module $Log
+      (global $sum (mut i32) (i32.const 0))
+      (func (export "destroy") (param i32) (global.set $sum (i32.add (global.get $sum) (local.get 0))))
+      (func (export "sum") (result i32) (global.get $sum))
+      (func (export "same") (param i32) (result i32) (local.get 0)))
+    (core instance $log (instantiate $Log))
+    (type $thing' (resource (rep i32) (dtor (core func $log "destroy"))))
+    (export $thing "thing" (type $thing'))
+    (core func $new (canon resource.new $thing'))
+    (func (export "make") (param "rep" u32) (result (own $thing)) (canon lift (core func $new)))
+    ;; To its definer, a borrow is the rep itself.
+    (func (export "rep") (param "x" (borrow $thing)) (result u32) (canon lift (core func $log "same")))
+    (func (export "destroyed") (result u32) (canon lift (core func $log "sum"))))
+  (component $Borrower
+    (import "thing" (type $thing (sub resource)))
+    (core func $drop (canon resource.drop $thing))
+    (core module $M
+      (import "" "drop" (func $drop (param i32)))
+      (func (export "keep") (param i32))
+      (func (export "same") (param i32) (result i32) (local.get 0))
+      (func (export "both") (param i32 i32) (call $drop (local.get 0))))
+    (core instance $m (instantiate $M (with "" (instance (export "drop" (func $drop))))))
+    (func (export "look") (param "x" (borrow $thing)) (canon lift (core func $drop)))
+    (func (export "keep") (param "x" (borrow $thing)) (canon lift (core func $m "keep")))
+    (func (export "both") (param "x" (borrow $thing)) (param "y" (own $thing)) (canon lift (core func $m "both"))))
+  (component $User
+    (import "thing" (type $thing (sub resource)))
+    (import "other" (type $other (sub resource)))
+    (import "make" (func $make (param "rep" u32) (result (own $thing))))
+    (import "rep" (func $rep (param "x" (borrow $thing)) (result u32)))
+    (import "borrower" (instance $borrower
+      (export "look" (func (param "x" (borrow $thing))))
+      (export "keep" (func (param "x" (borrow $thing))))
+      (export "both" (func (param "x" (borrow $thing)) (param "y" (own $thing))))))
+    (core func $make (canon lower (func $make)))
+    (core func $rep (canon lower (func $rep)))
+    (core func $look (canon lower (func $borrower "look")))
+    (core func $keep (canon lower (func $borrower "keep")))
+    (core func $both (canon lower (func $borrower "both")))
+    (core func $drop (canon resource.drop $thing))
+    (core func $drop-other (canon resource.drop $other))
+    (core module $M
+      (import "" "make" (func $make (param i32) (result i32)))
+      (func (export "make-many") (param $count i32) (result i32)
+        (loop $next
+          (drop (call $make (local.get $count)))
+          (br_if $next (local.tee $count (i32.sub (local.get $count) (i32.const 1)))))
+        (call $make (i32.const 0))))
+    (core instance $m (instantiate $M (with "" (instance (export "make" (func $make))))))
+    (func (export "make") (param "rep" u32) (result u32) (canon lift (core func $make)))
+    (func (export "make-many") (param "count" u32) (result u32) (canon lift (core func $m "make-many")))
+    (func (export "rep") (param "handle" u32) (result u32) (canon lift (core func $rep)))
+    (func (export "look") (param "handle" u32) (canon lift (core func $look)))
+    (func (export "keep") (param "handle" u32) (canon lift (core func $keep)))
+    (func (export "both") (param "lent" u32) (param "given" u32) (canon lift (core func $both)))
+    (func (export "drop") (param "handle" u32) (canon lift (core func $drop)))
+    (func (export "drop-other") (param "handle" u32) (canon lift (core func $drop-other))))
+  (instance $definer (instantiate $Definer))
+  (instance $twin (instantiate $Definer))
+  (instance $borrower (instantiate $Borrower (with "thing" (type $definer "thing"))))
+  (instance $user
+    (instantiate $User (with "thing" (type $definer "thing")) (with "other" (type $twin "thing"))
+      (with "make" (func $definer "make")) (with "rep" (func $definer "rep")) (with "borrower" (instance $borrower))))
+  (export "user" (instance $user))
+  (export "destroyed" (func $definer "destroyed")))
+
+(component instance $shop $Shop)
+(assert_return (invoke "user#make" (u32.const 10)) (u32.const 1))
+(assert_return (invoke "user#make" (u32.const 20)) (u32.const 2))
+(assert_return (invoke "user#rep" (u32.const 2)) (u32.const 20))
+;; To drop a borrow destroys nothing, and the loan ends with the call.
+(assert_return (invoke "user#look" (u32.const 1)))
+(assert_return (invoke "destroyed") (u32.const 0))
+(assert_return (invoke "user#drop" (u32.const 1)))
+(assert_return (invoke "user#drop" (u32.const 2)))
+(assert_return (invoke "destroyed") (u32.const 30))
+;; The handle that was freed last is used first.
+(assert_return (invoke "user#make" (u32.const 30)) (u32.const 2))
+(assert_return (invoke "user#make" (u32.const 40)) (u32.const 1))
+;; The table grows past a page, and keeps its entries.
+(assert_return (invoke "user#make-many" (u32.const 10000)) (u32.const 10003))
+(assert_return (invoke "user#rep" (u32.const 2)) (u32.const 30))
+(assert_return (invoke "user#rep" (u32.const 3)) (u32.const 10000))
+(assert_return (invoke "user#both" (u32.const 1) (u32.const 2)))
+(assert_trap (invoke "user#rep" (u32.const 2)) "unknown handle index")
+
+(component instance $shop $Shop)
+(assert_trap (invoke "user#drop" (u32.const 0)) "unknown handle index")
+(component instance $shop $Shop)
+(invoke "user#make" (u32.const 0))
+(assert_trap (invoke "user#drop" (u32.const 2)) "unknown handle index")
+;; Two instances of one component define two types.
+(component instance $shop $Shop)
+(invoke "user#make" (u32.const 0))
+(assert_trap (invoke "user#drop-other" (u32.const 1)) "handle used with the wrong type")
+(component instance $shop $Shop)
+(invoke "user#make" (u32.const 0))
+(assert_trap (invoke "user#keep" (u32.const 1)) "borrow handles still remain at the end of the call")
+(component instance $shop $Shop)
+(invoke "user#make" (u32.const 0))
+(assert_trap (invoke "user#both" (u32.const 1) (u32.const 1)) "cannot remove owned resource while borrowed")
+
+;; A borrower cannot pass its handle on as an owner.
+(component
+  (type $thing (resource (rep i32)))
+  (core func $new (canon resource.new $thing))
+  (core func $drop (canon resource.drop $thing))
+  (func $consume (param "x" (own $thing)) (canon lift (core func $drop)))
+  (component $Thief
+    (import "thing" (type $thing (sub resource)))
+    (import "consume" (func $consume (param "x" (own $thing))))
+    (core func $consume (canon lower (func $consume)))
+    (func (export "look") (param "x" (borrow $thing)) (canon lift (core func $consume))))
+  (instance $thief (instantiate $Thief (with "thing" (type $thing)) (with "consume" (func $consume))))
+  (core func $look (canon lower (func $thief "look")))
+  (func (export "make") (param "rep" u32) (result u32) (canon lift (core func $new)))
+  (func (export "lend") (param "handle" u32) (canon lift (core func $look))))
+(assert_return (invoke "make" (u32.const 5)) (u32.const 1))
+(assert_trap (invoke "lend" (u32.const 1)) "cannot give away a borrowed handle")
