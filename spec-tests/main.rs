@@ -19,7 +19,7 @@ use self::pins::{Exceptions, Pins};
 use self::suites::Script;
 
 /// A level, and a route.
-const CONFIGURATIONS: [(&str, Route); 12] = [
+const CONFIGURATIONS: [(&str, Route); 14] = [
     ("O0", Route::Fixed),
     ("O0", Route::Based),
     ("O1", Route::Fixed),
@@ -32,6 +32,8 @@ const CONFIGURATIONS: [(&str, Route); 12] = [
     ("O2", Route::Replay),
     ("Oz", Route::Replay),
     ("O1", Route::Threaded),
+    ("O0", Route::Stressed),
+    ("O2", Route::StressedReplay),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +45,9 @@ enum Route {
     Replay,
     /// Replayed, with the code and the runtime for threads.
     Threaded,
+    /// With a collector that runs very often, and poisons what it frees.
+    Stressed,
+    StressedReplay,
 }
 
 impl Route {
@@ -54,6 +59,8 @@ impl Route {
             Route::OptForSize => "opt-size",
             Route::Replay => "replay",
             Route::Threaded => "threaded",
+            Route::Stressed => "stressed",
+            Route::StressedReplay => "stressed-replay",
         }
     }
 
@@ -65,12 +72,18 @@ impl Route {
             Route::OptForSize => &["--round-trip=size"],
             Route::Replay => &["--replay"],
             Route::Threaded => &["--replay", "--threaded"],
+            Route::Stressed => &["--gc-stress"],
+            Route::StressedReplay => &["--replay", "--gc-stress"],
         }
     }
 
     /// Routes with one scope have the same directives that do not pass.
     fn scope(self) -> &'static str {
-        if matches!(self, Route::Replay | Route::Threaded) { "replay" } else { "instances" }
+        if matches!(self, Route::Replay | Route::Threaded | Route::StressedReplay) {
+            "replay"
+        } else {
+            "instances"
+        }
     }
 }
 

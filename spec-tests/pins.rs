@@ -13,8 +13,7 @@ const HEADER: &str =
 const MAX_COLUMNS: usize = 110;
 
 /// The only reasons for which a directive may not pass: a name, and how `wasmelt wast` words it.
-const REASONS: [(&str, &str); 6] = [
-    ("gc", "skipped: unsupported feature: garbage-collected types;"),
+const REASONS: [(&str, &str); 5] = [
     // The script is older than multiple memories or tables, and expects a module to be refused.
     ("outdated", ", but the module was accepted"),
     ("linking", "skipped: cannot be replayed: it depends on linking"),
@@ -43,7 +42,7 @@ impl Exceptions {
 
     /// Whether all that did not pass could not be replayed.
     pub fn are_of_replay_only(&self) -> bool {
-        !self.0.contains_key("gc") && !self.0.contains_key("outdated")
+        !self.0.contains_key("outdated")
     }
 }
 

@@ -199,6 +199,10 @@ impl Function {
                     u128::from(address.unsigned()) + u128::from(access.offset) + u128::from(access.bytes);
                 end <= module.memories[access.memory].initial_bytes().into()
             }
+            Op::Gc(Gc::ArrayGet(_) | Gc::ArraySet(_)) => {
+                let index = self.constant(args[1]).map(|index| index.unsigned());
+                index.zip(self.constant_len(module, args[0])).is_some_and(|(index, len)| index < len)
+            }
             _ => false,
         }
     }

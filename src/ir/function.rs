@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut, Range};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::{Const, ConstBits, Family, Op, Position, Type, Weight};
+use super::{Const, ConstBits, Family, Gc, Op, Position, Type, Weight};
 use crate::support::truncate;
 
 /// An instruction, a block parameter or a constant, and the value that it yields if it has a type.
@@ -187,10 +187,11 @@ impl Function {
         self.insts[value].args
     }
 
-    /// The value that a load, a store or an access to a global reads or writes.
+    /// The value that a load, a store, or an access to a global or to one field reads or writes.
     pub fn accessed_value(&self, access: Value) -> Value {
         match self.op(access) {
-            Op::Store(_) => self.args(access)[1],
+            Op::Store(_) | Op::Gc(Gc::StructSet(_)) => self.args(access)[1],
+            Op::Gc(Gc::ArraySet(_)) => self.args(access)[2],
             Op::GlobalSet(_) => self.args(access)[0],
             _ => access,
         }

@@ -6,7 +6,10 @@
 
 use std::fmt;
 
-use super::{DataId, ElemId, Field, FieldId, Heap, Module, ObjectId, Reference, Type, TypeId, Types};
+use super::{
+    DataId, ElemId, Field, FieldId, Function, Heap, Module, ObjectId, Op, Reference, Type, TypeId, Types,
+    Value,
+};
 
 /// Operands are in WebAssembly's order. `struct.new_default` and `array.new_default` are given their zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +57,7 @@ pub struct Member {
     pub index: u16,
     /// Whether a read of a packed field sign-extends. It is false for every other access.
     pub signed: bool,
-    /// As the field is. It is repeated here so that an operator's effects need no module.
+    /// Whether the field can change. One that is declared mutable cannot, if nothing writes it.
     pub mutable: bool,
     /// Whether the object may be null, which is a trap.
     pub may_be_null: bool,
@@ -193,6 +196,38 @@ impl Gc {
             Gc::StructSet(_) | Gc::ArraySet(_) | Gc::ArrayFill(_) | Gc::ArrayCopy { .. } => return None,
             Gc::ArrayInitData(..) | Gc::ArrayInitElem(..) => return None,
         })
+    }
+}
+
+impl Function {
+    /// Whether `value` is a new object of type `ty`, or of a subtype. An access of another type can come of folding,
+    /// but only in dead code.
+    pub fn allocates(&self, module: &Module, value: Value, ty: TypeId) -> bool {
+        matches!(self.op(value), Op::Gc(gc) if gc.allocated().is_some_and(|new| module.types.extends(new, ty)))
+    }
+
+    /// The length of the array `value`, if its definition shows it.
+    pub fn constant_len(&self, module: &Module, value: Value) -> Option<u64> {
+        match self.op(value) {
+            Op::Gc(Gc::ArrayNewFixed(_)) => Some(self.args(value).len() as u64),
+            Op::Gc(Gc::ArrayNew(_)) => Some(self.constant(self.args(value)[1])?.unsigned()),
+            Op::Gc(Gc::Object(id)) => module.objects[id].len().map(u64::from),
+            _ => None,
+        }
+    }
+
+    /// The type of what `inst` yields, where its operator or the module declares it.
+    pub fn declared_type(&self, module: &Module, inst: Value) -> Option<Type> {
+        match self.op(inst) {
+            Op::Gc(gc) => gc.result_type(module),
+            Op::GlobalGet(global) => Some(module.globals[global].ty),
+            Op::TableGet(table) => Some(module.tables[table].element),
+            Op::Payload(tag, position) => Some(module.payload(tag)[position as usize]),
+            Op::Result(position) => {
+                Some(module.callee_signature(self.op(self.args(inst)[0]))?.results[position as usize])
+            }
+            op => module.callee_signature(op)?.sole_result(),
+        }
     }
 }
 

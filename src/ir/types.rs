@@ -36,7 +36,7 @@ impl Type {
     }
 
     pub fn is_reference(self) -> bool {
-        self.as_reference().is_some()
+        matches!(self, Type::FuncRef | Type::ExternRef | Type::ExnRef | Type::AnyRef | Type::Narrow(_))
     }
 
     pub fn is_vector(self) -> bool {

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use crate::analysis::Fact;
 use crate::ir::{Const, FuncDecl, FuncId, Module};
 use crate::settings::Settings;
 
@@ -19,7 +20,7 @@ pub enum Remark {
     },
     Cloned {
         clone: String,
-        params: Vec<(usize, Const)>,
+        params: Vec<(usize, Fact)>,
     },
     MadeDirect {
         targets: Vec<String>,
@@ -35,6 +36,14 @@ pub enum Remark {
     },
     DeadStores {
         stores: usize,
+    },
+    /// So many casts and checks for null were proved needless.
+    RemovedChecks {
+        checks: usize,
+    },
+    /// So many objects were replaced by their fields.
+    Replaced {
+        objects: usize,
     },
     /// Slots of its stack frame became values.
     Promoted {

@@ -7,6 +7,7 @@ mod edit;
 mod local;
 mod loops;
 mod memory;
+mod objects;
 mod pipeline;
 mod program;
 mod size;
@@ -55,10 +56,12 @@ fn run_steps(program: &mut Program, settings: &Settings, context: &Context, step
     }
     verify(program, settings, DECODE)?;
 
+    let has_objects = program.module.types.has_aggregates();
     settings.progress.begin("optimizing", steps.len());
     for &step in steps {
         let label = step.to_string();
-        if !skipped.iter().any(|selection| selection.includes(step)) {
+        let applies = has_objects || !step.is_for_objects;
+        if applies && !skipped.iter().any(|selection| selection.includes(step)) {
             let start = Instant::now();
             run_step(program, context, step);
             settings.log(&label, start, || program.size());

@@ -3,11 +3,14 @@
 use std::fmt;
 
 use anyhow::{Result, bail};
+use rustc_hash::FxHashMap;
 
+use self::Stage::{Always, ForObjects};
 use super::Context;
 use super::local::{dead_code, jump_threading, simplify, tidy, truncations};
 use super::loops::{dead_loops, hoist, unroll, unswitch};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
+use super::objects::{initialize, scalar_replace};
 use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
 use super::size::{merge, merge_similar, pack_data};
 use super::vectorize;
@@ -29,6 +32,8 @@ const SIMPLIFY: Pass = Pass { name: "simplify", run: Run::Function(1 << 0, simpl
 const DEAD_CODE: Pass = Pass { name: "dead-code", run: Run::Function(1 << 1, dead_code::run) };
 const TIDY: Pass = Pass { name: "tidy", run: Run::Function(1 << 2, tidy::run) };
 const DEAD_LOOPS: Pass = Pass { name: "dead-loops", run: Run::Function(1 << 3, dead_loops::run) };
+const INITIALIZE: Pass = Pass { name: "initialize", run: Run::Function(1 << 4, initialize::run) };
+const SCALAR_REPLACE: Pass = Pass { name: "scalar-replace", run: Run::Program(scalar_replace::run) };
 const TRUNCATIONS: Pass = Pass { name: "truncations", run: Run::Program(truncations::run) };
 const PRUNE: Pass = Pass { name: "prune", run: Run::Program(prune::run) };
 const DEVIRTUALIZE: Pass = Pass { name: "devirtualize", run: Run::Program(devirtualize::run) };
@@ -53,26 +58,43 @@ const VECTORIZE: Pass = Pass { name: "vectorize", run: Run::Program(vectorize::r
 const FORMER_NAMES: [(&str, &str); 3] =
     [("thread", "jump-threading"), ("entries", "resumable"), ("frames", "shadow-stack")];
 
-const CLEAN_UP: &[Pass] = &[SIMPLIFY, DEAD_CODE, TIDY];
+/// Passes that run in a row.
+enum Stage {
+    Always(&'static [Pass]),
+    /// Only for a module with structs or arrays. No other optimizer has been over such a module, and each call that
+    /// becomes direct there shows more types, so it repays more rounds.
+    ForObjects(&'static [Pass]),
+}
 
-const WHOLE_PROGRAM: &[&[Pass]] = &[
-    &[PRUNE],
-    CLEAN_UP,
+const CLEAN_UP: &[Pass] = &[SIMPLIFY, DEAD_CODE, TIDY];
+/// An object's fields go into values, and then the object can go.
+const OFF_THE_HEAP: &[Pass] = &[INITIALIZE, FORWARD, SIMPLIFY, DEAD_CODE, SCALAR_REPLACE];
+
+const WHOLE_PROGRAM: &[Stage] = &[
+    Always(&[PRUNE]),
+    Always(CLEAN_UP),
     // Each function's real control flow comes first, since every estimate and analysis depends on it.
-    &[TRUNCATIONS, SHADOW_STACK, JUMP_THREADING, DEAD_CODE, TIDY, RESUMABLE],
+    Always(&[TRUNCATIONS, SHADOW_STACK, JUMP_THREADING, DEAD_CODE, TIDY, RESUMABLE]),
     // Equal functions become one before constants and inlining can set them apart.
-    &[MERGE],
+    Always(&[MERGE]),
     // Constants show the targets of indirect calls. Clones leave their constants to be found.
-    &[PROPAGATE, DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE],
-    CLEAN_UP,
-    &[UNROLL, FORWARD, JUMP_THREADING, PROPAGATE, DEVIRTUALIZE],
-    CLEAN_UP,
+    Always(&[PROPAGATE, DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE]),
+    Always(CLEAN_UP),
+    ForObjects(OFF_THE_HEAP),
+    ForObjects(&[PROPAGATE, DEVIRTUALIZE]),
+    ForObjects(CLEAN_UP),
+    ForObjects(&[SPECIALIZE, PRUNE, INLINE, PRUNE]),
+    ForObjects(CLEAN_UP),
+    ForObjects(OFF_THE_HEAP),
+    Always(&[UNROLL, FORWARD, JUMP_THREADING, PROPAGATE, DEVIRTUALIZE]),
+    Always(CLEAN_UP),
+    ForObjects(OFF_THE_HEAP),
     // What the first round proved dead no longer stands in the way of the second.
-    &[PRUNE, SIGNATURES, FORWARD, DEAD_STORES],
-    &[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, TIDY],
-    &[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE],
+    Always(&[PRUNE, SIGNATURES, FORWARD, DEAD_STORES]),
+    Always(&[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, TIDY]),
+    Always(&[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE]),
     // It comes last, since the analyses of memory do not expect its wide accesses.
-    &[VECTORIZE],
+    Always(&[VECTORIZE]),
 ];
 
 /// One run of a pass. It displays as `prune.2`, or as the bare name if the pass runs only once.
@@ -82,6 +104,8 @@ pub struct Step {
     /// Which of the pass's runs it is, from 1.
     pub number: usize,
     pub is_only_run: bool,
+    /// Whether only a module with structs or arrays takes it.
+    pub is_for_objects: bool,
 }
 
 impl fmt::Display for Step {
@@ -95,20 +119,28 @@ impl fmt::Display for Step {
 }
 
 pub fn at(level: OptLevel) -> Vec<Step> {
-    let stages: &[&[Pass]] = match level {
+    let stages: &[Stage] = match level {
         OptLevel::O0 => &[],
-        OptLevel::O1 => &[CLEAN_UP],
+        OptLevel::O1 => &[Always(CLEAN_UP)],
         OptLevel::O2 => WHOLE_PROGRAM,
     };
-    let passes: Vec<&'static Pass> = stages.iter().copied().flatten().collect();
     let mut steps = vec![];
-    for (index, &pass) in passes.iter().enumerate() {
-        let runs_among = |others: &[&Pass]| others.iter().filter(|other| other.name == pass.name).count();
-        steps.push(Step {
-            pass,
-            number: runs_among(&passes[..=index]),
-            is_only_run: runs_among(&passes) == 1,
-        });
+    for stage in stages {
+        let (Always(passes) | ForObjects(passes)) = stage;
+        let is_for_objects = matches!(stage, ForObjects(_));
+        steps.extend(passes.iter().map(|pass| Step { pass, number: 0, is_only_run: false, is_for_objects }));
+    }
+    // The runs for objects are numbered last, so that the others have the numbers that their order suggests.
+    let mut runs: FxHashMap<&str, usize> = FxHashMap::default();
+    for is_for_objects in [false, true] {
+        for step in steps.iter_mut().filter(|step| step.is_for_objects == is_for_objects) {
+            let count = runs.entry(step.pass.name).or_default();
+            *count += 1;
+            step.number = *count;
+        }
+    }
+    for step in &mut steps {
+        step.is_only_run = runs[step.pass.name] == 1;
     }
     steps
 }

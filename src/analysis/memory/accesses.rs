@@ -1,4 +1,4 @@
-//! How the instructions of a function bear on one location: a global, or some bytes of memory.
+//! How the instructions of a function bear on one location: a global, a field, or some bytes of memory.
 //!
 //! A call is judged by its callee's summary, and every other instruction by its effects.
 
@@ -7,21 +7,28 @@ use std::cmp::Reverse;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Addresses, Cfg, Footprint, Globals, ModRef, Place, Region, Touched, Within};
-use crate::ir::{Block, Function, GlobalId, GlobalSource, MemoryId, Module, Op, State, Type, Value};
+use crate::analysis::{
+    Addresses, Cfg, FieldPlace, Footprint, Globals, ModRef, Place, PrivateObjects, Region, Touched, Within,
+    is_allocation,
+};
+use crate::ir::{
+    Block, FieldId, Function, Gc, GlobalId, GlobalSource, MemoryId, Module, Op, State, Type, TypeId, Value,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Location {
     Global(GlobalId),
     Memory(Place, Region),
+    Field(FieldPlace),
 }
 
 impl Location {
-    /// The value that the address depends on.
+    /// The value that the address depends on, or the later of the two.
     pub fn base(&self) -> Option<Value> {
         match self {
             Location::Global(_) => None,
             Location::Memory(place, _) => place.base,
+            Location::Field(place) => Some(place.base),
         }
     }
 }
@@ -29,7 +36,7 @@ impl Location {
 /// The accesses that have one location and type, in order.
 pub struct Group {
     pub members: SmallVec<[Value; 4]>,
-    /// Whether there is more than one access to these bytes, or to bytes around them.
+    /// Whether there is more than one access to these bytes, or to bytes around them. An allocation counts as one.
     pub is_repeated: bool,
     /// Whether the location is a global or has a constant address.
     pub is_absolute: bool,
@@ -60,6 +67,7 @@ impl Key {
 enum Space {
     Globals,
     Memory { memory: MemoryId, base: Option<Value> },
+    Field { object: Value, index: Option<Value>, id: FieldId },
 }
 
 /// What sets apart two accesses to the same bytes.
@@ -75,6 +83,7 @@ pub struct Accesses<'a> {
     pub function: &'a Function,
     pub mod_ref: &'a ModRef,
     pub addresses: Addresses<'a>,
+    private: PrivateObjects,
     homes: SecondaryMap<Value, Block>,
 }
 
@@ -85,11 +94,12 @@ impl<'a> Accesses<'a> {
             function,
             mod_ref,
             addresses: Addresses::new(function, cfg),
+            private: PrivateObjects::of(function),
             homes: function.homes(),
         }
     }
 
-    /// What a load, a store or an access to a global touches, if that is all that it does.
+    /// What a load, a store, or an access to a global or a mutable field touches, if that is all that it does.
     pub fn location(&self, inst: Value) -> Option<Location> {
         match self.function.op(inst) {
             Op::GlobalGet(global) | Op::GlobalSet(global) => Some(Location::Global(global)),
@@ -97,6 +107,7 @@ impl<'a> Accesses<'a> {
                 let region = self.addresses.accessed(self.function.args(inst)[0], access);
                 Some(Location::Memory(self.place(inst)?, region))
             }
+            Op::Gc(_) => FieldPlace::of(self.module, self.function, inst).map(Location::Field),
             _ => None,
         }
     }
@@ -129,12 +140,19 @@ impl<'a> Accesses<'a> {
         while let [(outer, _), ..] = rest {
             let count = rest.iter().take_while(|(key, _)| outer.contains(key)).count();
             let (nested, after) = rest.split_at(count);
-            let is_absolute = !matches!(outer.space, Space::Memory { base: Some(_), .. });
+            let is_absolute = matches!(outer.space, Space::Globals | Space::Memory { base: None, .. });
+            let is_new =
+                matches!(outer.space, Space::Field { object, .. } if is_allocation(function.op(object)));
             let stores_constant =
                 nested.iter().any(|&(_, inst)| function.constant(function.accessed_value(inst)).is_some());
             for same in nested.chunk_by(|(a, _), (b, _)| a == b) {
                 let members = same.iter().map(|&(_, inst)| inst).collect();
-                groups.push(Group { members, is_repeated: count > 1, is_absolute, stores_constant });
+                groups.push(Group {
+                    members,
+                    is_repeated: count > 1 || is_new,
+                    is_absolute,
+                    stores_constant,
+                });
             }
             rest = after;
         }
@@ -145,6 +163,21 @@ impl<'a> Accesses<'a> {
         if let Op::GlobalGet(global) | Op::GlobalSet(global) = self.function.op(inst) {
             let start = u64::from(global.as_u32());
             return Some(Key { space: Space::Globals, start, end: Reverse(start + 1), form: None });
+        }
+        if let Some(FieldPlace { object, index, id, member, .. }) =
+            FieldPlace::of(self.module, self.function, inst)
+        {
+            let form = Form {
+                static_offset: 0,
+                signed: member.signed,
+                ty: member.field(&self.module.types).ty.top(),
+            };
+            return Some(Key {
+                space: Space::Field { object, index, id },
+                start: 0,
+                end: Reverse(1),
+                form: Some(form),
+            });
         }
         let Place { base, position, access, .. } = self.place(inst)?;
         let ty = self.function.ty(self.function.accessed_value(inst));
@@ -162,6 +195,11 @@ impl<'a> Accesses<'a> {
             (Op::GlobalGet(id) | Op::GlobalSet(id), Location::Global(global)) if id == *global => {
                 Some(Within { shift: 0, in_bounds: true })
             }
+            (_, Location::Field(place))
+                if FieldPlace::of(self.module, self.function, inst)?.is_same(place) =>
+            {
+                Some(Within { shift: 0, in_bounds: true })
+            }
             (_, Location::Memory(place, _)) => place.within(&self.place(inst)?),
             _ => None,
         }
@@ -174,6 +212,11 @@ impl<'a> Accesses<'a> {
         }
         match location {
             Location::Global(global) => self.may_include(op.effects().reads, *global),
+            Location::Field(place) => match op {
+                Op::Gc(gc @ Gc::ArrayCopy { .. }) => self.may_be_field(place, gc.read(), inst, 2),
+                Op::Gc(gc) => self.may_be_field(place, gc.read(), inst, 0),
+                _ => op.effects().reads == State::Everything,
+            },
             Location::Memory(place, region) => {
                 let Some(touched) = Touched::read_by(self.module, op) else { return false };
                 self.may_overlap(inst, touched, place, region)
@@ -188,6 +231,9 @@ impl<'a> Accesses<'a> {
         }
         match location {
             Location::Global(global) => self.may_include(op.effects().writes, *global),
+            Location::Field(place) => {
+                matches!(op, Op::Gc(gc) if self.may_be_field(place, gc.written(), inst, 0))
+            }
             Location::Memory(place, region) => {
                 let Some(touched) = Touched::written_by(self.module, op) else { return false };
                 self.may_overlap(inst, touched, place, region)
@@ -199,11 +245,33 @@ impl<'a> Accesses<'a> {
     pub fn is_constant(&self, location: &Location) -> bool {
         match location {
             Location::Global(global) => !self.module.globals[*global].mutable,
+            Location::Field(_) => false,
             Location::Memory(_, region) => {
                 !self.mod_ref.ever_written.may_overlap(&self.addresses, &[], region)
                     || self.mod_ref.c_memory.as_ref().is_some_and(|promise| promise.is_constant(region))
             }
         }
+    }
+
+    /// Whether `place` may be among what `inst` touches, which is a `field` of its operand at `position`.
+    fn may_be_field(
+        &self,
+        place: &FieldPlace,
+        field: Option<(TypeId, usize)>,
+        inst: Value,
+        position: usize,
+    ) -> bool {
+        let Some((ty, index)) = field else { return false };
+        let args = self.function.args(inst);
+        let is_one_element = matches!(self.function.op(inst), Op::Gc(Gc::ArrayGet(_) | Gc::ArraySet(_)));
+        let element = if is_one_element { Some(args[1]) } else { None };
+        self.private.may_be(
+            self.function,
+            place,
+            self.module.types.field_ids(ty)[index],
+            args[position],
+            element,
+        )
     }
 
     fn may_include(&self, state: State, global: GlobalId) -> bool {
@@ -239,6 +307,9 @@ impl<'a> Accesses<'a> {
     fn call_may_touch(&self, call: Value, footprint: &Footprint, location: &Location) -> bool {
         match location {
             Location::Global(global) => footprint.globals.overlaps(Globals::of(self.module, *global)),
+            Location::Field(place) => {
+                footprint.fields.may_contain(place.id) && !self.private.contains(place.object)
+            }
             Location::Memory(_, region) => {
                 footprint.may_overlap(&self.addresses, self.function.args(call), region)
             }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::alias::Relative;
 use crate::analysis::{Addresses, Range, Region};
-use crate::ir::{Block, Function, GlobalId, GlobalSource, Module, State, Type, Value};
+use crate::ir::{Block, FieldId, Function, GlobalId, GlobalSource, Module, State, Type, Value};
 
 /// More areas than this are merged.
 const MAX_AREAS: usize = 4;
@@ -67,6 +67,7 @@ impl fmt::Display for Area {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     pub globals: Globals,
+    pub fields: Fields,
     /// Tables, segments, the sizes of memories and the exception in flight.
     pub other: bool,
     areas: SmallVec<[Area; 1]>,
@@ -136,7 +137,7 @@ impl Footprint {
     pub fn add_state(&mut self, module: &Module, state: State) {
         match state {
             State::Nothing | State::Identity | State::Memory(_) => {}
-            State::Fields => self.other = true,
+            State::Fields => self.fields = Fields::ALL,
             State::Global(id) => self.globals = self.globals.union(Globals::of(module, id)),
             // Whichever globals an unwound callee leaves changed, its own footprint has them.
             State::MemorySize(_) | State::Table(_) | State::Segments | State::Unwinding => self.other = true,
@@ -148,6 +149,7 @@ impl Footprint {
                 self.add_all_memory();
                 self.other = true;
                 self.globals = Globals::ALL;
+                self.fields = Fields::ALL;
             }
         }
     }
@@ -155,6 +157,7 @@ impl Footprint {
     /// Adds all of `other` but its areas.
     pub fn add_without_memory(&mut self, other: &Footprint) {
         self.globals = self.globals.union(other.globals);
+        self.fields.0 |= other.fields.0;
         self.other |= other.other;
     }
 
@@ -179,6 +182,26 @@ impl Footprint {
             Some(theirs) => addresses.may_overlap(&theirs, region),
             None => area.offsets.overlaps(region.absolute),
         })
+    }
+}
+
+/// A set of fields. Each has a bit, which it shares with others if there are many.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fields(u128);
+
+impl Fields {
+    const ALL: Fields = Fields(u128::MAX);
+
+    pub fn insert(&mut self, field: FieldId) {
+        self.0 |= 1 << (field.as_u32() % u128::BITS);
+    }
+
+    pub fn may_contain(self, field: FieldId) -> bool {
+        self.0 >> (field.as_u32() % u128::BITS) & 1 != 0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
     }
 }
 

@@ -4,6 +4,7 @@ pub mod accesses;
 pub mod alias;
 pub mod c_memory;
 pub mod constant_bytes;
+pub mod fields;
 pub mod footprint;
 pub mod mod_ref;
 pub mod reaching;

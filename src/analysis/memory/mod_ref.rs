@@ -8,7 +8,9 @@ use rayon::prelude::*;
 
 use super::restored_globals;
 use crate::analysis::program::import_effects;
-use crate::analysis::{Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Node, Touched};
+use crate::analysis::{
+    Addresses, CMemory, CallGraph, Callee, Cfg, Footprint, Node, Touched, outside_sees_objects,
+};
 use crate::ir::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -119,7 +121,9 @@ fn own_summary(program: &Program, node: Callee) -> Summary {
 fn state_open_to_the_outside(program: &Program) -> Footprint {
     let module = &program.module;
     let mut open = Footprint::default();
-    open.add_state(module, State::Fields);
+    if module.types.has_aggregates() && outside_sees_objects(program) {
+        open.add_state(module, State::Fields);
+    }
     let imports = module.imports.iter().map(|import| import.entity);
     for entity in imports.chain(program.live_exports().map(|export| export.entity)) {
         let state = match entity {
@@ -139,10 +143,19 @@ fn of_body(module: &Module, function: &Function) -> Summary {
     for inst in function.instructions().filter(|&inst| !function.op(inst).is_call()) {
         let effects = function.effects(module, inst);
         summary.observable |= effects.may_trap;
-        summary.reads.add_state(module, effects.reads);
-        summary.writes.add_state(module, effects.writes);
+        let gc = if let Op::Gc(gc) = function.op(inst) { Some(gc) } else { None };
+        add_state(&mut summary.reads, module, effects.reads, gc.and_then(Gc::read));
+        add_state(&mut summary.writes, module, effects.writes, gc.and_then(Gc::written));
     }
     summary
+}
+
+/// Of all fields, an operator touches only the one that it names.
+fn add_state(footprint: &mut Footprint, module: &Module, state: State, field: Option<(TypeId, usize)>) {
+    match (state, field) {
+        (State::Fields, Some((ty, index))) => footprint.fields.insert(module.types.field_ids(ty)[index]),
+        _ => footprint.add_state(module, state),
+    }
 }
 
 struct Summarizer<'a> {

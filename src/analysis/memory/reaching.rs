@@ -7,8 +7,8 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
-use crate::analysis::{Accesses, Cfg, InitialState, Location, Site};
-use crate::ir::{Block, Const, Op, Type, Value};
+use crate::analysis::{Accesses, Cfg, FieldPlace, InitialState, Location, Site};
+use crate::ir::{Block, Const, Gc, Op, Type, Value};
 use crate::support::Grouped;
 
 /// How many blocks and accesses the search from one access may look at.
@@ -297,7 +297,11 @@ impl<'a> Search<'a> {
             if !query.spend() {
                 return Some(Source::Unknown);
             }
-            if let Some(within) = accesses.covers(inst, &query.location)
+            if let Location::Field(place) = &query.location {
+                if let Some(source) = self.field_source(place, inst) {
+                    return Some(source);
+                }
+            } else if let Some(within) = accesses.covers(inst, &query.location)
                 && let Some(source) = self.source(query, Site { block, inst }, within.shift)
             {
                 self.in_bounds &= within.in_bounds;
@@ -337,11 +341,31 @@ impl<'a> Search<'a> {
         Some(Source::Part { access, shift })
     }
 
+    /// What a field holds after `inst`, if that makes its object or accesses it.
+    fn field_source(&self, place: &FieldPlace, inst: Value) -> Option<Source> {
+        let Accesses { module, function, .. } = *self.accesses;
+        let value = if inst == place.object {
+            place.initial_value(module, function)?
+        } else {
+            self.accesses.covers(inst, &Location::Field(*place))?;
+            function.accessed_value(inst)
+        };
+        let field = place.member.field(&module.types);
+        if let Some(constant) = function.constant(value) {
+            return Some(Source::Const(field.read_back(constant, place.member.signed)));
+        }
+        let is_extended_alike = matches!(
+            function.op(inst),
+            Op::Gc(Gc::StructGet(read) | Gc::ArrayGet(read)) if read.signed == place.member.signed
+        );
+        if !field.is_packed() || is_extended_alike { Some(Source::Value(value)) } else { None }
+    }
+
     fn initial(&self, query: &Query) -> Source {
         let constant = match query.location {
             Location::Global(global) => self.initial.global(global),
             Location::Memory(place, _) if place.base.is_none() => self.initial.load(place.access, query.ty),
-            Location::Memory(..) => None,
+            Location::Memory(..) | Location::Field(_) => None,
         };
         constant.map_or(Source::Unknown, Source::Const)
     }

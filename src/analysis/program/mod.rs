@@ -5,4 +5,5 @@ pub mod call_graph;
 pub mod entry_counts;
 pub mod import_effects;
 pub mod initial;
+pub mod outside;
 pub mod tables;

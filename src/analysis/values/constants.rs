@@ -1,8 +1,8 @@
 //! Sparse conditional constant propagation (Wegman and Zadeck) within one function.
 //!
 //! The solver runs the function abstractly, along only the edges that its facts allow. A value is first
-//! unreached, then a constant, then varying, and only a value that is a constant remembers its users, to
-//! tell them if it stops being one. So each instruction is looked at about once.
+//! unreached, then a constant or a reference of some type, and then varying. Only in between does it remember its
+//! users, to tell them when it is lowered again. So each instruction is looked at about once.
 //!
 //! What lies outside the function comes from its [`Surroundings`], which may change their mind: the
 //! solver can be told to revisit an instruction, and run again.
@@ -11,29 +11,12 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Const, Edge, Exit, Family, Function, Op, Value, fold};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Fact {
-    #[default]
-    Unreached,
-    Const(Const),
-    Varying,
-}
-
-impl Fact {
-    /// Lowers this fact to what it has in common with `other`, and says whether it changed.
-    pub fn meet(&mut self, other: Fact) -> bool {
-        let changed = other != Fact::Unreached && *self != other && *self != Fact::Varying;
-        if changed {
-            *self = if *self == Fact::Unreached { other } else { Fact::Varying };
-        }
-        changed
-    }
-}
+use super::fact::{Fact, Referent};
+use super::references;
+use crate::ir::{Block, Const, Edge, Exit, Family, Function, Module, Op, Type, Types, Value, fold};
 
 /// An instruction, with the block that it is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site {
     pub block: Block,
     pub inst: Value,
@@ -69,23 +52,27 @@ enum Task {
     Advance(Block),
     Inst(Site),
     Exit(Block),
-    /// A parameter, one of whose arguments now varies.
-    Vary(Value),
+    /// An argument of this parameter has been lowered.
+    Flow {
+        arg: Value,
+        param: Value,
+    },
 }
 
-// The solver packs each fact into 32 bits: one of these two marks, or the position of a constant.
+// The solver packs each fact into 32 bits: one of these two marks, or the position of any other.
 const UNREACHED: u32 = u32::MAX;
 const VARYING: u32 = u32::MAX - 1;
 
-fn is_constant(packed_fact: u32) -> bool {
+fn is_informative(packed_fact: u32) -> bool {
     packed_fact < VARYING
 }
 
 pub struct Solver<'a> {
+    module: &'a Module,
     function: &'a Function,
-    /// For each value, one of the two marks or a position in `constants`.
+    /// For each value, one of the two marks or a position in `informative`.
     facts: Vec<u32>,
-    constants: Vec<Const>,
+    informative: Vec<Fact>,
     users: FxHashMap<Value, SmallVec<[Task; 2]>>,
     progress: Vec<Progress>,
     tasks: Vec<Task>,
@@ -94,13 +81,14 @@ pub struct Solver<'a> {
 type Facts = SmallVec<[Fact; 4]>;
 
 impl<'a> Solver<'a> {
-    pub fn new(function: &'a Function) -> Self {
+    pub fn new(module: &'a Module, function: &'a Function) -> Self {
         let mut progress = vec![Progress::Unreached; function.blocks.len()];
         progress[0] = Progress::Before(0);
         Solver {
+            module,
             function,
             facts: vec![UNREACHED; function.value_count()],
-            constants: vec![],
+            informative: vec![],
             users: FxHashMap::default(),
             progress,
             tasks: vec![Task::Advance(Block::ENTRY)],
@@ -112,25 +100,29 @@ impl<'a> Solver<'a> {
             VARYING => Fact::Varying,
             UNREACHED if let Some(constant) = self.function.constant(value) => Fact::Const(constant),
             UNREACHED => Fact::Unreached,
-            position => Fact::Const(self.constants[position as usize]),
+            position => self.informative[position as usize],
         }
     }
 
     /// Lowers what is known of `value`. Each of the function's parameters needs this before solving.
     pub fn lower(&mut self, value: Value, fact: Fact) {
         let mut lowered = self.fact(value);
-        if !lowered.meet(fact) {
+        if !lowered.meet(fact, &self.module.types) {
             return;
         }
-        if let Fact::Const(constant) = lowered {
-            self.facts[value.index()] = self.constants.len() as u32;
-            self.constants.push(constant);
-            return;
-        }
-        let was_constant = is_constant(self.facts[value.index()]);
-        self.facts[value.index()] = VARYING;
-        if was_constant && let Some(users) = self.users.remove(&value) {
-            self.tasks.extend(users);
+        let packed = &mut self.facts[value.index()];
+        let was_informative = is_informative(*packed);
+        if lowered == Fact::Varying {
+            *packed = VARYING;
+            if was_informative && let Some(users) = self.users.remove(&value) {
+                self.tasks.extend(users);
+            }
+        } else if was_informative {
+            self.informative[*packed as usize] = lowered;
+            self.tasks.extend(self.users.get(&value).into_iter().flatten());
+        } else {
+            *packed = self.informative.len() as u32;
+            self.informative.push(lowered);
         }
     }
 
@@ -149,19 +141,22 @@ impl<'a> Solver<'a> {
                     }
                 }
                 Task::Exit(block) => self.exit(block, false, surroundings),
-                Task::Vary(param) => self.lower(param, Fact::Varying),
+                Task::Flow { arg, param } => self.lower(param, self.fact(arg)),
             }
         }
     }
 
     pub fn finish(self) -> Solution {
-        let mut constants = vec![];
-        for (index, &fact) in self.facts.iter().enumerate() {
-            if is_constant(fact) {
-                constants.push((Value::new(index), self.constants[fact as usize]));
+        let mut solution =
+            Solution { constants: vec![], references: FxHashMap::default(), progress: self.progress };
+        for (index, &packed) in self.facts.iter().enumerate().filter(|&(_, &packed)| is_informative(packed)) {
+            match self.informative[packed as usize] {
+                Fact::Const(constant) => solution.constants.push((Value::new(index), constant)),
+                Fact::Ref(referent) => _ = solution.references.insert(Value::new(index), referent),
+                Fact::Unreached | Fact::Varying => unreachable!("these have marks"),
             }
         }
-        Solution { constants, progress: self.progress }
+        solution
     }
 
     /// Control now gets past `site`. If that is where it had stopped, it goes on.
@@ -187,7 +182,7 @@ impl<'a> Solver<'a> {
     /// The facts about `values`. If this is the `first` look, `user` is run again when one changes.
     fn read(&mut self, values: &[Value], user: Task, first: bool) -> Facts {
         for &value in values {
-            if first && is_constant(self.facts[value.index()]) {
+            if first && is_informative(self.facts[value.index()]) {
                 self.users.entry(value).or_default().push(user);
             }
         }
@@ -197,18 +192,33 @@ impl<'a> Solver<'a> {
     /// Evaluates an instruction, and says whether control gets past it.
     fn inst(&mut self, site: Site, first: bool, surroundings: &mut impl Surroundings) -> bool {
         let (op, args) = (self.function.op(site.inst), self.function.args(site.inst));
-        let fact = if let Some(original) = surroundings.copy_of(site.inst) {
+        let mut fact = if let Some(original) = surroundings.copy_of(site.inst) {
             self.read(&[original], Task::Inst(site), first)[0]
+        } else if references::inspects_reference(op) {
+            let args = self.read(args, Task::Inst(site), first);
+            references::evaluate(self.module, self.function, site.inst, &args)
+                .unwrap_or_else(|| surroundings.evaluate(site, &args, first))
         } else if !op.effects().is_repeatable() || matches!(op, Op::Result(_)) {
             let args = self.read(args, Task::Inst(site), first);
             surroundings.evaluate(site, &args, first)
         } else if args.iter().all(|arg| self.facts[arg.index()] == VARYING) {
             Fact::Varying
         } else {
-            evaluate(op, &self.read(args, Task::Inst(site), first))
+            evaluate(op, &self.read(args, Task::Inst(site), first), &self.module.types)
         };
+        if self.function.result_type(site.inst).is_some_and(Type::is_reference) {
+            fact = self.sharpened_by_definition(site.inst, fact);
+        }
         self.lower(site.inst, fact);
         fact != Fact::Unreached
+    }
+
+    fn sharpened_by_definition(&self, reference: Value, fact: Fact) -> Fact {
+        match (fact, Fact::of_definition(self.module, self.function, reference)) {
+            (Fact::Varying, defined) => defined,
+            (_, Fact::Ref(defined)) => fact.within(defined.ty.into(), &self.module.types),
+            _ => fact,
+        }
     }
 
     fn exit(&mut self, block: Block, first: bool, surroundings: &mut impl Surroundings) {
@@ -237,7 +247,7 @@ impl<'a> Solver<'a> {
         let function = self.function;
         for (&param, &arg) in function.params(edge.target).iter().zip(&function[edge.args]) {
             if self.facts[param.index()] != VARYING {
-                let fact = self.read(&[arg], Task::Vary(param), true)[0];
+                let fact = self.read(&[arg], Task::Flow { arg, param }, true)[0];
                 self.lower(param, fact);
             }
         }
@@ -258,11 +268,13 @@ impl Progress {
 pub struct Solution {
     /// The instructions and parameters that are always one constant.
     pub constants: Vec<(Value, Const)>,
+    /// The other references of which something is known.
+    pub references: FxHashMap<Value, Referent>,
     /// For each block's index.
     pub progress: Vec<Progress>,
 }
 
-fn evaluate(op: Op, args: &[Fact]) -> Fact {
+fn evaluate(op: Op, args: &[Fact], types: &Types) -> Fact {
     let is_zero = |arg: &Fact| matches!(arg, Fact::Const(constant) if constant.bits() == 0);
     match (op, args) {
         (Op::Select, &[a, b, Fact::Const(condition)]) => {
@@ -273,7 +285,7 @@ fn evaluate(op: Op, args: &[Fact]) -> Fact {
             }
         }
         (Op::Select, &[mut a, b, _]) => {
-            a.meet(b);
+            a.meet(b, types);
             a
         }
         (Op::Prim(prim), _)

@@ -69,6 +69,9 @@ impl Describer {
                 parts.push(words.clone());
             }
         }
+        if !footprint.fields.is_empty() {
+            parts.push("fields of objects".to_string());
+        }
         if footprint.other {
             parts.push("tables, segments or the memory's size".to_string());
         }

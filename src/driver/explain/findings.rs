@@ -5,7 +5,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::brevity::counted;
-use crate::ir::Const;
 use crate::passes::Remark;
 
 /// A line of the summary, as in `Forwarded  12 loads in main (9), pad (3)`.
@@ -95,6 +94,16 @@ impl Finding {
                 Topic::within("Dead stores", "store"),
                 Count(*stores, |stores| format!("removed {stores}")),
             ),
+            Remark::RemovedChecks { checks } => (
+                "removed_checks",
+                Topic::within("Proved", "reference check"),
+                Count(*checks, |checks| format!("removed {checks}")),
+            ),
+            Remark::Replaced { objects } => (
+                "replaced_objects",
+                Topic::within("Off the heap", "object"),
+                Count(*objects, |objects| format!("replaced {objects} by fields")),
+            ),
             Remark::Promoted { slots } => (
                 "promoted_slots",
                 Topic::within("Off the stack", "slot"),
@@ -151,7 +160,7 @@ impl Finding {
 }
 
 /// The value is a string, since JSON has no 64-bit integers, NaNs or vectors.
-fn constant(position: usize, value: Const) -> Value {
+fn constant(position: usize, value: impl ToString) -> Value {
     json!({"position": position, "value": value.to_string()})
 }
 

@@ -10,7 +10,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{Accesses, Cfg, Frequencies, Loop, LoopShape, Loops, ModRef, Pred};
+use crate::analysis::{Accesses, Cfg, Fact, Frequencies, Loop, LoopShape, Loops, ModRef, Pred, references};
 use crate::ir::*;
 use crate::passes::{Context, edit};
 
@@ -137,7 +137,9 @@ impl<'a> Planner<'a> {
                     continue;
                 }
                 is_at_start &= !effects.may_trap || matches!(function.op(inst), Op::Load(_));
-                if (effects.may_trap || effects.is_pinned) && !is_at_start {
+                if !is_at_start
+                    && (effects.may_trap || effects.is_pinned && !is_safe_anywhere(module, function, inst))
+                {
                     continue;
                 }
                 let is_invariant = |arg: &Value| self.is_outside(shape.id, *arg) || foldable.contains(arg);
@@ -219,9 +221,19 @@ impl<'a> Planner<'a> {
     }
 }
 
+/// Whether `inst` reads from an object whose very definition shows that it can, so that it relies on no branch.
+fn is_safe_anywhere(module: &Module, function: &Function, inst: Value) -> bool {
+    let op @ Op::Gc(Gc::StructGet(_) | Gc::ArrayLen { .. }) = function.op(inst) else { return false };
+    let object = Fact::of_definition(module, function, function.args(inst)[0]).referent(Type::AnyRef);
+    object.is_a(references::type_after(op, Type::AnyRef, &module.types), &module.types) == Some(true)
+}
+
 /// Whether `inst` usually costs nothing where it is used.
 fn folds(function: &Function, inst: Value) -> bool {
-    let Op::Prim(prim) = function.op(inst) else { return false };
+    let prim = match function.op(inst) {
+        Op::Prim(prim) => prim,
+        op => return matches!(op, Op::Gc(Gc::Object(_) | Gc::RefEq | Gc::Test(_))),
+    };
     if prim.shape().ty() == Type::V128 {
         return false;
     }

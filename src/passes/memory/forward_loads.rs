@@ -1,5 +1,5 @@
-//! Replaces a load, or a read of a global, by the value that the location is known to hold: from a store,
-//! an earlier load, or the module's initial state. Where paths bring different values, they become a
+//! Replaces a load, or a read of a global or of a field, by the value that the location is known to hold: from a store,
+//! an earlier load, an allocation, or the module's initial state. Where paths bring different values, they become a
 //! block parameter. A store of what the location already holds goes too.
 //!
 //! This is optimistic, and joint with constant propagation. In `i = 0; loop { if (i) f(); i = 0 }` the
@@ -32,7 +32,7 @@ pub fn run(program: &mut Program, context: &Context) {
             return;
         }
         let stores = plan.redundant_stores.len();
-        let loads = plan.carry_out(function, &cfg);
+        let loads = plan.carry_out(module, function, &cfg);
         if loads > 0 {
             context.note(module, id, || Remark::Forwarded { loads });
         }
@@ -62,7 +62,7 @@ impl Plan {
                 if !may_have_source(accesses, &group, access, runs_first) {
                     continue;
                 }
-                if let Op::Load(_) | Op::GlobalGet(_) = accesses.function.op(access) {
+                if accesses.function.accessed_value(access) == access {
                     let answer = search.before(access, outlook);
                     if answer.source.is_known() {
                         loads.push((access, answer));
@@ -79,7 +79,7 @@ impl Plan {
     }
 
     /// Returns how many loads it replaced.
-    fn carry_out(self, function: &mut Function, cfg: &Cfg) -> usize {
+    fn carry_out(self, module: &Module, function: &mut Function, cfg: &Cfg) -> usize {
         let mut values = Values::new(function);
         let mut originals = Originals(FxHashMap::default());
         for &(load, answer) in &self.loads {
@@ -88,7 +88,7 @@ impl Plan {
         let unknown = values.unknown;
         let params = values.finish(function, cfg, &self.joins);
 
-        let mut solver = Solver::new(function);
+        let mut solver = Solver::new(module, function);
         for &param in function.params(Block::ENTRY) {
             solver.lower(param, Fact::Varying);
         }

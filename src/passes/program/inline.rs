@@ -14,7 +14,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{CallGraph, DirectCall, direct_calls, entry_counts};
+use crate::analysis::{CallGraph, DirectCall, direct_calls, entry_counts, is_allocation};
 use crate::ir::*;
 use crate::passes::{Context, Output, Remark, edit};
 
@@ -25,7 +25,7 @@ const TINY: usize = 12;
 /// The largest callee for a call that runs about once per call of its function, and for one in a loop.
 const SMALL: usize = 30;
 const SMALL_IN_LOOP: usize = 120;
-/// How much larger a callee may be for each constant argument, which is likely to shrink it.
+/// How much larger a callee may be for each argument that is a constant or a new object, which is likely to shrink it.
 const CONSTANT_BONUS: usize = 8;
 /// The largest callee that is inlined for having only one call.
 const LARGE: usize = 600;
@@ -187,7 +187,7 @@ impl<'a> Planner<'a> {
         if self.candidates[caller].size + size > MAX_CALLER {
             return false;
         }
-        let constant_args = args.iter().filter(|&&arg| function.constant(arg).is_some()).count();
+        let constant_args = args.iter().filter(|&&arg| is_transparent(function.op(arg))).count();
         let Some((max_size, budget)) = self.allowance(caller, call, constant_args) else { return false };
         let left = match budget {
             Budget::Growth => &mut self.growth,
@@ -221,6 +221,11 @@ impl<'a> Planner<'a> {
         };
         Some((max_size, Budget::Growth))
     }
+}
+
+/// Whether a callee is likely to shrink for seeing the definition of an argument.
+fn is_transparent(op: Op) -> bool {
+    matches!(op, Op::Const(_) | Op::Gc(Gc::Object(_))) || is_allocation(op)
 }
 
 /// A function's direct calls, hottest first, and what it is as a callee.

@@ -11,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, Fact};
 use crate::ir::*;
 use crate::passes::{Context, Remark, edit};
 
@@ -44,7 +44,7 @@ pub fn run(program: &mut Program, context: &Context) {
         }
         let clone = edit::add_clone(program, id, Function::default(), context.next_clone());
         let module = &program.module;
-        let params = vec![(position, start.constant)];
+        let params = vec![(position, Fact::Const(start.constant))];
         context.note(module, id, || Remark::Cloned { clone: module.name(clone), params });
         clones[id] = Some((start, clone));
     }

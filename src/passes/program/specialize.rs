@@ -1,7 +1,8 @@
 //! Clones a function for the callers that pass it the same constants, where other callers disagree.
 //!
 //! A constant pays if it decides something in the callee or further down: a branch, an indirect call, a
-//! divisor or the length of a copy. Clones are made in order of gain for their size, within a budget for
+//! divisor or the length of a copy. A reference whose exact type is known counts as a constant, and decides casts
+//! and virtual calls. Clones are made in order of gain for their size, within a budget for
 //! growth. This pass only copies bodies and redirects calls, which cannot change what a program does.
 //! Constant propagation then finds that each clone's callers agree. Linear.
 
@@ -10,7 +11,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{CallGraph, Cfg, Frequencies, Loops};
+use crate::analysis::{CallGraph, Cfg, Fact, Frequencies, Identity, Loops};
 use crate::ir::*;
 use crate::passes::{Context, Remark, edit};
 
@@ -18,6 +19,7 @@ use crate::passes::{Context, Remark, edit};
 const BRANCH: f32 = 3.0;
 const SWITCH: f32 = 6.0;
 const INDIRECT_CALL: f32 = 12.0;
+const CAST: f32 = 3.0;
 const DIVISOR: f32 = 15.0;
 const LENGTH: f32 = 12.0;
 /// How many times a function that calls itself is taken to do so.
@@ -64,7 +66,7 @@ fn union_of(inputs: impl Iterator<Item = Inputs>) -> Inputs {
 }
 
 /// Constants for some parameters, by position.
-type Constants = Vec<(usize, Const)>;
+type Constants = Vec<(usize, Fact)>;
 
 /// What a clone is made for.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -76,7 +78,8 @@ struct Key {
 type Profiles = PrimaryMap<FuncId, Profile>;
 
 pub fn run(program: &mut Program, context: &Context) {
-    let profiles: Vec<Profile> = program.bodies.values().as_slice().par_iter().map(Profile::new).collect();
+    let bodies = program.bodies.values().as_slice().par_iter();
+    let profiles: Vec<Profile> = bodies.map(|body| Profile::new(&program.module, body)).collect();
     let mut profiles = Profiles::from(profiles);
     let graph = CallGraph::new(program);
     for func in graph.callees_first() {
@@ -154,7 +157,7 @@ impl Call {
 }
 
 impl Profile {
-    fn new(body: &Option<Function>) -> Profile {
+    fn new(module: &Module, body: &Option<Function>) -> Profile {
         let Some(function) = body else { return Profile::default() };
         let mut profile = Profile { size: function.size(), ..Profile::default() };
         let cfg = Cfg::new(function);
@@ -170,7 +173,7 @@ impl Profile {
                 let Op::Call(callee) = op else { continue };
                 profile.callees.push(callee);
                 if args.iter().any(|&arg| inputs[arg].is_some()) {
-                    let literals = known_args(args, |arg| function.constant(arg));
+                    let literals = known_args(args, |arg| literal(module, function, arg));
                     let inputs = args.iter().take(Params::MAX).map(|&arg| inputs[arg]).collect();
                     profile.calls.push(Call { inst, callee, frequency, inputs, literals });
                 }
@@ -198,7 +201,7 @@ impl Profile {
     }
 
     /// Those of `constants` that decide something, and what they save per call.
-    fn select(&self, constants: &[(usize, Const)]) -> (Constants, f32) {
+    fn select(&self, constants: &[(usize, Fact)]) -> (Constants, f32) {
         let mut known = Params::NONE;
         for &(position, _) in constants {
             known = known.union(Params::only(position));
@@ -222,8 +225,11 @@ fn inputs_of_values(function: &Function) -> PrimaryMap<Value, Inputs> {
     }
     for value in function.values().skip(inputs.len()) {
         inputs.push(match function.op(value) {
-            Op::Const(_) => Some(Params::NONE),
-            Op::Prim(_) | Op::Select => union_of(function.args(value).iter().map(|&arg| inputs[arg])),
+            Op::Const(_) | Op::RefFunc(_) | Op::Gc(Gc::Object(_) | Gc::StructNew(_)) => Some(Params::NONE),
+            Op::Gc(Gc::StructGet(Member { mutable: false, .. }) | Gc::Cast(_) | Gc::Test(_))
+            | Op::RefAsNonNull
+            | Op::Prim(_)
+            | Op::Select => union_of(function.args(value).iter().map(|&arg| inputs[arg])),
             _ => None,
         });
     }
@@ -233,7 +239,8 @@ fn inputs_of_values(function: &Function) -> PrimaryMap<Value, Inputs> {
 /// What knowing the last operand of `op` saves.
 fn saving(op: Op) -> Option<f32> {
     match op {
-        Op::CallIndirect(..) => Some(INDIRECT_CALL),
+        Op::CallIndirect(..) | Op::CallRef(_) => Some(INDIRECT_CALL),
+        Op::Gc(Gc::Cast(cast)) if cast.may_fail() => Some(CAST),
         Op::MemoryCopy { .. } | Op::MemoryFill(_) => Some(LENGTH),
         Op::Prim(prim)
             if matches!(prim.family(), Family::DivS | Family::DivU | Family::RemS | Family::RemU) =>
@@ -244,7 +251,16 @@ fn saving(op: Op) -> Option<f32> {
     }
 }
 
-fn known_args(args: &[Value], constant: impl Fn(Value) -> Option<Const>) -> Constants {
+/// The constant that `value` is, or the function, the object or the exact type that it refers to.
+fn literal(module: &Module, function: &Function, value: Value) -> Option<Fact> {
+    match Fact::of_definition(module, function, value) {
+        fact @ Fact::Const(_) => Some(fact),
+        Fact::Ref(referent) if referent.identity != Identity::Unknown => Some(Fact::Ref(referent)),
+        _ => None,
+    }
+}
+
+fn known_args(args: &[Value], constant: impl Fn(Value) -> Option<Fact>) -> Constants {
     let args = args.iter().take(Params::MAX).enumerate();
     args.filter_map(|(position, &arg)| Some((position, constant(arg)?))).collect()
 }
@@ -353,7 +369,7 @@ impl Cloner<'_> {
     fn follow_constants(&mut self) {
         while let Some((clone, key)) = self.open.pop() {
             let function = self.program.bodies[clone].as_ref().expect("a clone has a body");
-            let known = constants_given(function, &key.constants);
+            let known = constants_given(&self.program.module, function, &key.constants);
             let calls = &self.profiles[key.original].calls;
             let mut arguments = vec![];
             for call in calls {
@@ -374,16 +390,25 @@ impl Cloner<'_> {
     }
 }
 
-/// For each value, the constant that follows from those of `params` by arithmetic alone.
-fn constants_given(function: &Function, params: &[(usize, Const)]) -> PrimaryMap<Value, Option<Const>> {
-    let mut known: PrimaryMap<Value, _> = function.values().map(|value| function.constant(value)).collect();
+/// For each value, the constant that follows from those of `params` by arithmetic and casts alone.
+fn constants_given(
+    module: &Module,
+    function: &Function,
+    params: &[(usize, Fact)],
+) -> PrimaryMap<Value, Option<Fact>> {
+    let mut known: PrimaryMap<Value, _> =
+        function.values().map(|value| literal(module, function, value)).collect();
     for &(position, constant) in params {
         known[function.params(Block::ENTRY)[position]] = Some(constant);
     }
     for inst in function.instructions() {
-        let args: Option<SmallVec<[Const; 3]>> = function.args(inst).iter().map(|&arg| known[arg]).collect();
-        if let Some(args) = args {
-            known[inst] = fold(function.op(inst), &args);
+        let constant =
+            |&arg: &Value| if let Some(Fact::Const(constant)) = known[arg] { Some(constant) } else { None };
+        let args: Option<SmallVec<[Const; 3]>> = function.args(inst).iter().map(constant).collect();
+        if let Op::RefAsNonNull | Op::Gc(Gc::Cast(_)) = function.op(inst) {
+            known[inst] = known[function.args(inst)[0]];
+        } else if let Some(result) = args.and_then(|args| fold(function.op(inst), &args)) {
+            known[inst] = Some(Fact::Const(result));
         }
     }
     known

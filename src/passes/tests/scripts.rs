@@ -22,7 +22,12 @@ fn passes_match_their_snapshots() {
     check_all(SCRIPTS, |case| {
         let mut steps = vec![];
         for name in case.header("passes") {
-            steps.push(Step { pass: Selection::parse(name, &[])?.pass, number: 1, is_only_run: true });
+            steps.push(Step {
+                pass: Selection::parse(name, &[])?.pass,
+                number: 1,
+                is_only_run: true,
+                is_for_objects: false,
+            });
         }
         let mut found = String::new();
         for binary in case.binaries()? {

@@ -42,7 +42,9 @@ use crate::codegen::machine::asm::opcodes::TEST;
 use crate::codegen::machine::asm::{Cc, Class, RegSet, Size, Width};
 use crate::codegen::machine::convention::{Convention, class_of};
 use crate::codegen::mir::{Field, Inst, Kind, Mir, Operand, Role, Transfer, VReg, VRegData};
-use crate::ir::{Block, Exit, Family, FuncId, Function, MemoryId, Module, Op, Position, Prim, Type, Value};
+use crate::ir::{
+    Block, Exit, Family, FuncId, Function, Gc, MemoryId, Module, Op, Position, Prim, Type, Value,
+};
 use crate::runtime::abi::{Helper, Trap};
 use crate::support::UnionFind;
 
@@ -412,7 +414,15 @@ impl<'a> Selector<'a> {
     fn reg(&mut self, value: Value) -> VReg {
         match self.function.constant(value) {
             Some(constant) => self.constant(class_of(constant.ty()), constant.bits()),
-            None => self.demand(value),
+            None => self.computed(value),
+        }
+    }
+
+    /// The address of a constant object is loaded afresh at each use, which keeps the flags.
+    fn computed(&mut self, value: Value) -> VReg {
+        match self.function.op(value) {
+            Op::Gc(Gc::Object(id)) => self.object(id),
+            _ => self.demand(value),
         }
     }
 

@@ -59,7 +59,7 @@ impl Selector<'_> {
         None
     }
 
-    fn object(&mut self, id: ObjectId) -> VReg {
+    pub(super) fn object(&mut self, id: ObjectId) -> VReg {
         match self.layout.objects[id] {
             ObjectPlace::InImage(offset) => self.pointer(Record::Own(offset)),
             ObjectPlace::InGlobal(global) => self.word_at(self.layout.globals[global]),

@@ -4,9 +4,11 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::references::{self, LearnedTypes};
 use super::{arithmetic, comparisons, conversions};
+use crate::analysis::references::{inspects_reference, uncast};
 use crate::analysis::{Dominators, Range, Ranges};
-use crate::ir::{Block, Const, Family, Function, Op, Prim, Shape, Type, Value, fold};
+use crate::ir::{Block, Const, Family, Function, Gc, Module, Op, Prim, Shape, Type, Value, fold};
 
 /// How deeply rules may build on rules, and assumptions follow from assumptions.
 const MAX_DEPTH: u32 = 6;
@@ -22,15 +24,17 @@ struct Narrowing {
 }
 
 pub struct Builder<'a> {
+    pub module: &'a Module,
     pub function: &'a mut Function,
     dominators: &'a Dominators,
-    block: Block,
+    pub block: Block,
     constants: FxHashMap<Const, Value>,
     /// The value of each operation, with the block that has it.
     numbered: FxHashMap<Key, (Value, Block)>,
     /// What each value can be in the present block.
     ranges: Ranges,
     narrowed: Vec<Narrowing>,
+    pub learned: LearnedTypes,
     /// For a value and an integer, the last block below which they were found to be equal.
     pinned: FxHashMap<(Value, u64), Block>,
     /// An estimate, since replaced instructions still count.
@@ -39,8 +43,9 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(function: &'a mut Function, dominators: &'a Dominators) -> Self {
+    pub fn new(module: &'a Module, function: &'a mut Function, dominators: &'a Dominators) -> Self {
         Builder {
+            module,
             dominators,
             block: Block::ENTRY,
             constants: function
@@ -50,6 +55,7 @@ impl<'a> Builder<'a> {
             numbered: FxHashMap::with_capacity_and_hasher(function.value_count() / 3, Default::default()),
             ranges: Ranges::of_constants(function),
             narrowed: vec![],
+            learned: LearnedTypes::default(),
             pinned: FxHashMap::default(),
             uses: function.use_counts(),
             depth: 0,
@@ -61,6 +67,7 @@ impl<'a> Builder<'a> {
     pub fn enter(&mut self, block: Block) {
         self.block = block;
         let dominators = self.dominators;
+        self.learned.enter(block, dominators);
         while let Some(ended) =
             self.narrowed.pop_if(|narrowing| !dominators.dominates(narrowing.below, block))
         {
@@ -72,6 +79,12 @@ impl<'a> Builder<'a> {
     pub fn place(&mut self, inst: Value) -> Value {
         self.function.current_position = self.function.position(inst);
         self.ranges.define(self.function, inst);
+        if inspects_reference(self.function.op(inst))
+            && let Some(value) = references::place(self, inst)
+        {
+            self.inherit_uses(inst, value);
+            return value;
+        }
         let args = self.function.args(inst);
         let is_computed = !args.is_empty() && self.function.op(inst).effects().is_repeatable();
         if is_computed && self.function.result_type(inst).is_some() {
@@ -109,7 +122,7 @@ impl<'a> Builder<'a> {
         }
 
         let is_local = self.folds_into_its_user(op, args);
-        let entry = self.numbered.entry(key(op, args)).or_insert((inst, self.block));
+        let entry = self.numbered.entry(self.key(op, args)).or_insert((inst, self.block));
         let (value, home) = *entry;
         let shared = !is_local || home == self.block || self.function.constant(value).is_some();
         if value != inst && shared && self.dominators.dominates(home, self.block) {
@@ -121,15 +134,13 @@ impl<'a> Builder<'a> {
 
     /// Whether the operation is a comparison or `x + c`, which are shared only within a block.
     fn folds_into_its_user(&self, op: Op, args: &[Value]) -> bool {
-        let Op::Prim(prim) = op else { return false };
+        let Op::Prim(prim) = op else { return matches!(op, Op::Gc(Gc::Test(_) | Gc::RefEq)) };
         prim.family().is_comparison() || prim.family() == Family::Add && self.function.int(args[1]).is_some()
     }
 
     fn rewrite(&mut self, op: Op, args: &[Value], ty: Type) -> Option<Value> {
         match (op, args) {
             (Op::Select, &[a, b, condition]) => comparisons::select(self, a, b, condition),
-            (Op::RefAsNonNull, &[x]) if self.is_non_null(x) => Some(x),
-            (Op::RefIsNull, &[x]) if self.is_non_null(x) => Some(self.int(ty, 0)),
             (Op::Prim(prim), &[x]) => conversions::rewrite(self, prim.family(), ty, x),
             (Op::Prim(prim), &[x, y]) => {
                 let family = prim.family();
@@ -151,8 +162,12 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn is_non_null(&self, reference: Value) -> bool {
-        matches!(self.function.op(reference), Op::RefFunc(_) | Op::RefAsNonNull)
+    /// A reference is the same whatever it has been cast to, and whatever is known of it.
+    #[inline]
+    fn key(&self, op: Op, args: &[Value]) -> Key {
+        let Op::Gc(gc) = op else { return key(op, args) };
+        let args: SmallVec<[Value; 3]> = args.iter().map(|&arg| uncast(self.function, arg)).collect();
+        key(Op::Gc(references::without_knowledge(gc, &self.module.types)), &args)
     }
 
     pub fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
@@ -174,7 +189,7 @@ impl<'a> Builder<'a> {
         self.apply(family, &[x, constant])
     }
 
-    fn constant(&mut self, constant: Const) -> Value {
+    pub fn constant(&mut self, constant: Const) -> Value {
         *self.constants.entry(constant).or_insert_with(|| {
             let value = self.function.add_const(constant);
             self.ranges.add_new_values(self.function);
@@ -283,6 +298,7 @@ impl<'a> Builder<'a> {
     pub fn assume(&mut self, condition: Value, holds: bool) {
         let (first, last) = if holds { (1, u64::MAX) } else { (0, 0) };
         self.confine(condition, Range::between(self.function.ty(condition), first, last));
+        references::assume(self, condition, holds);
         if self.depth >= MAX_DEPTH {
             return;
         }
@@ -333,6 +349,13 @@ impl<'a> Builder<'a> {
                 self.numbered.insert(key(Op::Prim(prim), &args), (outcome, self.block));
             }
         }
+    }
+
+    /// Makes value numbering replace what `test` computes by its outcome.
+    pub fn number_as(&mut self, test: Value, holds: bool) {
+        let outcome = self.int(Type::I32, holds.into());
+        self.numbered
+            .insert(self.key(self.function.op(test), self.function.args(test)), (outcome, self.block));
     }
 
     /// Notes what follows from `x == y`.

@@ -16,6 +16,7 @@ mod arithmetic;
 mod builder;
 mod comparisons;
 mod conversions;
+mod references;
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
@@ -29,7 +30,7 @@ use builder::Builder;
 /// would be quadratic in a large one.
 const MAX_CASES: usize = 32;
 
-pub fn run(_: &Module, function: &mut Function) {
+pub fn run(module: &Module, function: &mut Function) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
     let mut walk = Walk {
@@ -40,7 +41,7 @@ pub fn run(_: &Module, function: &mut Function) {
         trivial: vec![false; function.value_count()],
         insts: vec![],
         substitution: Substitution::default(),
-        builder: Builder::new(function, &dominators),
+        builder: Builder::new(module, function, &dominators),
     };
     for &block in dominators.preorder() {
         walk.block(block);

@@ -1,4 +1,4 @@
-//! Finds the stores and writes of globals that every path overwrites before anything reads them.
+//! Finds the stores, and writes of globals and of the fields of structs, that every path overwrites before anything reads them.
 //!
 //! Where a trap shows all state to the outside, nothing between the two stores may trap. A store that may
 //! trap leaves that to the later one, which must touch the same bytes. Nothing that could be told from that
@@ -30,7 +30,7 @@ pub fn find(module: &Module, mod_ref: &ModRef, function: &Function, after_trap: 
 }
 
 fn is_store(op: Op) -> bool {
-    matches!(op, Op::Store(_) | Op::GlobalSet(_))
+    matches!(op, Op::Store(_) | Op::GlobalSet(_) | Op::Gc(Gc::StructSet(Member { may_be_null: false, .. })))
 }
 
 struct Search<'a> {

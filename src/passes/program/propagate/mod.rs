@@ -1,4 +1,5 @@
-//! Interprocedural sparse conditional constant propagation, of arguments, results, globals and initial memory.
+//! Interprocedural sparse conditional constant propagation, of arguments, results, globals, fields and initial
+//! memory. For a reference, the type is propagated as well, and whether it is exact and can be null.
 //!
 //! Each function has a solver, and each node of the call graph a fact per parameter and result. The jump
 //! function of an argument (Callahan, Cooper, Kennedy and Torczon) is its own expression in the caller,
@@ -6,25 +7,39 @@
 //! call in dead code teaches nothing, recursion can keep a constant, and code after a call that never
 //! returns is dead. A function that the outside can call gets varying arguments.
 //!
-//! Each fact is lowered at most twice, so the cost is linear.
+//! Each fact is lowered a bounded number of times, so the cost is linear.
 
+mod fields;
 mod memory;
+mod references;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
 use crate::analysis::import_effects;
 use crate::analysis::{CallGraph, Callee, Fact, InitialState, Node, Site, Solution, Solver, Surroundings};
 use crate::ir::*;
 use crate::passes::{Context, Remark, edit};
+use fields::Fields;
 use memory::{Memories, Reached};
 
 pub fn run(program: &mut Program, context: &Context) {
-    let solutions = solve(program, context);
+    let (solutions, written) = solve(program, context);
     program.transform_functions(|module, id, function| match &solutions[id] {
         Some(solution) => {
             let mut substitution = Substitution::default();
-            if edit::apply_solution(function, solution, &mut substitution) {
+            let folded = edit::apply_solution(function, solution, &mut substitution);
+            let outcome = references::apply(
+                module,
+                function,
+                &solution.references,
+                written.as_ref(),
+                &mut substitution,
+            );
+            if outcome.checks > 0 {
+                context.note(module, id, || Remark::RemovedChecks { checks: outcome.checks });
+            }
+            if folded || outcome.changed {
                 function.compact(substitution);
             }
         }
@@ -32,8 +47,11 @@ pub fn run(program: &mut Program, context: &Context) {
     });
 }
 
-/// Each function's solution, if it is ever called.
-fn solve(program: &Program, context: &Context) -> PrimaryMap<FuncId, Option<Solution>> {
+/// Each function's solution, if it is ever called, and the fields that can change, if that is known.
+fn solve(
+    program: &Program,
+    context: &Context,
+) -> (PrimaryMap<FuncId, Option<Solution>>, Option<EntitySet<FieldId>>) {
     let graph = CallGraph::new(program);
     let initial = InitialState::new(&program.module);
     let mut whole = Whole::new(program, &graph, &initial);
@@ -41,12 +59,13 @@ fn solve(program: &Program, context: &Context) -> PrimaryMap<FuncId, Option<Solu
     while let Some(task) = whole.tasks.pop() {
         let (Task::Enter(func) | Task::Revisit(func, _)) = task;
         let Some(function) = &program.bodies[func] else { continue };
-        let solver = solvers[func].get_or_insert_with(|| Box::new(Solver::new(function)));
+        let solver = solvers[func].get_or_insert_with(|| Box::new(Solver::new(&program.module, function)));
         match task {
             Task::Enter(_) => {
                 let facts = whole.nodes[func.into()].params.iter().flatten();
-                for (&param, &fact) in function.params(Block::ENTRY).iter().zip(facts) {
-                    solver.lower(param, fact);
+                let declared = &program.module.signature(func).params;
+                for ((&param, &fact), &ty) in function.params(Block::ENTRY).iter().zip(facts).zip(declared) {
+                    solver.lower(param, fact.within(ty, &program.module.types));
                 }
             }
             Task::Revisit(_, site) => solver.revisit(site),
@@ -56,10 +75,10 @@ fn solve(program: &Program, context: &Context) -> PrimaryMap<FuncId, Option<Solu
     for (id, _) in program.functions() {
         whole.nodes[id.into()].note_constants(&program.module, id, context);
     }
-    solvers.into_iter().map(|(_, solver)| Some(solver?.finish())).collect()
+    (solvers.into_iter().map(|(_, solver)| Some(solver?.finish())).collect(), whole.fields.into_written())
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Task {
     /// What is known of the function's parameters has changed.
     Enter(FuncId),
@@ -94,14 +113,14 @@ impl NodeFacts {
 }
 
 /// Lowers `known` by `facts`, and says whether it changed.
-fn meet_all(known: &mut Option<Box<[Fact]>>, facts: &[Fact]) -> bool {
+fn meet_all(known: &mut Option<Box<[Fact]>>, facts: &[Fact], types: &Types) -> bool {
     let Some(known) = known else {
         *known = Some(facts.into());
         return true;
     };
     let mut changed = false;
     for (known, &fact) in known.iter_mut().zip(facts) {
-        changed |= known.meet(fact);
+        changed |= known.meet(fact, types);
     }
     changed
 }
@@ -109,7 +128,7 @@ fn meet_all(known: &mut Option<Box<[Fact]>>, facts: &[Fact]) -> bool {
 struct GlobalFacts {
     /// What the global can hold.
     value: Fact,
-    /// The reads of it, for as long as that is a constant.
+    /// The reads of it, for as long as that can still change.
     readers: Vec<Task>,
 }
 
@@ -120,6 +139,7 @@ struct Whole<'a> {
     nodes: SecondaryMap<Node, NodeFacts>,
     globals: PrimaryMap<GlobalId, GlobalFacts>,
     memories: Memories<'a>,
+    fields: Fields<'a>,
     tasks: Vec<Task>,
 }
 
@@ -127,8 +147,11 @@ impl<'a> Whole<'a> {
     fn new(program: &'a Program, graph: &'a CallGraph, initial: &'a InitialState) -> Self {
         let module = &program.module;
         let mut globals = PrimaryMap::new();
-        for id in module.globals.keys() {
-            let value = initial.global(id).map_or(Fact::Varying, Fact::Const);
+        for global in module.globals.values() {
+            let value = match &global.source {
+                GlobalSource::Init(init) => Fact::of_init(module, init, global.ty),
+                GlobalSource::Import(_) => Fact::Varying,
+            };
             globals.push(GlobalFacts { value, readers: vec![] });
         }
         for export in program.live_exports() {
@@ -149,7 +172,8 @@ impl<'a> Whole<'a> {
         }
 
         let memories = Memories::new(program, graph, initial);
-        let mut whole = Whole { program, graph, nodes, globals, memories, tasks: vec![] };
+        let mut whole =
+            Whole { program, graph, nodes, globals, memories, fields: Fields::new(program), tasks: vec![] };
         for node in graph.roots().chain(graph.callees(graph.unknown()).iter().copied()) {
             if let Callee::Func(func) = graph.nodes()[node] {
                 whole.call(node, &vec![Fact::Varying; module.signature(func).params.len()]);
@@ -159,7 +183,7 @@ impl<'a> Whole<'a> {
     }
 
     fn call(&mut self, node: Node, args: &[Fact]) {
-        if !meet_all(&mut self.nodes[node].params, args) {
+        if !meet_all(&mut self.nodes[node].params, args, &self.program.module.types) {
             return;
         }
         let Program { module, bodies, .. } = self.program;
@@ -180,7 +204,7 @@ impl<'a> Whole<'a> {
 
     fn returns(&mut self, node: Node, results: &[Fact]) {
         let facts = &mut self.nodes[node];
-        if meet_all(&mut facts.results, results) {
+        if meet_all(&mut facts.results, results, &self.program.module.types) {
             self.tasks.extend(&facts.readers);
             for dispatcher in facts.dispatchers.clone() {
                 self.returns(dispatcher, results);
@@ -213,8 +237,8 @@ impl<'a> Whole<'a> {
 
     fn set_global(&mut self, global: GlobalId, value: Fact) {
         let facts = &mut self.globals[global];
-        if facts.value.meet(value) {
-            self.tasks.append(&mut facts.readers);
+        if facts.value.meet(value, &self.program.module.types) {
+            self.tasks.extend(&facts.readers);
         }
     }
 }
@@ -273,6 +297,11 @@ impl Surroundings for Inside<'_, '_> {
             Op::GlobalSet(global) => {
                 self.whole.set_global(global, args[0]);
                 Fact::Varying
+            }
+            Op::Gc(gc) => {
+                let fact = self.whole.fields.evaluate(gc, args, Task::Revisit(func, site));
+                self.whole.tasks.append(&mut self.whole.fields.stale);
+                fact
             }
             Op::Result(position) => self.evaluate_result(function.args(inst)[0], position, reader),
             _ if let Some(callee) = self.known_callee(inst) => self.evaluate_call(inst, callee, args, reader),
