@@ -9,13 +9,14 @@ use anyhow::{Result, anyhow, bail};
 use fs_err as fs;
 
 use crate::compile::{Compilation, Tool};
-use crate::manifest::{Module, Program};
+use crate::manifest::{CORPUS, Module, Program};
 use crate::workload::Runner;
 use crate::{cache, digest, process, revision};
 
 /// The wasmelt that cargo built with the race.
 pub const THIS_BUILD: &str = env!("CARGO_BIN_EXE_wasmelt");
 const INSTALL_WASMTIME: &str = "cargo install wasmtime-cli --locked";
+const INSTALL_NODE: &str = "conda install -c conda-forge nodejs";
 const INSTALL_WASMER: &str = "conda install -c conda-forge wasmer";
 
 /// The largest module that wasmer gets. LLVM takes over ten times wasmtime's compile time.
@@ -39,6 +40,7 @@ enum Kind {
     Wasmelt(Wasmelt),
     Wasmtime { version: String },
     Wasmer { version: String },
+    Node { version: String },
     Native,
 }
 
@@ -63,6 +65,7 @@ pub fn find_all(names: &[String], default_binary: &Path) -> Result<Vec<Engine>> 
         let kind = match name.as_str() {
             "wasmtime" => Engine::wasmtime()?.kind,
             "wasmer" => Kind::Wasmer { version: find_peer(name, INSTALL_WASMER)? },
+            "node" => Kind::Node { version: format!("node {}", find_peer(name, INSTALL_NODE)?) },
             "native" => Kind::Native,
             _ => Kind::Wasmelt(Wasmelt::parse(name, default_binary)?),
         };
@@ -101,7 +104,9 @@ impl Wasmelt {
             Some("") => default_binary.into(),
             Some(rest) if let Some(path) = rest.strip_prefix('=') => fs::canonicalize(path)?,
             Some(rest) if let Some(revision) = rest.strip_prefix('@') => revision::build(revision)?,
-            _ => bail!("`{name}` is none of wasmtime, wasmer, native, wasmelt[=PATH|@REVISION][:OPTION]..."),
+            _ => bail!(
+                "`{name}` is none of wasmtime, wasmer, node, native, wasmelt[=PATH|@REVISION][:OPTION]..."
+            ),
         };
         let mut wasmelt = Wasmelt { version: digest::of_file(&binary)?, binary, ..Wasmelt::default() };
         for option in parts {
@@ -149,7 +154,7 @@ impl Engine {
     /// The name and version, if this is another project's engine.
     pub fn peer_version(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Wasmtime { version } | Kind::Wasmer { version } => Some(version),
+            Kind::Wasmtime { version } | Kind::Wasmer { version } | Kind::Node { version } => Some(version),
             Kind::Wasmelt(_) | Kind::Native => None,
         }
     }
@@ -163,6 +168,10 @@ impl Engine {
 
     pub fn is_native(&self) -> bool {
         matches!(self.kind, Kind::Native)
+    }
+
+    pub fn is_node(&self) -> bool {
+        matches!(self.kind, Kind::Node { .. })
     }
 
     /// Whether its artifacts are executables that need nothing done for them at their start.
@@ -181,6 +190,8 @@ impl Engine {
             Kind::Wasmelt(Wasmelt { flags, .. }) => {
                 !(program.breaks_c_memory && flags.iter().any(|flag| flag == ASSUME_C_MEMORY))
             }
+            Kind::Node { .. } => program.uses_gc(),
+            _ if program.uses_gc() => false,
             _ if program.spawns_threads || program.legacy_exceptions => self.is_native(),
             Kind::Wasmtime { .. } => true,
             Kind::Wasmer { .. } | Kind::Native if program.aside => false,
@@ -202,11 +213,12 @@ impl Engine {
         match self.kind {
             Kind::Wasmelt(_) | Kind::Wasmtime { .. } => self.folder().join(&program.name),
             Kind::Wasmer { .. } => self.folder().join(&program.name).with_added_extension("wasmu"),
+            Kind::Node { .. } => program.wasm(),
             Kind::Native => program.native(),
         }
     }
 
-    /// The work that makes the artifact, unless that is built with the corpus.
+    /// The work that makes the artifact, unless that is built with the corpus or compiled as it runs.
     pub fn compilation(&self, program: &Program) -> Result<Option<Compilation>> {
         match self.compiler(program) {
             Some(tool) => Ok(Some(Compilation::new(tool, &program.wasm(), &self.artifact(program))?)),
@@ -226,7 +238,7 @@ impl Engine {
                 let args = ["compile", "--quiet", "--llvm", "--enable-pass-params-opt"];
                 Some(Tool::new("wasmer", version, &args))
             }
-            Kind::Native => None,
+            Kind::Node { .. } | Kind::Native => None,
         }
     }
 
@@ -247,8 +259,15 @@ impl Engine {
                 args.extend([artifact.into(), "--".into()]);
                 Runner::Peer { name: "wasmer", args }
             }
+            Kind::Node { .. } => command_under_node(&artifact),
         }
     }
+}
+
+/// How node runs a WASI command.
+pub fn command_under_node(module: &Path) -> Runner {
+    let args = vec!["--no-warnings".into(), format!("{CORPUS}/run-command.mjs").into(), module.into()];
+    Runner::Peer { name: "node", args }
 }
 
 fn peer_args(first: &[&str], program: &Program) -> Vec<OsString> {

@@ -154,7 +154,9 @@ impl<'a> Comparison<'a> {
         }
         let others = BASELINE + 1..results.engines.len();
         let rivals: Vec<usize> = others.filter(|&column| figure.has_column(results, column)).collect();
-        let (aside, headline): (Vec<_>, Vec<_>) = results.rows.iter().partition(|row| row.program.aside);
+        // Without the baseline there are no ratios.
+        let rows = results.rows.iter().filter(|row| !matches!(row.entries[BASELINE], Entry::Absent));
+        let (aside, headline): (Vec<_>, Vec<_>) = rows.partition(|row| row.program.aside);
         let means = means(figure, &headline, &rivals);
         Some(Comparison { rivals, headline, aside, means })
     }

@@ -12,9 +12,11 @@ mod check;
 mod code;
 mod compile;
 mod contest;
+mod dart;
 mod digest;
 mod engine;
 mod figure;
+mod kotlin;
 mod launch;
 mod manifest;
 mod opt;
@@ -46,7 +48,7 @@ use crate::scaling::Job;
 
 /// Races wasmelt against other engines on real programs, and checks every output.
 ///
-/// Each engine compiles a program ahead of time, so a run holds no compilation. The engines compile, and then
+/// Each engine but node compiles a program ahead of time, so a run holds no compilation. The engines compile, and then
 /// run, at the same time on one core, and their CPU times are compared. The tables are Markdown.
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --", after_long_help = LONG_HELP)]
@@ -57,7 +59,8 @@ struct Options {
 
     /// The engines, separated by commas; figures are ratios to the first
     ///
-    /// Each is `wasmtime`, `wasmer` (its LLVM back end), `native` (clang, on the programs built from C) or
+    /// Each is `wasmtime`, `wasmer` (its LLVM back end), `native` (clang, on the programs built from C), `node`
+    /// (on the programs with garbage collection, which the other peers are not given) or
     /// `wasmelt[=PATH|@REVISION][:OPTION]...`: this build, the binary at PATH, or a release build of a git
     /// revision. An option is a flag of wasmelt's, or one of those listed below. An engine may be named
     /// twice. If the first is wasmelt, the code of the builds is compared too.
@@ -139,7 +142,7 @@ struct ScalingOptions {
 
 const LONG_HELP: &str = "\
 The corpus is downloaded and built on first use, into $WASM_CORPUS or ~/.cache/wasm-corpus. That takes
-python3 with pip, npm, and clang 19 with wasi-libc.
+python3 with pip, npm, and clang 19 with wasi-libc; Kotlin takes java too, and Dart micromamba.
 
 Options of the engine wasmelt:
   no-interprocedural  Skip the passes that work across calls
@@ -157,6 +160,7 @@ Examples:
   cargo bench -- --engines wasmelt,wasmelt               # the error of the method
   cargo bench -- --engines wasmelt,wasmelt:-O1,wasmelt:no-forwarding
   cargo bench -- --engines wasmelt,wasmelt:one-thread --compile-only --apart
+  cargo bench -- --engines node,wasmelt                  # the programs with garbage collection
   cargo bench -- --opt --reuse
   cargo bench -- --launch
   cargo bench -- --scaling locals
@@ -196,6 +200,8 @@ impl Options {
         // The outputs of `opt` run under wasmtime, which starts no threads.
         programs.retain(|program| !(self.opt && program.spawns_threads));
         let engines = engine::find_all(&self.engine_names(), &wasmelt)?;
+        // Figures are ratios to the first engine's, so what node does not take would be built in vain.
+        programs.retain(|program| !engines[0].is_node() || program.uses_gc());
         if self.opt {
             let trial = opt::Trial::new(&engines)?;
             prepare::modules(&programs)?;

@@ -73,10 +73,22 @@ pub struct Program {
 pub enum Module {
     /// Built here, both for wasm and for the host.
     C(CBuild),
+    /// Built here from Kotlin.
+    Kotlin(Source),
+    /// Built here from Dart.
+    Dart(Source),
     /// Assembled here from this file of our own.
     Wat(String),
     /// Taken as its authors built it, from `path` in their package.
     Published { package: Package, path: String, sha256: String },
+}
+
+/// A source file of our own, and the package that has its language's compiler.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub source: String,
+    pub compiler: Package,
 }
 
 #[derive(Debug, Deserialize)]
@@ -117,6 +129,11 @@ impl Program {
     /// The folder in the checkout with our own files for it.
     pub fn own_files(&self) -> PathBuf {
         Path::new(CORPUS).join(self.folder.as_ref().unwrap_or(&self.name))
+    }
+
+    /// Whether it uses garbage collection. If so, its peer is node, which is several times as fast as the others.
+    pub fn uses_gc(&self) -> bool {
+        matches!(self.module, Module::Kotlin(_) | Module::Dart(_))
     }
 
     /// The folder in which it is prepared.

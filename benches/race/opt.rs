@@ -1,7 +1,7 @@
 //! `--opt`: the figures for `wasmelt opt`.
 //!
-//! Each build rewrites each module for speed and for size, and both outputs must pass its workload: a command
-//! under wasmtime, a library under node. Rewriting for size is a contest with Binaryen's `wasm-opt`, and
+//! Each build rewrites each module for speed and for size, and both outputs must pass its workload, under
+//! wasmtime or [under node](runs_under_node). Rewriting for size is a contest with Binaryen's `wasm-opt`, and
 //! running the output for speed is a contest with the input.
 
 use std::path::{Path, PathBuf};
@@ -13,12 +13,13 @@ use wasmparser::Parser;
 use crate::compile::{self, Compilation, Cost, Tool};
 use crate::engine::{self, Engine};
 use crate::figure::geomean;
-use crate::manifest::{CORPUS, Program};
+use crate::manifest::Program;
 use crate::race::Plan;
 use crate::workload::{Runner, Workload};
 use crate::{cache, contest, report, table};
 
 const CODE_SECTION: u8 = wasm_encoder::SectionId::Code as u8;
+const CUSTOM_SECTION: u8 = wasm_encoder::SectionId::Custom as u8;
 const FOR_SPEED: &str = "-O3";
 const FOR_SIZE: &str = "-Oz";
 
@@ -33,6 +34,8 @@ const BINARYEN_FLAGS: &[&str] = &[
     "--enable-simd",
     "--enable-exception-handling",
 ];
+
+const BINARYEN_GC_FLAGS: &[&str] = &["--enable-gc", "--enable-reference-types", "--enable-multivalue"];
 
 pub struct Trial<'a> {
     builds: &'a [Engine],
@@ -102,7 +105,7 @@ impl<'a> Trial<'a> {
     }
 
     fn measure<'p>(&self, program: &'p Program, binaryen: &str, plan: Plan) -> Result<Row<'p>> {
-        let input_code = code_bytes(&program.wasm())?;
+        let input_code = code_bytes(program, &program.wasm())?;
         let mut outputs = vec![];
         let mut compilations = vec![];
         for build in self.builds {
@@ -110,9 +113,10 @@ impl<'a> Trial<'a> {
             compilations.push(rewriting(build, program, FOR_SIZE)?);
         }
         let is_real_command = !program.is_library && (!program.aside || program.legacy_exceptions);
-        if is_real_command && input_code < BINARYEN_CODE_BYTES {
+        if (is_real_command || program.uses_gc()) && input_code < BINARYEN_CODE_BYTES {
             let output = cache::compiled().join("wasm-opt").join(&program.name).with_added_extension("wasm");
-            let tool = Tool::new("wasm-opt", binaryen, BINARYEN_FLAGS);
+            let gc_flags = if program.uses_gc() { BINARYEN_GC_FLAGS } else { &[] };
+            let tool = Tool::new("wasm-opt", binaryen, &[BINARYEN_FLAGS, gc_flags].concat());
             compilations.push(Compilation::new(tool, &program.wasm(), &output)?);
             outputs.push(output);
         }
@@ -120,7 +124,7 @@ impl<'a> Trial<'a> {
         for (cost, output) in
             compile::race(compilations, plan.compiling, plan.reuse)?.into_iter().zip(&outputs)
         {
-            small.push(Rewritten { cost: cost?, code: code_bytes(output)? });
+            small.push(Rewritten { cost: cost?, code: code_bytes(program, output)? });
         }
         let binaryen = small.split_off(self.builds.len()).pop();
         for output in &outputs[..self.builds.len()] {
@@ -151,16 +155,18 @@ impl<'a> Trial<'a> {
         if program.is_library {
             return Workload::new(program, Runner::Node { module: module.into() });
         }
-        if program.legacy_exceptions {
-            let args =
-                vec!["--no-warnings".into(), format!("{CORPUS}/run-command.mjs").into(), module.into()];
-            return Workload::new(program, Runner::Peer { name: "node", args });
+        if runs_under_node(program) {
+            return Workload::new(program, engine::command_under_node(module));
         }
         let compiled = module.with_extension("cwasm");
         let compiler = self.wasmtime.compiler(program).expect("wasmtime compiles");
         Compilation::new(compiler, module, &compiled)?.make(reuse)?;
         Workload::new(program, self.wasmtime.runner(program, compiled))
     }
+}
+
+fn runs_under_node(program: &Program) -> bool {
+    program.is_library || program.legacy_exceptions || program.uses_gc()
 }
 
 fn running(plan: Plan) -> contest::Rules {
@@ -177,14 +183,18 @@ fn rewriting(build: &Engine, program: &Program, level: &str) -> Result<Compilati
     Compilation::new(wasmelt.tool(&["opt", "-q", level]), &program.wasm(), &output(build, program, level))
 }
 
-fn code_bytes(module: &Path) -> Result<u64> {
+/// The size of the code section. With garbage collection, much of a program is in its types and its constant
+/// objects, so all sections count but the custom ones.
+fn code_bytes(program: &Program, module: &Path) -> Result<u64> {
     let bytes = fs::read(module)?;
+    let mut total = 0;
     for payload in Parser::new(0).parse_all(&bytes) {
-        if let Some((CODE_SECTION, range)) = payload?.as_section() {
-            return Ok(range.end - range.start);
+        let Some((id, range)) = payload?.as_section() else { continue };
+        if id == CODE_SECTION || (program.uses_gc() && id != CUSTOM_SECTION) {
+            total += range.end - range.start;
         }
     }
-    Ok(0)
+    Ok(total)
 }
 
 fn print_verdict<T>(subject: &str, result: &Result<T>) {
@@ -230,7 +240,7 @@ fn print_speeds(rows: &[Row], builds: &[Engine]) {
     let mut lines = vec![heading];
     let mut samples = vec![vec![]; builds.len()];
     for Row { program, input_seconds, fast_seconds, .. } in rows {
-        let engine = if program.is_library || program.legacy_exceptions { "node" } else { "wasmtime" };
+        let engine = if runs_under_node(program) { "node" } else { "wasmtime" };
         let mut line = vec![report::label(program), engine.into(), format!("{input_seconds:.2}")];
         for (seconds, sample) in fast_seconds.iter().zip(&mut samples) {
             let ratio = seconds / input_seconds;

@@ -1,4 +1,4 @@
-//! Downloads a pinned package with its registry's own client, and unpacks it. None of its code runs.
+//! Downloads a pinned package with its registry's own client, and unpacks it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -21,16 +21,18 @@ pub struct Package {
 
 #[derive(Clone, Copy, Debug)]
 enum Registry {
+    Conda,
     Crates,
     Npm,
     PyPi,
 }
 
 impl Registry {
-    const ALL: [Registry; 3] = [Registry::Crates, Registry::Npm, Registry::PyPi];
+    const ALL: [Registry; 4] = [Registry::Conda, Registry::Crates, Registry::Npm, Registry::PyPi];
 
     fn name(self) -> &'static str {
         match self {
+            Registry::Conda => "conda",
             Registry::Crates => "crates",
             Registry::Npm => "npm",
             Registry::PyPi => "pypi",
@@ -70,6 +72,7 @@ impl Package {
         }
         fs::create_dir_all(&scratch)?;
         let unpacked = match self.registry {
+            Registry::Conda => self.download_environment(&scratch),
             Registry::Crates => self.download_crate(&scratch),
             Registry::Npm => self.download_tarball(&scratch),
             Registry::PyPi => self.download_wheel(&scratch),
@@ -77,6 +80,14 @@ impl Package {
         fs::rename(unpacked.with_context(|| format!("cannot download {self}"))?, &files)?;
         fs::remove_dir_all(&scratch)?;
         Ok(files)
+    }
+
+    /// The package is from conda-forge, and comes with all that it depends on.
+    fn download_environment(&self, scratch: &Path) -> Result<PathBuf> {
+        let (pinned, prefix) = (format!("{}={}", self.name, self.version), scratch.join("prefix"));
+        let create = ["create", "--quiet", "--yes", "--channel=conda-forge", &pinned, "--prefix"];
+        process::run(Command::new("micromamba").args(create).arg(&prefix))?;
+        Ok(prefix)
     }
 
     /// Cargo downloads only dependencies, so this vendors a package that has just the one.

@@ -13,7 +13,7 @@ use wast::parser::{self, ParseBuffer};
 
 use crate::cache::Transfer;
 use crate::manifest::{CBuild, Library, Module, Program};
-use crate::{cache, digest, process, threads_libc};
+use crate::{cache, dart, digest, kotlin, process, threads_libc};
 
 const CLANG: &str = "/usr/bin/clang-19";
 const CLANG_PACKAGES: &str = include_str!("../corpus/debian-packages.txt");
@@ -81,6 +81,11 @@ fn recipe_digest(program: &Program) -> Result<String> {
     if program.spawns_threads {
         recipe += &format!("{:?}", (THREADS_FLAGS, threads_libc::VERSION));
     }
+    match module {
+        Module::Kotlin(_) => recipe += &format!("{:?}", kotlin::LINK_FLAGS),
+        Module::Dart(_) => recipe += &format!("{:?}", (dart::HOST, dart::BODIES)),
+        Module::C(_) | Module::Wat(_) | Module::Published { .. } => {}
+    }
     for file in files_matching(&program.own_files(), "**/*")? {
         recipe += &digest::of_file(&file)?;
     }
@@ -99,6 +104,8 @@ fn make_module(program: &Program) -> Result<()> {
             // version, `--no-wasm-opt` skips the linker too.
             process::run(command.env("PATH", ""))?;
         }
+        Module::Kotlin(source) => kotlin::build(program, source)?,
+        Module::Dart(source) => dart::build(program, source)?,
         Module::Wat(name) => {
             let text = fs::read_to_string(program.own_files().join(name))?;
             fs::write(program.wasm(), assemble(&text)?)?;
