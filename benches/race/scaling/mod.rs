@@ -11,6 +11,7 @@ mod bodies;
 mod handlers;
 mod job;
 mod module;
+mod objects;
 mod shapes;
 
 use std::num::NonZeroU32;

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::job::Job;
 use super::module::Parts;
-use super::{bodies, handlers};
+use super::{bodies, handlers, objects};
 use crate::prepare;
 
 pub struct Shape {
@@ -17,6 +17,8 @@ pub struct Shape {
 enum Source {
     /// The module grows, and the compiler is measured.
     Generated(fn(u32) -> Parts),
+    /// The same, for a module that is given as text.
+    Text(fn(u32) -> String),
     /// This module's input grows, and the runtime is measured.
     Guest(&'static str),
 }
@@ -27,6 +29,8 @@ const USUAL: &[u32] = &[400, 4_000, 40_000];
 const PRODUCT: &[u32] = &[200, 2_000, 20_000];
 /// A `try_table` has at most 10,000 clauses.
 const CLAUSES: &[u32] = &[60, 600, 6_000];
+/// A struct has at most 10,000 fields.
+const FIELDS: &[u32] = &[100, 1_000, 10_000];
 
 const ALL: &[Shape] = &[
     generated("nested-blocks", USUAL, bodies::nested_blocks),
@@ -55,11 +59,27 @@ const ALL: &[Shape] = &[
     generated("tables", &[6_000, 60_000], bodies::tables),
     generated("global-writers", PRODUCT, bodies::global_writers),
     generated("long-name", PRODUCT, bodies::long_name),
+    text("struct-types", USUAL, objects::struct_types),
+    text("recursion-group", USUAL, objects::recursion_group),
+    text("deep-subtypes", USUAL, objects::deep_subtypes),
+    text("classes", USUAL, objects::classes),
+    text("function-subtypes", USUAL, objects::function_subtypes),
+    text("wide-struct", FIELDS, objects::wide_struct),
+    text("constant-objects", USUAL, objects::constant_objects),
+    text("nested-constant", USUAL, objects::nested_constant),
+    text("allocations", USUAL, objects::allocations),
+    text("joined-objects", USUAL, objects::joined_objects),
+    text("nested-objects", USUAL, objects::nested_objects),
+    text("element-stores", USUAL, objects::element_stores),
     Shape { name: "seekdir", sizes: &[300, 3_000], source: Source::Guest(include_str!("seekdir.wat")) },
 ];
 
 const fn generated(name: &'static str, sizes: &'static [u32], parts: fn(u32) -> Parts) -> Shape {
     Shape { name, sizes, source: Source::Generated(parts) }
+}
+
+const fn text(name: &'static str, sizes: &'static [u32], text: fn(u32) -> String) -> Shape {
+    Shape { name, sizes, source: Source::Text(text) }
 }
 
 /// Returns the named shapes in the list's order, or all of them if there are no names.
@@ -74,7 +94,7 @@ pub fn select(names: &[String]) -> Result<Vec<&'static Shape>> {
 impl Shape {
     pub fn jobs(&self) -> &'static [Job] {
         match self.source {
-            Source::Generated(_) => &[Job::Compile, Job::Opt, Job::Explain],
+            Source::Generated(_) | Source::Text(_) => &[Job::Compile, Job::Opt, Job::Explain],
             Source::Guest(_) => &[Job::Run],
         }
     }
@@ -82,6 +102,7 @@ impl Shape {
     pub fn module(&self, size: u32) -> Result<Vec<u8>> {
         match self.source {
             Source::Generated(parts) => Ok(parts(size).encode()),
+            Source::Text(text) => prepare::assemble(&text(size)),
             Source::Guest(text) => prepare::assemble(text),
         }
     }
