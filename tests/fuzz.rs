@@ -31,7 +31,7 @@ mod with_wasmtime {
         let scratch = tempfile::tempdir().unwrap();
         let (code, output) = wasmelt(scratch.path(), "fuzz --seed 0 --cases 40", "");
         assert!(code == 0 && output.starts_with("40 cases, 0 findings, "), "{output}");
-        assert!(output.ends_with("% of 34 generated programs finished without a trap\n"), "{output}");
+        assert!(output.ends_with("% of 35 generated programs finished without a trap\n"), "{output}");
         assert!(!scratch.path().join("findings").exists());
     }
 

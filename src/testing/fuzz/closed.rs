@@ -25,7 +25,7 @@ impl Case {
             let is_last = position + 1 == self.stages.len();
             let mut storage = vec![];
             for field in without_imports(&stage.module) {
-                let is_repeated_type = field.is("type") && fields.contains(&field);
+                let is_repeated_type = field.is_any(&["type", "rec"]) && fields.contains(&field);
                 if field.is("start") && !is_last {
                     calls.push(Call { function: field.name().unwrap_or_default().into(), args: vec![] });
                 } else if field.is("table") || field.is("memory") {

@@ -36,11 +36,11 @@ fn has_try(sexp: &Sexp) -> bool {
     sexp.is("try") || sexp.items().iter().any(has_try)
 }
 
-/// Translates each function of `module` with a `try` for which `is_chosen` says so. The module defines the
-/// tags that it catches.
+/// Translates each function of `module` with a `try` for which `is_chosen` says so.
 pub fn translate(module: &mut Sexp, mut is_chosen: impl FnMut() -> bool) {
     let mut payloads = FxHashMap::default();
-    for tag in module.lists("tag") {
+    let imported_tags = module.lists("import").flat_map(|import| import.lists("tag"));
+    for tag in module.lists("tag").chain(imported_tags) {
         let types: Vec<_> = tag.lists("param").flat_map(|param| &param.items()[1..]).collect();
         payloads.insert(tag.name().unwrap_or_default().to_owned(), spaced(types).to_string());
     }

@@ -19,6 +19,9 @@ const FUEL: u64 = 20_000_000;
 /// The stack that a case may use: so much less than wasmelt's that the sizes of frames do not matter.
 const STACK_BYTES: usize = 128 << 10;
 
+/// How much a case may allocate in all, since wasmtime is built with a collector that frees nothing.
+const HEAP_BYTES: u64 = 128 << 20;
+
 const MAX_TABLE_LEN: usize = 100_000;
 
 /// The opcodes of `call_indirect`, `call_ref` and their tail-calling forms.
@@ -86,6 +89,7 @@ impl Oracle {
 fn config() -> Config {
     let mut config = Config::new();
     config.wasm_wide_arithmetic(true).shared_memory(true).max_wasm_stack(STACK_BYTES);
+    config.gc_heap_reservation(HEAP_BYTES).gc_heap_may_move(false);
     // Without optimization it compiles sooner, and has fewer ways to be wrong itself.
     config.cranelift_opt_level(OptLevel::None).cranelift_debug_verifier(false);
     config.native_unwind_info(false).debug_symbols(false).memory_init_cow(false);
@@ -209,6 +213,7 @@ pub fn trap(error: wasmtime::Error, binary: &[u8]) -> Result<Trap> {
         Some(NullReference) if in_call => Trap::NullFunction,
         Some(NullReference) if opcode == Some(THROW_REF) => Trap::NullException,
         Some(NullReference) => Trap::NullReference,
+        Some(ArrayOutOfBounds | CastFailure) => Trap::Host,
         Some(HeapMisaligned) => Trap::UnalignedAtomic,
         Some(AtomicWaitNonSharedMemory) => Trap::UnsharedWait,
         None if error.is::<ThrownException>() => Trap::UncaughtException,

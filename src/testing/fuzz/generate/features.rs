@@ -25,7 +25,6 @@ const OPTIONAL: [(WasmFeatures, Option<WasmFeatures>); 17] = [
     (WasmFeatures::EXCEPTIONS, Some(WasmFeatures::REFERENCE_TYPES)),
     (WasmFeatures::LEGACY_EXCEPTIONS, Some(WasmFeatures::EXCEPTIONS)),
     (WasmFeatures::FUNCTION_REFERENCES, Some(WasmFeatures::REFERENCE_TYPES)),
-    // Only the types of null, and constant expressions that read the module's own globals.
     (WasmFeatures::GC, Some(WasmFeatures::FUNCTION_REFERENCES)),
 ];
 

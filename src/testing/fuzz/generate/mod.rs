@@ -5,6 +5,7 @@ mod edges;
 mod features;
 mod handlers;
 mod linked;
+mod objects;
 mod operators;
 mod program;
 mod random;
@@ -33,15 +34,17 @@ pub enum Generator {
     Arrays,
     /// Legacy exception handling, and little else.
     Handlers,
+    /// Graphs of garbage-collected objects.
+    Objects,
     /// wasm-smith.
     Smith,
 }
 
 impl Generator {
     /// The generators take the seeds in this order, over and over.
-    const TURNS: [Generator; 7] = {
+    const TURNS: [Generator; 9] = {
         use Generator::*;
-        [Program, Linked, Arrays, Smith, Program, Arrays, Handlers]
+        [Program, Linked, Arrays, Smith, Program, Arrays, Handlers, Objects, Objects]
     };
 
     fn of_seed(seed: u64) -> Generator {
@@ -53,7 +56,7 @@ impl Generator {
         let percent_restricted = match self {
             Generator::Program => 25,
             Generator::Linked => 70,
-            Generator::Arrays | Generator::Handlers => 0,
+            Generator::Arrays | Generator::Handlers | Generator::Objects => 0,
             Generator::Smith => 50,
         };
         if random.percent(percent_restricted) { features::subset(random) } else { features::all() }
@@ -66,6 +69,7 @@ impl Generator {
             Generator::Linked => Some(linked::generate(random, features)),
             Generator::Arrays => Some(arrays::generate(random)),
             Generator::Handlers => Some(handlers::generate(random)),
+            Generator::Objects => Some(objects::generate(random)),
             Generator::Smith => smith::generate(random, features),
         }
     }

@@ -63,7 +63,8 @@ pub fn observe_memory(stage: &mut Stage, memory: &str, at: Type, start: u32) {
     add(stage, &name, &function);
 }
 
-fn add(stage: &mut Stage, name: &str, function: &str) {
+/// Ends `stage` with a call of a new observer, which has this signature and code.
+pub fn add(stage: &mut Stage, name: &str, function: &str) {
     let name = format!("{PREFIX}{name}");
     stage.module.items_mut().push(Sexp::parse(&format!("(func ${name} {function})")));
     stage.calls.push(Call { function: name, args: vec![] });

@@ -21,7 +21,7 @@ fn a_seed_always_gives_the_same_case() {
 
 #[test]
 fn cases_keep_to_their_features() {
-    for generator in [Generator::Program, Generator::Linked, Generator::Smith] {
+    for generator in [Generator::Program, Generator::Linked, Generator::Objects, Generator::Smith] {
         for seed in 0..200 {
             let features = generator.features(&mut Random::new(seed));
             let binaries = case(generator, seed).encode();
@@ -38,7 +38,7 @@ fn cases_keep_to_their_features() {
 fn our_cases_have_one_right_behavior_and_mostly_finish() {
     const CASES: u64 = 50;
     let (careful, other_nans) = (Oracle::careful().unwrap(), Oracle::with_other_nans().unwrap());
-    for generator in [Generator::Program, Generator::Linked, Generator::Arrays] {
+    for generator in [Generator::Program, Generator::Linked, Generator::Arrays, Generator::Objects] {
         let mut finished = 0;
         for seed in 0..CASES {
             let script = careful.observe(case(generator, seed)).unwrap();
@@ -79,6 +79,29 @@ fn linked_cases_import_every_kind_and_can_be_merged() {
     kinds.sort();
     kinds.dedup();
     assert_eq!(kinds, ["func", "global", "memory", "table", "tag"]);
+}
+
+#[test]
+fn object_cases_have_every_instruction_and_can_be_merged() {
+    const INSTRUCTIONS: &str = "struct.new struct.new_default struct.get struct.get_s struct.get_u struct.set \
+        array.new array.new_default array.new_fixed array.new_data array.new_elem array.get array.get_s array.get_u \
+        array.set array.len array.fill array.copy array.init_data array.init_elem ref.test ref.cast br_on_cast \
+        br_on_cast_fail ref.eq ref.i31 i31.get_s i31.get_u any.convert_extern extern.convert_any call_ref \
+        call_indirect return_call return_call_ref throw_ref try try_table rec import";
+    let mut text = String::new();
+    for seed in 0..200 {
+        let case = case(Generator::Objects, seed);
+        if let Err(error) = case.merged().encode() {
+            panic!("seed {seed}: {error}");
+        }
+        text.extend(case.stages.iter().map(|stage| stage.module.to_string()));
+    }
+    for instruction in INSTRUCTIONS.split(' ') {
+        assert!(
+            text.contains(&format!("({instruction} ")) || text.contains(&format!("({instruction})")),
+            "{instruction}"
+        );
+    }
 }
 
 #[test]

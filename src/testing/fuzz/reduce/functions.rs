@@ -14,6 +14,8 @@ pub enum Edit {
     CallFromOutside,
     /// Replace the body with zeros.
     Empty,
+    /// Replace the body with a trap, which has any type.
+    Trap,
     /// Turn indirect calls into calls of this function.
     CallDirectly,
     /// Drop the results, leaving the effects.
@@ -31,7 +33,7 @@ pub fn edits(field: &Sexp) -> Vec<Edit> {
     if !field.is("func") {
         return vec![];
     }
-    let mut edits = vec![Edit::Empty, Edit::CallFromOutside, Edit::CallDirectly];
+    let mut edits = vec![Edit::Empty, Edit::Trap, Edit::CallFromOutside, Edit::CallDirectly];
     let items = field.items();
     for (local, declaration) in items.iter().enumerate().rev().filter(|(_, item)| item.is("local")) {
         let alike = (0..local).filter(|&other| is_variable_like(&items[other], declaration));
@@ -55,6 +57,10 @@ impl Edit {
         let name = function.name().unwrap_or_default().to_owned();
         match self {
             Edit::Empty => empty(function),
+            Edit::Trap => {
+                function.items_mut().retain(is_header);
+                function.items_mut().push(Sexp::parse("(unreachable)"));
+            }
             Edit::CallFromOutside => call_from_outside(stage, field, name),
             Edit::CallDirectly => stage.module.visit_mut(&mut |sexp| call_directly(sexp, &name)),
             Edit::RemoveResults => {
@@ -84,7 +90,7 @@ fn type_named(item: &Sexp) -> Option<Type> {
 
 /// Whether an item of a function is part of its name or its signature.
 fn is_header(item: &Sexp) -> bool {
-    item.atom().is_some() || item.is_any(&["param", "result"])
+    item.atom().is_some() || item.is_any(&["type", "param", "result"])
 }
 
 fn empty(function: &mut Sexp) {
@@ -109,7 +115,7 @@ fn call_directly(sexp: &mut Sexp, name: &str) {
         return;
     }
     let items = sexp.items_mut();
-    items.retain(|item| !is_header(item) && !item.is("type"));
+    items.retain(|item| !is_header(item));
     // The last operand gave the callee.
     items.pop();
     items.splice(..0, [Sexp::Atom("call".into()), Sexp::Atom(format!("${name}").into())]);

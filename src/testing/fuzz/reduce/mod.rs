@@ -5,6 +5,7 @@
 //! any time is spent inside them (Misherghi and Su, *Hierarchical Delta Debugging*). Every accepted edit
 //! lowers the case's weight, so the search ends.
 
+mod fields;
 mod functions;
 mod replacements;
 
@@ -110,6 +111,9 @@ impl<F: FnMut(&Case) -> Result<bool>> Reducer<F> {
         loop {
             let before = self.weight;
             self.modules()?;
+            for name in fields::names(&self.case) {
+                self.attempt(|case| fields::remove(case, &name))?;
+            }
             for stage in (0..self.case.stages.len()).rev() {
                 self.calls(stage)?;
                 self.functions(stage)?;
@@ -271,6 +275,14 @@ mod tests {
         let [stage] = &case.stages[..] else { panic!("{case:?}") };
         let text = stage.module.pretty();
         assert!(text.lines().count() <= 3 && stage.calls.is_empty(), "{text}");
+    }
+
+    #[test]
+    fn a_struct_loses_the_fields_that_do_not_matter() {
+        let case =
+            smallest(|case| case.stages.iter().any(|it| it.module.to_string().contains("(struct.get_s ")));
+        let text = case.stages[0].module.pretty();
+        assert!(case.stages.len() == 1 && text.matches("(field").count() <= 2, "{text}");
     }
 
     #[test]

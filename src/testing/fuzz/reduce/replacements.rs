@@ -5,13 +5,14 @@ use crate::testing::fuzz::case::literal;
 use crate::testing::fuzz::sexp::Sexp;
 
 /// Lists that are part of an instruction or a function, and not instructions themselves.
-const CLAUSES: [&str; 15] = [
+const CLAUSES: [&str; 16] = [
     "param",
     "result",
     "local",
     "type",
     "then",
     "else",
+    "field",
     "mut",
     "ref",
     "offset",
@@ -58,6 +59,7 @@ pub fn simpler(item: &Sexp) -> Vec<Vec<Sexp>> {
         candidates.extend([0, 1].map(|value| vec![constant(ty, value)]));
     }
     candidates.push(vec![constant(Type::FuncRef, 0)]);
+    candidates.extend(simpler_references(item).iter().map(|text| vec![Sexp::parse(text)]));
     // An operand, or an operand's operand, as the value or for its effects alone.
     let operands = instructions(item);
     if !item.is_any(&["block", "loop", "try_table"]) {
@@ -83,6 +85,20 @@ pub fn simpler(item: &Sexp) -> Vec<Vec<Sexp>> {
         candidates.push(vec![Sexp::parse("(drop)")]);
     }
     candidates
+}
+
+/// What might do for an instruction that gives a reference to an object.
+fn simpler_references(item: &Sexp) -> Vec<String> {
+    let mut references =
+        Vec::from(["(ref.null none)", "(ref.null noextern)", "(ref.i31 (i32.const 0))"].map(String::from));
+    if let (Some(keyword), Some(ty)) = (item.items()[0].atom(), item.name()) {
+        if keyword.starts_with("struct.new") {
+            references.push(format!("(struct.new_default ${ty})"));
+        } else if keyword.starts_with("array.new") {
+            references.push(format!("(array.new_default ${ty} (i32.const 4))"));
+        }
+    }
+    references
 }
 
 /// The instruction for a small number.
