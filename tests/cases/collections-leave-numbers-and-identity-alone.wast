@@ -1,0 +1,68 @@
+;; Objects may move, but they stay themselves, and a loop keeps an array of which it needs only the next element.
+(module
+  (type $box (struct (field $value (mut i32))))
+  (type $boxes (array (mut (ref null $box))))
+  (type $numbers (array (mut i64)))
+  (type $empty (struct))
+  (type $mixed (struct (field i8) (field eqref) (field v128) (field i16) (field funcref) (field f64) (field eqref)))
+  (global $kept (export "kept") (mut eqref) (ref.null eq))
+  ;; Calls through an exported table hide from the optimizer where a box comes from.
+  (type $maker (func (param i32) (result (ref $box))))
+  (table $makers (export "makers") funcref (elem $make))
+  (func $make (type $maker) (struct.new $box (local.get 0)))
+  (func $new (param $value i32) (result (ref $box)) (call_indirect $makers (type $maker) (local.get $value) (i32.const 0)))
+  ;; Makes 5 MB of garbage, which is more than a nursery holds.
+  (type $bytes (array (mut i8)))
+  (global $litter (export "litter") (mut anyref) (ref.null any))
+  (func $churn (local $count i32)
+    (loop $next
+      (global.set $litter (array.new $bytes (i32.const 0x58) (i32.const 5000)))
+      (br_if $next (i32.lt_u (local.tee $count (i32.add (local.get $count) (i32.const 1))) (i32.const 1000)))))
+
+  (func (export "identity") (result i32 i32 i32 i32) (local $empty eqref) (local $array eqref)
+    (global.set $kept (local.tee $empty (struct.new $empty)))
+    (call $churn)
+    (ref.eq (local.get $empty) (global.get $kept))
+    (ref.eq (struct.new $empty) (global.get $kept))
+    (global.set $kept (local.tee $array (array.new_fixed $numbers 0)))
+    (call $churn)
+    (ref.eq (local.get $array) (global.get $kept))
+    (ref.eq (array.new_fixed $numbers 0) (global.get $kept)))
+
+  (func $mixed (result (ref $mixed)) (ref.cast (ref $mixed) (global.get $kept)))
+  (func (export "fields") (result i32 i32 v128 i32 i32 f64 i32)
+    (global.set $kept
+      (struct.new $mixed (i32.const 0x1ff) (ref.i31 (i32.const -2)) (v128.const i64x2 8 -8) (i32.const 0x18000)
+        (ref.func $make) (f64.const 0x1p-1040) (call $new (i32.const 5))))
+    (call $churn)
+    (struct.get_u $mixed 0 (call $mixed))
+    (i31.get_s (ref.cast (ref i31) (struct.get $mixed 1 (call $mixed))))
+    (struct.get $mixed 2 (call $mixed))
+    (struct.get_s $mixed 3 (call $mixed))
+    (struct.get $box $value (call_ref $maker (i32.const 4) (ref.cast (ref $maker) (struct.get $mixed 4 (call $mixed)))))
+    (struct.get $mixed 5 (call $mixed))
+    (struct.get $box $value (ref.cast (ref $box) (struct.get $mixed 6 (call $mixed)))))
+
+  (func (export "loop") (param $len i32) (result i64) (local $array (ref $numbers)) (local $at i32) (local $sum i64)
+    (local.set $array (array.new $numbers (i64.const 3) (local.get $len)))
+    (loop $next
+      (if (i32.ge_u (i32.add (local.get $at) (i32.const 3)) (local.get $len)) (then (call $churn)))
+      (local.set $sum (i64.add (local.get $sum) (array.get $numbers (local.get $array) (local.get $at))))
+      (br_if $next (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 1))) (local.get $len))))
+    (local.get $sum))
+
+  ;; Memory that garbage has filled comes back as zeros.
+  (func (export "fresh") (param $len i32) (result i64 i32)
+    (call $churn)
+    (global.set $kept (array.new_default $numbers (local.get $len)))
+    (array.get $numbers (ref.cast (ref $numbers) (global.get $kept)) (i32.sub (local.get $len) (i32.const 1)))
+    (global.set $kept (array.new_default $boxes (local.get $len)))
+    (ref.is_null (array.get $boxes (ref.cast (ref $boxes) (global.get $kept)) (i32.const 0)))))
+(assert_return (invoke "identity") (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 0))
+(assert_return (invoke "fields")
+  (i32.const 255) (i32.const -2) (v128.const i64x2 8 -8) (i32.const -32768)
+  (i32.const 4) (f64.const 0x1p-1040) (i32.const 5))
+(assert_return (invoke "loop" (i32.const 4)) (i64.const 12))
+(assert_return (invoke "loop" (i32.const 100000)) (i64.const 300000))
+(assert_return (invoke "fresh" (i32.const 3)) (i64.const 0) (i32.const 1))
+(assert_return (invoke "fresh" (i32.const 100000)) (i64.const 0) (i32.const 1))
