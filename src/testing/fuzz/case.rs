@@ -101,6 +101,7 @@ pub fn literal(value: Const) -> impl fmt::Display {
         Type::V128 => write!(f, "(v128.const i64x2 {:#x} {:#x})", bits as u64, bits >> 64),
         Type::FuncRef | Type::Narrow(_) => f.write_str("(ref.null func)"),
         Type::ExternRef => f.write_str("(ref.null extern)"),
+        Type::AnyRef => f.write_str("(ref.null any)"),
         Type::ExnRef => f.write_str("(ref.null exn)"),
         _ => write!(f, "({ty}.const {value})"),
     })

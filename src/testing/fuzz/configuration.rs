@@ -23,6 +23,7 @@ pub fn seconds_allowed(text: &str) -> u64 {
 pub struct Configuration {
     pub route: Route,
     pub level: OptLevel,
+    pub gc_stress: bool,
     pub skipped_pass: Option<&'static str>,
 }
 
@@ -33,10 +34,12 @@ impl Configuration {
         use Addressing::{Based, Fixed};
         use OptLevel::{O0, O1, O2};
         use Route::{Executables, InProcess, RoundTrip};
-        // Its length shares no factor with the period of the generators.
+        // These two periods share no factor with each other, or with that of the generators. Once in the second,
+        // a route runs its collector as users do.
         const LEVELS: [OptLevel; 5] = [O2, O0, O2, O1, O2];
+        const CALM_PERIOD: u64 = 4;
 
-        let at = |route, level| Configuration { route, level, skipped_pass: None };
+        let at = |route, level| Configuration { route, level, gc_stress: false, skipped_pass: None };
         let Origin::Seed(seed) = origin else {
             return vec![
                 at(InProcess(Fixed), O0),
@@ -50,11 +53,15 @@ impl Configuration {
         // Unlike the seed's own parity, this does not depend on its generator.
         let is_odd = seed.count_ones() % 2 == 1;
         let threading = if seed.count_ones() % 3 == 0 { Threading::Always } else { Threading::AsNeeded };
-        vec![
+        let mut configurations = vec![
             at(InProcess(if is_odd { Based } else { Fixed }), level(0)),
             at(Executables(threading), level(1)),
             at(RoundTrip { for_size: is_odd }, level(2)),
-        ]
+        ];
+        for (turn, configuration) in configurations.iter_mut().enumerate() {
+            configuration.gc_stress = (seed % CALM_PERIOD) as usize != turn;
+        }
+        configurations
     }
 
     /// Whether it can run only a [merged](Script::merged) script.
@@ -69,7 +76,13 @@ impl Configuration {
 
     pub fn settings(self) -> Settings {
         let skipped_passes = Vec::from_iter(self.skipped_pass.map(String::from));
-        Settings { level: self.level, verify: true, skipped_passes, ..Settings::default() }
+        Settings {
+            level: self.level,
+            verify: true,
+            gc_stress: self.gc_stress,
+            skipped_passes,
+            ..Settings::default()
+        }
     }
 
     /// The arguments with which wasmelt takes the same route with the same settings.
@@ -85,6 +98,9 @@ impl Configuration {
         let mut arguments = vec!["wast".into(), format!("-O{}", self.level), route.into(), "--verify".into()];
         if let Route::Executables(Threading::Always) | Route::Replay(Threading::Always) = self.route {
             arguments.push("--threaded".into());
+        }
+        if self.gc_stress {
+            arguments.push("--gc-stress".into());
         }
         if let Some(name) = self.skipped_pass {
             arguments.push(format!("--skip-pass={name}"));

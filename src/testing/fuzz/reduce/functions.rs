@@ -85,7 +85,9 @@ fn type_named(item: &Sexp) -> Option<Type> {
         return Some(FuncRef);
     }
     let word = item.atom()?.trim_start_matches("null");
-    [I32, I64, F32, F64, V128, FuncRef, ExternRef, ExnRef].into_iter().find(|ty| ty.to_string() == word)
+    [I32, I64, F32, F64, V128, FuncRef, ExternRef, ExnRef, AnyRef]
+        .into_iter()
+        .find(|ty| ty.to_string() == word)
 }
 
 /// Whether an item of a function is part of its name or its signature.
