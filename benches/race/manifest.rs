@@ -75,12 +75,24 @@ pub struct Program {
 pub enum Module {
     /// Built here, both for wasm and for the host.
     C(CBuild),
+    /// Built here from Kotlin.
+    Kotlin(Source),
+    /// Built here from Dart.
+    Dart(Source),
     /// A component for WASI 0.2, built here.
     Component(components::Build),
     /// Assembled here from this file of our own.
     Wat(String),
     /// Taken as its authors built it, from `path` in their package.
     Published { package: Package, path: String, sha256: String },
+}
+
+/// A source file of our own, and the package that has its language's compiler.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub source: String,
+    pub compiler: Package,
 }
 
 #[derive(Debug, Deserialize)]
@@ -125,6 +137,11 @@ impl Program {
 
     pub fn is_component(&self) -> bool {
         matches!(self.module, Module::Component(_))
+    }
+
+    /// Whether it uses garbage collection. If so, its peer is node, which is several times as fast as the others.
+    pub fn uses_gc(&self) -> bool {
+        matches!(self.module, Module::Kotlin(_) | Module::Dart(_))
     }
 
     /// The folder in which it is prepared.

@@ -9,10 +9,10 @@ use crate::driver::native::{self, Embed, Options};
 use crate::settings::{OptLevel, Settings};
 use crate::support::output::{self, Kind};
 
-/// Compiles WASI modules to static x86-64 Linux executables, as `wasmelt compile` does.
+/// Compiles WASI modules and components to static x86-64 Linux executables, as `wasmelt compile` does.
 ///
-/// A module may import only the functions of `wasi_snapshot_preview1`. It reaches its arguments, its standard
-/// streams, the clocks, and whatever is granted to it.
+/// A module may import only the functions of `wasi_snapshot_preview1`, and a component those of `wasi:cli/command`
+/// 0.2. It reaches its arguments, its standard streams, the clocks, and whatever is granted to it.
 ///
 /// ```
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {

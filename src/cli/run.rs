@@ -19,7 +19,7 @@ use crate::api::Compiler;
 use crate::decode::{self, MAX_MODULE_LEN};
 use crate::driver::native::{self, Options, Tree};
 
-/// Compile a WASI module and run it
+/// Compile a WASI module or component, and run it
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

@@ -3,10 +3,12 @@
 use fastrand::Rng;
 use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, Sections};
 use gimli::{Encoding, Format, LineEncoding, LittleEndian};
-use wasm_encoder::{CustomSection, Section};
+use wasm_encoder::{ComponentBuilder, ComponentExportKind, CustomSection, ExportKind, PrimitiveValType, Section};
 use wasmparser::{Parser, Payload};
 
-use super::Source;
+use super::{Lines, Source};
+use crate::component::{self, Entry};
+use crate::ir::{FuncId, World};
 use crate::{Compiler, Linker, OptLevel, Value, decode};
 
 const MODULE: &str = r#"(func $divide (param i32) (result i32) (i32.div_u (i32.const 100) (local.get 0)))
@@ -107,6 +109,35 @@ fn a_backtrace_has_the_lines_and_the_calls_that_either_compiler_inlined() {
             assert!(found.starts_with(expected), "version {version} at -O{level}: {found}");
         }
     }
+}
+
+/// The module comes second, so its functions have other indices and offsets once it is linked.
+#[test]
+fn a_module_in_a_component_keeps_its_lines() {
+    let padding = decode::text::assemble(&"(func)".repeat(200)).unwrap();
+    let mut builder = ComponentBuilder::default();
+    let mut instance = 0;
+    for (name, module) in [("padding", padding), ("stats", module_with(&dwarf(5, "ratio.c")))] {
+        let module = builder.core_module_raw(Some(name), &module);
+        instance = builder.core_instantiate(None, module, []);
+    }
+    let core_func = builder.core_alias_export(None, instance, "run", ExportKind::Func);
+    let (ty, mut encoder) = builder.type_function(None);
+    encoder.params([("x", PrimitiveValType::U32)]).result(Some(PrimitiveValType::U32.into()));
+    let func = builder.lift_func(None, core_func, ty, []);
+    builder.export("run", ComponentExportKind::Func, func, None);
+
+    let bytes = builder.finish();
+    let linked = component::link(&bytes, Entry::All).unwrap();
+    let source = Source::of_component(&bytes, &linked, Lines::FromDwarf);
+    let program = decode::program(&linked.module, World::Open, &Default::default()).unwrap();
+    let divide = program.bodies[FuncId::from_u32(program.module.imports.len() as u32 + 200)].as_ref().unwrap();
+    let position = divide.position(divide.instructions().next().unwrap());
+    let mut found = vec![];
+    for frame in source.frames(&program.inlinings, position) {
+        found.push((&source.texts[frame.module.unwrap()], &source.texts[frame.function], frame.line.unwrap().number));
+    }
+    assert_eq!(found, [("stats", "ratio", 3), ("stats", "stats::mean(int)", 20)]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::*;
+use crate::decode;
 
 const MUTATIONS: u64 = 100_000;
 
