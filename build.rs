@@ -48,8 +48,8 @@ values = []
 paths = []
 # wasi-threads, and the locks that they need. It brings `paths`, which halves the number of its builds.
 threads = ["paths"]
-# WASI 0.2 in place of preview 1.
-components = ["paths", "rustix/net"]
+# WASI 0.2 in place of preview 1. It brings `paths` and `values`, so that it needs only one build.
+components = ["paths", "values", "rustix/net"]
 
 [dependencies]
 bitflags = "2"

@@ -7,7 +7,6 @@ use crate::analysis::import_effects;
 use crate::ir::{Entity, Import, Module, Signature, Type};
 use crate::load::elf::Provider;
 use crate::runtime::imports::{self, THREAD_SPAWN_NAME, THREAD_START};
-use crate::runtime::preview2;
 use crate::support::escape::printable;
 
 /// What satisfies each import. If `trap_unknown`, a function that we lack is satisfied by a trap.
@@ -46,21 +45,15 @@ pub fn resolve_all(module: &Module, is_component: bool, trap_unknown: bool) -> R
     let mut memory_names = FxHashSet::default();
     for (import, provider) in module.imports.iter().zip(&providers) {
         match *provider {
-            Provider::Wasi(number) => {
-                check_type(module, import, import_effects::signature(&imports::FUNCTIONS[number]))?
-            }
-            Provider::Preview2(number) => {
-                check_type(module, import, lifted_signature(&preview2::FUNCTIONS[number]))?
-            }
-            Provider::ThreadSpawn => {
-                check_type(module, import, import_effects::signature(&imports::THREAD_SPAWN))?
-            }
+            Provider::Wasi(number) => check_type(module, import, &imports::FUNCTIONS[number])?,
+            Provider::ThreadSpawn => check_type(module, import, &imports::THREAD_SPAWN)?,
             Provider::Memory => ensure!(
                 memory_names.insert((&import.module, &import.name)),
                 "the memory `{}` is imported twice, and an executable makes one for each import",
                 name(import)
             ),
-            Provider::Trap { .. } => {}
+            // The linker has checked the component's imports against the table.
+            Provider::Preview2(_) | Provider::Trap { .. } => {}
         }
     }
     Ok(providers)
@@ -99,49 +92,14 @@ fn describe_missing(missing: &[&Import]) -> String {
     message
 }
 
-fn check_type(module: &Module, import: &Import, expected: Signature) -> Result<()> {
-    let name = name(import);
+fn check_type(module: &Module, import: &Import, row: &imports::Function) -> Result<()> {
+    let (name, expected) = (name(import), import_effects::signature(row));
     let Entity::Func(func) = import.entity else {
         bail!("import `{name}` must be a function of type {expected}");
     };
     let found = module.signature(func);
     ensure!(*found == expected, "import `{name}` has type {found}, but must have {expected}");
     Ok(())
-}
-
-/// The core type of a function of WASI 0.2. A result of several values is returned by address.
-fn lifted_signature(row: &preview2::Function) -> Signature {
-    let mut results: Vec<_> = row.result.iter().flat_map(flatten).collect();
-    if results.len() > 1 {
-        results = vec![Type::I32];
-    }
-    Signature { params: row.params.iter().flat_map(flatten).collect(), results }
-}
-
-/// The table's types nest only a few deep, and hold no floats.
-fn flatten(ty: &preview2::Type) -> Vec<Type> {
-    use preview2::Type::*;
-    let payloads = match *ty {
-        Bool | U8 | U16 | U32 | Enum(_) | Flags(_) | Own(_) | Borrow(_) => return vec![Type::I32],
-        U64 => return vec![Type::I64],
-        String | List(_) => return vec![Type::I32; 2],
-        Tuple(fields) => return fields.iter().flat_map(flatten).collect(),
-        Record(fields) => return fields.iter().flat_map(|(_, field)| flatten(field)).collect(),
-        Variant(cases) => cases.iter().map(|&(_, payload)| payload).collect(),
-        Option(&some) => vec![Some(some)],
-        Result { ok, error } => vec![*ok, *error],
-    };
-    let mut flat = vec![Type::I32];
-    for payload in payloads.iter().flatten() {
-        for (position, ty) in (1..).zip(flatten(payload)) {
-            if position == flat.len() {
-                flat.push(ty);
-            } else if ty == Type::I64 {
-                flat[position] = ty;
-            }
-        }
-    }
-    flat
 }
 
 fn name(import: &Import) -> String {

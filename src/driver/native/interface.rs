@@ -32,10 +32,6 @@ impl Interface {
     pub fn of(module: &Module, main: &str, is_component: bool, options: &Options) -> Result<Interface> {
         let imports = imports::resolve_all(module, is_component, options.trap_unknown_imports)?;
         let signature = main_signature(module, main)?.clone();
-        ensure!(
-            signature == Signature::default() || !Provider::has_preview2(&imports),
-            "with WASI 0.2, `{main}` can have no parameters or results"
-        );
         let mut entries = vec![];
         if main != INITIALIZE
             && let Some(Entity::Func(func)) = module.export(INITIALIZE)

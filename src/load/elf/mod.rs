@@ -77,12 +77,6 @@ pub enum Provider {
     },
 }
 
-impl Provider {
-    pub fn has_preview2(providers: &[Provider]) -> bool {
-        providers.iter().any(|provider| matches!(provider, Provider::Preview2(_)))
-    }
-}
-
 /// How the stub is to run an image.
 pub struct Launch<'a> {
     pub grants: &'a Grants,

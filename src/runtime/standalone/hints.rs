@@ -23,7 +23,8 @@ pub fn after_call(process: &Process) {
     }
 }
 
-/// Says how to grant the latest path that the module lacked a grant for, if there was one.
+/// Says how to grant the latest path that the module lacked a grant for, if there was one, and the network if it
+/// lacked that.
 ///
 /// Only now, when the module can learn nothing from it, is anything outside the sandbox looked at.
 pub fn after_failure(process: &Process) {
@@ -31,7 +32,7 @@ pub fn after_failure(process: &Process) {
     #[cfg(feature = "components")]
     if process.files.denials.is_kept && crate::runtime::wasi::preview2::network_was_denied() {
         let name = lossy(invocation.name());
-        return report(format_args!("{name}: hint: the network is not granted; give wasmelt `--net`"));
+        report(format_args!("{name}: hint: the network is not granted; give wasmelt `--net`"));
     }
     process.files.denials.offer(|denial, path| {
         let mut from_root = List::<u8, 0>::new();

@@ -1,5 +1,7 @@
 //! WASI preview 1 on Linux system calls. Where the specification is loose, a call does as Linux does.
 //!
+//! `preview2` builds WASI 0.2 on it.
+//!
 //! Three modules carry the sandbox. Only `guest` follows an address from the module. Only
 //! `route` hands a call its path, and never one to change that is read-only. And only `beneath` turns a
 //! confined path into something that the kernel sees.

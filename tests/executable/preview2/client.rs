@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::component::{self, ARGUMENTS, EXCHANGED, INPUTS, OUTPUTS, RESULT};
+use super::component::{self, EXCHANGED, INPUTS, OUTPUTS, RESULT};
 use super::values::Memory;
 use crate::runtime::preview2::{FUNCTIONS, Function};
 use crate::scratch::{Outcome, Scratch};
@@ -102,7 +102,7 @@ impl Client {
         for (ty, argument) in function.params.iter().zip(arguments) {
             words.extend(self.memory.lower(ty, argument, 0).iter().map(|scalar| scalar.bits));
         }
-        assert!(self.memory.free <= OUTPUTS && ARGUMENTS == size_of::<u64>());
+        assert!(self.memory.free <= OUTPUTS);
         let header: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         self.memory.bytes[..header.len()].copy_from_slice(&header);
         self.child.stdin.as_mut().unwrap().write_all(&self.memory.bytes).unwrap();

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use super::values::{flat_types, is_returned_by_address};
 use crate::runtime::preview2::{FUNCTIONS, Function, RESOURCES, Resource, Type};
 
-/// The addresses in its memory. The function's number is at 0.
-pub const ARGUMENTS: usize = 8;
+/// The addresses in its memory. The function's number is at 0, and each argument has a word after it.
+const ARGUMENTS: usize = 8;
 pub const RESULT: usize = 0x100;
 /// For the lists of the arguments, and of the result.
 pub const INPUTS: usize = 0x200;
@@ -29,23 +29,21 @@ fn source_with(functions: Vec<&Function>) -> String {
     }
     let imports: String = interfaces.iter().map(|interface| import(interface, &functions)).collect();
 
-    let (mut lowered, mut exports, mut core_imports, mut cases) = Default::default();
-    let [lowered, exports, core_imports, cases]: [&mut String; 4] =
-        [&mut lowered, &mut exports, &mut core_imports, &mut cases];
+    let [mut lowered, mut exports, mut core_imports, mut cases] = [const { String::new() }; 4];
     for (number, function) in functions.iter().enumerate() {
         let Function { interface, name, .. } = function;
         let id = format!("$\"{interface}#{name}\"");
-        *lowered += &match name.strip_prefix("[dtor]") {
+        lowered += &match name.strip_prefix("[dtor]") {
             Some(resource) => format!("(core func {id} (canon resource.drop ${resource}))\n"),
             None => format!(
                 "(core func {id} (canon lower (func ${interface} \"{name}\")
                    (memory (core memory $heap \"memory\")) (realloc (core func $heap \"realloc\"))))\n"
             ),
         };
-        *exports += &format!("(export \"{number}\" (func {id}))");
+        exports += &format!("(export \"{number}\" (func {id}))");
         let (signature, call) = core_call(function, &id);
-        *core_imports += &format!("(import \"host\" \"{number}\" (func {id} {signature}))\n");
-        *cases += &format!("(if (i32.eq (local.get 0) (i32.const {number})) (then {call}))\n");
+        core_imports += &format!("(import \"host\" \"{number}\" (func {id} {signature}))\n");
+        cases += &format!("(if (i32.eq (local.get 0) (i32.const {number})) (then {call}))\n");
     }
 
     format!(

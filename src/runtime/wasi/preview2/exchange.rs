@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 use rustix::io::Errno;
 
 use super::host::Host;
+use super::outcome::Outcome;
 use super::values::{Layout, Source, Value};
 use crate::runtime::abi::PAGE_SIZE;
 use crate::runtime::memory::UPKEEP;
@@ -93,7 +94,7 @@ impl Host<'_> {
     }
 
     /// The core value that stands for a function's result: its one flat value, or else its address.
-    pub fn lower_result<T: Value>(&mut self, result: T) -> Result<Option<u64>> {
+    pub fn lower_result<T: Value>(&mut self, result: T) -> Result<Option<u64>, Stop> {
         match T::LAYOUT.flat_len {
             0 => Ok(None),
             1 => {
@@ -102,11 +103,18 @@ impl Host<'_> {
                 Ok(Some(u64::from_le_bytes(word)))
             }
             _ => {
-                let list = self.new_list(1)?;
-                self.set_element(list, 0, result)?;
-                Ok(Some(list.address.into()))
+                let (address, bytes) = self.room_for(T::LAYOUT)?;
+                result.lower(bytes);
+                Ok(Some(address.into()))
             }
         }
+    }
+
+    /// The address and the bytes of one new value.
+    fn room_for(&mut self, value: Layout) -> Result<(u32, &mut [u8]), Stop> {
+        let address = self.allocate(value, 1).conclude()?;
+        let room = OutputFrom::new(address).with_len(value.size as u32);
+        Ok((address, self.cx.memory.bytes_mut(room).conclude()?))
     }
 
     fn allocate(&mut self, element: Layout, len: u32) -> Result<u32> {

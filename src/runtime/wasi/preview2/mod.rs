@@ -54,7 +54,7 @@ macro_rules! body {
         // Not a closure, so that a profile shows the name.
         fn $name(host: &mut Host, _arguments: &mut Fields) -> Result<Option<u64>, Stop> {
             let result: $result = $module::$name(host, $(_arguments.take::<$param>()?),*).conclude()?;
-            host.lower_result(result).conclude()
+            host.lower_result(result)
         }
         Body { params: Layout::record(&[$(<$param>::LAYOUT),*]).flat_len, run: $name }
     }};

@@ -83,8 +83,13 @@ impl Objects {
     }
 
     pub fn get<R: Stored>(&self, Borrow(rep, _): Borrow<R>) -> Result<&R::State, Stop> {
-        let entry = self.entries.get(rep as usize).ok_or(UNKNOWN)?;
-        R::unwrap(&entry.object).ok_or(UNKNOWN)
+        self.object(rep).and_then(R::unwrap).ok_or(UNKNOWN)
+    }
+
+    /// Nearly every function calls it, and a copy in each would take much room.
+    #[inline(never)]
+    fn object(&self, rep: u32) -> Option<&Object> {
+        Some(&self.entries.get(rep as usize)?.object)
     }
 
     pub fn insert<R: Stored>(&mut self, state: R::State) -> Result<Own<R>, Stop> {
