@@ -47,6 +47,18 @@ pub struct TablePlace {
     pub fixed_elements: Option<Record>,
 }
 
+/// Where a field of a struct is.
+#[derive(Clone, Copy, Default)]
+pub enum FieldPlace {
+    /// Nothing reads it.
+    #[default]
+    Nowhere,
+    /// At this offset.
+    InObject(u32),
+    /// In a table of references, with an entry for each type's number from `first_number` on.
+    ByType { table: DataOffset, first_number: u32 },
+}
+
 /// Where an object of a constant expression is.
 #[derive(Clone, Copy)]
 pub enum ObjectPlace {
@@ -109,8 +121,7 @@ pub struct DataLayout {
     /// It is there if the program has an operator of garbage collection.
     pub span: Option<DataOffset>,
     pub struct_bytes: SecondaryMap<TypeId, u32>,
-    /// A field that nothing reads may have none.
-    pub field_offsets: SecondaryMap<FieldId, Option<u32>>,
+    pub fields: SecondaryMap<FieldId, FieldPlace>,
     pub objects: PrimaryMap<ObjectId, ObjectPlace>,
     pub(super) function_count: usize,
 }

@@ -6,6 +6,7 @@
 
 mod contents;
 mod dispatch;
+mod implied_fields;
 mod layout;
 mod limits;
 mod objects;
@@ -21,7 +22,7 @@ use cranelift_entity::EntityRef;
 use self::contents::POINTER;
 pub use self::contents::{Data, Target};
 use self::layout::ThreadTemplate;
-pub use self::layout::{DataLayout, Glue, ObjectPlace, Record, TablePlace, routine_of};
+pub use self::layout::{DataLayout, FieldPlace, Glue, ObjectPlace, Record, TablePlace, routine_of};
 pub use self::limits::check_initial_sizes;
 pub use self::shapes::ShapeTable;
 use self::type_numbers::TypeNumbers;
@@ -79,8 +80,7 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
     let imports = (0..module.imports.len() as ImportIndex).map(Target::Import);
     builder.data.add_pointers(helpers.chain(imports));
     builder.add_memories(linkage);
-    builder.add_heap(&program.world, &usage);
-    builder.add_objects(initial, &usage);
+    builder.add_heap(program, initial, &usage);
     builder.add_globals();
     builder.add_tags();
     builder.add_segments(initial);

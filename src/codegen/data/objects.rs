@@ -4,18 +4,21 @@
 
 use cranelift_entity::EntityRef;
 
-use super::layout::ObjectPlace;
+use super::contents::POINTER;
+use super::implied_fields::ImpliedFields;
+use super::layout::{FieldPlace, ObjectPlace};
+use super::type_numbers::Subtypes;
 use super::shapes::StructLayout;
 use super::usage::Usage;
 use super::{Area, Builder};
 use crate::codegen::instantiate::Initial;
 use crate::codegen::machine::asm::DataOffset;
-use crate::ir::{FieldId, Heap, Init, Object, World};
+use crate::ir::{FieldId, Heap, Init, Object, Program, TypeId, World};
 use crate::runtime::abi::Root;
 use crate::runtime::object::{ELEMENTS_OFFSET, GRANULE, LENGTH_OFFSET, Span};
 
 impl Builder<'_> {
-    pub(super) fn add_heap(&mut self, world: &World, usage: &Usage) {
+    pub(super) fn add_heap(&mut self, program: &Program, initial: &Initial, usage: &Usage) {
         self.layout.uses_collector = usage.keeps_exceptions || usage.allocates;
         if !usage.has_gc && self.module.objects.is_empty() {
             return;
@@ -24,8 +27,21 @@ impl Builder<'_> {
         self.data.roots.push(Root { record: span.as_u32(), words: Root::SPAN });
         self.layout.span = Some(span);
 
+        if let World::Open = program.world {
+            self.place_fields(usage, |_| true);
+            self.add_objects(initial, usage);
+            return;
+        }
         // With no other module to read it, a field that this one never reads needs no room.
-        let takes_room = |id: FieldId| matches!(world, World::Open) || usage.read_fields.contains(id);
+        let implied = ImpliedFields::of(program, initial, usage);
+        self.place_fields(usage, |id| usage.read_fields.contains(id) && !implied.fields.contains(id));
+        self.add_objects(initial, usage);
+        for ty in self.module.types.keys() {
+            self.add_implied_fields(ty, &implied);
+        }
+    }
+
+    fn place_fields(&mut self, usage: &Usage, takes_room: impl Fn(FieldId) -> bool + Copy) {
         let types = &self.module.types;
         for ty in types.keys().filter(|&ty| types.heap(ty) == Heap::Aggregate(ty)) {
             if usage.allocated.contains(ty) {
@@ -35,13 +51,35 @@ impl Builder<'_> {
                 let StructLayout { offsets, bytes } = StructLayout::of(types, ty, takes_room);
                 self.layout.struct_bytes[ty] = bytes;
                 for (&id, offset) in types.field_ids(ty).iter().zip(offsets) {
-                    self.layout.field_offsets[id] = offset;
+                    self.layout.fields[id] = offset.map_or(FieldPlace::Nowhere, FieldPlace::InObject);
                 }
             }
         }
     }
 
-    pub(super) fn add_objects(&mut self, initial: &Initial, usage: &Usage) {
+    /// Fills in the entry of `ty` for each of its implied fields. The type that declares one adds its table.
+    fn add_implied_fields(&mut self, ty: TypeId, implied: &ImpliedFields) {
+        let number = self.layout.type_numbers.of(ty);
+        for (index, &id) in self.module.types.field_ids(ty).iter().enumerate() {
+            if !implied.fields.contains(id) {
+                continue;
+            }
+            if let FieldPlace::Nowhere = self.layout.fields[id] {
+                let Subtypes::Consecutive(count) = self.layout.type_numbers.subtypes(ty) else {
+                    unreachable!("a closed world has all its types")
+                };
+                let table = self.data.reserve(count as usize * POINTER);
+                self.layout.fields[id] = FieldPlace::ByType { table, first_number: number };
+            }
+            if let FieldPlace::ByType { table, first_number } = self.layout.fields[id]
+                && let Some(value) = implied.value(ty, index)
+            {
+                self.initialize(Area::Image, table.plus((number - first_number) as usize * POINTER), value);
+            }
+        }
+    }
+
+    fn add_objects(&mut self, initial: &Initial, usage: &Usage) {
         for (id, object) in self.module.objects.iter() {
             let place = match initial.object_globals[id] {
                 Some(global) => ObjectPlace::InGlobal(global),
@@ -70,7 +108,7 @@ impl Builder<'_> {
         for index in 0..len as usize {
             let (field, offset) = if is_array {
                 (fields[0], ELEMENTS_OFFSET + index * usize::from(fields[0].bytes))
-            } else if let Some(offset) = self.layout.field_offsets[ids[index]] {
+            } else if let FieldPlace::InObject(offset) = self.layout.fields[ids[index]] {
                 (fields[index], offset as usize)
             } else {
                 continue;

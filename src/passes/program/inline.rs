@@ -38,6 +38,8 @@ const IN_LOOP: f32 = 3.0;
 /// The program may grow by this share of its size, and by a fixed amount.
 const GROWTH_DIVISOR: usize = 8;
 const FREE_GROWTH: usize = 2000;
+/// How many times as much a module with structs or arrays may grow. Its compiler has left all inlining to the engine.
+const GROWTH_WITH_OBJECTS: usize = 4;
 
 pub fn run(program: &mut Program, context: &Context) {
     let (mut plans, counts) = Planner::new(program, context).plan();
@@ -113,6 +115,8 @@ impl<'a> Planner<'a> {
         }
         let total: usize = candidates.values().map(|candidate| candidate.size).sum();
         let graph = CallGraph::new(program);
+        let has_objects = program.module.types.has_aggregates();
+        let growth_factor = if has_objects && !context.for_size { GROWTH_WITH_OBJECTS } else { 1 };
         Planner {
             program,
             for_size: context.for_size,
@@ -121,7 +125,7 @@ impl<'a> Planner<'a> {
             graph,
             calls,
             candidates,
-            growth: total / GROWTH_DIVISOR + FREE_GROWTH,
+            growth: (total / GROWTH_DIVISOR + FREE_GROWTH) * growth_factor,
             moves: total * 2 + FREE_GROWTH,
         }
     }

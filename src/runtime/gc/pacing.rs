@@ -4,9 +4,9 @@
 use super::minor::Work;
 
 /// The least that is allocated between two minor collections. It should fit in the processor's caches.
-const MIN_NURSERY: usize = 2 << 20;
-/// The most that survivors can raise that to. A larger nursery gives objects longer to die.
-const MAX_NURSERY: usize = 32 << 20;
+const MIN_NURSERY: usize = 512 << 10;
+/// The most that survivors can raise that to. A larger nursery gives objects longer to die, but leaves the caches.
+const MAX_NURSERY: usize = 8 << 20;
 /// How many bytes are allocated for each that a minor collection copies, and for each that it only scans.
 const PER_SURVIVOR: usize = 16;
 const PER_SCANNED: usize = 2;

@@ -8,13 +8,13 @@ use std::mem::offset_of;
 
 use super::Selector;
 use super::draft::{IN_REGISTER, op};
-use crate::codegen::data::{Glue, ObjectPlace, Record};
+use crate::codegen::data::{FieldPlace, Glue, ObjectPlace, Record};
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Class, Mem};
+use crate::codegen::machine::asm::{Class, Mem, POINTER_SHIFT};
 use crate::codegen::mir::{Field as Part, Kind, Operand, Role, VReg};
 use crate::ir::{Field, Gc, Member, ObjectId, Op, TypeId, Value};
 use crate::runtime::abi::Trap;
-use crate::runtime::object::{I31_TAG, NULL_GUARD, Span, flags};
+use crate::runtime::object::{I31_TAG, NULL_GUARD, Span, TYPE_SHIFT, flags};
 
 /// The size of a new object.
 #[derive(Clone, Copy)]
@@ -152,7 +152,7 @@ impl Selector<'_> {
         let types = &self.module.types;
         let object = self.allocate(ty, Bytes::Constant(self.layout.struct_bytes[ty]));
         for ((&field, &id), &value) in types[ty].fields().iter().zip(types.field_ids(ty)).zip(values) {
-            if let Some(offset) = self.layout.field_offsets[id] {
+            if let FieldPlace::InObject(offset) = self.layout.fields[id] {
                 self.initialize_field(Mem::at(object, offset as i32), field, value);
             }
         }
@@ -161,13 +161,25 @@ impl Selector<'_> {
 
     /// The place of a field, if it has one. An access there traps if the object is null.
     fn field_place(&mut self, member: Member, object: Value) -> Option<Mem<VReg>> {
-        let offset = self.layout.field_offsets[member.field_id(&self.module.types)];
-        let would_fault = offset.is_some_and(|offset| (offset as usize) < NULL_GUARD);
+        let place = self.layout.fields[member.field_id(&self.module.types)];
+        let would_fault = match place {
+            FieldPlace::Nowhere => false,
+            FieldPlace::InObject(offset) => (offset as usize) < NULL_GUARD,
+            FieldPlace::ByType { .. } => true,
+        };
         if member.may_be_null && !would_fault {
             self.non_null(object, Trap::NullReference);
         }
-        let offset = offset?;
-        Some(Mem::at(self.reg(object), offset as i32))
+        match place {
+            FieldPlace::Nowhere => None,
+            FieldPlace::InObject(offset) => Some(Mem::at(self.reg(object), offset as i32)),
+            FieldPlace::ByType { table, first_number } => {
+                let header = op(MOV).rm(Mem::at(self.reg(object), 0)).gpr(self);
+                let number = self.shift_by(SHR_IMM, Size::B32, header, TYPE_SHIFT);
+                let entry = Mem::indexed(self.pointer(Record::Own(table)), number, POINTER_SHIFT);
+                Some(Mem { displacement: -((first_number << POINTER_SHIFT) as i32), ..entry })
+            }
+        }
     }
 
     fn struct_get(&mut self, member: Member, object: Value) -> VReg {

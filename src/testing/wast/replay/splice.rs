@@ -14,7 +14,7 @@ use wasmparser::{BinaryReader, Import, Parser, Payload, TypeRef};
 use super::stand_in::{Source, StandIn};
 use super::start::Start;
 use crate::driver::native::MEMORY;
-use crate::ir::{Const, Entity, Module, Type};
+use crate::ir::{Init, Const, Entity, Module, Type};
 use crate::runtime::imports::START;
 
 /// The order of a module's sections. Branch hints, which are a custom section, must come before the code.
@@ -29,8 +29,16 @@ const ORDER: [SectionId; 14] = {
 /// The byte that starts a function type.
 const FUNCTION_TYPE: u8 = 0x60;
 
-/// Whether every function keeps its index. One that stays an import cannot come after one that is defined.
+/// Whether every index keeps its meaning. A function that stays an import cannot come after one that is defined, and
+/// a table's initializer cannot read a global that is defined.
 pub fn keeps_indices(source: &Source, stand_ins: &[StandIn]) -> bool {
+    let module = &source.program.module;
+    let in_objects = module.objects.values().filter(|object| !object.is_nameable);
+    let in_objects = in_objects.flat_map(|object| object.values.iter().chain(&object.repeated_len));
+    let mut of_tables = module.tables.values().filter_map(|table| table.init.as_ref()).chain(in_objects);
+    if of_tables.any(|init| matches!(init, Init::Computed(_))) {
+        return false;
+    }
     let imports = source.program.module.imports.iter().zip(stand_ins);
     let functions = imports.filter(|(import, _)| import.entity.func().is_some());
     functions.map(|(_, stand_in)| !matches!(stand_in, StandIn::Wasi)).is_sorted()
