@@ -6,6 +6,7 @@ mod embed;
 mod examples;
 mod exception_forms;
 mod files;
+mod gc;
 mod grants;
 mod guest;
 mod input;

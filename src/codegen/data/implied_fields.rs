@@ -45,7 +45,9 @@ impl ImpliedFields {
         let mut pays: SecondaryMap<FieldId, bool> = SecondaryMap::new();
         let mut varies: SecondaryMap<FieldId, bool> = SecondaryMap::new();
         for (&ty, values) in &implied.values {
-            for ((&id, field), value) in module.types.field_ids(ty).iter().zip(module.types[ty].fields()).zip(values) {
+            for ((&id, field), value) in
+                module.types.field_ids(ty).iter().zip(module.types[ty].fields()).zip(values)
+            {
                 pays[id] |= field.ty.is_reference() && usage.allocated.contains(ty);
                 varies[id] |= value.is_none() || usage.written_fields.contains(id);
             }

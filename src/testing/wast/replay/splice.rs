@@ -14,7 +14,7 @@ use wasmparser::{BinaryReader, Import, Parser, Payload, TypeRef};
 use super::stand_in::{Source, StandIn};
 use super::start::Start;
 use crate::driver::native::MEMORY;
-use crate::ir::{Init, Const, Entity, Module, Type};
+use crate::ir::{Const, Entity, Init, Module, Type};
 use crate::runtime::imports::START;
 
 /// The order of a module's sections. Branch hints, which are a custom section, must come before the code.

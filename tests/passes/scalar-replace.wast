@@ -1,0 +1,27 @@
+;; passes: simplify initialize forward simplify dead-code scalar-replace simplify dead-code tidy
+(module
+  (type $counter (struct (field (mut i32)) (field (mut i64))))
+  (type $box (struct (field i32)))
+  (global $kept (mut (ref null $counter)) (ref.null none))
+  (func $writes_another (struct.set $counter 0 (global.get $kept) (i32.const 0)))
+  (func $constructed (export "constructed") (param i32) (local $new (ref $counter))
+    (local.set $new (struct.new_default $counter))
+    (struct.set $counter 0 (local.get $new) (i32.div_u (i32.const 6) (local.get 0)))
+    (global.set $kept (local.get $new)))
+  (func $in_a_loop (export "in_a_loop") (param $n i32) (result i32) (local $sum (ref $counter))
+    (local.set $sum (struct.new_default $counter))
+    (loop $again
+      (struct.set $counter 0 (local.get $sum) (i32.add (struct.get $counter 0 (local.get $sum)) (local.get $n)))
+      (call $writes_another)
+      (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+    (struct.get $counter 0 (local.get $sum)))
+  (func $boxed (export "boxed") (param $n i32) (result i32) (local $sum (ref $box))
+    (local.set $sum (struct.new $box (i32.const 0)))
+    (loop $again
+      (local.set $sum (struct.new $box (i32.add (struct.get $box 0 (local.get $sum)) (local.get $n))))
+      (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+    (struct.get $box 0 (local.get $sum))))
+(assert_trap (invoke "constructed" (i32.const 0)) "integer divide by zero")
+(invoke "constructed" (i32.const 2))
+(assert_return (invoke "in_a_loop" (i32.const 4)) (i32.const 10))
+(assert_return (invoke "boxed" (i32.const 4)) (i32.const 10))
