@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use super::context::Context;
 use super::control::structure::{Structured, structure};
-use super::control::{build, catches, reducible, tails, tidy};
+use super::control::{build, catches, nullability, reducible, tails, tidy};
 use super::operators::value_type;
 use super::prepare::call_suffixes::CallSuffixes;
-use super::prepare::{references, wide};
+use super::prepare::references::{self, NarrowTypes};
+use super::prepare::wide;
 use super::stack::stackify::stackify;
 use super::{emit, locals};
 use crate::analysis::{Cfg, Dominators};
@@ -41,7 +42,7 @@ pub fn encode(
     let is_reducible = dominators.is_reducible(cfg);
 
     let blocks = &stackify(module, function, cfg, suffixes, features, is_reducible);
-    let (locals, copies) = locals::allocate(function, cfg, &dominators, blocks, suffixes);
+    let (locals, copies) = locals::allocate(context, signature, function, cfg, &dominators, blocks, suffixes);
     let parts = build::Parts { function, signature, cfg, suffixes, blocks, copies: &copies };
     let mut graph = build::graph(parts, locals, legacy_exceptions);
     let catches = catches::deliver(&mut graph, module, &suffixes.clauses);
@@ -50,9 +51,13 @@ pub fn encode(
         reducible::reduce(&mut graph);
     }
     if for_size {
-        tails::merge(&mut graph, &|instr| emit::size(instr, indices));
+        tails::merge(&mut graph, &|instr| emit::size(instr, context));
     }
-    let Structured { steps, scopes, locals } = structure(context, graph, &catches, signature.results.len());
+    let mut structured = structure(context, graph, &catches, signature.results.len());
+    if context.narrow_types == NarrowTypes::WithCasts {
+        nullability::settle(module, signature, &mut structured);
+    }
+    let Structured { steps, scopes, locals } = structured;
     if locals.len() > MAX_LOCALS {
         return Err(Unwritable::TooLarge(id));
     }
@@ -78,7 +83,7 @@ fn prepare<'a>(
     {
         function = Cow::Owned(fused);
     }
-    if let Some(refined) = references::refine(context.module, context.narrow_types, signature, &function) {
+    if let Some(refined) = references::refine(context, signature, &function) {
         function = Cow::Owned(refined);
     }
     let mut suffixes = CallSuffixes::default();

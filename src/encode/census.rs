@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::ir::{Clause, FuncId, Function, GlobalId, Init, Module, Op, Program, Type, TypeId};
+use crate::ir::*;
 
 #[derive(Default)]
 pub struct Census {
@@ -10,6 +10,9 @@ pub struct Census {
     pub funcs: SecondaryMap<FuncId, u32>,
     pub globals: SecondaryMap<GlobalId, u32>,
     pub types: SecondaryMap<TypeId, u32>,
+    /// How often code names each object, and how often constant expressions do.
+    pub objects_in_code: SecondaryMap<ObjectId, u32>,
+    pub objects_in_inits: SecondaryMap<ObjectId, u32>,
     /// The clauses that deliver several values, in order and each once.
     pub multi_value_clauses: Vec<Clause>,
     /// The functions that `ref.func` names in code, in order and each once.
@@ -17,6 +20,8 @@ pub struct Census {
     /// Whether code names a data segment.
     pub names_data: bool,
     pub has_call_ref: bool,
+    /// Whether anything is converted between `any` and `extern`.
+    pub converts: bool,
 }
 
 impl Census {
@@ -27,6 +32,7 @@ impl Census {
             census.count_code(module, function);
         }
         census.count_declarations(module);
+        census.count_inits(module);
         census.multi_value_clauses.sort_unstable();
         census.multi_value_clauses.dedup();
         census.referenced.sort_unstable();
@@ -49,6 +55,7 @@ impl Census {
                 }
                 Op::GlobalGet(global) | Op::GlobalSet(global) => self.globals[global] += 1,
                 Op::MemoryInit(..) | Op::DataDrop(_) => self.names_data = true,
+                Op::Gc(gc) => self.count_gc(gc),
                 Op::Caught => {
                     for clause in function.clauses(inst) {
                         if delivered_types(module, clause).len() > 1 {
@@ -58,6 +65,54 @@ impl Census {
                 }
                 _ => {}
             }
+        }
+    }
+
+    fn count_gc(&mut self, gc: Gc) {
+        let accessed = [gc.read(), gc.written()].into_iter().flatten().map(|(ty, _)| ty);
+        for ty in accessed.chain(gc.allocated()) {
+            self.types[ty] += 1;
+        }
+        match gc {
+            Gc::Object(object) => self.objects_in_code[object] += 1,
+            Gc::Test(cast) | Gc::Cast(cast) if let Some(ty) = cast.to().heap.defined() => self.types[ty] += 1,
+            Gc::ArrayNewData(..) | Gc::ArrayInitData(..) => self.names_data = true,
+            Gc::AnyFromExtern | Gc::ExternFromAny => self.converts = true,
+            _ => {}
+        }
+    }
+
+    fn count_inits(&mut self, module: &Module) {
+        for global in module.globals.values() {
+            if let GlobalSource::Init(init) = &global.source {
+                self.count_init(module, init, global.ty);
+            }
+        }
+        for table in module.tables.values() {
+            if let Some(init) = &table.init {
+                self.count_init(module, init, table.element);
+            }
+        }
+        for elem in module.elems.values() {
+            for init in &elem.items {
+                self.count_init(module, init, elem.ty);
+            }
+        }
+        for object in module.objects.values() {
+            self.types[object.ty] += 1;
+            for (init, place) in object.places(&module.types) {
+                self.count_init(module, init, place);
+                if let Init::Func(func) = *init {
+                    self.funcs[func] += 1;
+                }
+            }
+        }
+    }
+
+    fn count_init(&mut self, module: &Module, init: &Init, place: Type) {
+        self.converts |= module.conversion(init, place).is_some();
+        if let Init::Object(object) = *init {
+            self.objects_in_inits[object] += 1;
         }
     }
 

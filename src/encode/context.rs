@@ -4,6 +4,7 @@ use wasmparser::WasmFeatures;
 
 use super::census::Census;
 use super::indices::Indices;
+use super::layout::globals::Globals;
 use super::prepare::references::NarrowTypes;
 use crate::ir::{Module, Program};
 use crate::settings::Settings;
@@ -11,6 +12,7 @@ use crate::settings::Settings;
 pub struct Context<'a> {
     pub module: &'a Module,
     pub census: Census,
+    pub globals: Globals,
     pub indices: Indices,
     pub narrow_types: NarrowTypes,
     /// The features that a choice of spelling may rely on.
@@ -29,8 +31,13 @@ impl<'a> Context<'a> {
             // A `catch` needs no type for what it delivers.
             census.multi_value_clauses.clear();
         }
-        let indices = Indices::new(module, &census);
-        let narrow_types = NarrowTypes::new(module, &census, indices.types.order());
-        Context { module, census, indices, narrow_types, features, for_size, legacy_exceptions }
+        let globals = Globals::new(module, &census);
+        let indices = Indices::new(module, &census, &globals, features.gc());
+        let narrow_types = if features.gc() {
+            NarrowTypes::WithCasts
+        } else {
+            NarrowTypes::new(module, &census, indices.types.order())
+        };
+        Context { module, census, globals, indices, narrow_types, features, for_size, legacy_exceptions }
     }
 }

@@ -13,9 +13,9 @@ use super::stack::instr::{Catch, Instr};
 use crate::ir::{Clause, Module, TagId, Type};
 
 /// How many bytes `instr` takes.
-pub fn size(instr: Instr, indices: &Indices) -> usize {
+pub fn size(instr: Instr, context: &Context) -> usize {
     let mut bytes = vec![];
-    operators::single(instr, indices).encode(&mut bytes);
+    operators::write(instr, context, |instruction| instruction.encode(&mut bytes));
     bytes.len()
 }
 
@@ -23,12 +23,12 @@ pub fn size(instr: Instr, indices: &Indices) -> usize {
 pub fn code(body: &mut Function, context: &Context, steps: Vec<Step>, scopes: &Scopes, catches: &Catches) {
     let Context { module, ref indices, .. } = *context;
     let (levels, tries) = (SecondaryMap::new(), SecondaryMap::with_default(Scope::BODY));
-    let mut emitter = Emitter { body, module, indices, scopes, catches, levels, level: 0, tries };
+    let mut emitter = Emitter { body, context, module, indices, scopes, catches, levels, level: 0, tries };
     let mut steps = steps.into_iter().peekable();
     while let Some(step) = steps.next() {
         if let Step::Code(first) = step
             && let Some(&Step::Code(second)) = steps.peek()
-            && let Some(both) = operators::pair(first, second, indices)
+            && let Some(both) = operators::pair(first, second, context)
         {
             steps.next();
             emitter.write(both);
@@ -45,6 +45,7 @@ pub fn code(body: &mut Function, context: &Context, steps: Vec<Step>, scopes: &S
 
 struct Emitter<'a> {
     body: &'a mut Function,
+    context: &'a Context<'a>,
     module: &'a Module,
     indices: &'a Indices,
     scopes: &'a Scopes,
@@ -72,7 +73,7 @@ impl Emitter<'_> {
             Step::Code(Instr::Rethrow(catch)) => {
                 self.write(Instruction::Rethrow(self.depth(self.tries[catch])))
             }
-            Step::Code(instr) => self.write(operators::single(instr, self.indices)),
+            Step::Code(instr) => operators::write(instr, self.context, |instruction| self.write(instruction)),
             Step::Begin(scope, kind, result) => self.begin(scope, kind, result),
             Step::Else => self.write(Instruction::Else),
             Step::Catch(scope, catch) => {

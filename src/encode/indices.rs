@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use super::census::{Census, stored_types};
+use super::layout::globals::Globals;
+use super::layout::groups::{self, Group, Member};
 use crate::ir::{Clause, FuncId, GlobalId, GlobalSource, Module, Type, TypeId};
 use crate::support::reachable;
 
@@ -16,21 +18,29 @@ pub struct Indices {
     pub globals: Numbering<GlobalId>,
     /// Only those that are used.
     pub types: Numbering<TypeId>,
+    /// The same types, in their recursion groups.
+    pub groups: Vec<Group>,
     /// The clauses that deliver several values. Each has a type for its block, after all the other types.
     pub clauses: Vec<Clause>,
 }
 
 impl Indices {
-    pub fn new(module: &Module, census: &Census) -> Indices {
+    pub fn new(module: &Module, census: &Census, globals: &Globals, has_gc: bool) -> Indices {
         let imported_funcs = module.funcs.values().filter(|func| func.import.is_some()).count();
+        let funcs = Numbering::new(module.funcs.keys().collect(), imported_funcs, &census.funcs);
+        let clauses = census.multi_value_clauses.clone();
+        if has_gc {
+            let groups = groups::arrange(module, census);
+            let types = Numbering::in_order(groups.iter().flatten().map(|member| member.ty).collect());
+            let globals = Numbering::in_order(globals.order(module, census));
+            return Indices { funcs, globals, types, groups, clauses };
+        }
         let imported_globals =
             module.globals.values().filter(|global| matches!(global.source, GlobalSource::Import(_))).count();
-        Indices {
-            funcs: Numbering::new(module.funcs.keys().collect(), imported_funcs, &census.funcs),
-            globals: Numbering::new(module.globals.keys().collect(), imported_globals, &census.globals),
-            types: number_types(module, &census.types),
-            clauses: census.multi_value_clauses.clone(),
-        }
+        let globals = Numbering::new(module.globals.keys().collect(), imported_globals, &census.globals);
+        let types = number_types(module, &census.types);
+        let groups = types.order.iter().map(|&ty| vec![Member { ty, is_final: true }]).collect();
+        Indices { funcs, globals, types, groups, clauses }
     }
 
     pub fn clause_type(&self, clause: Clause) -> u32 {
@@ -38,7 +48,7 @@ impl Indices {
     }
 }
 
-/// Numbers the types that are used. Those that a reference type names keep their order and come first, since
+/// Numbers the signatures that are used. Those that a reference type names keep their order and come first, since
 /// a type can name only earlier ones.
 fn number_types(module: &Module, counts: &SecondaryMap<TypeId, u32>) -> Numbering<TypeId> {
     let named = named_by_references(module, counts);
@@ -76,6 +86,10 @@ impl<Id: EntityRef> Numbering<Id> {
             order[start..end].sort_unstable_by_key(|id| id.index());
             start = end;
         }
+        Numbering::in_order(order)
+    }
+
+    fn in_order(order: Vec<Id>) -> Self {
         let mut indices = SecondaryMap::new();
         for (index, &id) in (0..).zip(&order) {
             indices[id] = index;

@@ -13,17 +13,20 @@
 //! | `control::tidy`, `reducible`, `tails` | The same graph, reducible and without repeated tails |
 //! | `control::structure` | Nested blocks, loops, ifs and handlers |
 //! | `control::guards` | The same, with a `try_table` or a `delegate` around the calls that need one |
+//! | `control::nullability` | The same, with locals that exclude null only where validation lets them |
 //! | `emit` | Bytes |
 //!
-//! Before that, `census` counts what the code names and `indices` numbers the module's entities. `module`
-//! writes all that is not code.
+//! Before that, `census` counts what the code names and `indices` numbers the module's entities. With garbage
+//! collection, `layout` first arranges the types and the globals. `module` writes all that is not code.
 
 mod body;
 mod census;
 mod context;
 mod control;
 mod emit;
+mod gc_operators;
 mod indices;
+mod layout;
 mod locals;
 mod module;
 mod operators;
@@ -46,6 +49,7 @@ use module::sections::{self, Sections};
 
 /// Encodes `program`. Where there is a choice of spellings, it keeps to `features`. What the program itself
 /// needs is written regardless, so the output is valid, but perhaps only under more features than these.
+/// They must have garbage collection if the program was decoded from a module that has.
 pub fn module(
     program: &Program,
     customs: &[Custom],
@@ -59,7 +63,7 @@ pub fn module(
     let write_customs = |after: Option<SectionId>, output: &mut wasm_encoder::Module| {
         for custom in customs {
             if custom.after == after {
-                custom.write(context.module, &context.indices, output);
+                custom.write(&context, output);
             }
         }
     };

@@ -4,7 +4,10 @@ use wasm_encoder::{
     AbstractHeapType, HeapType, Ieee32, Ieee64, Instruction, MemArg, MemArgTarget, RefType, ValType,
 };
 
+use super::context::Context;
+use super::gc_operators;
 use super::indices::Indices;
+use super::prepare::references::Literal;
 use super::stack::instr::Instr;
 use crate::ir::{Access, Const, Heap, Op, Prim, Reference, Shape, Type, Wide};
 
@@ -40,6 +43,7 @@ pub fn reference_type(ty: Type, indices: &Indices) -> RefType {
     RefType { nullable, heap_type }
 }
 
+/// `constant` must be no `i31`.
 pub fn constant(constant: Const, indices: &Indices) -> Instruction<'static> {
     match constant.ty() {
         Type::I32 => Instruction::I32Const(constant.signed() as i32),
@@ -47,11 +51,32 @@ pub fn constant(constant: Const, indices: &Indices) -> Instruction<'static> {
         Type::F32 => Instruction::F32Const(Ieee32::new(constant.unsigned() as u32)),
         Type::F64 => Instruction::F64Const(Ieee64::new(constant.unsigned())),
         Type::V128 => Instruction::V128Const(constant.bits() as i128),
-        ty => Instruction::RefNull(reference_type(ty, indices).heap_type),
+        ty => match Literal::of(constant) {
+            Some(Literal::Global(global)) => Instruction::GlobalGet(indices.globals.of(global)),
+            Some(Literal::Func(func)) => Instruction::RefFunc(indices.funcs.of(func)),
+            None => Instruction::RefNull(reference_type(ty, indices).heap_type),
+        },
     }
 }
 
-pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
+/// Writes the code for `instr`, which is one instruction unless it pushes an `i31`.
+pub fn write(instr: Instr, context: &Context, mut write: impl FnMut(Instruction<'static>)) {
+    if let Instr::Const(value) = instr
+        && Literal::of(value).is_none()
+        && let Some(int) = value.as_i31()
+    {
+        write(Instruction::I32Const(int));
+        write(Instruction::RefI31);
+        if value.ty().top() == Type::ExternRef {
+            write(Instruction::ExternConvertAny);
+        }
+    } else {
+        write(single(instr, context));
+    }
+}
+
+fn single(instr: Instr, context: &Context) -> Instruction<'static> {
+    let indices = &context.indices;
     match instr {
         Instr::Get(local) => Instruction::LocalGet(local.as_u32()),
         Instr::Set(local) => Instruction::LocalSet(local.as_u32()),
@@ -61,6 +86,9 @@ pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
         Instr::IsZero(Type::I32) => Instruction::I32Eqz,
         Instr::IsZero(_) => Instruction::I64Eqz,
         Instr::Shuffle(lanes) => Instruction::I8x16Shuffle(lanes.bits().to_le_bytes()),
+        Instr::Op { op: Op::Gc(gc), pops, .. } => {
+            gc_operators::instruction(gc, pops, context.module, indices)
+        }
         Instr::Op { op, ty, .. } => operation(op, ty, indices),
         // Only `emit` knows the label.
         Instr::Rethrow(_) => Instruction::Rethrow(0),
@@ -76,11 +104,11 @@ pub fn single(instr: Instr, indices: &Indices) -> Instruction<'static> {
 }
 
 /// The one instruction that does the work of these two, if there is any.
-pub fn pair(first: Instr, second: Instr, indices: &Indices) -> Option<Instruction<'static>> {
+pub fn pair(first: Instr, second: Instr, context: &Context) -> Option<Instruction<'static>> {
     match (first, second) {
         (Instr::Set(set), Instr::Get(get)) if set == get => Some(Instruction::LocalTee(set.as_u32())),
         (Instr::Op { ty: Some(ty), .. }, Instr::Op { op: Op::RefAsNonNull, .. }) if ty.excludes_null() => {
-            Some(single(first, indices))
+            Some(single(first, context))
         }
         (Instr::Op { op: first, .. }, Instr::Op { op: second, .. }) => vector_access(first, second),
         _ => None,
@@ -175,7 +203,7 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         Op::TableInit(table, elem) => TableInit { elem_index: elem.as_u32(), table: table.as_u32() },
         Op::ElemDrop(elem) => ElemDrop(elem.as_u32()),
         Op::Call(func) => Call(indices.funcs.of(func)),
-        Op::Gc(_) => todo!(),
+        Op::Gc(_) => unreachable!("`gc_operators` has {op:?}"),
         Op::CallRef(ty) => CallRef(indices.types.of(ty)),
         Op::CallIndirect(table, ty) => {
             CallIndirect { type_index: indices.types.of(ty), table_index: table.as_u32() }

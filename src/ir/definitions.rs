@@ -69,6 +69,11 @@ impl Definition {
         }
     }
 
+    /// The types that it names, as its supertype or in a reference.
+    pub fn named(&self) -> impl Iterator<Item = TypeId> + use<> {
+        self.value_types().into_iter().filter_map(Type::defined).chain(self.supertype)
+    }
+
     /// The same definition under another numbering of the types that it names.
     pub fn renumbered(&self, number: impl Fn(TypeId) -> TypeId) -> Definition {
         let field = |field: &Field| Field { ty: field.ty.renumbered(&number), ..*field };

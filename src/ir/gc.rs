@@ -135,6 +135,20 @@ impl Gc {
         }
     }
 
+    /// The same operator for a first operand that may be null, if it is an access that then traps.
+    pub fn with_null_check(self) -> Option<Gc> {
+        let checking = |member| Member { may_be_null: true, ..member };
+        Some(match self {
+            Gc::StructGet(member) => Gc::StructGet(checking(member)),
+            Gc::StructSet(member) => Gc::StructSet(checking(member)),
+            Gc::ArrayGet(member) => Gc::ArrayGet(checking(member)),
+            Gc::ArraySet(member) => Gc::ArraySet(checking(member)),
+            Gc::ArrayLen { .. } => Gc::ArrayLen { may_be_null: true },
+            Gc::I31Get { signed, .. } => Gc::I31Get { signed, may_be_null: true },
+            _ => return None,
+        })
+    }
+
     /// The same access for a first operand that is known not to be null.
     pub fn without_null_check(self) -> Gc {
         let checked = |member| Member { may_be_null: false, ..member };

@@ -3,7 +3,7 @@
 //! None reads a global of the module's own: it has that global's initializer in its place. That is sound for
 //! objects too, since each allocation is an [`Object`] with an id, and an initializer only names it.
 
-use super::{Const, FuncId, Gc, GlobalId, GlobalSource, Module, ObjectId, Prim, TypeId, Types};
+use super::{Const, FuncId, Gc, GlobalId, GlobalSource, Module, ObjectId, Prim, Type, TypeId, Types};
 
 /// A constant expression. One that reads no imported global is already reduced to its value.
 ///
@@ -61,6 +61,11 @@ impl Object {
         }
     }
 
+    /// Each of its values, with the type of the field or the elements that it is for.
+    pub fn places(&self, types: &Types) -> impl Iterator<Item = (&Init, Type)> {
+        self.values.iter().zip(types[self.ty].fields().iter().map(|field| field.ty).cycle())
+    }
+
     /// How many fields or elements it has, unless that depends on an import.
     pub fn len(&self) -> Option<u32> {
         match &self.repeated_len {
@@ -93,6 +98,23 @@ impl Module {
     /// The [root initializers](Module::root_inits), and the values of objects.
     pub fn inits(&self) -> impl Iterator<Item = &Init> {
         self.root_inits().chain(self.objects.values().flat_map(|object| &object.values))
+    }
+
+    /// The conversion that `init` needs to suit a `place` of that type, if it needs one.
+    pub fn conversion(&self, init: &Init, place: Type) -> Option<Gc> {
+        let own = match init {
+            Init::Computed(steps) if let [InitStep::Global(global)] = steps[..] => {
+                self.globals[global].ty.top()
+            }
+            Init::Const(constant) if constant.bits() == 0 => return None,
+            // Any other that suits one of the two hierarchies is an object or an `i31`.
+            _ => Type::AnyRef,
+        };
+        match (own, place.top()) {
+            (Type::AnyRef, Type::ExternRef) => Some(Gc::ExternFromAny),
+            (Type::ExternRef, Type::AnyRef) => Some(Gc::AnyFromExtern),
+            _ => None,
+        }
     }
 
     pub fn inits_mut(&mut self) -> impl Iterator<Item = &mut Init> {

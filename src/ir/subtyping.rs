@@ -70,7 +70,7 @@ impl Types {
     }
 
     /// The next heap up from one that is neither a top nor a bottom.
-    fn parent(&self, heap: Heap) -> Heap {
+    pub fn parent(&self, heap: Heap) -> Heap {
         match heap {
             _ if let Some(supertype) = heap.defined().and_then(|ty| self[ty].supertype) => {
                 self.heap(supertype)

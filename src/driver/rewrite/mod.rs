@@ -111,7 +111,9 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
         let bytes = without_sections(input, &options.stripped)?;
         Ok(Optimized { bytes, notes: vec![format!("kept the input's code, as {reason}")] })
     };
-    let bytes = match settings.timed("encode", || encode::module(&program, &customs, allowed, settings)) {
+    // Only the output can show whether garbage collection is still needed.
+    let spellings = allowed | used.intersection(WasmFeatures::GC);
+    let bytes = match settings.timed("encode", || encode::module(&program, &customs, spellings, settings)) {
         Ok(bytes) => bytes,
         Err(Unwritable::ScatteredHandlers(func)) => {
             let reason =

@@ -5,6 +5,7 @@ pub mod build;
 pub mod catches;
 mod graph;
 mod guards;
+pub mod nullability;
 mod places;
 pub mod reducible;
 pub mod steps;

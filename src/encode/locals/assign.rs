@@ -7,13 +7,16 @@
 use std::cmp::Reverse;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::bounds::Bounds;
 use super::webs::{Web, WebData, Webs};
 use crate::analysis::live_ranges::SpanSet;
+use crate::encode::context::Context;
+use crate::encode::prepare::references::NarrowTypes;
 use crate::encode::stack::instr::{Instr, Local};
 use crate::encode::stack::stackify::StackBlocks;
-use crate::ir::{Block, Function, Type, Value};
+use crate::ir::{Block, Function, Heap, Type, Types, Value};
 
 /// How many indices fit one byte.
 const SHORT_INDICES: usize = 128;
@@ -39,7 +42,7 @@ impl Locals {
     }
 }
 
-pub fn assign(function: &Function, blocks: &StackBlocks, mut webs: Webs) -> Locals {
+pub fn assign(context: &Context, function: &Function, blocks: &StackBlocks, mut webs: Webs) -> Locals {
     let accesses = count_accesses(blocks, &webs);
     let mut palette = Palette::default();
     let mut colours: SecondaryMap<Web, Option<Colour>> = SecondaryMap::new();
@@ -53,23 +56,46 @@ pub fn assign(function: &Function, blocks: &StackBlocks, mut webs: Webs) -> Loca
 
     let mut order: Vec<Web> = webs.data.keys().filter(|&web| colours[web].is_none()).collect();
     order.sort_by_key(|&web| Reverse(accesses[web]));
+    let exact = order.iter().map(|&web| webs.data[web].bounds);
+    let exact = exact.filter(|bounds| bounds.least.with_null() == bounds.greatest);
+    let unavoidable: FxHashSet<Type> = exact.map(|bounds| bounds.greatest).collect();
     for web in order {
         let data = &mut webs.data[web];
-        // A declared local needs a default value.
-        let ty = data.ty.with_null();
-        let colour = palette.first_fit(ty, &data.range).unwrap_or_else(|| palette.add(ty));
+        let colour = if context.narrow_types == NarrowTypes::WithCasts && data.bounds.least.is_reference() {
+            palette.choose_for_reference(&context.module.types, data, &unavoidable)
+        } else {
+            // A declared local needs a default value.
+            let ty = data.bounds.least.with_null();
+            palette.first_fit(ty, &data.range).unwrap_or_else(|| palette.declare(ty))
+        };
         palette.paint(colour, data, accesses[web]);
         colours[web] = Some(colour);
     }
 
     let mut types = PrimaryMap::new();
     let mut local_of_colour = SecondaryMap::with_default(Local::from_u32(0));
-    for colour in palette.in_order_of_locals(params.len()) {
+    let mut order: Vec<Colour> = palette.colours.keys().collect();
+    let describe = |colour: Colour| (palette.colours[colour].ty, palette.colours[colour].accesses);
+    group_by_type(&mut order, params.len(), describe);
+    for colour in order {
         local_of_colour[colour] = types.push(palette.colours[colour].ty);
     }
     let locals =
         webs.data.keys().map(|web| local_of_colour[colours[web].expect("each web has a colour")]).collect();
     Locals { types, locals, webs: webs.of }
+}
+
+/// Puts `locals` in the order of their indices, given the type of each and the number of its accesses. The first
+/// `params` keep their places.
+pub fn group_by_type<Id: Copy>(locals: &mut [Id], params: usize, describe: impl Fn(Id) -> (Type, u32)) {
+    let (ty, accesses) = (|local| describe(local).0, |local| describe(local).1);
+    let declared = &mut locals[params..];
+    declared.sort_by_key(|&local| Reverse(accesses(local)));
+    let short_count = SHORT_INDICES.saturating_sub(params).min(declared.len());
+    let (short, long) = declared.split_at_mut(short_count);
+    // With the second half reversed, one declaration may span both.
+    short.sort_by_key(|&local| ty(local));
+    long.sort_by_key(|&local| Reverse(ty(local)));
 }
 
 fn count_accesses(blocks: &StackBlocks, webs: &Webs) -> SecondaryMap<Web, u32> {
@@ -98,6 +124,8 @@ struct ColourData {
 struct Palette {
     colours: PrimaryMap<Colour, ColourData>,
     by_type: FxHashMap<Type, Vec<Colour>>,
+    /// The types of the colours that are no parameters. One more colour of such a type costs nothing.
+    declared: FxHashSet<Type>,
 }
 
 impl Palette {
@@ -105,6 +133,40 @@ impl Palette {
         let colour = self.colours.push(ColourData { ty, taken: SpanSet::default(), accesses: 0 });
         self.by_type.entry(ty).or_default().push(colour);
         colour
+    }
+
+    fn declare(&mut self, ty: Type) -> Colour {
+        self.declared.insert(ty);
+        self.add(ty)
+    }
+
+    /// The colour that adds the fewest bytes. Some other web will need each of the `unavoidable` types anyway.
+    fn choose_for_reference(
+        &mut self,
+        types: &Types,
+        web: &WebData,
+        unavoidable: &FxHashSet<Type>,
+    ) -> Colour {
+        let Bounds { least, non_null_uses, .. } = web.bounds;
+        let heaps = web.bounds.heaps(types);
+        let mut suitable: Vec<Type> = vec![];
+        if least.excludes_null() {
+            suitable.extend(heaps.iter().map(|heap| Type::from(heap.non_null())));
+        }
+        // Whether it pays to declare a type for these uses is best seen later, for all its locals together.
+        let excludes_null = least.excludes_null() && non_null_uses > 0;
+        if !excludes_null {
+            suitable.extend(heaps.iter().map(|heap| Type::from(heap.or_null())));
+        }
+        if let Some(colour) = suitable.iter().find_map(|&ty| self.first_fit(ty, &web.range)) {
+            return colour;
+        }
+        if let Some(&ty) = suitable.iter().find(|ty| self.declared.contains(ty)) {
+            return self.declare(ty);
+        }
+        let is_unavoidable = |heap: &&Heap| unavoidable.contains(&heap.or_null().into());
+        let heap = *heaps.iter().find(is_unavoidable).unwrap_or(&heaps[heaps.len() - 1]);
+        self.declare(if excludes_null { heap.non_null() } else { heap.or_null() }.into())
     }
 
     /// A colour of type `ty` that is free over all of `range`, if one is quickly found.
@@ -120,18 +182,5 @@ impl Palette {
     fn paint(&mut self, colour: Colour, web: &mut WebData, accesses: u32) {
         self.colours[colour].taken.absorb(std::mem::take(&mut web.range));
         self.colours[colour].accesses += accesses;
-    }
-
-    /// The first `params` colours are the parameters, and keep their places.
-    fn in_order_of_locals(&self, params: usize) -> Vec<Colour> {
-        let mut order: Vec<Colour> = self.colours.keys().collect();
-        let declared = &mut order[params..];
-        declared.sort_by_key(|&colour| Reverse(self.colours[colour].accesses));
-        let short_count = SHORT_INDICES.saturating_sub(params).min(declared.len());
-        let (short, long) = declared.split_at_mut(short_count);
-        // With the second half reversed, one declaration may span both.
-        short.sort_by_key(|&colour| self.colours[colour].ty);
-        long.sort_by_key(|&colour| Reverse(self.colours[colour].ty));
-        order
     }
 }

@@ -200,8 +200,7 @@ impl Placer<'_> {
 
     /// What the web must hold of `block` if the operand is to pass through it, unless that cannot be.
     fn span_through(&self, copy: WebCopy, block: Block) -> Option<Span> {
-        let is_zero = matches!(copy.from, Operand::Const(constant) if constant.bits() == 0);
-        if block == Block::ENTRY && !is_zero {
+        if block == Block::ENTRY && !copy.from.is_zero() {
             return None;
         }
         self.unless_taken(copy.to, self.points.of(block))

@@ -4,8 +4,8 @@ use wasm_encoder::{self as we, NameMap, SectionId};
 use wasmparser::{self as wp, KnownCustom, Payload};
 
 use super::sections::ORDER;
-use crate::encode::indices::Indices;
-use crate::ir::{Module, Name};
+use crate::encode::context::Context;
+use crate::ir::Name;
 
 /// What a custom section is about, as far as that decides its fate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,9 +70,9 @@ impl<'a> Custom<'a> {
         Subject::of(self.name())
     }
 
-    pub fn write(&self, module: &Module, indices: &Indices, output: &mut we::Module) {
+    pub fn write(&self, context: &Context, output: &mut we::Module) {
         match self.section.as_known() {
-            KnownCustom::Name(old) => output.section(&names(old, module, indices)),
+            KnownCustom::Name(old) => output.section(&names(old, context)),
             KnownCustom::Producers(ref old) if let Ok(new) = producers(old.clone()) => output.section(&new),
             _ => output
                 .section(&we::CustomSection { name: self.name().into(), data: self.section.data().into() }),
@@ -85,8 +85,9 @@ fn standard_id(payload: &Payload) -> Option<SectionId> {
     ORDER.into_iter().find(|&known| known as u8 == id)
 }
 
-/// The names of the module and of its entities. Locals, labels and types are made anew, and have none.
-fn names(old: wp::NameSectionReader, module: &Module, indices: &Indices) -> we::NameSection {
+/// The names of the module and of its entities. Locals, labels, types and fields are made anew, and have none.
+fn names(old: wp::NameSectionReader, context: &Context) -> we::NameSection {
+    let Context { module, ref globals, ref indices, .. } = *context;
     type Subsection = fn(&mut we::NameSection, &NameMap);
     let mut section = we::NameSection::new();
     if let Some(Ok(wp::Name::Module { name, .. })) = old.into_iter().next() {
@@ -106,10 +107,7 @@ fn names(old: wp::NameSectionReader, module: &Module, indices: &Indices) -> we::
     add(we::NameSection::functions, indices.funcs.order().iter().map(|&id| &module.funcs[id].name).collect());
     add(we::NameSection::tables, module.tables.values().map(|table| &table.name).collect());
     add(we::NameSection::memories, module.memories.values().map(|memory| &memory.name).collect());
-    add(
-        we::NameSection::globals,
-        indices.globals.order().iter().map(|&id| &module.globals[id].name).collect(),
-    );
+    add(we::NameSection::globals, indices.globals.order().iter().map(|&id| &globals.all[id].name).collect());
     add(we::NameSection::elements, module.elems.values().map(|elem| &elem.name).collect());
     add(we::NameSection::data, module.datas.values().map(|data| &data.name).collect());
     add(we::NameSection::tags, module.tags.values().map(|tag| &tag.name).collect());

@@ -2,4 +2,6 @@
 
 pub mod custom;
 mod declarations;
+mod expressions;
 pub mod sections;
+mod types;

@@ -1,12 +1,13 @@
 //! The standard sections of the output.
 
-use wasm_encoder::{self as we, ConstExpr, Instruction, SectionId};
+use wasm_encoder::{self as we, ConstExpr, SectionId};
 
 use super::declarations::Declarations;
-use crate::encode::census::delivered_types;
+use super::expressions::expression;
+use super::types;
 use crate::encode::context::Context;
 use crate::encode::indices::Indices;
-use crate::encode::operators::{self, reference_type, value_type};
+use crate::encode::operators::{reference_type, value_type};
 use crate::ir::*;
 
 /// Every standard section that we write, in the order of the binary format.
@@ -16,6 +17,7 @@ pub const ORDER: [SectionId; 13] = {
 };
 
 pub struct Sections<'a> {
+    context: &'a Context<'a>,
     module: &'a Module,
     indices: &'a Indices,
     /// The bodies, by function index.
@@ -25,8 +27,9 @@ pub struct Sections<'a> {
 }
 
 impl<'a> Sections<'a> {
-    pub fn new(context: &'a Context, code: &'a [we::Function]) -> Self {
+    pub fn new(context: &'a Context<'a>, code: &'a [we::Function]) -> Self {
         Sections {
+            context,
             module: context.module,
             indices: &context.indices,
             code,
@@ -47,7 +50,7 @@ impl<'a> Sections<'a> {
             }};
         }
         match id {
-            SectionId::Type => append_unless_empty!(self.types()),
+            SectionId::Type => append_unless_empty!(types::section(self.module, self.indices)),
             SectionId::Import => append_unless_empty!(self.imports()),
             SectionId::Function => append_unless_empty!(self.functions()),
             SectionId::Table => append_unless_empty!(self.tables()),
@@ -66,19 +69,6 @@ impl<'a> Sections<'a> {
             SectionId::Data => append_unless_empty!(self.datas()),
             _ => {}
         }
-    }
-
-    fn types(&self) -> we::TypeSection {
-        let mut section = we::TypeSection::new();
-        let encode = |&ty: &Type| value_type(ty, self.indices);
-        for &ty in self.indices.types.order() {
-            let Signature { params, results } = self.module.types.signature(ty);
-            section.ty().function(params.iter().map(encode), results.iter().map(encode));
-        }
-        for &clause in &self.indices.clauses {
-            section.ty().function([], delivered_types(self.module, clause).iter().map(encode));
-        }
-        section
     }
 
     fn imports(&self) -> we::ImportSection {
@@ -104,7 +94,9 @@ impl<'a> Sections<'a> {
         let mut section = we::TableSection::new();
         for table in self.module.tables.values().filter(|table| table.import.is_none()) {
             match &table.init {
-                Some(init) => section.table_with_init(self.table_type(table), &self.expression(init)),
+                Some(init) => {
+                    section.table_with_init(self.table_type(table), &self.expression(init, table.element))
+                }
                 None => section.table(self.table_type(table)),
             };
         }
@@ -130,15 +122,16 @@ impl<'a> Sections<'a> {
     fn globals(&self) -> we::GlobalSection {
         let mut section = we::GlobalSection::new();
         for &id in self.indices.globals.order() {
-            let global = &self.module.globals[id];
+            let global = &self.context.globals.all[id];
             if let GlobalSource::Init(init) = &global.source {
-                section.global(self.global_type(global), &self.typed(init, global.ty));
+                section
+                    .global(self.global_type(global), &expression(self.context, init, global.ty, Some(id)));
             }
         }
         if let Declarations::Globals(funcs) = &self.declarations {
             let ty = we::GlobalType { val_type: we::ValType::FUNCREF, mutable: false, shared: false };
             for &func in funcs {
-                section.global(ty, &self.expression(&Init::Func(func)));
+                section.global(ty, &self.expression(&Init::Func(func), Type::FuncRef));
             }
         }
         section
@@ -177,9 +170,11 @@ impl<'a> Sections<'a> {
         for data in self.module.datas.values() {
             let bytes = data.bytes.iter().copied();
             match &data.mode {
-                SegmentMode::Active { target, offset } => {
-                    section.active(target.as_u32(), &self.expression(offset), bytes)
-                }
+                SegmentMode::Active { target, offset } => section.active(
+                    target.as_u32(),
+                    &self.expression(offset, self.module.memories[*target].limits.index),
+                    bytes,
+                ),
                 SegmentMode::Passive | SegmentMode::Declared => section.passive(bytes),
             };
         }
@@ -224,26 +219,8 @@ impl<'a> Sections<'a> {
         }
     }
 
-    /// As `expression`, with a null that is a `ty`.
-    fn typed(&self, init: &Init, ty: Type) -> ConstExpr {
-        match init {
-            Init::Const(constant) => self.expression(&Init::Const(Const::new(ty, constant.bits()))),
-            _ => self.expression(init),
-        }
-    }
-
-    fn expression(&self, init: &Init) -> ConstExpr {
-        match *init {
-            Init::Const(constant) => ConstExpr::extended([operators::constant(constant, self.indices)]),
-            Init::Func(func) => ConstExpr::ref_func(self.indices.funcs.of(func)),
-            Init::Object(_) => todo!(),
-            Init::Computed(ref steps) => ConstExpr::extended(steps.iter().map(|&step| match step {
-                InitStep::Const(constant) => operators::constant(constant, self.indices),
-                InitStep::Global(global) => Instruction::GlobalGet(self.indices.globals.of(global)),
-                InitStep::RefI31 => Instruction::RefI31,
-                InitStep::Binary(prim) => prim.encode(),
-            })),
-        }
+    fn expression(&self, init: &Init, place: Type) -> ConstExpr {
+        expression(self.context, init, place, None)
     }
 
     fn elem(&self, section: &mut we::ElementSection, elem: &ElemSegment) {
@@ -253,14 +230,18 @@ impl<'a> Sections<'a> {
             Some(funcs) if elem.ty == Type::FuncRef => we::Elements::Functions(funcs.into()),
             _ => we::Elements::Expressions(
                 reference_type(elem.ty, self.indices),
-                elem.items.iter().map(|item| self.typed(item, elem.ty)).collect(),
+                elem.items.iter().map(|item| self.expression(item, elem.ty)).collect(),
             ),
         };
         match &elem.mode {
             SegmentMode::Active { target, offset } => {
                 // Leaving table 0 unsaid is the only form that WebAssembly 1.0 has.
                 let table = if target.as_u32() == 0 { None } else { Some(target.as_u32()) };
-                section.active(table, &self.expression(offset), items)
+                section.active(
+                    table,
+                    &self.expression(offset, self.module.tables[*target].limits.index),
+                    items,
+                )
             }
             SegmentMode::Passive => section.passive(items),
             SegmentMode::Declared => section.declared(items),

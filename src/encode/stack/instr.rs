@@ -29,12 +29,12 @@ pub enum Instr<Variable = Local> {
     Op {
         op: Op,
         ty: Option<Type>,
-        pops: u16,
+        pops: u32,
         pushes: u16,
     },
     TailCall {
         op: Op,
-        pops: u16,
+        pops: u32,
     },
     /// It must stand within that legacy `catch`.
     Rethrow(Catch),
@@ -45,7 +45,7 @@ impl<Variable> Instr<Variable> {
         Instr::Op {
             op: Op::Prim(prim),
             ty: Some(prim.result().ty()),
-            pops: prim.args().len() as u16,
+            pops: prim.args().len() as u32,
             pushes: 1,
         }
     }
@@ -57,8 +57,8 @@ impl<Variable> Instr<Variable> {
             Instr::Set(_) | Instr::Drop => (1, 0),
             Instr::Tee(_) | Instr::IsZero(_) => (1, 1),
             Instr::Shuffle(_) => (2, 1),
-            Instr::Op { pops, pushes, .. } => (pops.into(), pushes.into()),
-            Instr::TailCall { pops, .. } => (pops.into(), 0),
+            Instr::Op { pops, pushes, .. } => (pops as usize, pushes.into()),
+            Instr::TailCall { pops, .. } => (pops as usize, 0),
             Instr::Rethrow(_) => (0, 0),
         }
     }

@@ -4,7 +4,8 @@ use smallvec::{SmallVec, smallvec};
 use wasmparser::WasmFeatures;
 
 use super::instr::Instr;
-use crate::ir::{Const, Family, Function, Module, Op, Prim, Type, Value};
+use crate::encode::prepare::references::only_excludes_null;
+use crate::ir::{Const, Family, Function, Gc, Module, Op, Prim, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -18,6 +19,11 @@ impl Operand {
             Some(constant) => Operand::Const(constant),
             None => Operand::Value(value),
         }
+    }
+
+    /// Whether it is what a local or a field starts as.
+    pub fn is_zero(&self) -> bool {
+        matches!(self, Operand::Const(constant) if constant.bits() == 0)
     }
 
     pub fn push(self) -> Instr<Value> {
@@ -72,10 +78,15 @@ pub fn select(module: &Module, function: &Function, features: WasmFeatures, inst
                 *address = Const::zero(address.ty());
             }
         }
+        (Op::Gc(Gc::StructNew(_)), fields) if fields.iter().all(Operand::is_zero) => operands.clear(),
+        (Op::Gc(Gc::ArrayNew(_)), [element, _]) if element.is_zero() => {
+            operands.remove(0);
+        }
+        (&mut Op::Gc(Gc::Cast(cast)), _) if only_excludes_null(cast) => op = Op::RefAsNonNull,
         _ => {}
     }
     let pushes = result_count(module, function, inst) as u16;
-    Selection { code: smallvec![Instr::Op { op, ty, pops: operands.len() as u16, pushes }], operands }
+    Selection { code: smallvec![Instr::Op { op, ty, pops: operands.len() as u32, pushes }], operands }
 }
 
 pub fn result_count(module: &Module, function: &Function, inst: Value) -> usize {
