@@ -45,7 +45,9 @@ mod with_wasmtime {
     #[test]
     fn diff_takes_a_component() {
         let scratch = tempfile::tempdir().unwrap();
-        let greet = include_str!("../examples/greet.wat");
+        // This version of wasmtime lets no component call one that it contains.
+        let greeting = "(i64.store (i32.const 0) (i64.const 0x1_0000_0040))";
+        let greet = include_str!("../examples/greet.wat").replace("(call $greeting (i32.const 0))", greeting);
         // It prints, fails, traps in its own code, and traps in the canonical ABI.
         for result in ["(i32.const 0)", "(i32.const 1)", "(unreachable)", "(i32.const 2)"] {
             let source = greet.replace("(i32.load8_u (i32.const 8))", result);

@@ -129,6 +129,7 @@ fn a_module_in_a_component_keeps_its_lines() {
     let func = builder.lift_func(None, core_func, ty, []);
     builder.export("run", ComponentExportKind::Func, func, None);
 
+    builder.append_names();
     let bytes = builder.finish();
     let linked = component::link(&bytes, Entry::All).unwrap();
     let source = Source::of_component(&bytes, &linked, Lines::FromDwarf);
