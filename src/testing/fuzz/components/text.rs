@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::types::{Named, TypeMaker};
+use super::types::{Handles, Named, TypeMaker};
 use super::values::{self, ValueMaker, core_type};
 use crate::component::Encoding;
 use crate::component::types::{MAX_FLAT_PARAMS, MAX_FLAT_RESULTS, TypeId, Types};
@@ -107,8 +107,9 @@ struct Call {
 pub fn generate(random: &mut Random) -> String {
     let mut maker = TypeMaker::default();
     let depth = random.within(1..=MAX_DEPTH);
-    let params: Vec<Named> = (0..random.within(0..=5)).map(|_| maker.make(random, depth, true)).collect();
-    let result = if random.percent(90) { Some(maker.make(random, depth, false)) } else { None };
+    let params: Vec<Named> =
+        (0..random.within(0..=5)).map(|_| maker.make(random, depth, Handles::Any)).collect();
+    let result = if random.percent(90) { Some(maker.make(random, depth, Handles::Owned)) } else { None };
     let mut signature = String::new();
     for (number, param) in params.iter().enumerate() {
         _ = write!(signature, "(param \"p{number}\" {}) ", param.text);

@@ -27,6 +27,14 @@ const PRIMITIVES: [(&str, Type); 16] = [
 const FLAG_COUNTS: [u32; 7] = [1, 3, 8, 9, 16, 17, 32];
 const CASE_COUNTS: [u32; 8] = [1, 2, 2, 3, 3, 5, 256, 257];
 
+/// Which handles a type may hold. Only a parameter may borrow, and a map has none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Handles {
+    None,
+    Owned,
+    Any,
+}
+
 /// A type, and how to refer to it in the text.
 #[derive(Clone)]
 pub struct Named {
@@ -42,19 +50,19 @@ pub struct TypeMaker {
 }
 
 impl TypeMaker {
-    /// A type that nests at most `depth` deep. Only a parameter `may_borrow`.
-    pub fn make(&mut self, random: &mut Random, depth: u32, may_borrow: bool) -> Named {
+    /// A type that nests at most `depth` deep.
+    pub fn make(&mut self, random: &mut Random, depth: u32, handles: Handles) -> Named {
         if depth == 0 || random.percent(25) {
             let (text, ty) = random.pick(&PRIMITIVES);
             return Named { id: self.types.intern(ty), text: text.into() };
         }
-        let (ty, text) = self.compound(random, depth - 1, may_borrow);
+        let (ty, text) = self.compound(random, depth - 1, handles);
         self.definitions.push(text);
         Named { id: self.types.intern(ty), text: format!("$t{}", self.definitions.len() - 1) }
     }
 
-    fn compound(&mut self, random: &mut Random, depth: u32, may_borrow: bool) -> (Type, String) {
-        let mut inner = |random: &mut Random| self.make(random, depth, may_borrow);
+    fn compound(&mut self, random: &mut Random, depth: u32, handles: Handles) -> (Type, String) {
+        let mut inner = |random: &mut Random| self.make(random, depth, handles);
         let resource = ResourceId::from_u32(0);
         match random.within(0..=13) {
             0..=2 => {
@@ -115,10 +123,10 @@ impl TypeMaker {
                 let text = format!("(flags \"{}\")", names.join("\" \""));
                 (Type::Flags(names), text)
             }
-            11 if may_borrow => (Type::Borrow(resource), "(borrow $resource)".into()),
-            11..=12 => (Type::Own(resource), "(own $resource)".into()),
+            11 if handles == Handles::Any => (Type::Borrow(resource), "(borrow $resource)".into()),
+            11..=12 if handles != Handles::None => (Type::Own(resource), "(own $resource)".into()),
             _ => {
-                let (item, key) = (inner(random), self.types.intern(Type::String));
+                let (item, key) = (self.make(random, depth, Handles::None), self.types.intern(Type::String));
                 (
                     Type::Map(self.types.intern(Type::Tuple(vec![key, item.id]))),
                     format!("(map string {})", item.text),
