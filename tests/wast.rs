@@ -80,7 +80,7 @@ fn only_a_replay_carries_state_from_one_call_of_an_executable_to_the_next() {
 
 #[test]
 fn what_depends_on_an_unsupported_module_is_skipped() {
-    let script = r#"(module (type (struct)) (func (export "f")))
+    let script = r#"(module (global (shared i32) (i32.const 0)) (func (export "f")))
         (assert_return (invoke "f"))
         (register "m")
         (module (import "m" "f" (func)))
@@ -88,7 +88,7 @@ fn what_depends_on_an_unsupported_module_is_skipped() {
     let (code, output) = wast(&[], &[script]);
     assert_eq!(code, 0);
     assert!(
-        output.starts_with("0.wast:1: skipped: unsupported feature: garbage-collected types; "),
+        output.starts_with("0.wast:1: skipped: unsupported feature: shared-everything threads; "),
         "{output}"
     );
     assert!(output.ends_with("\n1 passed, 0 failed, 4 skipped\n"), "{output}");

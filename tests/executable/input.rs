@@ -47,7 +47,7 @@ fn a_file_that_is_no_module_is_refused() {
 
 #[test]
 fn a_feature_that_we_lack_is_refused_with_advice() {
-    refuses("gc.wat", "(type (struct))", "garbage-collected types");
+    refuses("pages.wat", "(memory 1 (pagesize 1))", "custom page sizes");
     refuses("shared.wat", "(global (shared i32) (i32.const 0))", "shared-everything threads");
 }
 

@@ -81,9 +81,9 @@ fn selected(text: &str) -> Result<Vec<String>> {
 
 #[test]
 fn a_flag_names_every_run_of_a_pass_or_one() -> Result<()> {
-    assert_eq!(selected("forward")?, ["forward.1", "forward.2"]);
+    assert_eq!(selected("jump-threading")?, ["jump-threading.1", "jump-threading.2"]);
     assert_eq!(selected("forward.2")?, ["forward.2"]);
-    for wrong in ["forward.0", "forward.3", "forward.", "forward.x", "backward", ""] {
+    for wrong in ["forward.0", "forward.9", "forward.", "forward.x", "backward", ""] {
         assert!(selected(wrong).is_err(), "{wrong}");
     }
     Ok(())

@@ -19,7 +19,7 @@ const LOOKAHEAD: usize = 8;
 #[inline(never)]
 #[cfg_attr(stub, unsafe(link_section = ".collector"))]
 pub unsafe fn collect(space: &mut Space, shapes: Shapes, roots: &Roots) {
-    roots.for_each(&mut |word| {
+    for word in roots.words() {
         if let Some(granule) = space.granule_at(word)
             && space.marked.contains(granule)
         {
@@ -27,7 +27,7 @@ pub unsafe fn collect(space: &mut Space, shapes: Shapes, roots: &Roots) {
             space.marked.remove_range(granule..granule + 1);
             space.pending.push(word);
         }
-    });
+    }
     space.clear_marks();
     for index in 0..space.pending.len() {
         space.marked.insert(space.granule(space.pending.get(index)));
@@ -56,7 +56,7 @@ pub unsafe fn collect(space: &mut Space, shapes: Shapes, roots: &Roots) {
 #[inline(always)]
 fn scan(space: &mut Space, shapes: Shapes, object: Object) {
     space.occupy(object.address(), object.size(shapes));
-    object.for_each_reference(shapes, |place| {
+    for place in object.references(shapes) {
         // SAFETY: the place is a field of the object.
         let address = unsafe { place.read() };
         if let Some(granule) = space.granule_at(address)
@@ -65,5 +65,5 @@ fn scan(space: &mut Space, shapes: Shapes, object: Object) {
             space.marked.insert(granule);
             space.pending.push(address);
         }
-    });
+    }
 }

@@ -56,8 +56,10 @@ pub unsafe fn collect(space: &mut Space, shapes: Shapes, roots: &Roots, remember
             minor.work.scanned += object.size(shapes);
         }
         object.watch();
-        // SAFETY: the place is a field of the object.
-        object.for_each_reference(shapes, |place| unsafe { minor.update(place) });
+        for place in object.references(shapes) {
+            // SAFETY: the place is a field of the object.
+            unsafe { minor.update(place) };
+        }
     }
     minor.work
 }
@@ -65,22 +67,22 @@ pub unsafe fn collect(space: &mut Space, shapes: Shapes, roots: &Roots, remember
 impl Minor<'_> {
     #[inline(always)]
     fn pin_roots(&mut self, roots: &Roots) {
-        roots.for_each(&mut |word| {
+        for word in roots.words() {
             self.work.scanned += size_of::<Ref>();
             if let Some(granule) = self.space.granule_at(word)
                 && !self.space.marked.contains(granule)
             {
                 self.space.candidates.insert(granule);
             }
-        });
+        }
         for index in 0..self.space.runs.len() {
             self.pin_candidates(self.space.runs.get(index));
         }
-        roots.for_each(&mut |word| {
+        for word in roots.words() {
             if let Some(granule) = self.space.granule_at(word) {
                 self.space.candidates.remove_range(granule..granule + 1);
             }
-        });
+        }
     }
 
     /// Pins the objects of `run` that are candidates. A candidate may just as well point into the middle of one, so

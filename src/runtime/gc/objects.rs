@@ -1,5 +1,6 @@
 //! Reading an object: its size, and where its references are.
 
+use core::ops::Range;
 use core::ptr;
 
 use crate::runtime::abi::{Ref, Slot, StoredException};
@@ -92,25 +93,49 @@ impl Object {
         }
     }
 
-    /// Calls `visit` with the place of each traced reference in it.
+    /// The place of each traced reference in it.
     #[inline(always)]
-    pub fn for_each_reference(self, shapes: Shapes, mut visit: impl FnMut(*mut Ref)) {
-        let (first, count, stride) = if self.header() & flags::EXCEPTION != 0 {
+    pub fn references(self, shapes: Shapes<'_>) -> References<'_> {
+        let in_a_row = |first: usize, count: usize, stride: usize| References {
+            object: self,
+            offsets: &[],
+            row: first..first + count * stride,
+            stride,
+        };
+        if self.header() & flags::EXCEPTION != 0 {
             // SAFETY: the object is an exception.
             let traced = unsafe { (*self.0.cast::<StoredException>()).traced };
-            (size_of::<StoredException>(), traced, size_of::<Slot>())
-        } else {
-            let Shape { first_offset, offset_count, .. } = self.shape(shapes);
-            if self.header() & flags::STRUCT != 0 {
-                for &offset in &shapes.offsets[first_offset as usize..][..offset_count as usize] {
-                    visit(self.word(offset as usize));
-                }
-                return;
-            }
-            (ELEMENTS_OFFSET, if offset_count == 0 { 0 } else { self.len() }, size_of::<Ref>())
-        };
-        for index in 0..count {
-            visit(self.word(first + index * stride));
+            return in_a_row(size_of::<StoredException>(), traced, size_of::<Slot>());
         }
+        let Shape { first_offset, offset_count, .. } = self.shape(shapes);
+        if self.header() & flags::STRUCT != 0 {
+            let offsets = &shapes.offsets[first_offset as usize..][..offset_count as usize];
+            return References { offsets, ..in_a_row(0, 0, 0) };
+        }
+        in_a_row(ELEMENTS_OFFSET, if offset_count == 0 { 0 } else { self.len() }, size_of::<Ref>())
+    }
+}
+
+/// A struct's references are at `offsets`. Those of any other object are in a `row`, and `stride` bytes apart.
+pub struct References<'a> {
+    object: Object,
+    offsets: &'a [u32],
+    row: Range<usize>,
+    stride: usize,
+}
+
+impl Iterator for References<'_> {
+    type Item = *mut Ref;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<*mut Ref> {
+        if let Some(&offset) = self.offsets.split_off_first() {
+            return Some(self.object.word(offset as usize));
+        }
+        if self.row.is_empty() {
+            return None;
+        }
+        self.row.start += self.stride;
+        Some(self.object.word(self.row.start - self.stride))
     }
 }

@@ -8,6 +8,8 @@ use crate::runtime::arch::x64::load_word;
 use crate::runtime::object::Span;
 use crate::runtime::unwind::LoadedImage;
 
+const WORD: usize = size_of::<Ref>();
+
 pub struct Roots<'a> {
     images: &'a [LoadedImage<'a>],
     stack: Range<usize>,
@@ -22,36 +24,13 @@ impl<'a> Roots<'a> {
         Roots { images, stack, thrown }
     }
 
-    #[inline(never)]
-    #[cfg_attr(stub, unsafe(link_section = ".collector"))]
-    pub fn for_each(&self, visit: &mut dyn FnMut(usize)) {
-        visit(self.thrown.stored);
-        for &slot in &self.thrown.payload[..self.thrown.traced as usize] {
-            visit(slot as Ref);
-        }
-        let mut visit_all = |words: Range<usize>| {
-            for address in words.step_by(size_of::<Ref>()) {
-                // SAFETY: the stack and the records are mapped.
-                visit(unsafe { load_word(address) });
-            }
-        };
-        visit_all(self.stack.clone());
-        for image in self.images {
-            for root in image.roots {
-                let record = image.roots_base + root.record as usize;
-                match root.words {
-                    Root::SPAN => {}
-                    Root::TABLE => {
-                        // SAFETY: the offset is that of a table's record.
-                        let table: &Table = unsafe { &*ptr::with_exposed_provenance(record) };
-                        visit_all(
-                            table.base.addr()..table.base.addr() + table.len as usize * size_of::<Ref>(),
-                        );
-                    }
-                    words => visit_all(record..record + words as usize * size_of::<Ref>()),
-                }
-            }
-        }
+    #[inline(always)]
+    pub fn words(&self) -> Words<'_> {
+        let traced = self.thrown.payload[..self.thrown.traced as usize].as_ptr_range();
+        let stored = ptr::from_ref(&self.thrown.stored).expose_provenance();
+        let ranges =
+            [stored..stored + WORD, traced.start.expose_provenance()..traced.end.addr(), self.stack.clone()];
+        Words { ranges, images: self.images, next_root: 0 }
     }
 
     /// Takes from each image the span that it allocates in.
@@ -62,6 +41,48 @@ impl<'a> Roots<'a> {
                 // SAFETY: the offset is that of a span's record, and the code that uses it is not running.
                 unsafe { span.write(Span::default()) };
             }
+        }
+    }
+}
+
+/// The words of all roots.
+pub struct Words<'a> {
+    /// The addresses that are still to be read, before the next root of the first of `images`.
+    ranges: [Range<usize>; 3],
+    images: &'a [LoadedImage<'a>],
+    next_root: usize,
+}
+
+impl Iterator for Words<'_> {
+    type Item = usize;
+
+    #[inline(never)]
+    #[cfg_attr(stub, unsafe(link_section = ".collector"))]
+    fn next(&mut self) -> Option<usize> {
+        loop {
+            for range in self.ranges.iter_mut().rev() {
+                if range.start < range.end {
+                    range.start += WORD;
+                    // SAFETY: the stack and the records are mapped.
+                    return Some(unsafe { load_word(range.start - WORD) });
+                }
+            }
+            let (image, later) = self.images.split_first()?;
+            let Some(root) = image.roots.get(self.next_root) else {
+                (self.images, self.next_root) = (later, 0);
+                continue;
+            };
+            self.next_root += 1;
+            let record = image.roots_base + root.record as usize;
+            self.ranges[2] = match root.words {
+                Root::SPAN => 0..0,
+                Root::TABLE => {
+                    // SAFETY: the offset is that of a table's record.
+                    let table: &Table = unsafe { &*ptr::with_exposed_provenance(record) };
+                    table.base.addr()..table.base.addr() + table.len as usize * WORD
+                }
+                words => record..record + words as usize * WORD,
+            };
         }
     }
 }

@@ -238,6 +238,7 @@ impl Space {
         self.poison(0..self.fresh);
     }
 
+    #[cfg_attr(stub, unsafe(link_section = ".collector"))]
     fn poison(&mut self, lines: Range<usize>) {
         for line in lines {
             if !self.occupied.contains(line) {
