@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::context::Context;
 use super::control::structure::{Structured, structure};
-use super::control::{build, catches, nullability, reducible, tails, tidy};
+use super::control::{branch_on, build, catches, nullability, reducible, tails, tidy};
 use super::operators::value_type;
 use super::prepare::call_suffixes::CallSuffixes;
 use super::prepare::references::{self, NarrowTypes};
@@ -53,8 +53,12 @@ pub fn encode(
     if for_size {
         tails::merge(&mut graph, &|instr| emit::size(instr, context));
     }
+    let has_gc = context.narrow_types == NarrowTypes::WithCasts;
+    if has_gc {
+        branch_on::introduce(&mut graph, &module.types, for_size);
+    }
     let mut structured = structure(context, graph, &catches, signature.results.len());
-    if context.narrow_types == NarrowTypes::WithCasts {
+    if has_gc {
         nullability::settle(module, signature, &mut structured);
     }
     let Structured { steps, scopes, locals } = structured;

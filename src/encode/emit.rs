@@ -7,6 +7,7 @@ use super::census::delivered_types;
 use super::context::Context;
 use super::control::catches::Catches;
 use super::control::steps::{Kind, Scope, Scopes, Step};
+use super::gc_operators;
 use super::indices::Indices;
 use super::operators::{self, value_type};
 use super::stack::instr::{Catch, Instr};
@@ -90,6 +91,9 @@ impl Emitter<'_> {
             Step::Br(Scope::BODY) => self.write(Instruction::Return),
             Step::Br(scope) => self.write(Instruction::Br(self.depth(scope))),
             Step::BrIf(scope) => self.write(Instruction::BrIf(self.depth(scope))),
+            Step::BrOn(scope, test) => {
+                self.write(gc_operators::branch(test, self.depth(scope), self.indices))
+            }
             Step::BrTable(table) => {
                 let mut labels: Vec<u32> = table.iter().map(|&scope| self.depth(scope)).collect();
                 let default = labels.pop().expect("a table has a default");

@@ -2,6 +2,7 @@
 
 use wasm_encoder::Instruction;
 
+use super::control::graph::ReferenceTest;
 use super::indices::Indices;
 use super::operators::reference_type;
 use crate::ir::{Cast, Gc, Member, Module};
@@ -65,5 +66,18 @@ pub fn instruction(gc: Gc, operands: u32, module: &Module, indices: &Indices) ->
         Gc::Cast(cast) => RefCastNonNull(heap(cast)),
         Gc::AnyFromExtern => AnyConvertExtern,
         Gc::ExternFromAny => ExternConvertAny,
+    }
+}
+
+pub fn branch(test: ReferenceTest, relative_depth: u32, indices: &Indices) -> Instruction<'static> {
+    use Instruction::*;
+    let Some(cast) = test.cast else {
+        return if test.jumps_if_passed { BrOnNonNull(relative_depth) } else { BrOnNull(relative_depth) };
+    };
+    let (from_ref_type, to_ref_type) = (reference_type(cast.top(), indices), reference_type(cast, indices));
+    if test.jumps_if_passed {
+        BrOnCast { relative_depth, from_ref_type, to_ref_type }
+    } else {
+        BrOnCastFail { relative_depth, from_ref_type, to_ref_type }
     }
 }

@@ -11,6 +11,7 @@
 //! | `locals` | A local for each value that needs one, and the copies between them |
 //! | `control::build`, `catches` | A graph of stack code with locals, handlers and tail calls |
 //! | `control::tidy`, `reducible`, `tails` | The same graph, reducible and without repeated tails |
+//! | `control::branch_on` | The same graph, with branches that hand on the reference that they test |
 //! | `control::structure` | Nested blocks, loops, ifs and handlers |
 //! | `control::guards` | The same, with a `try_table` or a `delegate` around the calls that need one |
 //! | `control::nullability` | The same, with locals that exclude null only where validation lets them |

@@ -14,6 +14,9 @@ pub enum Transfer {
     Jump,
     /// To the first target if the condition is nonzero, and otherwise to the second.
     Branch,
+    /// Tests the reference that the code leaves, and jumps to the first target or goes on to the second. The one for
+    /// a passed test gets the reference as its input, and so does the other unless it is sure to be null.
+    BranchOn(ReferenceTest),
     /// The targets are the whole table, with the default last.
     Switch,
     /// The node is a pad. It has no code, only exceptions lead to it, and it has a target for each clause.
@@ -22,6 +25,15 @@ pub enum Transfer {
     Return,
     #[default]
     Unreachable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ReferenceTest {
+    /// A type that the reference has.
+    pub operand: Type,
+    /// The type that passes. Without one, any reference does but null.
+    pub cast: Option<Type>,
+    pub jumps_if_passed: bool,
 }
 
 pub type Targets = SmallVec<[Block; 2]>;
@@ -45,7 +57,7 @@ impl Rank {
 
 #[derive(Clone, Default)]
 pub struct Node {
-    /// The type of the value that it finds on the stack. Only forward jumps lead to a node that has one.
+    /// The type of the value that it finds on the stack. Only forward edges lead to a node that has one.
     pub input: Option<Type>,
     /// Leaves only a condition, an index, or the input of the target.
     pub code: Vec<Instr>,

@@ -1,9 +1,10 @@
 //! From a graph of stack code to nested blocks, loops and ifs.
 
 mod after_try;
+pub mod branch_on;
 pub mod build;
 pub mod catches;
-mod graph;
+pub mod graph;
 mod guards;
 pub mod nullability;
 mod places;

@@ -86,8 +86,10 @@ fn may_be_inline(block: Block, parent: Block, node: &Node, for_size: bool) -> bo
     if node.is_pad() {
         return true;
     }
-    if !matches!(node.transfer, Transfer::Jump | Transfer::Branch) {
-        return false;
+    match node.transfer {
+        Transfer::Jump | Transfer::Branch => {}
+        Transfer::BranchOn(_) if block == node.targets[1] => {}
+        _ => return false,
     }
     for_size || !node.targets.iter().any(|&target| parent < target && target < block)
 }

@@ -2,6 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
+use super::graph::ReferenceTest;
 use crate::encode::prepare::call_suffixes::Unwind;
 use crate::encode::stack::instr::{Catch, Instr};
 use crate::ir::Type;
@@ -47,6 +48,7 @@ pub enum Step {
     End(Scope),
     Br(Scope),
     BrIf(Scope),
+    BrOn(Scope, ReferenceTest),
     BrTable(Box<[Scope]>),
     Unreachable,
     /// Begins a `try_table` with this result, whose first clause has this landing.
@@ -74,7 +76,9 @@ impl Step {
     /// The scopes that it branches or throws to.
     fn targets_mut(&mut self) -> &mut [Scope] {
         match self {
-            Step::Br(scope) | Step::BrIf(scope) | Step::Within(scope) => std::slice::from_mut(scope),
+            Step::Br(scope) | Step::BrIf(scope) | Step::BrOn(scope, _) | Step::Within(scope) => {
+                std::slice::from_mut(scope)
+            }
             Step::Throwing { unwind: Unwind::To(scope), .. } => std::slice::from_mut(scope),
             Step::BrTable(targets) => targets,
             _ => &mut [],

@@ -247,7 +247,7 @@ fn gain(graph: &Graph, tails: &[Tail], len: usize, is_whole_group: bool, alphabe
         // The new node takes over the label of the old target.
         Transfer::Jump if is_whole_group => (BR, 0),
         Transfer::Jump => (BR, BLOCK + BR),
-        Transfer::Branch | Transfer::Switch | Transfer::Catch(_) => {
+        Transfer::Branch | Transfer::BranchOn(_) | Transfer::Switch | Transfer::Catch(_) => {
             (node.targets.len() as isize + 1, BLOCK + BR)
         }
         Transfer::Return | Transfer::Unreachable => (RETURN, BLOCK),

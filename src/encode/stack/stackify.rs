@@ -25,6 +25,7 @@ use smallvec::SmallVec;
 use wasmparser::WasmFeatures;
 
 use super::instr::Instr;
+use super::order::may_sink_past;
 use super::spelling::{Operand, result_count, select};
 use super::values::{ValueState, value_states};
 use crate::analysis::Cfg;
@@ -253,10 +254,14 @@ impl Writer<'_> {
             return true;
         }
         let passed = &self.insts[self.values[inst].position + 1..self.unwritten];
-        passed.len() <= MAX_MOVE
-            && passed.iter().all(|&other| {
-                self.values[other].written || op.commutes_with(self.function.op(other), self.module)
-            })
+        let may_pass = |other: Value| {
+            if self.features.gc() {
+                may_sink_past(self.module, self.function, inst, other)
+            } else {
+                op.commutes_with(self.function.op(other), self.module)
+            }
+        };
+        passed.len() <= MAX_MOVE && passed.iter().all(|&other| self.values[other].written || may_pass(other))
     }
 
     /// Makes `param` the stack parameter, if it is wanted at the bottom of the stack and that pays.
@@ -308,6 +313,7 @@ impl Writer<'_> {
     fn gain_for_variable(&self, arg: Value, source: Block) -> i32 {
         let state = &self.values[arg];
         match self.function.blocks[source].exit {
+            Exit::Jump if self.is_handed_on(arg, source) => LOCAL_ACCESS,
             Exit::Jump if state.home != Some(self.heads[source]) => -LOCAL_ACCESS,
             Exit::Jump if state.uses == 1 => LOCAL_ACCESS,
             Exit::Jump => 0,
@@ -315,6 +321,18 @@ impl Writer<'_> {
             Exit::Branch => -LOCAL_ACCESS - 1,
             _ => -LOCAL_ACCESS - 4,
         }
+    }
+
+    /// Whether `source` only takes `arg` on from a test that it is not null, as a `br_on_non_null` can.
+    fn is_handed_on(&self, arg: Value, source: Block) -> bool {
+        let function = self.function;
+        let &[pred] = self.cfg.preds(source) else { return false };
+        let &[condition] = function.operands(pred.block) else { return false };
+        self.features.gc()
+            && function.blocks[source].insts.is_empty()
+            && pred.position == 1
+            && function.op(condition) == Op::RefIsNull
+            && function.args(condition) == [arg]
     }
 
     /// Writes an instruction whose results nothing takes from the stack.

@@ -221,6 +221,12 @@ impl Writer<'_> {
                 };
                 self.branch(node, form, sides, follow);
             }
+            Transfer::BranchOn(test) => {
+                self.node_code(&node, Some(test.operand));
+                let label = self.label(node.targets[0]);
+                self.steps.push(Step::BrOn(label, test));
+                self.jump(node.targets[1], follow);
+            }
             Transfer::Switch => {
                 self.node_code(&node, Some(Type::I32));
                 let labels = self.labels_of(&node.targets);
