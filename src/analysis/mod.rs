@@ -23,6 +23,7 @@ pub use memory::touched::Touched;
 pub use program::after_trap::AfterTrap;
 pub use program::call_graph::{CallGraph, Callee, Node};
 pub use program::entry_counts::{DirectCall, direct_calls, entry_counts};
+pub use program::exposure::Exposure;
 pub use program::import_effects;
 pub use program::initial::{InitialState, MemoryContents, Placement, TableContents};
 pub use program::outside::outside_sees_objects;

@@ -20,8 +20,6 @@ pub struct Census {
     /// Whether code names a data segment.
     pub names_data: bool,
     pub has_call_ref: bool,
-    /// Whether anything is converted between `any` and `extern`.
-    pub converts: bool,
 }
 
 impl Census {
@@ -32,7 +30,7 @@ impl Census {
             census.count_code(module, function);
         }
         census.count_declarations(module);
-        census.count_inits(module);
+        census.count_objects(module);
         census.multi_value_clauses.sort_unstable();
         census.multi_value_clauses.dedup();
         census.referenced.sort_unstable();
@@ -77,42 +75,19 @@ impl Census {
             Gc::Object(object) => self.objects_in_code[object] += 1,
             Gc::Test(cast) | Gc::Cast(cast) if let Some(ty) = cast.to().heap.defined() => self.types[ty] += 1,
             Gc::ArrayNewData(..) | Gc::ArrayInitData(..) => self.names_data = true,
-            Gc::AnyFromExtern | Gc::ExternFromAny => self.converts = true,
             _ => {}
         }
     }
 
-    fn count_inits(&mut self, module: &Module) {
-        for global in module.globals.values() {
-            if let GlobalSource::Init(init) = &global.source {
-                self.count_init(module, init, global.ty);
-            }
-        }
-        for table in module.tables.values() {
-            if let Some(init) = &table.init {
-                self.count_init(module, init, table.element);
-            }
-        }
-        for elem in module.elems.values() {
-            for init in &elem.items {
-                self.count_init(module, init, elem.ty);
-            }
+    fn count_objects(&mut self, module: &Module) {
+        for object in module.inits().filter_map(Init::object) {
+            self.objects_in_inits[object] += 1;
         }
         for object in module.objects.values() {
             self.types[object.ty] += 1;
-            for (init, place) in object.places(&module.types) {
-                self.count_init(module, init, place);
-                if let Init::Func(func) = *init {
-                    self.funcs[func] += 1;
-                }
+            for func in object.values.iter().filter_map(Init::func) {
+                self.funcs[func] += 1;
             }
-        }
-    }
-
-    fn count_init(&mut self, module: &Module, init: &Init, place: Type) {
-        self.converts |= module.conversion(init, place).is_some();
-        if let Init::Object(object) = *init {
-            self.objects_in_inits[object] += 1;
         }
     }
 

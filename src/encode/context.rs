@@ -32,7 +32,7 @@ impl<'a> Context<'a> {
             census.multi_value_clauses.clear();
         }
         let globals = Globals::new(module, &census);
-        let indices = Indices::new(module, &census, &globals, features.gc());
+        let indices = Indices::new(program, &census, &globals, features.gc());
         let narrow_types = if features.gc() {
             NarrowTypes::WithCasts
         } else {

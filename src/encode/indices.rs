@@ -7,7 +7,7 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use super::census::{Census, stored_types};
 use super::layout::globals::Globals;
 use super::layout::groups::{self, Group, Member};
-use crate::ir::{Clause, FuncId, GlobalId, GlobalSource, Module, Type, TypeId};
+use crate::ir::{Clause, FuncId, GlobalId, GlobalSource, Module, Program, Type, TypeId};
 use crate::support::reachable;
 
 /// The indices below each of these take one, two and any number of bytes.
@@ -25,12 +25,13 @@ pub struct Indices {
 }
 
 impl Indices {
-    pub fn new(module: &Module, census: &Census, globals: &Globals, has_gc: bool) -> Indices {
+    pub fn new(program: &Program, census: &Census, globals: &Globals, has_gc: bool) -> Indices {
+        let module = &program.module;
         let imported_funcs = module.funcs.values().filter(|func| func.import.is_some()).count();
         let funcs = Numbering::new(module.funcs.keys().collect(), imported_funcs, &census.funcs);
         let clauses = census.multi_value_clauses.clone();
         if has_gc {
-            let groups = groups::arrange(module, census);
+            let groups = groups::arrange(program, census);
             let types = Numbering::in_order(groups.iter().flatten().map(|member| member.ty).collect());
             let globals = Numbering::in_order(globals.order(module, census));
             return Indices { funcs, globals, types, groups, clauses };

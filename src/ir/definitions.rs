@@ -6,10 +6,11 @@
 
 use std::ops::{Index, Range};
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
 use super::{Const, Heap, Narrow, Signature, Type, TypeId};
+use crate::support::reachable;
 
 /// A field of a struct, or the elements of an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -181,6 +182,20 @@ impl Types {
     /// The types of the recursion group that `ty` is in.
     pub fn group(&self, ty: TypeId) -> impl ExactSizeIterator<Item = TypeId> + use<> {
         self.entries[ty].group.clone().map(TypeId::new)
+    }
+
+    /// The `roots`, and the types that their identity rests on: their groups, and all that those name.
+    pub fn with_all_they_rest_on(&self, roots: impl IntoIterator<Item = TypeId>) -> EntitySet<TypeId> {
+        reachable(roots, |ty, successors| {
+            // Every member leads to the first of its group, and that to the others.
+            let first = TypeId::new(self.entries[ty].group.start);
+            if ty == first {
+                successors.extend(self.group(ty));
+            } else {
+                successors.push(first);
+            }
+            successors.extend(self[ty].named());
+        })
     }
 
     /// The signature that `ty` is, where validation has made sure that it is one.

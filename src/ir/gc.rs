@@ -166,6 +166,34 @@ impl Gc {
         }
     }
 
+    /// The same operator under another numbering of the module's types, which gives `types`.
+    pub fn renumbered(self, types: &Types, number: impl Fn(TypeId) -> TypeId) -> Gc {
+        let member = |member: Member| Member { ty: number(member.ty), ..member };
+        let cast = |cast: Cast| {
+            let new = Cast { from: cast.from.renumbered(&number), to: cast.to.renumbered(&number) };
+            Cast::new(types, new.from(), new.to())
+        };
+        match self {
+            Gc::StructNew(ty) => Gc::StructNew(number(ty)),
+            Gc::StructGet(old) => Gc::StructGet(member(old)),
+            Gc::StructSet(old) => Gc::StructSet(member(old)),
+            Gc::ArrayNew(ty) => Gc::ArrayNew(number(ty)),
+            Gc::ArrayNewFixed(ty) => Gc::ArrayNewFixed(number(ty)),
+            Gc::ArrayNewData(ty, data) => Gc::ArrayNewData(number(ty), data),
+            Gc::ArrayNewElem(ty, elem) => Gc::ArrayNewElem(number(ty), elem),
+            Gc::ArrayGet(old) => Gc::ArrayGet(member(old)),
+            Gc::ArraySet(old) => Gc::ArraySet(member(old)),
+            Gc::ArrayFill(ty) => Gc::ArrayFill(number(ty)),
+            Gc::ArrayCopy { to, from } => Gc::ArrayCopy { to: number(to), from: number(from) },
+            Gc::ArrayInitData(ty, data) => Gc::ArrayInitData(number(ty), data),
+            Gc::ArrayInitElem(ty, elem) => Gc::ArrayInitElem(number(ty), elem),
+            Gc::Test(old) => Gc::Test(cast(old)),
+            Gc::Cast(old) => Gc::Cast(cast(old)),
+            Gc::Object(_) | Gc::ArrayLen { .. } | Gc::RefI31 | Gc::I31Get { .. } | Gc::RefEq => self,
+            Gc::AnyFromExtern | Gc::ExternFromAny => self,
+        }
+    }
+
     /// The types that validation asks of its operands, of which it has `count`.
     pub fn operand_types(self, types: &Types, count: usize) -> Vec<Type> {
         use Type::I32;

@@ -100,6 +100,18 @@ impl Module {
         self.root_inits().chain(self.objects.values().flat_map(|object| &object.values))
     }
 
+    /// The same [initializers](Module::inits), each with the type of what it initializes.
+    pub fn places(&self) -> impl Iterator<Item = (&Init, Type)> {
+        let globals = self.globals.values().filter_map(|global| match &global.source {
+            GlobalSource::Init(init) => Some((init, global.ty)),
+            GlobalSource::Import(_) => None,
+        });
+        let tables = self.tables.values().filter_map(|table| Some((table.init.as_ref()?, table.element)));
+        let items = self.elems.values().flat_map(|elem| elem.items.iter().map(|item| (item, elem.ty)));
+        let values = self.objects.values().flat_map(|object| object.places(&self.types));
+        globals.chain(tables).chain(items).chain(values)
+    }
+
     /// The conversion that `init` needs to suit a `place` of that type, if it needs one.
     pub fn conversion(&self, init: &Init, place: Type) -> Option<Gc> {
         let own = match init {

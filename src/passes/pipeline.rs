@@ -12,7 +12,7 @@ use super::loops::{dead_loops, hoist, unroll, unswitch};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
 use super::objects::{initialize, scalar_replace};
 use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
-use super::size::{merge, merge_similar, pack_data};
+use super::size::{dead_fields, merge, merge_similar, merge_types, pack_data};
 use super::vectorize;
 use crate::ir::{Function, Module, Program};
 use crate::settings::OptLevel;
@@ -51,6 +51,8 @@ const UNSWITCH: Pass = Pass { name: "unswitch", run: Run::Program(unswitch::run)
 const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
 const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::run) };
 const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge_similar::run) };
+const MERGE_TYPES: Pass = Pass { name: "merge-types", run: Run::Program(merge_types::run) };
+const DEAD_FIELDS: Pass = Pass { name: "dead-fields", run: Run::Program(dead_fields::run) };
 const PACK_DATA: Pass = Pass { name: "pack-data", run: Run::Program(pack_data::run) };
 const VECTORIZE: Pass = Pass { name: "vectorize", run: Run::Program(vectorize::run) };
 
@@ -89,9 +91,12 @@ const WHOLE_PROGRAM: &[Stage] = &[
     Always(&[UNROLL, FORWARD, JUMP_THREADING, PROPAGATE, DEVIRTUALIZE]),
     Always(CLEAN_UP),
     ForObjects(OFF_THE_HEAP),
+    // The methods in fields that go may have been the only readers of other fields.
+    ForObjects(&[PRUNE, DEAD_FIELDS, DEAD_CODE, PRUNE, DEAD_FIELDS, DEAD_CODE]),
     // What the first round proved dead no longer stands in the way of the second.
     Always(&[PRUNE, SIGNATURES, FORWARD, DEAD_STORES]),
     Always(&[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, TIDY]),
+    ForObjects(&[MERGE_TYPES]),
     Always(&[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE]),
     // It comes last, since the analyses of memory do not expect its wide accesses.
     Always(&[VECTORIZE]),

@@ -3,6 +3,7 @@
 pub mod after_trap;
 pub mod call_graph;
 pub mod entry_counts;
+pub mod exposure;
 pub mod import_effects;
 pub mod initial;
 pub mod outside;

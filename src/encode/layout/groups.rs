@@ -1,7 +1,7 @@
 //! The recursion groups of the output.
 //!
-//! A type that the outside can tell keeps its group. The other types that are used are *private*, and become one
-//! new group. That drops their unused neighbours, lets them be in the order of their use, and keeps them all
+//! A type whose identity the outside can tell keeps its group. The private types that are used become one new
+//! group. That drops their unused neighbours, lets them be in the order of their use, and keeps them all
 //! distinct, since each has its own position. A private type that nothing extends becomes final.
 //!
 //! They keep their old groups instead if the new one would equal another of the output. Linear, apart from the
@@ -9,8 +9,8 @@
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
-use super::exposure::{fixed_types, with_all_they_rest_on};
 use super::ranking::{Item, rank};
+use crate::analysis::Exposure;
 use crate::encode::census::{Census, stored_types};
 use crate::ir::*;
 use crate::support::reachable;
@@ -24,12 +24,13 @@ pub struct Member {
 pub type Group = Vec<Member>;
 
 /// Each group comes after those that it names.
-pub fn arrange(module: &Module, census: &Census) -> Vec<Group> {
+pub fn arrange(program: &Program, census: &Census) -> Vec<Group> {
+    let module = &program.module;
     let types = &module.types;
     let counted = types.keys().filter(|&ty| census.types[ty] > 0);
     let roots = counted.chain(stored_types(module).filter_map(Type::defined));
     let used = reachable(roots, |ty, successors| successors.extend(types[ty].named()));
-    let fixed = fixed_types(module, &used, census.converts);
+    let exposure = Exposure::new(program, used.iter());
     let mut uses = census.types.clone();
     for ty in used.iter() {
         for named in types[ty].named() {
@@ -37,23 +38,28 @@ pub fn arrange(module: &Module, census: &Census) -> Vec<Group> {
         }
     }
 
-    let mut groups = old_groups(types, &fixed);
-    let private: Vec<TypeId> = used.iter().filter(|&ty| !fixed.contains(ty)).collect();
+    let fixed = old_groups(types, types.keys().filter(|&ty| exposure.is_fixed(ty)));
+    let private: Vec<TypeId> = used.iter().filter(|&ty| !exposure.is_fixed(ty)).collect();
+    let mut choices = vec![];
     // Plain signatures are as short by themselves, and need no feature.
-    if private.iter().all(|&ty| is_plain_signature(types, ty)) {
-        groups.extend(private.iter().map(|&ty| old_group(types, ty)));
-    } else {
-        groups.push(private_group(types, &private, &uses));
-        if !are_distinct(types, &groups) {
-            groups = old_groups(types, &with_all_they_rest_on(types, used.iter()));
+    if private.iter().all(|&ty| can_be_plain_signature(types, ty)) {
+        choices.push(private.iter().map(|&ty| vec![Member { ty, is_final: true }]).collect());
+    }
+    choices.push(vec![private_group(types, &private, &uses)]);
+    for choice in choices {
+        let groups = [&fixed[..], &choice].concat();
+        if are_distinct(types, &groups) {
+            return in_order_of_use(types, groups, &uses);
         }
     }
-    in_order_of_use(types, groups, &uses)
+    in_order_of_use(types, old_groups(types, types.with_all_they_rest_on(used.iter()).iter()), &uses)
 }
 
-fn is_plain_signature(types: &Types, ty: TypeId) -> bool {
-    let Definition { composite, supertype, is_final } = &types[ty];
-    matches!(composite, Composite::Func(_)) && supertype.is_none() && *is_final && types.group(ty).len() == 1
+fn can_be_plain_signature(types: &Types, ty: TypeId) -> bool {
+    let definition = &types[ty];
+    matches!(definition.composite, Composite::Func(_))
+        && definition.supertype.is_none()
+        && definition.named().all(|named| named < ty)
 }
 
 fn old_group(types: &Types, ty: TypeId) -> Group {
@@ -61,8 +67,8 @@ fn old_group(types: &Types, ty: TypeId) -> Group {
 }
 
 /// `members` must be whole groups.
-fn old_groups(types: &Types, members: &EntitySet<TypeId>) -> Vec<Group> {
-    let firsts = members.iter().filter(|&ty| types.group(ty).next() == Some(ty));
+fn old_groups(types: &Types, members: impl Iterator<Item = TypeId>) -> Vec<Group> {
+    let firsts = members.filter(|&ty| types.group(ty).next() == Some(ty));
     firsts.map(|first| old_group(types, first)).collect()
 }
 

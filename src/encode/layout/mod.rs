@@ -1,6 +1,5 @@
 //! Which types and globals a module with garbage collection is written with, and in what order.
 
-mod exposure;
 pub mod globals;
 pub mod groups;
 mod ranking;

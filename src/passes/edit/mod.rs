@@ -2,6 +2,7 @@
 
 pub mod extract_bits;
 pub mod handlers;
+pub mod retype;
 pub mod ssa_repair;
 
 use cranelift_entity::EntityRef;

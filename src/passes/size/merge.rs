@@ -1,35 +1,59 @@
 //! Makes one function of those that are equal, when the aim is size.
 //!
 //! The first takes the direct calls of all. The others stay, as thunks where that is smaller, so references
-//! that differed still do. Each round is linear. Merging callees can make their callers equal, so there are
-//! a few.
+//! that differed still do. Only the outside can compare references to functions, so in a module with objects, whose
+//! vtables are full of equal methods, the first also takes the references that cannot get there.
+//!
+//! Each round is linear. Merging callees can make their callers equal, so there are a few.
 
 use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 
 use super::{outline, thunk};
-use crate::ir::{FuncId, Op, Program};
+use crate::analysis::Exposure;
+use crate::ir::{FuncId, Init, Op, Program};
 use crate::passes::Context;
 
 const ROUNDS: usize = 5;
 
-/// For each duplicate, the function that takes its calls.
+/// For each duplicate, the function that takes its place.
 type Replacements = SecondaryMap<FuncId, Option<FuncId>>;
 
 pub fn run(program: &mut Program, context: &Context) {
     if !context.for_size {
         return;
     }
+    let types = &program.module.types;
+    let exposure = if types.has_aggregates() { Some(Exposure::new(program, types.keys())) } else { None };
     for _ in 0..ROUNDS {
-        let replacements = merge_bodies(program);
-        let is_replaced = |op| redirected(op, &replacements).is_some();
+        let calls = merge_bodies(program);
+        let mut references = Replacements::new();
+        if let Some(exposure) = &exposure {
+            for (func, &original) in calls.iter() {
+                if !exposure.is_exposed(program.module.funcs[func].ty) {
+                    references[func] = original;
+                }
+            }
+        }
+        for init in program.module.inits_mut() {
+            if let Some(original) = init.func().and_then(|func| references[func]) {
+                *init = Init::Func(original);
+            }
+        }
+
+        let redirected = |op| match op {
+            Op::Call(callee) => calls[callee].map(Op::Call),
+            Op::RefFunc(func) => references[func].map(Op::RefFunc),
+            _ => None,
+        };
+        let is_replaced = |op| redirected(op).is_some();
         if !program.par_functions().any(|(_, function)| function.ops().any(is_replaced)) {
             break;
         }
         program.transform_functions(|_, _, function| {
             for value in function.values() {
-                if let Some(call) = redirected(function.op(value), &replacements) {
-                    function.set_op(value, call);
+                if let Some(op) = redirected(function.op(value)) {
+                    function.set_op(value, op);
                 }
             }
         });
@@ -49,10 +73,4 @@ fn merge_bodies(program: &mut Program) -> Replacements {
         }
     }
     replacements
-}
-
-/// What `op` becomes, if it calls a duplicate.
-fn redirected(op: Op, replacements: &Replacements) -> Option<Op> {
-    let Op::Call(callee) = op else { return None };
-    replacements[callee].map(Op::Call)
 }

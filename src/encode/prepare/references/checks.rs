@@ -8,7 +8,8 @@
 //! None of this can make the code invalid, since `coerce` comes afterwards. Each need falls at most once for each
 //! level of its hierarchy, so the cost is linear.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
 
 use super::infer::{Inferred, flows, passes_on};
 use super::wants::Wants;
@@ -35,6 +36,35 @@ pub fn note_tested_arguments(function: &mut Function) {
                 function[edge.args].iter().map(|&arg| if arg == tested { known } else { arg }).collect();
             function.jump(middle, edge.target, &args);
             function.blocks[block].edges[1] = Edge { target: middle, args: List::default(), ..edge };
+        }
+    }
+}
+
+/// Turns each read that is kept only for its trap into a `ref.as_non_null`, and has the next use of an operand take
+/// the result of a check that has no other use. That leaves nothing to drop, and the operand may need no local.
+pub fn use_results(function: &mut Function) {
+    let uses = function.use_counts();
+    let mut unused: FxHashMap<Value, Value> = FxHashMap::default();
+    for block in function.blocks.keys() {
+        unused.clear();
+        for inst in function.blocks[block].insts.clone() {
+            let op = function.op(inst);
+            if op.is_call_suffix() {
+                continue;
+            }
+            for arg in function.args_mut(inst) {
+                *arg = unused.remove(arg).unwrap_or(*arg);
+            }
+            if uses[inst.index()] > 0 || !op.effects().may_trap {
+                continue;
+            }
+            if let Op::Gc(Gc::StructGet(_) | Gc::ArrayLen { .. } | Gc::I31Get { .. }) = op {
+                function.set_op(inst, Op::RefAsNonNull);
+                function.set_result_type(inst, Some(Type::AnyRef));
+            }
+            if checked_type(function, inst).is_some() {
+                unused.insert(function.args(inst)[0], inst);
+            }
         }
     }
 }

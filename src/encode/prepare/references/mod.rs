@@ -63,6 +63,7 @@ pub fn refine(context: &Context, signature: &Signature, function: &Function) -> 
     let infer = |function: &Function| infer(module, narrow_types, signature, function);
     if narrow_types == NarrowTypes::WithCasts {
         let mut substitution = Substitution::default();
+        checks::use_results(&mut function);
         checks::note_tested_arguments(&mut function);
         literals::introduce(context, &mut function, &mut substitution);
         function.compact(substitution);

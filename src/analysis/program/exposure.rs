@@ -9,35 +9,46 @@
 //! The identity of a type rests on its whole group, and on all that the group names. Linear.
 
 use cranelift_entity::EntitySet;
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::*;
-use crate::support::reachable;
 
-/// The types that must be written just as they are. The module makes and tests for only the `used` ones.
-pub fn fixed_types(module: &Module, used: &EntitySet<TypeId>, converts: bool) -> EntitySet<TypeId> {
-    with_all_they_rest_on(&module.types, exposed(module, used, converts))
+pub struct Exposure {
+    exposed: EntitySet<TypeId>,
+    fixed: EntitySet<TypeId>,
 }
 
-/// The `roots`, and the types that their identity rests on.
-pub fn with_all_they_rest_on(types: &Types, roots: impl IntoIterator<Item = TypeId>) -> EntitySet<TypeId> {
-    reachable(roots, |ty, successors| {
-        let mut group = types.group(ty);
-        // Every member leads to the first, and that to the others.
-        let first = group.next().expect("a type is in its group");
-        if ty == first {
-            successors.extend(group);
-        } else {
-            successors.push(first);
-        }
-        successors.extend(types[ty].named());
-    })
+impl Exposure {
+    /// The program makes and tests for no types but the `used` ones, among which are their supertypes.
+    pub fn new(program: &Program, used: impl Iterator<Item = TypeId>) -> Exposure {
+        let exposed = exposed(&program.module, used, converts(program));
+        Exposure { fixed: program.module.types.with_all_they_rest_on(exposed.iter()), exposed }
+    }
+
+    /// Whether the outside can get hold of a reference of this type.
+    pub fn is_exposed(&self, ty: TypeId) -> bool {
+        self.exposed.contains(ty)
+    }
+
+    /// Whether the type must stay just as it is, in its group. Any other is *private*.
+    pub fn is_fixed(&self, ty: TypeId) -> bool {
+        self.fixed.contains(ty)
+    }
 }
 
-fn exposed(module: &Module, used: &EntitySet<TypeId>, converts: bool) -> Vec<TypeId> {
+/// Whether anything is converted between `any` and `extern`.
+fn converts(program: &Program) -> bool {
+    let module = &program.module;
+    let is_conversion = |op| matches!(op, Op::Gc(Gc::AnyFromExtern | Gc::ExternFromAny));
+    module.places().any(|(init, place)| module.conversion(init, place).is_some())
+        || program.par_functions().any(|(_, function)| function.ops().any(is_conversion))
+}
+
+fn exposed(module: &Module, used: impl Iterator<Item = TypeId>, converts: bool) -> EntitySet<TypeId> {
     let types = &module.types;
     let mut children: FxHashMap<Heap, Vec<Heap>> = FxHashMap::default();
-    let defined = used.iter().map(|ty| types.heap(ty));
+    let defined = used.map(|ty| types.heap(ty));
     for heap in defined.chain([Heap::Eq, Heap::Struct, Heap::Array]) {
         children.entry(types.parent(heap)).or_default().push(heap);
     }
@@ -49,14 +60,14 @@ fn exposed(module: &Module, used: &EntitySet<TypeId>, converts: bool) -> Vec<Typ
     let entities = imports.chain(module.exports.iter().map(|export| export.entity));
     let mut stack: Vec<Heap> = entities.filter_map(|entity| heap_of(module, entity)).collect();
     let mut seen = FxHashSet::default();
-    let mut exposed = vec![];
+    let mut exposed = EntitySet::new();
     while let Some(heap) = stack.pop() {
         if !seen.insert(heap) {
             continue;
         }
         stack.extend(children.remove(&heap).unwrap_or_default());
         if let Some(ty) = heap.defined() {
-            exposed.push(ty);
+            exposed.insert(ty);
             let references = types[ty].value_types().into_iter().filter_map(Type::as_reference);
             stack.extend(references.map(|reference| reference.heap));
         }
