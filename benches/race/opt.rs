@@ -112,7 +112,10 @@ impl<'a> Trial<'a> {
             compilations.push(rewriting(build, program, FOR_SIZE)?);
         }
         let is_real_command = !program.is_library && (!program.aside || program.legacy_exceptions);
-        if (is_real_command || program.uses_gc()) && !program.is_component() && input_code < BINARYEN_CODE_BYTES {
+        if (is_real_command || program.uses_gc())
+            && !program.is_component()
+            && input_code < BINARYEN_CODE_BYTES
+        {
             let output = cache::compiled().join("wasm-opt").join(&program.name).with_added_extension("wasm");
             let gc_flags = if program.uses_gc() { BINARYEN_GC_FLAGS } else { &[] };
             let tool = Tool::new("wasm-opt", binaryen, &[BINARYEN_FLAGS, gc_flags].concat());
@@ -190,7 +193,8 @@ fn code_bytes(program: &Program, module: &Path) -> Result<u64> {
     for payload in Parser::new(0).parse_all(&bytes) {
         let payload = payload?;
         let Some((id, range)) = payload.as_section() else { continue };
-        if matches!(payload, Payload::CodeSectionStart { .. }) || (program.uses_gc() && id != CUSTOM_SECTION) {
+        if matches!(payload, Payload::CodeSectionStart { .. }) || (program.uses_gc() && id != CUSTOM_SECTION)
+        {
             total += range.end - range.start;
         }
     }

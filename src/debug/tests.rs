@@ -3,7 +3,9 @@
 use fastrand::Rng;
 use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, Sections};
 use gimli::{Encoding, Format, LineEncoding, LittleEndian};
-use wasm_encoder::{ComponentBuilder, ComponentExportKind, CustomSection, ExportKind, PrimitiveValType, Section};
+use wasm_encoder::{
+    ComponentBuilder, ComponentExportKind, CustomSection, ExportKind, PrimitiveValType, Section,
+};
 use wasmparser::{Parser, Payload};
 
 use super::{Lines, Source};
@@ -131,11 +133,16 @@ fn a_module_in_a_component_keeps_its_lines() {
     let linked = component::link(&bytes, Entry::All).unwrap();
     let source = Source::of_component(&bytes, &linked, Lines::FromDwarf);
     let program = decode::program(&linked.module, World::Open, &Default::default()).unwrap();
-    let divide = program.bodies[FuncId::from_u32(program.module.imports.len() as u32 + 200)].as_ref().unwrap();
+    let divide =
+        program.bodies[FuncId::from_u32(program.module.imports.len() as u32 + 200)].as_ref().unwrap();
     let position = divide.position(divide.instructions().next().unwrap());
     let mut found = vec![];
     for frame in source.frames(&program.inlinings, position) {
-        found.push((&source.texts[frame.module.unwrap()], &source.texts[frame.function], frame.line.unwrap().number));
+        found.push((
+            &source.texts[frame.module.unwrap()],
+            &source.texts[frame.function],
+            frame.line.unwrap().number,
+        ));
     }
     assert_eq!(found, [("stats", "ratio", 3), ("stats", "stats::mean(int)", 20)]);
 }

@@ -8,8 +8,8 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{
-    Addresses, Cfg, FieldPlace, Footprint, Globals, Memories, ModRef, Place, PrivateObjects, Region, Touched, Within,
-    is_allocation,
+    Addresses, Cfg, FieldPlace, Footprint, Globals, Memories, ModRef, Place, PrivateObjects, Region, Touched,
+    Within, is_allocation,
 };
 use crate::ir::{
     Block, FieldId, Function, Gc, GlobalId, GlobalSource, MemoryId, Module, Op, State, Type, TypeId, Value,
