@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use super::client::{Client, ask, err};
+use crate::scratch::Scratch;
 use crate::terminal::Terminal;
 
 #[test]
@@ -99,4 +100,33 @@ fn a_result_that_cannot_fit_is_a_trap() {
             .last_call("get-random-bytes", json!([len]))
             .traps("get-random-bytes: the result does not fit in memory");
     }
+}
+
+#[test]
+fn only_resources_that_are_kept_count_toward_the_limit() {
+    let source = |action| {
+        format!(
+            r#"(component
+              (import "wasi:sockets/network@0.2.0" (instance $types (export "network" (type (sub resource)))))
+              (alias export $types "network" (type $network))
+              (import "wasi:sockets/instance-network@0.2.0"
+                (instance $host (export "instance-network" (func (result (own $network))))))
+              (core func $new (canon lower (func $host "instance-network")))
+              (core func $drop (canon resource.drop $network))
+              (core module $main
+                (import "" "new" (func $new (result i32)))
+                (import "" "drop" (func $drop (param i32)))
+                (func (export "hoard") (local $count i32)
+                  (loop $more
+                    ({action} (call $new))
+                    (local.set $count (i32.add (local.get $count) (i32.const 1)))
+                    (br_if $more (i32.le_u (local.get $count) (i32.const 0x100000))))))
+              (core instance $main
+                (instantiate $main (with "" (instance (export "new" (func $new)) (export "drop" (func $drop))))))
+              (func (export "hoard") (canon lift (core func $main "hoard"))))"#
+        )
+    };
+    Scratch::with_app(&source("call $drop"), &["--invoke=hoard"]).app(&[]).prints("");
+    let hoarder = Scratch::with_app(&source("drop"), &["--invoke=hoard"]);
+    hoarder.app(&[]).traps("instance-network: there are too many resources");
 }
