@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use fs_err as fs;
-use wasmparser::Parser;
+use wasmparser::{Parser, Payload};
 
 use crate::compile::{self, Compilation, Cost, Tool};
 use crate::engine::{self, Engine};
@@ -18,7 +18,6 @@ use crate::race::Plan;
 use crate::workload::{Runner, Workload};
 use crate::{cache, contest, report, table};
 
-const CODE_SECTION: u8 = wasm_encoder::SectionId::Code as u8;
 const CUSTOM_SECTION: u8 = wasm_encoder::SectionId::Custom as u8;
 const FOR_SPEED: &str = "-O3";
 const FOR_SIZE: &str = "-Oz";
@@ -113,7 +112,10 @@ impl<'a> Trial<'a> {
             compilations.push(rewriting(build, program, FOR_SIZE)?);
         }
         let is_real_command = !program.is_library && (!program.aside || program.legacy_exceptions);
-        if (is_real_command || program.uses_gc()) && input_code < BINARYEN_CODE_BYTES {
+        if (is_real_command || program.uses_gc())
+            && !program.is_component()
+            && input_code < BINARYEN_CODE_BYTES
+        {
             let output = cache::compiled().join("wasm-opt").join(&program.name).with_added_extension("wasm");
             let gc_flags = if program.uses_gc() { BINARYEN_GC_FLAGS } else { &[] };
             let tool = Tool::new("wasm-opt", binaryen, &[BINARYEN_FLAGS, gc_flags].concat());
@@ -184,13 +186,15 @@ fn rewriting(build: &Engine, program: &Program, level: &str) -> Result<Compilati
 }
 
 /// The size of the code section. With garbage collection, much of a program is in its types and its constant
-/// objects, so all sections count but the custom ones.
+/// objects, so all sections count but the custom ones. A component has a code section in each of its modules.
 fn code_bytes(program: &Program, module: &Path) -> Result<u64> {
     let bytes = fs::read(module)?;
     let mut total = 0;
     for payload in Parser::new(0).parse_all(&bytes) {
-        let Some((id, range)) = payload?.as_section() else { continue };
-        if id == CODE_SECTION || (program.uses_gc() && id != CUSTOM_SECTION) {
+        let payload = payload?;
+        let Some((id, range)) = payload.as_section() else { continue };
+        if matches!(payload, Payload::CodeSectionStart { .. }) || (program.uses_gc() && id != CUSTOM_SECTION)
+        {
             total += range.end - range.start;
         }
     }

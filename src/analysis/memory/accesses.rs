@@ -8,8 +8,8 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{
-    Addresses, Cfg, FieldPlace, Footprint, Globals, ModRef, Place, PrivateObjects, Region, Touched, Within,
-    is_allocation,
+    Addresses, Cfg, FieldPlace, Footprint, Globals, Memories, ModRef, Place, PrivateObjects, Region, Touched,
+    Within, is_allocation,
 };
 use crate::ir::{
     Block, FieldId, Function, Gc, GlobalId, GlobalSource, MemoryId, Module, Op, State, Type, TypeId, Value,
@@ -246,8 +246,9 @@ impl<'a> Accesses<'a> {
         match location {
             Location::Global(global) => !self.module.globals[*global].mutable,
             Location::Field(_) => false,
-            Location::Memory(_, region) => {
-                !self.mod_ref.ever_written.may_overlap(&self.addresses, &[], region)
+            Location::Memory(place, region) => {
+                let memory = Memories::of(self.module, place.access.memory);
+                !self.mod_ref.ever_written.may_overlap(&self.addresses, &[], memory, region)
                     || self.mod_ref.c_memory.as_ref().is_some_and(|promise| promise.is_constant(region))
             }
         }
@@ -310,8 +311,9 @@ impl<'a> Accesses<'a> {
             Location::Field(place) => {
                 footprint.fields.may_contain(place.id) && !self.private.contains(place.object)
             }
-            Location::Memory(_, region) => {
-                footprint.may_overlap(&self.addresses, self.function.args(call), region)
+            Location::Memory(place, region) => {
+                let memory = Memories::of(self.module, place.access.memory);
+                footprint.may_overlap(&self.addresses, self.function.args(call), memory, region)
             }
         }
     }

@@ -117,12 +117,12 @@ fn write_imports(records: &mut Records, providers: &[Provider], stub: &Stub) -> 
     let mut addresses = vec![];
     for provider in providers {
         addresses.push(match provider {
-            Provider::Wasi(number) => stub.import(*number),
+            Provider::Wasi(number) | Provider::Preview2(number) => stub.import(*number),
             Provider::ThreadSpawn => stub.thread_spawn,
             Provider::Memory => 0,
-            Provider::Trap { name } => {
-                let name = records.list(name.as_bytes());
-                records.append(&[UnknownImport { call: stub.call_unknown(), context: 0, name }])
+            Provider::Trap { name, reason } => {
+                let (name, reason) = (records.list(name.as_bytes()), records.list(reason.as_bytes()));
+                records.append(&[UnknownImport { call: stub.call_unknown(), context: 0, name, reason }])
             }
         });
     }
@@ -146,6 +146,7 @@ fn write_grants(records: &mut Records, grants: &super::Grants) -> Grants {
         // Without a sandbox there is nothing more to grant.
         sealed: (grants.sealed || grants.unconfined).into(),
         unconfined: grants.unconfined.into(),
+        network: (grants.network || grants.unconfined).into(),
     }
 }
 

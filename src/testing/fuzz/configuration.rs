@@ -40,7 +40,7 @@ impl Configuration {
         const CALM_PERIOD: u64 = 4;
 
         let at = |route, level| Configuration { route, level, gc_stress: false, skipped_pass: None };
-        let Origin::Seed(seed) = origin else {
+        let (Origin::Seed(seed) | Origin::Component(seed)) = origin else {
             return vec![
                 at(InProcess(Fixed), O0),
                 at(InProcess(Based), O0),
