@@ -84,7 +84,7 @@ fn recipe_digest(program: &Program) -> Result<String> {
     match module {
         Module::Kotlin(_) => recipe += &format!("{:?}", kotlin::LINK_FLAGS),
         Module::Dart(_) => recipe += &format!("{:?}", (dart::HOST, dart::BODIES)),
-        Module::C(_) | Module::Wat(_) | Module::Published { .. } => {}
+        Module::C(_) | Module::Component(_) | Module::Wat(_) | Module::Published { .. } => {}
     }
     for file in files_matching(&program.own_files(), "**/*")? {
         recipe += &digest::of_file(&file)?;

@@ -62,7 +62,8 @@ const COMMAND: &str = r#"(component
   (core instance $helper (instantiate $helper))
   (core instance $main (instantiate $main (with "stubs" (instance $stubs)) (with "helper" (instance $helper))))
   (core func $random (canon lower (func $random "get-random-u64")))
-  (core instance (instantiate $fixup (with "" (instance (export "table" (table $stubs "table")) (export "random" (func $random))))))
+  (core instance (instantiate $fixup
+    (with "" (instance (export "table" (table $stubs "table")) (export "random" (func $random))))))
   (func $run (result (result)) (canon lift (core func $main "run")))
   (instance $run (export "run" (func $run)))
   (export "wasi:cli/run@0.2.0" (instance $run)))"#;
@@ -161,7 +162,8 @@ fn an_adapter_is_linear_in_its_distinct_types() {
     for level in 0..16 {
         source += &format!("(type $t{} (tuple $t{level} $t{level}))", level + 1);
     }
-    source += r#"(func (export "f") (result $t16) (canon lift (core func $m "f") (memory (core memory $m "memory")))))"#;
+    source += r#"(func (export "f") (result $t16)
+      (canon lift (core func $m "f") (memory (core memory $m "memory")))))"#;
     assert!(link(&text::assemble(&source).unwrap(), Entry::All).unwrap().module.len() < 10_000);
 }
 

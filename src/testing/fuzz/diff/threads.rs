@@ -18,8 +18,7 @@ use wasmtime::{
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 
 use crate::decode::text;
-use crate::runtime::imports::MEMORY;
-use crate::runtime::imports::{MODULE, THREAD_SPAWN_NAME, THREAD_START};
+use crate::runtime::imports::{MEMORY, MODULE, THREAD_SPAWN_NAME, THREAD_START};
 
 /// What the main thread does with its instance.
 type Main = fn(&mut Store<()>, Instance) -> Result<()>;

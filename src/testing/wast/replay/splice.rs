@@ -14,8 +14,7 @@ use wasmparser::{BinaryReader, Import, Parser, Payload, TypeRef};
 use super::stand_in::{Source, StandIn};
 use super::start::Start;
 use crate::ir::{Const, Entity, Init, Module, Type};
-use crate::runtime::imports::MEMORY;
-use crate::runtime::imports::START;
+use crate::runtime::imports::{MEMORY, START};
 
 /// The order of a module's sections. Branch hints, which are a custom section, must come before the code.
 const ORDER: [SectionId; 14] = {
