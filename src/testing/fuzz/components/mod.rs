@@ -32,7 +32,7 @@ pub fn observe(seed: u64, engine: &Engine) -> Result<Option<Observed>> {
         outcome.map_err(|error| anyhow!("internal error: wasmtime cannot start case {seed}: {error:#}"))?;
     let assertion = match &outcome {
         Ok(digest) => format!("(assert_return (invoke \"run\") (u64.const {digest:#x}))"),
-        Err(trap) => format!("(assert_trap (invoke \"run\") {:?})", trap.root_cause().to_string()),
+        Err(trap) => format!("(assert_trap (invoke \"run\") {:?})", wording(trap)),
     };
     Ok(Some(Observed { script: format!("{component}\n{assertion}\n"), trapped: outcome.is_err() }))
 }
@@ -46,4 +46,11 @@ fn run(engine: &Engine, binary: &[u8]) -> wasmtime::Result<wasmtime::Result<u64>
     let instance = Linker::new(engine).instantiate(&mut store, &Component::new(engine, binary)?)?;
     let run = instance.get_typed_func::<(), (u64,)>(&mut store, "run")?;
     Ok(run.call(&mut store, ()).map(|(digest,)| digest))
+}
+
+/// A damaged pointer and length may well have both faults, and either may be reported.
+fn wording(trap: &wasmtime::Error) -> String {
+    let text = trap.root_cause().to_string();
+    let is_bad_pointer = text.contains("unaligned pointer") || text.contains("content out-of-bounds");
+    if is_bad_pointer { "unaligned pointer, or out of bounds".into() } else { text }
 }
