@@ -121,7 +121,7 @@ fn when_no_thread_can_be_made_the_call_fails_and_the_program_goes_on() {
     Scratch::with_app(&program(fields), &["--stack-size", "256M"]).shell(WITH_LITTLE_ROOM).prints("");
 }
 
-/// Each thread maps 64 MiB of stack, 76 MiB of table and 1 GiB for exceptions. It gives those back only after it
+/// Each thread maps 64 MiB of stack, 76 MiB of table and 3 GiB for exceptions. It gives those back only after it
 /// has been joined, so the limit leaves room for some to lag. One that reuses a mapping must find nothing left in it.
 #[test]
 fn a_thread_that_ends_gives_back_what_it_mapped() {
@@ -139,7 +139,7 @@ fn a_thread_that_ends_gives_back_what_it_mapped() {
             (call $start (i32.const 0))
             (call $join (local.tee $threads (i32.add (local.get $threads) (i32.const 1))))
             (br_if $next (i32.lt_u (local.get $threads) (i32.const 2000)))))";
-    let with_room_for_sixty = "ulimit -v 83886080 && exec ./app";
+    let with_room_for_sixty = "ulimit -v 209715200 && exec ./app";
     Scratch::with_app(&program(fields), &["--stack-size", "64M"]).shell(with_room_for_sixty).prints("");
 }
 

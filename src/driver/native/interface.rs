@@ -14,6 +14,8 @@ use crate::support::escape::first_few;
 
 /// The size of the garbage-collected heap, unless the user limits memory.
 const DEFAULT_HEAP_LIMIT: u64 = 32 << 30;
+/// Likewise if it holds nothing but exceptions. Each thread reserves addresses for a heap of its own.
+const EXCEPTION_HEAP_LIMIT: u64 = 1 << 30;
 
 /// The export that readies a reactor for its other exports.
 const INITIALIZE: &str = "_initialize";
@@ -25,6 +27,7 @@ pub struct Interface {
     /// The type of the last entry.
     signature: Signature,
     is_go: bool,
+    default_heap_limit: u64,
 }
 
 impl Interface {
@@ -41,7 +44,9 @@ impl Interface {
             entries.push(INITIALIZE.into());
         }
         entries.push(main.into());
-        Ok(Interface { imports, entries, signature, is_go: is_go(module) })
+        let default_heap_limit =
+            if module.types.has_aggregates() { DEFAULT_HEAP_LIMIT } else { EXCEPTION_HEAP_LIMIT };
+        Ok(Interface { imports, entries, signature, is_go: is_go(module), default_heap_limit })
     }
 
     pub fn spawns_threads(&self) -> bool {
@@ -72,7 +77,7 @@ impl Interface {
         Launch {
             grants: &options.grants,
             stack_size: options.stack_size,
-            heap_limit: options.max_memory.unwrap_or(DEFAULT_HEAP_LIMIT).min(MAX_MEMORY_LEN),
+            heap_limit: options.max_memory.unwrap_or(self.default_heap_limit).min(MAX_MEMORY_LEN),
             gc_stress: settings.gc_stress,
             arguments: &options.arguments,
             embedded,
