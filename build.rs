@@ -2,6 +2,8 @@
 //!
 //! The stub needs a profile and link arguments of its own, and a published package cannot hold a second
 //! one, so its manifest is written here. Its dependencies are among ours, so Cargo has them already.
+//!
+//! That is only for x86-64 Linux, which gets `cfg(native)`. On other hosts, the crate makes and runs no machine code.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -24,7 +26,8 @@ const VARIANTS: [(&str, &str); 7] = [
 /// A static, position-independent executable with no C library.
 const RUSTFLAGS: &[&str] = &[
     "--cfg=stub",
-    "--check-cfg=cfg(stub)",
+    "--cfg=native",
+    "--check-cfg=cfg(stub, native)",
     "-Ctarget-feature=+crt-static",
     "-Clink-arg=-nostartfiles",
     "-Clink-arg=-nostdlib",
@@ -79,10 +82,15 @@ name = "stub"
 "#;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rustc-check-cfg=cfg(stub)");
+    println!("cargo::rustc-check-cfg=cfg(stub, native)");
     println!("cargo::rustc-check-cfg=cfg(feature, values(\"components\"))");
     println!("cargo::rerun-if-changed=Cargo.lock");
     println!("cargo::rerun-if-changed=src/runtime");
+
+    if env::var("CARGO_CFG_TARGET_OS")? != "linux" || env::var("CARGO_CFG_TARGET_ARCH")? != "x86_64" {
+        return Ok(());
+    }
+    println!("cargo::rustc-cfg=native");
 
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let source = package.join("src/runtime/standalone");

@@ -1,4 +1,4 @@
-//! A whole-program optimizer for WebAssembly, on x86-64 Linux.
+//! A whole-program optimizer for WebAssembly.
 //!
 //! | To | Use |
 //! |---|---|
@@ -6,7 +6,8 @@
 //! | turn a module or component into a faster or smaller one | [`Optimizer`] |
 //! | run a module in this process, with host functions | [`Linker`] and [`Instance`] |
 //!
-//! Each takes a binary or a text module, compiles in parallel, and fails with an [`Error`].
+//! Each takes a binary or a text module, compiles in parallel, and fails with an [`Error`]. [`Optimizer`] is
+//! there on any host, and the others on x86-64 Linux.
 //!
 //! ```
 //! use wasmelt::{Linker, Value::I64};
@@ -22,10 +23,13 @@
 #![warn(missing_docs, missing_debug_implementations)]
 // They panic when a stream is full or broken, and `support::output` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
+// Much of what is portable serves only the back end.
+#![cfg_attr(not(native), allow(dead_code, unused_imports, unused_macros))]
 
 mod analysis;
 mod api;
 mod cli;
+#[cfg(native)]
 mod codegen;
 mod component;
 mod debug;
@@ -33,17 +37,18 @@ mod decode;
 mod driver;
 mod encode;
 mod ir;
+#[cfg(native)]
 mod load;
 mod passes;
 mod runtime;
 mod settings;
 mod support;
+#[cfg(native)]
 mod testing;
 
-pub use api::{
-    Caller, Compiler, Error, Executable, Grant, Instance, Linker, Optimized, Optimizer, Trap, Value,
-    ValueType,
-};
+#[cfg(native)]
+pub use api::{Caller, Compiler, Executable, Grant, Instance, Linker, Trap, Value, ValueType};
+pub use api::{Error, Optimized, Optimizer};
 // For this package's own binary only.
 #[doc(hidden)]
 pub use cli::main;

@@ -2,6 +2,7 @@
 
 /// The compiler makes many short-lived vectors on every thread, which costs glibc's allocator a third of
 /// the whole time.
+#[cfg(native)]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -36,6 +36,8 @@ pub struct Settings {
     pub structured: bool,
     /// The output is to have legacy `try` and `catch`, so each handler must stay a region with one entry.
     pub legacy_exceptions: bool,
+    /// The output is WebAssembly that tells where its code came from, so code from two places must not become one.
+    pub keeps_positions: bool,
     pub promises: Promises,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
@@ -57,6 +59,7 @@ impl Default for Settings {
             for_size: false,
             structured: false,
             legacy_exceptions: false,
+            keeps_positions: false,
             promises: Promises::default(),
             verify: cfg!(debug_assertions),
             gc_stress: false,

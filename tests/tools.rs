@@ -1,5 +1,5 @@
 //! Executables under other programs: gdb, qemu-user, strace, strip and unshare. `posix` needs clang, and
-//! `native` needs Go, Zig and Debian's Rust too. `debugging` needs clang, that Rust, and perf.
+//! `native` needs Go, Zig and Debian's Rust too. `debugging` needs clang, that Rust, perf, LLVM and node.
 
 mod debugging;
 mod native;

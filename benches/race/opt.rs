@@ -5,6 +5,7 @@
 //! running the output for speed is a contest with the input.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use fs_err as fs;
@@ -16,7 +17,7 @@ use crate::figure::geomean;
 use crate::manifest::Program;
 use crate::race::Plan;
 use crate::workload::{Runner, Workload};
-use crate::{cache, contest, report, table};
+use crate::{cache, contest, process, report, table};
 
 const CUSTOM_SECTION: u8 = wasm_encoder::SectionId::Custom as u8;
 const FOR_SPEED: &str = "-O3";
@@ -34,6 +35,8 @@ const BINARYEN_FLAGS: &[&str] = &[
     "--enable-exception-handling",
 ];
 
+const INSTALL_BROTLI: &str = "apt-get install brotli";
+
 const BINARYEN_GC_FLAGS: &[&str] = &["--enable-gc", "--enable-reference-types", "--enable-multivalue"];
 
 pub struct Trial<'a> {
@@ -44,6 +47,8 @@ pub struct Trial<'a> {
 struct Row<'a> {
     program: &'a Program,
     input_code: u64,
+    /// Otherwise the size of its file says little about an optimizer.
+    is_mostly_code: bool,
     /// The output for size of each build.
     small: Vec<Rewritten>,
     binaryen: Option<Rewritten>,
@@ -54,6 +59,8 @@ struct Row<'a> {
 
 struct Rewritten {
     code: u64,
+    /// The size of the whole file: as it is, after gzip and after brotli. It is taken only where wasm-opt competes.
+    shipped: Option<[u64; 3]>,
     cost: Cost,
 }
 
@@ -88,6 +95,7 @@ impl<'a> Trial<'a> {
     /// Prints the tables, and returns whether every output gave what was expected.
     pub fn race(&self, programs: &[Program], plan: Plan) -> Result<bool> {
         let binaryen = engine::find_peer("wasm-opt", INSTALL_BINARYEN)?;
+        engine::find_peer("brotli", INSTALL_BROTLI)?;
         let mut rows = vec![];
         for program in programs {
             let row = self.measure(program, &binaryen, plan);
@@ -96,6 +104,7 @@ impl<'a> Trial<'a> {
         }
         for (column, build) in self.builds.iter().enumerate() {
             print_sizes(&rows, build, column);
+            print_shipped_sizes(&rows, build, column);
         }
         print_speeds(&rows, self.builds);
         report::print_conditions(running(plan), self.builds.iter().chain([&self.wasmtime]));
@@ -111,8 +120,7 @@ impl<'a> Trial<'a> {
             outputs.push(output(build, program, FOR_SIZE));
             compilations.push(rewriting(build, program, FOR_SIZE)?);
         }
-        let is_real_command = !program.is_library && (!program.aside || program.legacy_exceptions);
-        if (is_real_command || program.uses_gc())
+        if (!program.aside || program.legacy_exceptions || program.uses_gc())
             && !program.is_component()
             && input_code < BINARYEN_CODE_BYTES
         {
@@ -126,7 +134,9 @@ impl<'a> Trial<'a> {
         for (cost, output) in
             compile::race(compilations, plan.compiling, plan.reuse)?.into_iter().zip(&outputs)
         {
-            small.push(Rewritten { cost: cost?, code: code_bytes(program, output)? });
+            let cost = cost?;
+            let shipped = if outputs.len() > self.builds.len() { Some(shipped_bytes(output)?) } else { None };
+            small.push(Rewritten { cost, code: code_bytes(program, output)?, shipped });
         }
         let binaryen = small.split_off(self.builds.len()).pop();
         for output in &outputs[..self.builds.len()] {
@@ -135,7 +145,8 @@ impl<'a> Trial<'a> {
 
         let mut fast_seconds = self.time_runs(program, plan)?;
         let input_seconds = fast_seconds.remove(0);
-        Ok(Row { program, input_code, small, binaryen, input_seconds, fast_seconds })
+        let is_mostly_code = 2 * input_code >= fs::metadata(program.wasm())?.len();
+        Ok(Row { program, input_code, is_mostly_code, small, binaryen, input_seconds, fast_seconds })
     }
 
     /// The run time of the input, and then that of each build's output for speed.
@@ -182,7 +193,12 @@ fn output(build: &Engine, program: &Program, level: &str) -> PathBuf {
 
 fn rewriting(build: &Engine, program: &Program, level: &str) -> Result<Compilation> {
     let wasmelt = build.as_wasmelt().expect("a trial has only builds of wasmelt");
-    Compilation::new(wasmelt.tool(&["opt", "-q", level]), &program.wasm(), &output(build, program, level))
+    // wasm-opt drops names unless it is told otherwise.
+    Compilation::new(
+        wasmelt.tool(&["opt", "-q", "--strip-debug", level]),
+        &program.wasm(),
+        &output(build, program, level),
+    )
 }
 
 /// The size of the code section. With garbage collection, much of a program is in its types and its constant
@@ -199,6 +215,12 @@ fn code_bytes(program: &Program, module: &Path) -> Result<u64> {
         }
     }
     Ok(total)
+}
+
+fn shipped_bytes(module: &Path) -> Result<[u64; 3]> {
+    let gzip = process::run(Command::new("gzip").args(["-9", "--no-name", "--stdout"]).arg(module))?;
+    let brotli = process::run(Command::new("brotli").args(["--best", "--stdout"]).arg(module))?;
+    Ok([fs::metadata(module)?.len(), gzip.len() as u64, brotli.len() as u64])
 }
 
 fn print_verdict<T>(subject: &str, result: &Result<T>) {
@@ -235,6 +257,31 @@ fn print_sizes(rows: &[Row], build: &Engine, column: usize) {
     }
     let [share, size, time] = [shares, sizes, times].map(|ratios| table::ratio(geomean(&ratios)));
     lines.push(vec!["**geomean**".into(), String::new(), share, size, String::new(), time]);
+    table::print(&lines);
+}
+
+fn print_shipped_sizes(rows: &[Row], build: &Engine, column: usize) {
+    let title = format!("Whole file of {build} {FOR_SIZE}, to wasm-opt");
+    let mut lines = vec![[&title, "as it is", "gzip", "brotli"].map(String::from).to_vec()];
+    let mut samples = [vec![], vec![], vec![]];
+    for Row { program, is_mostly_code, small, binaryen, .. } in rows {
+        let theirs = binaryen.as_ref().and_then(|binaryen| binaryen.shipped);
+        let (true, Some(ours), Some(theirs)) = (is_mostly_code, small[column].shipped, theirs) else {
+            continue;
+        };
+        let mut line = vec![report::label(program)];
+        for (form, sample) in samples.iter_mut().enumerate() {
+            let ratio = ours[form] as f64 / theirs[form] as f64;
+            line.push(table::ratio(Some(ratio)));
+            if !program.aside {
+                sample.push(ratio);
+            }
+        }
+        lines.push(line);
+    }
+    let mut means = vec!["**geomean**".into()];
+    means.extend(samples.iter().map(|sample| table::ratio(geomean(sample))));
+    lines.push(means);
     table::print(&lines);
 }
 

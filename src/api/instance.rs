@@ -6,7 +6,7 @@ use std::{error, fmt};
 
 use anyhow::bail;
 
-use super::error::HostError;
+use super::trap::HostError;
 use super::value::{self, Value, ValueType};
 use super::{Error, binary};
 use crate::codegen::Addressing;

@@ -1,21 +1,31 @@
 //! The library's public face. Each item here is a promise, so none shows the IR or a dependency's type.
 
+#[cfg(native)]
 mod compiler;
 mod error;
+#[cfg(native)]
 mod grant;
+#[cfg(native)]
 mod instance;
 mod optimizer;
+#[cfg(native)]
+mod trap;
+#[cfg(native)]
 mod value;
 
 use std::borrow::Cow;
 use std::path::Path;
 
-pub use compiler::{Compiler, Executable};
-pub use error::{Error, Trap};
-pub use grant::Grant;
-pub use instance::{Caller, Instance, Linker};
-pub use optimizer::{Optimized, Optimizer};
-pub use value::{Value, ValueType};
+pub use self::error::Error;
+pub use self::optimizer::{Optimized, Optimizer};
+#[cfg(native)]
+pub use self::{
+    compiler::{Compiler, Executable},
+    grant::Grant,
+    instance::{Caller, Instance, Linker},
+    trap::Trap,
+    value::{Value, ValueType},
+};
 
 use crate::decode;
 

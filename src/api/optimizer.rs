@@ -19,7 +19,7 @@ use crate::settings::OptLevel;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Optimizer {
-    pub(crate) options: Options,
+    options: Options,
 }
 
 impl Optimizer {
@@ -64,6 +64,13 @@ impl Optimizer {
         self
     }
 
+    /// Sets whether to write DWARF for the new code if the input has it: lines, functions and inlined calls, but no
+    /// variables. Code from different lines is then not merged, so the output may be a little larger.
+    pub fn keep_lines(&mut self, keep: bool) -> &mut Optimizer {
+        self.options.keep_lines = keep;
+        self
+    }
+
     /// Optimizes a module, or each core module of a component, in the binary or the text format.
     ///
     /// # Errors
@@ -93,7 +100,7 @@ impl Optimized {
 
 impl fmt::Debug for Optimized {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let rewrite::Optimized { bytes, notes } = &self.0;
+        let rewrite::Optimized { bytes, notes, .. } = &self.0;
         f.debug_struct("Optimized").field("len", &bytes.len()).field("notes", notes).finish_non_exhaustive()
     }
 }

@@ -8,7 +8,6 @@ use clap::{Args, ValueEnum};
 
 use super::input::with_module;
 use super::settings::SettingsFlags;
-use crate::codegen;
 use crate::component::Entry;
 use crate::driver::explain::{self, Extent};
 use crate::driver::input::Input;
@@ -70,7 +69,7 @@ impl Explain {
             let entry = if self.command { Entry::Command } else { Entry::All };
             let mut program = Input::new(module, entry, &settings)?.decode(world, &settings)?;
             if self.command {
-                codegen::limit_fixed_memory(&mut program.module);
+                program.module.limit_fixed_memory();
             }
             let starts = matches!(program.module.export(START), Some(Entity::Func(_)));
             ensure!(starts || !self.command, "it is not a command: it exports no function `{START}`");

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+#[cfg(native)]
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -32,6 +33,7 @@ pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> Result<()> {
 }
 
 /// Whether writing `output` would change the file that `input` is read from.
+#[cfg(native)]
 pub fn is_same_file(input: &Path, output: &Path) -> bool {
     let input = if is_standard_stream(input) { Path::new("/dev/stdin") } else { input };
     let output = if is_standard_stream(output) { Path::new("/dev/stdout") } else { output };

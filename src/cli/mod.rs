@@ -1,20 +1,30 @@
 //! The command line. Each subcommand has a file, with its arguments and a `run` method.
 
+#[cfg(native)]
 mod cache;
+#[cfg(native)]
 mod compile;
 mod completions;
+#[cfg(native)]
 mod diff;
+#[cfg(not(native))]
+mod elsewhere;
+#[cfg(native)]
 mod exec;
+#[cfg(native)]
 mod executable;
 mod explain;
 mod files;
+#[cfg(native)]
 mod fuzz;
 mod input;
 mod meter;
 mod opt;
+#[cfg(native)]
 mod run;
 mod settings;
 mod wasm_opt;
+#[cfg(native)]
 mod wast;
 
 use std::ffi::OsString;
@@ -24,6 +34,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+#[cfg(not(native))]
+use self::elsewhere::{
+    Unavailable as Compile, Unavailable as Diff, Unavailable as Fuzz, Unavailable as Run, Unavailable as Wast,
+};
+#[cfg(native)]
+use self::{compile::Compile, diff::Diff, fuzz::Fuzz, run::Run, wast::Wast};
 use crate::support::escape::printable;
 use crate::support::{output, threads};
 
@@ -45,13 +61,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Compile(compile::Compile),
-    Run(run::Run),
+    Compile(Compile),
+    Run(Run),
     Opt(opt::Opt),
     Explain(explain::Explain),
-    Wast(wast::Wast),
-    Fuzz(fuzz::Fuzz),
-    Diff(diff::Diff),
+    Wast(Wast),
+    Fuzz(Fuzz),
+    Diff(Diff),
     Completions(completions::Completions),
 }
 

@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 use crate::ir::Promises;
 use crate::settings::{OptLevel, Settings};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct SettingsFlags {
     /// 0 does not optimize, 1 optimizes each function by itself, and 2 to 4 the whole program; s and z aim at
     /// size, and a bare -O is -Os

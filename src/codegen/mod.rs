@@ -19,7 +19,7 @@ mod routines;
 mod tests;
 mod x64;
 
-pub use data::{ShapeTable, limit_fixed_memory, number_in_store, type_in_store};
+pub use data::{ShapeTable, number_in_store, type_in_store};
 pub use image::*;
 pub use pipeline::{compile, machine_ir, optimize};
 pub use x64::disassemble::disassemble;

@@ -1,4 +1,4 @@
-//! Writing an executable's DWARF: a line table, and an entry for each function and each inlined call.
+//! Writing DWARF for new code: a line table, and an entry for each function and each inlined call.
 //!
 //! It is one unit, which claims to be C++ because debuggers then find `a::f` by the name `f` as well. It describes
 //! only the routines that have a line, and no variables or types.
@@ -12,37 +12,30 @@ use gimli::write::{
 use gimli::{DwAt, Encoding, Format, LineEncoding, LittleEndian};
 use rustc_hash::FxHashMap;
 
+use super::Body;
 use super::read_dwarf::Line;
 use super::source::{Frame, Source};
 use super::texts::Text;
-use crate::codegen::Image;
-use crate::runtime::abi::Trap;
-use crate::runtime::arch::x64::signal::raised_trap;
+use crate::ir::{Inlinings, Position};
 use crate::support::demangle;
 
-const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 5, address_size: 8 };
+/// This is what LLVM writes for WebAssembly, and so what engines and browsers read.
+const OF_MODULE: Encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 4 };
 const UNIT_NAME: &str = "<wasm>";
 
-/// The name and the contents of each section, for an image at `base`. There are none if it has no lines.
-pub fn dwarf_sections(image: &Image, source: &Source, base: u64) -> Vec<(&'static str, Vec<u8>)> {
-    let mut writer = Writer::new(source, base, image.code_len);
-    let mut positions = &image.positions[..];
-    let ends = image.routines.iter().skip(1).map(|next| next.start).chain([image.code_len]);
-    for end in ends {
-        let own;
-        (own, positions) = positions.split_at(positions.partition_point(|step| step.start < end));
-        let mut steps: Vec<Step> = vec![];
-        for step in own {
-            let frames = source.frames(&image.inlinings, step.position);
-            if !frames.is_empty() {
-                steps.pop_if(|last| last.start == step.start);
-                steps.push(Step { start: step.start, calls_start: calls_start(image, step.start), frames });
-            }
-        }
-        if steps.iter().any(|step| step.frames.iter().any(|frame| frame.line.is_some())) {
-            writer.add_lines(&steps, end);
-            writer.add_function(&steps, end);
-        }
+/// The name and the contents of each section, for a module whose code section has its contents from `code_start` on.
+pub fn dwarf_of_module(
+    bodies: &[Body],
+    code_start: u32,
+    inlinings: &Inlinings,
+    source: &Source,
+) -> Vec<(&'static str, Vec<u8>)> {
+    let code_len = bodies.last().map_or(0, |last| last.end - code_start);
+    let mut writer = Writer::new(source, OF_MODULE, 0, code_len);
+    for Body { steps, end } in bodies {
+        let steps =
+            steps.iter().map(|&(offset, position)| (offset - code_start, offset - code_start, position));
+        writer.add_routine(steps, end - code_start, inlinings);
     }
     writer.finish()
 }
@@ -55,17 +48,7 @@ struct Step {
     frames: Vec<Frame>,
 }
 
-/// At the first byte of an inlined call's code, `gdb` pretends that the call has not been made yet. The trap of a
-/// failed check stands alone, so `gdb` would hide the function that trapped. Its calls therefore take in the byte
-/// before it, which ends a jump, a return or another trap. `unreachable` may follow a call, whose last byte matters.
-fn calls_start(image: &Image, start: u32) -> u32 {
-    match raised_trap(&image.text[start as usize..]).and_then(Trap::from_code) {
-        None | Some(Trap::Unreachable) => start,
-        Some(_) => start - 1,
-    }
-}
-
-struct Writer<'a> {
+pub struct Writer<'a> {
     source: &'a Source,
     base: u64,
     dwarf: DwarfUnit,
@@ -86,10 +69,10 @@ struct InlinedCall {
 }
 
 impl<'a> Writer<'a> {
-    fn new(source: &'a Source, base: u64, code_len: u32) -> Writer<'a> {
-        let mut dwarf = DwarfUnit::new(ENCODING);
+    pub fn new(source: &'a Source, encoding: Encoding, base: u64, code_len: u32) -> Writer<'a> {
+        let mut dwarf = DwarfUnit::new(encoding);
         dwarf.unit.line_program =
-            LineProgram::new(ENCODING, LineEncoding::default(), inline("."), None, inline(UNIT_NAME), None);
+            LineProgram::new(encoding, LineEncoding::default(), inline("."), None, inline(UNIT_NAME), None);
         // A sequence starts in file 1 unless it names another, but binutils takes file 0. So neither is a real one.
         let program = &mut dwarf.unit.line_program;
         let no_file = program.add_file(inline("<unknown>"), program.default_directory(), None);
@@ -102,6 +85,27 @@ impl<'a> Writer<'a> {
         writer.set(root, gimli::DW_AT_language, AttributeValue::Language(gimli::DW_LANG_C_plus_plus));
         writer.set_range(root, 0..code_len);
         writer
+    }
+
+    /// `positions` has the `start`, the `calls_start` and the position of each of its steps.
+    pub fn add_routine(
+        &mut self,
+        positions: impl Iterator<Item = (u32, u32, Position)>,
+        end: u32,
+        inlinings: &Inlinings,
+    ) {
+        let mut steps: Vec<Step> = vec![];
+        for (start, calls_start, position) in positions {
+            let frames = self.source.frames(inlinings, position);
+            if !frames.is_empty() {
+                steps.pop_if(|last| last.start == start);
+                steps.push(Step { start, calls_start, frames });
+            }
+        }
+        if steps.iter().any(|step| step.frames.iter().any(|frame| frame.line.is_some())) {
+            self.add_lines(&steps, end);
+            self.add_function(&steps, end);
+        }
     }
 
     fn add_lines(&mut self, steps: &[Step], end: u32) {
@@ -262,7 +266,7 @@ impl<'a> Writer<'a> {
         Address::Constant(self.base + u64::from(offset))
     }
 
-    fn finish(mut self) -> Vec<(&'static str, Vec<u8>)> {
+    pub fn finish(mut self) -> Vec<(&'static str, Vec<u8>)> {
         let mut written = vec![];
         let mut sections = write::Sections::new(EndianVec::new(LittleEndian));
         // Writing fails only if a section passes 4 GiB, and the program is of use without it.

@@ -2,5 +2,6 @@
 
 pub mod explain;
 pub mod input;
+#[cfg(native)]
 pub mod native;
 pub mod rewrite;

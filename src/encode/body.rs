@@ -12,7 +12,7 @@ use super::prepare::wide;
 use super::stack::stackify::stackify;
 use super::{emit, locals};
 use crate::analysis::{Cfg, Dominators};
-use crate::ir::{FuncId, Function, Signature};
+use crate::ir::{FuncId, Function, Position, Signature};
 
 /// The limits of the JavaScript interface, which other engines have adopted.
 const MAX_LOCALS: usize = 50_000;
@@ -27,12 +27,15 @@ pub enum Unwritable {
     ScatteredHandlers(FuncId),
 }
 
-pub fn encode(
-    context: &Context,
-    id: FuncId,
-    function: &Function,
-) -> Result<wasm_encoder::Function, Unwritable> {
-    let Context { module, ref indices, features, for_size, legacy_exceptions, .. } = *context;
+pub struct Body {
+    pub code: wasm_encoder::Function,
+    /// The offsets at which the position changes.
+    pub positions: Vec<(u32, Position)>,
+    pub hints: Vec<wasm_encoder::BranchHint>,
+}
+
+pub fn encode(context: &Context, id: FuncId, function: &Function) -> Result<Body, Unwritable> {
+    let Context { module, ref indices, for_size, .. } = *context;
     let signature = module.signature(id);
     let (function, suffixes) =
         prepare(context, signature, function).ok_or(Unwritable::ScatteredHandlers(id))?;
@@ -41,10 +44,10 @@ pub fn encode(
     let dominators = Dominators::new(cfg);
     let is_reducible = dominators.is_reducible(cfg);
 
-    let blocks = &stackify(module, function, cfg, suffixes, features, is_reducible);
+    let blocks = &stackify(context, function, cfg, suffixes, is_reducible);
     let (locals, copies) = locals::allocate(context, signature, function, cfg, &dominators, blocks, suffixes);
     let parts = build::Parts { function, signature, cfg, suffixes, blocks, copies: &copies };
-    let mut graph = build::graph(parts, locals, legacy_exceptions);
+    let mut graph = build::graph(context, parts, locals);
     let catches = catches::deliver(&mut graph, module, &suffixes.clauses);
     tidy::tidy(&mut graph);
     if !is_reducible {
@@ -67,9 +70,13 @@ pub fn encode(
     }
 
     let declared = locals.values().skip(signature.params.len());
-    let mut body = wasm_encoder::Function::new_with_locals_types(declared.map(|&ty| value_type(ty, indices)));
+    let code = wasm_encoder::Function::new_with_locals_types(declared.map(|&ty| value_type(ty, indices)));
+    let mut body = Body { code, positions: vec![], hints: vec![] };
+    if context.keeps_positions {
+        body.positions.push((0, function.entry_position));
+    }
     emit::code(&mut body, context, steps, &scopes, &catches);
-    if body.byte_len() > MAX_BYTES {
+    if body.code.byte_len() > MAX_BYTES {
         return Err(Unwritable::TooLarge(id));
     }
     Ok(body)

@@ -20,11 +20,12 @@ pub struct Context<'a> {
     pub for_size: bool,
     /// Whether handlers are written with `try` rather than `try_table`.
     pub legacy_exceptions: bool,
+    pub keeps_positions: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn new(program: &'a Program, features: WasmFeatures, settings: &Settings) -> Self {
-        let Settings { for_size, legacy_exceptions, .. } = *settings;
+        let Settings { for_size, legacy_exceptions, keeps_positions, .. } = *settings;
         let module = &program.module;
         let mut census = Census::new(program);
         if legacy_exceptions {
@@ -32,12 +33,22 @@ impl<'a> Context<'a> {
             census.multi_value_clauses.clear();
         }
         let globals = Globals::new(module, &census);
-        let indices = Indices::new(program, &census, &globals, features.gc());
+        let indices = Indices::new(program, &census, &globals, features.gc(), for_size);
         let narrow_types = if features.gc() {
             NarrowTypes::WithCasts
         } else {
             NarrowTypes::new(module, &census, indices.types.order())
         };
-        Context { module, census, globals, indices, narrow_types, features, for_size, legacy_exceptions }
+        Context {
+            module,
+            census,
+            globals,
+            indices,
+            narrow_types,
+            features,
+            for_size,
+            legacy_exceptions,
+            keeps_positions,
+        }
     }
 }

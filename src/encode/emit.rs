@@ -1,8 +1,9 @@
 //! Writing structured code as bytes. Scopes become relative depths, and some pairs of instructions fuse.
 
 use cranelift_entity::SecondaryMap;
-use wasm_encoder::{self as we, BlockType, Encode, Function, Instruction};
+use wasm_encoder::{self as we, BlockType, BranchHint, Encode, Instruction};
 
+use super::body::Body;
 use super::census::delivered_types;
 use super::context::Context;
 use super::control::catches::Catches;
@@ -21,10 +22,11 @@ pub fn size(instr: Instr, context: &Context) -> usize {
 }
 
 /// Appends `steps` and the final `end` to `body`.
-pub fn code(body: &mut Function, context: &Context, steps: Vec<Step>, scopes: &Scopes, catches: &Catches) {
+pub fn code(body: &mut Body, context: &Context, steps: Vec<Step>, scopes: &Scopes, catches: &Catches) {
     let Context { module, ref indices, .. } = *context;
     let (levels, tries) = (SecondaryMap::new(), SecondaryMap::with_default(Scope::BODY));
-    let mut emitter = Emitter { body, context, module, indices, scopes, catches, levels, level: 0, tries };
+    let mut emitter =
+        Emitter { body, context, module, indices, scopes, catches, levels, level: 0, tries, hint: None };
     let mut steps = steps.into_iter().peekable();
     while let Some(step) = steps.next() {
         if let Step::Code(first) = step
@@ -32,6 +34,8 @@ pub fn code(body: &mut Function, context: &Context, steps: Vec<Step>, scopes: &S
             && let Some(both) = operators::pair(first, second, context)
         {
             steps.next();
+            emitter.note_position(first);
+            emitter.note_position(second);
             emitter.write(both);
         } else {
             // It adds nothing after what never goes on.
@@ -45,7 +49,7 @@ pub fn code(body: &mut Function, context: &Context, steps: Vec<Step>, scopes: &S
 }
 
 struct Emitter<'a> {
-    body: &'a mut Function,
+    body: &'a mut Body,
     context: &'a Context<'a>,
     module: &'a Module,
     indices: &'a Indices,
@@ -57,11 +61,32 @@ struct Emitter<'a> {
     level: u32,
     /// The `try` of each legacy clause that has begun.
     tries: SecondaryMap<Catch, Scope>,
+    /// Whether the next condition is likely to hold, if a hint says.
+    hint: Option<bool>,
 }
 
 impl Emitter<'_> {
     fn write(&mut self, instruction: Instruction) {
-        self.body.instruction(&instruction);
+        if let Instruction::BrIf(_) | Instruction::If(_) = instruction
+            && let Some(is_likely) = self.hint.take()
+        {
+            self.body
+                .hints
+                .push(BranchHint { branch_func_offset: self.offset(), branch_hint_value: is_likely.into() });
+        }
+        self.body.code.instruction(&instruction);
+    }
+
+    fn offset(&self) -> u32 {
+        self.body.code.byte_len() as u32
+    }
+
+    /// An instruction that has no position counts as part of the one before it.
+    fn note_position(&mut self, instr: Instr) {
+        let position = instr.position();
+        if position.is_known() && self.body.positions.last().is_none_or(|&(_, last)| last != position) {
+            self.body.positions.push((self.offset(), position));
+        }
     }
 
     /// The label by which a branch from here names `scope`.
@@ -74,7 +99,11 @@ impl Emitter<'_> {
             Step::Code(Instr::Rethrow(catch)) => {
                 self.write(Instruction::Rethrow(self.depth(self.tries[catch])))
             }
-            Step::Code(instr) => operators::write(instr, self.context, |instruction| self.write(instruction)),
+            Step::Code(instr) => {
+                self.note_position(instr);
+                operators::write(instr, self.context, |instruction| self.write(instruction));
+            }
+            Step::Hint(is_likely) => self.hint = Some(is_likely),
             Step::Begin(scope, kind, result) => self.begin(scope, kind, result),
             Step::Else => self.write(Instruction::Else),
             Step::Catch(scope, catch) => {

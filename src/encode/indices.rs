@@ -1,10 +1,12 @@
 //! The numbering of the output: the functions, globals and types that are named most get short indices.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use super::census::{Census, stored_types};
+use super::layout::functions::order_by_likeness;
 use super::layout::globals::Globals;
 use super::layout::groups::{self, Group, Member};
 use crate::ir::{Clause, FuncId, GlobalId, GlobalSource, Module, Program, Type, TypeId};
@@ -25,10 +27,22 @@ pub struct Indices {
 }
 
 impl Indices {
-    pub fn new(program: &Program, census: &Census, globals: &Globals, has_gc: bool) -> Indices {
+    pub fn new(
+        program: &Program,
+        census: &Census,
+        globals: &Globals,
+        has_gc: bool,
+        for_size: bool,
+    ) -> Indices {
         let module = &program.module;
         let imported_funcs = module.funcs.values().filter(|func| func.import.is_some()).count();
-        let funcs = Numbering::new(module.funcs.keys().collect(), imported_funcs, &census.funcs);
+        let mut funcs = Numbering::new(module.funcs.keys().collect(), imported_funcs, &census.funcs);
+        if for_size {
+            for range in ranges_by_length(imported_funcs, funcs.order.len()) {
+                order_by_likeness(program, &mut funcs.order[range]);
+            }
+            funcs = Numbering::in_order(funcs.order);
+        }
         let clauses = census.multi_value_clauses.clone();
         if has_gc {
             let groups = groups::arrange(program, census);
@@ -71,6 +85,15 @@ fn named_by_references(module: &Module, counts: &SecondaryMap<TypeId, u32>) -> E
     reachable(roots, |ty, successors| successors.extend(named_in(ty)))
 }
 
+/// The indices from `start` to `end`, in runs that take the same number of bytes.
+fn ranges_by_length(mut start: usize, end: usize) -> [Range<usize>; 3] {
+    LENGTH_BOUNDS.map(|bound| {
+        let range = start..bound.clamp(start, end);
+        start = range.end;
+        range
+    })
+}
+
 pub struct Numbering<Id: EntityRef> {
     order: Vec<Id>,
     indices: SecondaryMap<Id, u32>,
@@ -81,11 +104,8 @@ impl<Id: EntityRef> Numbering<Id> {
     /// as long as theirs, since neighbours in the input tend to be alike and compress well together.
     fn new(mut order: Vec<Id>, fixed: usize, counts: &SecondaryMap<Id, u32>) -> Self {
         order[fixed..].sort_by_key(|&id| Reverse(counts[id]));
-        let mut start = fixed;
-        for bound in LENGTH_BOUNDS {
-            let end = bound.clamp(start, order.len());
-            order[start..end].sort_unstable_by_key(|id| id.index());
-            start = end;
+        for range in ranges_by_length(fixed, order.len()) {
+            order[range].sort_unstable_by_key(|id| id.index());
         }
         Numbering::in_order(order)
     }

@@ -17,14 +17,15 @@
 //! | `control::nullability` | The same, with locals that exclude null only where validation lets them |
 //! | `emit` | Bytes |
 //!
-//! Before that, `census` counts what the code names and `indices` numbers the module's entities. With garbage
-//! collection, `layout` first arranges the types and the globals. `module` writes all that is not code.
+//! Before that, `census` counts what the code names and `indices` numbers the module's entities. For that,
+//! `layout` arranges the functions and, with garbage collection, the types and the globals. `module` writes all that is not code.
 
 mod body;
 mod census;
 mod context;
 mod control;
 mod emit;
+mod fingerprint;
 mod gc_operators;
 mod indices;
 mod layout;
@@ -43,10 +44,18 @@ use wasmparser::WasmFeatures;
 pub use body::Unwritable;
 pub use module::custom::{Custom, Subject};
 
-use crate::ir::Program;
+use crate::ir::{Position, Program};
 use crate::settings::Settings;
+use body::Body;
 use context::Context;
 use module::sections::{self, Sections};
+
+pub struct Encoded {
+    pub bytes: Vec<u8>,
+    /// For each body, the offsets in it at which the position changes. They are empty unless
+    /// `Settings::keeps_positions` is set.
+    pub positions: Vec<Vec<(u32, Position)>>,
+}
 
 /// Encodes `program`. Where there is a choice of spellings, it keeps to `features`. What the program itself
 /// needs is written regardless, so the output is valid, but perhaps only under more features than these.
@@ -56,9 +65,11 @@ pub fn module(
     customs: &[Custom],
     features: WasmFeatures,
     settings: &Settings,
-) -> Result<Vec<u8>, Unwritable> {
+) -> Result<Encoded, Unwritable> {
     let context = Context::new(program, features, settings);
-    let code = bodies(program, &context, settings)?;
+    let bodies = bodies(program, &context, settings)?;
+    let hints = module::hints::section(&context, &bodies);
+    let (code, positions): (Vec<_>, _) = bodies.into_iter().map(|body| (body.code, body.positions)).unzip();
     let sections = Sections::new(&context, &code);
 
     let write_customs = |after: Option<SectionId>, output: &mut wasm_encoder::Module| {
@@ -71,18 +82,17 @@ pub fn module(
     let mut output = wasm_encoder::Module::new();
     write_customs(None, &mut output);
     for id in sections::ORDER {
+        if let (SectionId::Code, Some(hints)) = (id, &hints) {
+            output.section(hints);
+        }
         sections.write(id, &mut output);
         write_customs(Some(id), &mut output);
     }
-    Ok(output.finish())
+    Ok(Encoded { bytes: output.finish(), positions })
 }
 
 /// The bodies in the order of their indices.
-fn bodies(
-    program: &Program,
-    context: &Context,
-    settings: &Settings,
-) -> Result<Vec<wasm_encoder::Function>, Unwritable> {
+fn bodies(program: &Program, context: &Context, settings: &Settings) -> Result<Vec<Body>, Unwritable> {
     let funcs = context.indices.funcs.order();
     settings.progress.begin("encoding", funcs.len());
     let results: Vec<_> = funcs

@@ -81,6 +81,7 @@ fn single(instr: Instr, context: &Context) -> Instruction<'static> {
         Instr::Get(local) => Instruction::LocalGet(local.as_u32()),
         Instr::Set(local) => Instruction::LocalSet(local.as_u32()),
         Instr::Tee(local) => Instruction::LocalTee(local.as_u32()),
+        Instr::Trap(_) => Instruction::Unreachable,
         Instr::Drop => Instruction::Drop,
         Instr::Const(value) => constant(value, indices),
         Instr::IsZero(Type::I32) => Instruction::I32Eqz,

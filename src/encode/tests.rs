@@ -16,8 +16,10 @@ fn parse(text: &str) -> Program {
 }
 
 fn encode(program: &Program, features: WasmFeatures, for_size: bool) -> Vec<u8> {
-    let bytes =
-        super::module(program, &[], features, &Settings { for_size, ..Settings::default() }).ok().unwrap();
+    let bytes = super::module(program, &[], features, &Settings { for_size, ..Settings::default() })
+        .ok()
+        .unwrap()
+        .bytes;
     wasmparser::Validator::new_with_features(features).validate_all(&bytes).unwrap();
     bytes
 }

@@ -8,6 +8,7 @@ mod clone_region;
 mod definitions;
 mod effects;
 mod eval;
+mod fixed_memory;
 mod function;
 mod gc;
 mod init;

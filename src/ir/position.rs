@@ -1,6 +1,6 @@
 //! Where in the input each instruction came from.
 //!
-//! Positions are for backtraces, line tables and profiles. They never change what code is generated.
+//! Positions are for backtraces, line tables and profiles. They never change what machine code is generated.
 
 use super::{Block, Function, Value};
 
@@ -8,7 +8,7 @@ use super::{Block, Function, Value};
 ///
 /// It is either an offset in the input's bytes, which also tells the module and the function, or an index
 /// into the program's [`Inlinings`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Position(u32);
 
 /// Positions from here on are indices. Every offset is lower, since the size of an input is limited.

@@ -85,6 +85,8 @@ pub struct Context {
     pub output: Output,
     pub for_size: bool,
     pub structured: bool,
+    /// Whether functions that are alike may become one.
+    pub merges: bool,
     /// Kept only if someone will read them.
     remarks: Option<Mutex<Vec<Noted>>>,
     clones: AtomicU32,
@@ -97,6 +99,7 @@ impl Context {
             for_size: settings.for_size,
             // In an irreducible graph, a loop could be entered by way of a handler.
             structured: settings.structured || settings.legacy_exceptions,
+            merges: settings.for_size && !settings.keeps_positions,
             remarks: if keep_remarks { Some(Mutex::default()) } else { None },
             clones: AtomicU32::new(0),
         }

@@ -6,8 +6,9 @@
 use core::ffi::c_void;
 use core::sync::atomic::AtomicU64;
 
-#[cfg(not(stub))]
+#[cfg(all(native, not(stub)))]
 pub use super::arch::x64::signal::ADDRESS_SIZE_PREFIX;
+#[cfg(native)]
 pub use super::arch::x64::signal::TRAP_OPCODE;
 
 /// The size of a WebAssembly page.

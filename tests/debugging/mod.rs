@@ -2,6 +2,8 @@
 //!
 //! A comment such as `// in ratio` marks the line that a backtrace must give for that function.
 
+mod rewritten;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

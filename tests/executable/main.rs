@@ -18,6 +18,7 @@ mod preview2;
 mod process;
 mod sandbox;
 mod scratch;
+mod stand_in;
 mod terminal;
 mod threads;
 mod traps;

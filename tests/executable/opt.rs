@@ -1,14 +1,14 @@
-//! `wasmelt opt`, under its own name and under that of `wasm-opt`.
+//! `wasmelt opt`. Its part as `wasm-opt` is in `stand_in`.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 
 use wasmparser::{Operator, Parser, Payload, Validator, WasmFeatures};
 
-use crate::scratch::{HELLO, Outcome, Scratch, WASMELT};
+use crate::scratch::{HELLO, Outcome, Scratch};
 
 /// A module with code to spare, and `more` among its fields.
-fn wasteful(more: &str) -> String {
+pub fn wasteful(more: &str) -> String {
     format!(
         r#"(module $lib {more}
              (func $unused (result i32) (i32.add (i32.const 100000) (i32.const 200000)))
@@ -21,33 +21,33 @@ fn binary(text: &str) -> Vec<u8> {
     wast::parser::parse::<wast::Wat>(&buffer).unwrap().encode().unwrap()
 }
 
-fn with_input(text: &str) -> Scratch {
+pub fn with_input(text: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.write("in.wasm", binary(text));
     scratch
 }
 
-fn opt(scratch: &Scratch, flags: &[&str]) -> Outcome {
+pub fn opt(scratch: &Scratch, flags: &[&str]) -> Outcome {
     scratch.wasmelt(&[&["opt", "in.wasm", "-o", "out.wasm"], flags].concat())
 }
 
-fn optimized(text: &str, flags: &[&str]) -> Vec<u8> {
+pub fn optimized(text: &str, flags: &[&str]) -> Vec<u8> {
     let scratch = with_input(text);
     opt(&scratch, &[&["-q"], flags].concat()).prints("");
     scratch.read("out.wasm")
 }
 
-fn optimized_text(text: &str, flags: &[&str]) -> String {
+pub fn optimized_text(text: &str, flags: &[&str]) -> String {
     wasmprinter::print_bytes(optimized(text, flags)).unwrap()
 }
 
 #[track_caller]
-fn assert_validates(module: &[u8], features: WasmFeatures) {
+pub fn assert_validates(module: &[u8], features: WasmFeatures) {
     Validator::new_with_features(WasmFeatures::MVP | features).validate_all(module).unwrap();
 }
 
 /// The name of each custom section and the id of each other one.
-fn sections(module: &[u8]) -> String {
+pub fn sections(module: &[u8]) -> String {
     let label = |payload: wasmparser::Result<Payload>| match payload.unwrap() {
         Payload::CustomSection(section) => Some(section.name().to_owned()),
         payload => payload.as_section().map(|(id, _)| id.to_string()),
@@ -69,7 +69,7 @@ fn every_level_keeps_the_behaviour() {
 #[test]
 fn the_sizes_are_reported() {
     let scratch = with_input(&wasteful(""));
-    let outcome = opt(&scratch, &["-Oz"]);
+    let outcome = opt(&scratch, &["-Oz", "-g"]);
     let [before, after] = ["in.wasm", "out.wasm"].map(|name| scratch.read(name).len());
     assert!(after < before && outcome.stdout.is_empty());
     assert!(outcome.stderr.starts_with(&format!("out.wasm: {before} -> {after} bytes (-")), "{outcome:?}");
@@ -196,7 +196,7 @@ fn a_function_is_declared_without_bulk_memory() {
     for (text, flags) in [(by_global, &[][..]), (module(""), &["--command"])] {
         let scratch = with_input(&text);
         let outcome = opt(&scratch, flags);
-        assert!(outcome.status == Some(0) && !outcome.stderr.contains("note"), "{outcome:?}");
+        assert!(outcome.status == Some(0) && !outcome.stderr.contains("kept the input"), "{outcome:?}");
         assert_validates(&scratch.read("out.wasm"), WasmFeatures::REFERENCE_TYPES);
     }
 }
@@ -329,36 +329,6 @@ fn bad_input_is_refused() {
 }
 
 #[test]
-fn a_pass_of_binaryen_is_never_ignored() {
-    let scratch = with_input(&wasteful(""));
-    opt(&scratch, &["--asyncify"]).fails(&["--asyncify changes the module's interface"]);
-    let outcome = opt(&scratch, &["--flatten"]);
-    assert!(outcome.status == Some(2) && outcome.stderr.contains("--flatten"), "{outcome:?}");
-    assert_eq!(scratch.list("."), ["in.wasm"]);
-}
-
-#[test]
-fn it_stands_in_for_wasm_opt() {
-    let scratch = with_input(&wasteful(""));
-    symlink(WASMELT, scratch.path("wasm-opt")).unwrap();
-    let wasm_opt = |arguments: &str| Outcome::of(scratch.command("wasm-opt").args(arguments.split(' ')));
-    let version = wasm_opt("--version").stdout;
-    assert!(version.split(' ').nth(2).unwrap().parse::<u32>().is_ok(), "{version}");
-
-    // The command lines of wasm-pack, trunk and clang.
-    let before = scratch.read("in.wasm").len();
-    for (arguments, output) in [
-        ("in.wasm -o pack.wasm -O", "pack.wasm"),
-        ("--output=trunk.wasm -Oz in.wasm --enable-reference-types", "trunk.wasm"),
-        ("in.wasm -O2 -o in.wasm", "in.wasm"),
-    ] {
-        wasm_opt(arguments).prints("");
-        assert!(scratch.read(output).len() < before);
-        scratch.wasmelt(&["run", "--invoke", "sum", output]).prints("300000\n");
-    }
-}
-
-#[test]
 fn writing_in_place_is_all_or_nothing() {
     let data = format!(r#"(memory (export "m") 1) (data (i32.const 0) "{}")"#, "x".repeat(5000));
     let scratch = with_input(&wasteful(&data));
@@ -392,4 +362,40 @@ fn functions_are_merged_for_size() {
         ["i32.xor", "i32.ctz"].map(|operator| text.matches(operator).count())
     };
     assert_eq!([copies("-O2"), copies("-Os"), copies("-Oz")], [[2, 2], [1, 2], [1, 1]]);
+}
+
+#[test]
+fn functions_that_are_alike_become_neighbours() {
+    let function = |name: &str, first: &str, offset: u32| {
+        let load = |at: u32| format!("(call $use (i32.load offset={} (local.get 0)))", offset + at);
+        let loads: String = [0, 4, 8].map(load).concat();
+        format!(r#"(func ${name} (export "{name}") (param i32) (call $use ({first} (local.get 0))) {loads})"#)
+    };
+    let functions =
+        [("a", "i32.clz", 0), ("b", "i32.ctz", 100), ("c", "i32.popcnt", 0), ("d", "i32.eqz", 100)];
+    let functions = functions.map(|(name, first, offset)| function(name, first, offset)).concat();
+    let text =
+        wasteful(&format!(r#"(import "" "" (func $use (param i32))) (memory (export "m") 1) {functions}"#));
+    let output = optimized_text(&text, &["-Os"]);
+    assert!(
+        ["$a (;1;)", "$c (;2;)", "$b (;3;)", "$d (;4;)"].iter().all(|it| output.contains(it)),
+        "{output}"
+    );
+}
+
+#[test]
+fn code_that_repeats_has_the_same_locals() {
+    // In the first copy, `$held` takes the lowest local. In the second, that is free again.
+    let copy = "(local.set $x (i32.clz (call $give))) (call $use (local.get $x)) (call $use (local.get $x)) (call $other)";
+    let text = wasteful(&format!(
+        r#"(import "" "" (func $give (result i32))) (import "" "" (func $use (param i32))) (import "" "" (func $other))
+           (import "" "" (func $all (param i32 i32 i32 i32 i32 i32 i32 i32)))
+           (func (export "f") (local $held i32) (local $x i32)
+             (local.set $held (call $give)) (call $all {many}) {copy} (call $all {many}) {copy})"#,
+        many = "(local.get $held)".repeat(8)
+    ));
+    let output = optimized_text(&text, &["-Oz"]);
+    let locals: Vec<_> =
+        output.split("i32.clz").skip(1).map(|rest| rest.lines().nth(1).unwrap().trim()).collect();
+    assert_eq!(locals, ["local.tee 1", "local.tee 1"], "{output}");
 }

@@ -60,7 +60,11 @@ impl Scratch {
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(self.path(program));
-        command.current_dir(&self.folder).env_remove("WASMELT_DIRS").env_remove("WASMELT_ENV");
+        command
+            .current_dir(&self.folder)
+            .env_remove("WASMELT_DIRS")
+            .env_remove("WASMELT_ENV")
+            .env_remove("WASMELT_OPT_FLAGS");
         // Not the user's own cache, and not in the folder, whose listing tests check.
         command.env("XDG_CACHE_HOME", self.cache_home());
         command

@@ -17,7 +17,6 @@ mod usage;
 use std::mem::offset_of;
 
 use anyhow::Result;
-use cranelift_entity::EntityRef;
 
 use self::contents::POINTER;
 pub use self::contents::{Data, Target};
@@ -32,9 +31,7 @@ use super::image::{Addressing, Linkage};
 use super::instantiate::Initial;
 use super::machine::asm::DataOffset;
 use crate::analysis::TableFacts;
-use crate::ir::{
-    self, FuncId, GlobalSource, ImportIndex, Init, MemoryId, Module, Program, TableId, Type, TypeId,
-};
+use crate::ir::{self, FuncId, GlobalSource, ImportIndex, Init, Module, Program, TableId, TypeId};
 use crate::runtime::abi::{
     self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_MEMORY_LEN, MAX_TABLE_LEN, PAGE_SIZE, Root, Segment, Slot,
     ThreadHeader,
@@ -97,20 +94,6 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
     Ok((builder.layout, builder.data))
 }
 
-/// Whether a memory that we make can lie at `FIXED_BASE`, where there is room for one with 32-bit addresses.
-fn can_be_fixed(id: MemoryId, memory: &ir::Memory) -> bool {
-    id.index() == 0 && memory.limits.index == Type::I32 && memory.limits.min <= FIXED_MAX_PAGES
-}
-
-/// States in the `module` of an executable the limit that its memory has at the fixed address, so that the passes can rely on it.
-pub fn limit_fixed_memory(module: &mut Module) {
-    for (id, memory) in module.memories.iter_mut() {
-        if can_be_fixed(id, memory) {
-            memory.limits.max = Some(memory.max_pages().min(FIXED_MAX_PAGES));
-        }
-    }
-}
-
 impl Builder<'_> {
     fn area(&mut self, area: Area) -> &mut Data {
         match area {
@@ -141,7 +124,7 @@ impl Builder<'_> {
                 continue;
             }
             let mut max_pages = memory.max_pages().min(MAX_MEMORY_LEN / PAGE_SIZE);
-            if linkage.addressing == Addressing::Fixed && can_be_fixed(id, memory) {
+            if linkage.addressing == Addressing::Fixed && self.module.can_be_fixed(id) {
                 self.layout.fixed_memory = Some(id);
                 max_pages = max_pages.min(FIXED_MAX_PAGES);
             }

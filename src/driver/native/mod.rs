@@ -120,7 +120,7 @@ fn close(input: &Input, options: &Options, settings: &Settings) -> Result<(Progr
     if let Some(bytes) = options.max_memory {
         limit_memories(&mut program.module, bytes)?;
     }
-    codegen::limit_fixed_memory(&mut program.module);
+    program.module.limit_fixed_memory();
     program.world = World::Closed { entries: interface.entries.clone() };
     Ok((program, interface))
 }

@@ -5,7 +5,7 @@
 
 use std::vec;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wasm_encoder::{Component, ComponentSectionId, RawSection};
 use wasmparser::Payload;
 
@@ -19,6 +19,8 @@ struct Open<'a> {
 }
 
 pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
+    let has_map = options.source_map.is_some() || options.source_map_url.is_some();
+    ensure!(!has_map, "a source map describes one module, and this is a component");
     if options.command {
         component::link(input, Entry::Command)?;
     } else {
@@ -57,5 +59,5 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
     if options.settings.verify {
         component::validate(&bytes).context("internal error: the output is not valid")?;
     }
-    Ok(Optimized { bytes, notes })
+    Ok(Optimized { bytes, notes, source_map: None })
 }

@@ -29,11 +29,13 @@ pub const SUPPORTED: [(&str, WasmFeatures); 19] = [
 ];
 
 /// The others. No input that we accept uses one, so it makes no difference whether it is allowed.
-pub const UNSUPPORTED: [&str; 9] = [
+pub const UNSUPPORTED: [&str; 11] = [
+    "acquire-release-atomics",
     "compact-imports",
     "custom-descriptors",
     "custom-page-sizes",
     "fp16",
+    "multibyte",
     "relaxed-atomics",
     "shared-everything",
     "stack-switching",

@@ -9,14 +9,23 @@
 
 mod command;
 mod component;
+mod customs;
 mod exceptions;
 pub mod features;
+mod lines;
+mod lower;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use wasm_encoder::Encode;
 use wasmparser::{Parser, Payload, WasmFeatures};
 
+pub use self::customs::size_of_names;
+pub use self::lower::FEATURES as LOWERABLE;
 pub use crate::encode::Subject;
-use crate::encode::{self, Custom, Unwritable};
+
+use self::customs::{Customs, without_sections};
+use crate::debug::SourceMap;
+use crate::encode::{self, Unwritable};
 use crate::ir::{Program, World};
 use crate::settings::Settings;
 use crate::support::escape::printable;
@@ -40,12 +49,20 @@ pub struct Options {
     pub stripped: Vec<Subject>,
     /// The features that the output must not use.
     pub disabled: Vec<&'static str>,
+    /// Those of the disabled features whose operators are to be replaced.
+    pub lowered: Vec<&'static str>,
+    /// Write DWARF for the new code, if the input has some.
+    pub keep_lines: bool,
+    /// That of the input, if the output is to have one.
+    pub source_map: Option<SourceMap>,
+    pub source_map_url: Option<String>,
 }
 
 pub struct Optimized {
     pub bytes: Vec<u8>,
     /// What the user should know about the output.
     pub notes: Vec<String>,
+    pub source_map: Option<SourceMap>,
 }
 
 pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
@@ -60,12 +77,20 @@ fn optimize_module(input: &[u8], options: &Options) -> Result<Optimized> {
     let mut best = optimize_once(input, options)?;
     if options.converge {
         loop {
-            let next = optimize_once(&best.bytes, options)?.bytes;
-            if next.len() >= best.bytes.len() {
+            let next = optimize_once(
+                &best.bytes,
+                &Options { source_map: best.source_map.clone(), ..options.clone() },
+            )?;
+            if next.bytes.len() >= best.bytes.len() {
                 break;
             }
-            best.bytes = next;
+            best = Optimized { notes: best.notes, ..next };
         }
+    }
+    if let Some(url) = &options.source_map_url {
+        let mut data = vec![];
+        url.encode(&mut data);
+        customs::append(&mut best.bytes, "sourceMappingURL", &data);
     }
     Ok(best)
 }
@@ -96,15 +121,12 @@ impl Input {
 }
 
 fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
-    let Input { mut program, used, forms, ref settings } = Input::decode(input, options)?;
+    let Input { mut program, used, forms, mut settings } = Input::decode(input, options)?;
     let translates = options.translate_to_exnref && forms.legacy;
     let used = if translates { used | WANTED_BY_TRANSLATION } else { used };
-    let mut customs = Custom::all(input)?;
-    if customs.iter().any(|custom| custom.subject() == Subject::Linking) {
-        bail!("this is a relocatable object file: link it first, and optimize the result");
-    }
-    customs.retain(|custom| !options.stripped.contains(&custom.subject()));
-    let outdated: Vec<_> = customs.extract_if(.., |custom| custom.subject().has_code_offsets()).collect();
+    let customs = Customs::of(input, options)?;
+    settings.keeps_positions = customs.keeps_dwarf || options.source_map.is_some();
+    let settings = &settings;
     let allowed = features::without_named(used, &options.disabled);
     if options.command {
         command::close_world(&mut program)?;
@@ -113,30 +135,32 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
     // Taking a dispatch loop apart is faster, but each loop that gains entries costs a label variable.
     let for_passes = Settings { structured: settings.for_size, ..settings.clone() };
     passes::run(&mut program, passes::Output::WebAssembly, &for_passes)?;
+    lower::run(&mut program, &options.lowered);
 
     let keep_input = |reason: &str| {
         ensure!(!translates, "cannot translate the module to exnref, as {reason}");
         check_enabled(used, &options.disabled)?;
-        let bytes = without_sections(input, &options.stripped)?;
-        Ok(Optimized { bytes, notes: vec![format!("kept the input's code, as {reason}")] })
+        with_input_code(input, options, reason)
     };
     // Only the output can show whether garbage collection is still needed.
     let spellings = allowed | used.intersection(WasmFeatures::GC);
-    let bytes = match settings.timed("encode", || encode::module(&program, &customs, spellings, settings)) {
-        Ok(bytes) => bytes,
-        Err(Unwritable::ScatteredHandlers(func)) => {
-            let reason =
-                format!("the handlers of {} no longer fit `try`", printable(&program.module.name(func)));
-            ensure!(!settings.verify, "internal error: {reason}");
-            return keep_input(&reason);
-        }
-        Err(Unwritable::TooLarge(func)) => {
-            let name = program.module.name(func);
-            return keep_input(&format!("{} would be too large for engines", printable(&name)));
-        }
-    };
+    let encoded =
+        match settings.timed("encode", || encode::module(&program, &customs.kept, spellings, settings)) {
+            Ok(encoded) => encoded,
+            Err(Unwritable::ScatteredHandlers(func)) => {
+                let reason =
+                    format!("the handlers of {} no longer fit `try`", printable(&program.module.name(func)));
+                ensure!(!settings.verify, "internal error: {reason}");
+                return keep_input(&reason);
+            }
+            Err(Unwritable::TooLarge(func)) => {
+                let name = program.module.name(func);
+                return keep_input(&format!("{} would be too large for engines", printable(&name)));
+            }
+        };
 
-    let needed = settings.timed("validate", || features_of_output(&bytes, &program, allowed))?;
+    let bytes = &encoded.bytes;
+    let needed = settings.timed("validate", || features_of_output(bytes, &program, allowed))?;
     if let Some(name) = first_gained(used, needed) {
         let is_foreseen = used.exceptions() && used.union(foreseen_gains(forms, settings)).contains(needed);
         ensure!(is_foreseen || !settings.verify, "internal error: the output needs {name}, unlike the input");
@@ -144,7 +168,7 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
     }
     check_enabled(needed, &options.disabled)?;
     if settings.verify && settings.legacy_exceptions {
-        ensure!(!Forms::used_by(&bytes)?.exnref, "internal error: the output needs exnref, unlike the input");
+        ensure!(!Forms::used_by(bytes)?.exnref, "internal error: the output needs exnref, unlike the input");
     }
 
     let may_keep_input = allowed == used && !translates;
@@ -152,7 +176,38 @@ fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
     {
         return keep_input("the optimized module is no smaller");
     }
-    Ok(Optimized { bytes, notes: notes_on_dropping(&outdated) })
+    if !settings.keeps_positions {
+        return Ok(Optimized { bytes: encoded.bytes, notes: customs.notes(), source_map: None });
+    }
+
+    let code = lines::Code::of(&encoded)?;
+    let source_map = options.source_map.as_ref().map(|map| code.source_map(map, &program.inlinings));
+    let mut bytes = encoded.bytes;
+    if customs.keeps_dwarf {
+        settings.timed("dwarf", || code.append_dwarf(&mut bytes, input, &program.inlinings));
+    }
+    Ok(Optimized { bytes, notes: customs.notes(), source_map })
+}
+
+/// The input as the output, for this `reason`. Only its custom sections may change.
+fn with_input_code(input: &[u8], options: &Options, reason: &str) -> Result<Optimized> {
+    let mut dropped = options.stripped.clone();
+    if options.source_map_url.is_some() {
+        dropped.push(Subject::SourceMap);
+    }
+    let bytes = without_sections(input, &dropped)?;
+    let source_map =
+        options.source_map.as_ref().map(|map| map.shifted(start_of_code(&bytes) - start_of_code(input)));
+    Ok(Optimized { bytes, notes: vec![format!("kept the input's code, as {reason}")], source_map })
+}
+
+fn start_of_code(module: &[u8]) -> i64 {
+    for payload in Parser::new(0).parse_all(module).map_while(Result::ok) {
+        if let Payload::CodeSectionStart { unchecked_range, .. } = payload {
+            return unchecked_range.start as i64;
+        }
+    }
+    0
 }
 
 /// The features that code with exceptions may come to need, although its input did without them.
@@ -187,30 +242,4 @@ fn check_enabled(used: WasmFeatures, disabled: &[&str]) -> Result<()> {
         ensure!(!disabled.contains(&name), "the module uses {name}, which is disabled");
     }
     Ok(())
-}
-
-fn notes_on_dropping(sections: &[Custom]) -> Vec<String> {
-    if sections.is_empty() {
-        return vec![];
-    }
-    let names: Vec<_> = sections.iter().map(|custom| printable(custom.name()).to_string()).collect();
-    vec![format!("dropped the sections that refer to the old code: {}", names.join(", "))]
-}
-
-/// A copy of a valid module, less its custom sections about `subjects`.
-fn without_sections(bytes: &[u8], subjects: &[Subject]) -> Result<Vec<u8>> {
-    let mut module = wasm_encoder::Module::new();
-    for payload in Parser::new(0).parse_all(bytes) {
-        match payload? {
-            Payload::CustomSection(section) if subjects.contains(&Subject::of(section.name())) => {}
-            payload if let Some((id, range)) = payload.as_section() => {
-                module.section(&wasm_encoder::RawSection {
-                    id,
-                    data: &bytes[range.start as usize..range.end as usize],
-                });
-            }
-            _ => {}
-        }
-    }
-    Ok(module.finish())
 }

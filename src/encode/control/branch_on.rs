@@ -66,7 +66,7 @@ struct Candidate {
 impl Candidate {
     fn find(graph: &Graph, cfg: &Cfg, types: &Types, block: Block) -> Option<Candidate> {
         let node = &graph.nodes[block];
-        if node.transfer != Transfer::Branch {
+        if node.transfer != Transfer::Branch(None) {
             return None;
         }
         let is_negated = node.code.last() == Some(&Instr::IsZero(Type::I32));

@@ -9,12 +9,13 @@ use smallvec::smallvec;
 
 use super::graph::{Graph, Node, Rank, Targets, Transfer};
 use crate::analysis::{Cfg, Pred};
+use crate::encode::context::Context;
 use crate::encode::locals::{Copies, Locals, WebCopy};
 use crate::encode::prepare::call_suffixes::{CallSuffixes, Pad, Unwind};
 use crate::encode::stack::instr::Instr;
 use crate::encode::stack::spelling::Operand;
 use crate::encode::stack::stackify::StackBlocks;
-use crate::ir::{Block, Exit, Function, Op, Signature, Value};
+use crate::ir::{Block, Edge, Exit, Function, Op, Signature, Value, WeightSource};
 
 /// A function, and what the earlier stages have made of it.
 pub struct Parts<'a> {
@@ -26,7 +27,7 @@ pub struct Parts<'a> {
     pub copies: &'a Copies,
 }
 
-pub fn graph(parts: Parts, locals: Locals, legacy: bool) -> Graph {
+pub fn graph(context: &Context, parts: Parts, locals: Locals) -> Graph {
     let Parts { function, signature, cfg, suffixes, blocks, copies } = parts;
     let mut nodes: PrimaryMap<Block, Node> = cfg.blocks().map(|_| Node::default()).collect();
     let input = signature.sole_result();
@@ -36,13 +37,13 @@ pub fn graph(parts: Parts, locals: Locals, legacy: bool) -> Graph {
         Builder { function, cfg, suffixes, blocks, locals: &locals, copies, nodes, exit, unwinds };
     for block in cfg.blocks().rev() {
         if let Some(pad) = suffixes.pads[block] {
-            builder.pad(block, pad, legacy);
+            builder.pad(block, pad, context.legacy_exceptions);
         }
     }
     let heads = suffixes.heads(cfg);
     for block in cfg.blocks() {
         if heads[block] == block && suffixes.pads[block].is_none() {
-            builder.line(block);
+            builder.line(block, context.keeps_positions);
         }
     }
     Graph { nodes: builder.nodes, locals: locals.types }
@@ -97,7 +98,7 @@ impl Builder<'_> {
         self.unwinds[block] = Unwind::To(block);
     }
 
-    fn line(&mut self, head: Block) {
+    fn line(&mut self, head: Block, keeps_positions: bool) {
         let function = self.function;
         let has_handlers = self.suffixes.has_handlers();
         let input =
@@ -128,6 +129,12 @@ impl Builder<'_> {
                     self.nodes[node].targets = smallvec![next];
                     node = next;
                 }
+            }
+        }
+        if keeps_positions && function.blocks[last].exit == Exit::Unreachable {
+            let code = &mut self.nodes[node].code;
+            if !code.last().is_some_and(|instr| instr.never_goes_on()) {
+                code.push(Instr::Trap(function.blocks[last].exit_position));
             }
         }
         (self.nodes[node].transfer, self.nodes[node].targets) = self.transfer(last);
@@ -161,7 +168,9 @@ impl Builder<'_> {
         let data = &self.function.blocks[block];
         match &data.exit {
             Exit::Jump => (Transfer::Jump, smallvec![data.edges[0].target]),
-            Exit::Branch => (Transfer::Branch, self.conditional_targets(block, data.edges.len())),
+            Exit::Branch => {
+                (Transfer::Branch(hint(&data.edges)), self.conditional_targets(block, data.edges.len()))
+            }
             Exit::Switch(cases) => {
                 let targets = self.conditional_targets(block, data.edges.len());
                 (Transfer::Switch, cases.iter().map(|&case| targets[case as usize]).collect())
@@ -214,11 +223,18 @@ impl Builder<'_> {
     }
 }
 
+/// Whether the first edge of a branch is the likely one, if more than a guess says so.
+fn hint(edges: &[Edge]) -> Option<bool> {
+    let (first, second) = (edges[0].weight?, edges[1].weight?);
+    let is_known = first.source.min(second.source) > WeightSource::Estimate && first.count != second.count;
+    if is_known { Some(first.count > second.count) } else { None }
+}
+
 /// Makes the last operation of `code`, which is a call, a tail call. What follows only stores its results.
 fn end_in_tail_call(code: &mut Vec<Instr>) {
     while let Some(last) = code.pop() {
-        if let Instr::Op { op, pops, .. } = last {
-            code.push(Instr::TailCall { op, pops });
+        if let Instr::Op { op, pops, position, .. } = last {
+            code.push(Instr::TailCall { op, pops, position });
             return;
         }
     }

@@ -12,8 +12,9 @@ use crate::ir::{Block, Type};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Transfer {
     Jump,
-    /// To the first target if the condition is nonzero, and otherwise to the second.
-    Branch,
+    /// To the first target if the condition is nonzero, and otherwise to the second. A hint says whether the first
+    /// is likely.
+    Branch(Option<bool>),
     /// Tests the reference that the code leaves, and jumps to the first target or goes on to the second. The one for
     /// a passed test gets the reference as its input, and so does the other unless it is sure to be null.
     BranchOn(ReferenceTest),

@@ -15,7 +15,7 @@ use super::structure::Structured;
 use crate::encode::locals::group_by_type;
 use crate::encode::prepare::references::operand_types;
 use crate::encode::stack::instr::{Instr, Local};
-use crate::ir::{Module, Op, Signature, Type};
+use crate::ir::{Module, Op, Position, Signature, Type};
 
 /// The bytes that it takes to declare the locals of one more type.
 const DECLARATION: usize = 3;
@@ -41,7 +41,13 @@ pub fn settle(module: &Module, signature: &Signature, structured: &mut Structure
     for (step, ty) in std::mem::take(steps).into_iter().zip(checks) {
         steps.push(step);
         if ty.is_some() {
-            steps.push(Step::Code(Instr::Op { op: Op::RefAsNonNull, ty, pops: 1, pushes: 1 }));
+            steps.push(Step::Code(Instr::Op {
+                op: Op::RefAsNonNull,
+                ty,
+                pops: 1,
+                pushes: 1,
+                position: Position::UNKNOWN,
+            }));
         }
     }
     renumber(steps, locals, params);

@@ -87,7 +87,7 @@ fn may_be_inline(block: Block, parent: Block, node: &Node, for_size: bool) -> bo
         return true;
     }
     match node.transfer {
-        Transfer::Jump | Transfer::Branch => {}
+        Transfer::Jump | Transfer::Branch(_) => {}
         Transfer::BranchOn(_) if block == node.targets[1] => {}
         _ => return false,
     }

@@ -158,7 +158,7 @@ impl Reducer<'_> {
         // The switch never sees a zero.
         cases[0] = entries[1];
         let switch = self.add_test(Transfer::Switch, cases, main);
-        let dispatcher = self.add_test(Transfer::Branch, smallvec![switch, main], main);
+        let dispatcher = self.add_test(Transfer::Branch(None), smallvec![switch, main], main);
 
         // The node that sets the label, for each entry and each side that it is entered from.
         let mut setters = FxHashMap::default();

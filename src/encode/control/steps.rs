@@ -48,6 +48,8 @@ pub enum Step {
     End(Scope),
     Br(Scope),
     BrIf(Scope),
+    /// Whether the condition of the next `br_if` or `if` is likely to hold.
+    Hint(bool),
     BrOn(Scope, ReferenceTest),
     BrTable(Box<[Scope]>),
     Unreachable,

@@ -175,7 +175,7 @@ fn stacks(node: &Node, locals: &PrimaryMap<Local, Type>) -> Vec<Stack> {
             Instr::Const(constant) | Instr::Shuffle(constant) => Some(constant.ty()),
             Instr::IsZero(_) => Some(Type::I32),
             Instr::Op { ty, .. } => ty,
-            Instr::Set(_) | Instr::Drop | Instr::TailCall { .. } | Instr::Rethrow(_) => None,
+            Instr::Set(_) | Instr::Drop | Instr::TailCall { .. } | Instr::Rethrow(_) | Instr::Trap(_) => None,
         };
         let (pops, pushes) = instr.arity();
         types.truncate(types.len() - pops);
@@ -247,7 +247,7 @@ fn gain(graph: &Graph, tails: &[Tail], len: usize, is_whole_group: bool, alphabe
         // The new node takes over the label of the old target.
         Transfer::Jump if is_whole_group => (BR, 0),
         Transfer::Jump => (BR, BLOCK + BR),
-        Transfer::Branch | Transfer::BranchOn(_) | Transfer::Switch | Transfer::Catch(_) => {
+        Transfer::Branch(_) | Transfer::BranchOn(_) | Transfer::Switch | Transfer::Catch(_) => {
             (node.targets.len() as isize + 1, BLOCK + BR)
         }
         Transfer::Return | Transfer::Unreachable => (RETURN, BLOCK),

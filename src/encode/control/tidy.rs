@@ -45,7 +45,7 @@ fn bypass_empty_nodes(graph: &mut Graph) {
 
 /// Drops the cases that the default covers, and turns a short switch into a branch or a jump.
 fn simplify_transfer(node: &mut Node) {
-    if !matches!(node.transfer, Transfer::Branch | Transfer::Switch) {
+    if !matches!(node.transfer, Transfer::Branch(_) | Transfer::Switch) {
         return;
     }
     while let [.., case, default] = node.targets[..]
@@ -57,10 +57,10 @@ fn simplify_transfer(node: &mut Node) {
         node.transfer = Transfer::Jump;
         discard_top(&mut node.code);
     } else if node.targets.len() == 2 && node.transfer == Transfer::Switch {
-        node.transfer = Transfer::Branch;
+        node.transfer = Transfer::Branch(None);
         node.targets.swap(0, 1);
     }
-    if node.transfer == Transfer::Branch {
+    if let Transfer::Branch(_) = node.transfer {
         remove_double_negation(&mut node.code);
     }
 }

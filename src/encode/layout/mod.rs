@@ -1,5 +1,6 @@
-//! Which types and globals a module with garbage collection is written with, and in what order.
+//! The order of a module's functions and, with garbage collection, which types and globals it has, in what order.
 
+pub mod functions;
 pub mod globals;
 pub mod groups;
 mod ranking;

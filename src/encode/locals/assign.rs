@@ -1,8 +1,9 @@
 //! Giving each web a local.
 //!
-//! Webs are coloured first-fit, the busiest first, so that most accesses have one-byte indices. Locals
-//! with indices of one length are then grouped by type, which shortens their declarations. Each web
-//! tries a bounded number of locals.
+//! Webs are coloured in the order of how densely they are accessed, so temporaries come first and share a few locals.
+//! Each takes the local that [`Precedents`] suggest, and otherwise the first that is free; it tries a bounded number.
+//! The busiest locals get one-byte indices. Those with indices of one length are grouped by type, which shortens
+//! their declarations.
 
 use std::cmp::Reverse;
 
@@ -10,11 +11,12 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bounds::Bounds;
+use super::precedents::Precedents;
 use super::webs::{Web, WebData, Webs};
 use crate::analysis::live_ranges::SpanSet;
 use crate::encode::context::Context;
 use crate::encode::prepare::references::NarrowTypes;
-use crate::encode::stack::instr::{Instr, Local};
+use crate::encode::stack::instr::Local;
 use crate::encode::stack::stackify::StackBlocks;
 use crate::ir::{Block, Function, Heap, Type, Types, Value};
 
@@ -43,19 +45,23 @@ impl Locals {
 }
 
 pub fn assign(context: &Context, function: &Function, blocks: &StackBlocks, mut webs: Webs) -> Locals {
-    let accesses = count_accesses(blocks, &webs);
+    let mut precedents = Precedents::new(blocks, &webs);
     let mut palette = Palette::default();
     let mut colours: SecondaryMap<Web, Option<Colour>> = SecondaryMap::new();
     let params = function.params(Block::ENTRY);
     for &param in params {
         let web = webs.of[param];
         let colour = palette.add(function.ty(param));
-        palette.paint(colour, &mut webs.data[web], accesses[web]);
+        palette.paint(colour, &mut webs.data[web], precedents.accesses(web));
+        precedents.note(web, colour);
         colours[web] = Some(colour);
     }
 
     let mut order: Vec<Web> = webs.data.keys().filter(|&web| colours[web].is_none()).collect();
-    order.sort_by_key(|&web| Reverse(accesses[web]));
+    order.sort_by_cached_key(|&web| {
+        let accesses = precedents.accesses(web);
+        (Reverse(density(accesses)), accesses.first().copied())
+    });
     let exact = order.iter().map(|&web| webs.data[web].bounds);
     let exact = exact.filter(|bounds| bounds.least.with_null() == bounds.greatest);
     let unavoidable: FxHashSet<Type> = exact.map(|bounds| bounds.greatest).collect();
@@ -66,9 +72,11 @@ pub fn assign(context: &Context, function: &Function, blocks: &StackBlocks, mut 
         } else {
             // A declared local needs a default value.
             let ty = data.bounds.least.with_null();
-            palette.first_fit(ty, &data.range).unwrap_or_else(|| palette.declare(ty))
+            let suggested = precedents.suggestions(web).find(|&colour| palette.fits(colour, ty, &data.range));
+            suggested.or_else(|| palette.first_fit(ty, &data.range)).unwrap_or_else(|| palette.declare(ty))
         };
-        palette.paint(colour, data, accesses[web]);
+        palette.paint(colour, data, precedents.accesses(web));
+        precedents.note(web, colour);
         colours[web] = Some(colour);
     }
 
@@ -98,14 +106,15 @@ pub fn group_by_type<Id: Copy>(locals: &mut [Id], params: usize, describe: impl 
     long.sort_by_key(|&local| Reverse(ty(local)));
 }
 
-fn count_accesses(blocks: &StackBlocks, webs: &Webs) -> SecondaryMap<Web, u32> {
-    let mut accesses = SecondaryMap::new();
-    for instr in blocks.values().flat_map(|block| &block.code) {
-        if let Instr::Get(value) | Instr::Set(value) | Instr::Tee(value) = *instr {
-            accesses[webs.of[value]] += 1;
-        }
-    }
-    accesses
+/// The logarithm of the share of instructions that are `accesses`, from the first of those to the last. It is coarse,
+/// so that webs which are alike keep the order of the code.
+fn density(accesses: &[u32]) -> u32 {
+    /// Added to each span, so that the shortest ones do not differ.
+    const MARGIN: u64 = 8;
+    const SCALE: u64 = 1024;
+    let (Some(first), Some(last)) = (accesses.first(), accesses.last()) else { return 0 };
+    let share = SCALE * accesses.len() as u64 / (MARGIN + u64::from(last - first));
+    u64::BITS - share.leading_zeros()
 }
 
 /// A local that has no index yet.
@@ -175,12 +184,16 @@ impl Palette {
         let count = if all.len() <= MAX_TRIES { MAX_TRIES / 2 } else { FEW_TRIES };
         let (oldest, others) = all.split_at(all.len().min(count));
         let newest = others.iter().rev().take(count);
-        oldest.iter().chain(newest).copied().find(|&colour| !self.colours[colour].taken.intersects(range))
+        oldest.iter().chain(newest).copied().find(|&colour| self.fits(colour, ty, range))
+    }
+
+    fn fits(&self, colour: Colour, ty: Type, range: &SpanSet) -> bool {
+        self.colours[colour].ty == ty && !self.colours[colour].taken.intersects(range)
     }
 
     /// Gives `colour` to a web, and uses up the web's range.
-    fn paint(&mut self, colour: Colour, web: &mut WebData, accesses: u32) {
+    fn paint(&mut self, colour: Colour, web: &mut WebData, accesses: &[u32]) {
         self.colours[colour].taken.absorb(std::mem::take(&mut web.range));
-        self.colours[colour].accesses += accesses;
+        self.colours[colour].accesses += accesses.len() as u32;
     }
 }

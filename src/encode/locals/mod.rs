@@ -8,6 +8,7 @@ mod assign;
 mod bounds;
 mod copies;
 mod moves;
+mod precedents;
 mod ranges;
 mod webs;
 

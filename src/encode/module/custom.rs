@@ -14,8 +14,13 @@ pub enum Subject {
     Producers,
     Dwarf,
     SourceMap,
-    /// Annotations on instructions, such as branch hints.
+    BranchHints,
+    /// Any other annotations on instructions.
     CodeMetadata,
+    /// Those that only Binaryen reads.
+    ToolchainAnnotations,
+    BuildId,
+    TargetFeatures,
     /// Symbols and relocations.
     Linking,
     Other,
@@ -26,17 +31,21 @@ impl Subject {
         match name {
             "name" | "component-name" => Subject::Names,
             "producers" => Subject::Producers,
+            "build_id" => Subject::BuildId,
+            "target_features" => Subject::TargetFeatures,
+            "metadata.code.branch_hint" => Subject::BranchHints,
             "sourceMappingURL" => Subject::SourceMap,
             _ if name == "external_debug_info" || name.starts_with(".debug_") => Subject::Dwarf,
             _ if name.starts_with("metadata.code.") => Subject::CodeMetadata,
+            _ if name.starts_with("binaryen.") => Subject::ToolchainAnnotations,
             _ if name == "linking" || name.starts_with("reloc.") => Subject::Linking,
             _ => Subject::Other,
         }
     }
 
-    /// Whether it refers to code by offset, and so cannot outlive a change to the code.
-    pub fn has_code_offsets(self) -> bool {
-        matches!(self, Subject::Dwarf | Subject::SourceMap | Subject::CodeMetadata | Subject::Linking)
+    /// Whether it refers to code, by offset or as a whole, and so cannot outlive a change to the code.
+    pub fn describes_code(self) -> bool {
+        !matches!(self, Subject::Names | Subject::Producers | Subject::TargetFeatures | Subject::Other)
     }
 }
 

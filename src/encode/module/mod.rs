@@ -3,5 +3,6 @@
 pub mod custom;
 mod declarations;
 mod expressions;
+pub mod hints;
 pub mod sections;
 mod types;

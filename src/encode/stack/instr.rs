@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cranelift_entity::entity_impl;
 
-use crate::ir::{Const, Op, Prim, Type};
+use crate::ir::{Const, Op, Position, Prim, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Local(u32);
@@ -15,7 +15,8 @@ entity_impl!(Local, "local");
 pub struct Catch(u32);
 entity_impl!(Catch, "catch");
 
-/// One WebAssembly instruction. Its variables are SSA values at first, and [`Local`]s in the end.
+/// One WebAssembly instruction. Its variables are SSA values at first, and [`Local`]s in the end. Positions are
+/// unknown unless the output is to tell them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Instr<Variable = Local> {
     Get(Variable),
@@ -31,11 +32,15 @@ pub enum Instr<Variable = Local> {
         ty: Option<Type>,
         pops: u32,
         pushes: u16,
+        position: Position,
     },
     TailCall {
         op: Op,
         pops: u32,
+        position: Position,
     },
+    /// An `unreachable` whose position matters. Any other is only the end of its node.
+    Trap(Position),
     /// It must stand within that legacy `catch`.
     Rethrow(Catch),
 }
@@ -47,6 +52,14 @@ impl<Variable> Instr<Variable> {
             ty: Some(prim.result().ty()),
             pops: prim.args().len() as u32,
             pushes: 1,
+            position: Position::UNKNOWN,
+        }
+    }
+
+    pub fn position(&self) -> Position {
+        match *self {
+            Instr::Op { position, .. } | Instr::TailCall { position, .. } | Instr::Trap(position) => position,
+            _ => Position::UNKNOWN,
         }
     }
 
@@ -59,7 +72,7 @@ impl<Variable> Instr<Variable> {
             Instr::Shuffle(_) => (2, 1),
             Instr::Op { pops, pushes, .. } => (pops as usize, pushes.into()),
             Instr::TailCall { pops, .. } => (pops as usize, 0),
-            Instr::Rethrow(_) => (0, 0),
+            Instr::Rethrow(_) | Instr::Trap(_) => (0, 0),
         }
     }
 
@@ -81,8 +94,9 @@ impl<Variable> Instr<Variable> {
             Instr::Const(constant) => Instr::Const(constant),
             Instr::IsZero(ty) => Instr::IsZero(ty),
             Instr::Shuffle(lanes) => Instr::Shuffle(lanes),
-            Instr::Op { op, ty, pops, pushes } => Instr::Op { op, ty, pops, pushes },
-            Instr::TailCall { op, pops } => Instr::TailCall { op, pops },
+            Instr::Op { op, ty, pops, pushes, position } => Instr::Op { op, ty, pops, pushes, position },
+            Instr::TailCall { op, pops, position } => Instr::TailCall { op, pops, position },
+            Instr::Trap(position) => Instr::Trap(position),
             Instr::Rethrow(catch) => Instr::Rethrow(catch),
         }
     }
@@ -92,7 +106,7 @@ impl Instr {
     pub fn never_goes_on(self) -> bool {
         match self {
             Instr::Op { op, .. } => op.is_throw(),
-            Instr::TailCall { .. } | Instr::Rethrow(_) => true,
+            Instr::TailCall { .. } | Instr::Rethrow(_) | Instr::Trap(_) => true,
             _ => false,
         }
     }

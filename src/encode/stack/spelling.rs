@@ -5,7 +5,7 @@ use wasmparser::WasmFeatures;
 
 use super::instr::Instr;
 use crate::encode::prepare::references::only_excludes_null;
-use crate::ir::{Const, Family, Function, Gc, Module, Op, Prim, Type, Value};
+use crate::ir::{Const, Family, Function, Gc, Module, Op, Position, Prim, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -41,6 +41,14 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn set_position(&mut self, new: Position) {
+        for instr in &mut self.code {
+            if let Instr::Op { position, .. } = instr {
+                *position = new;
+            }
+        }
+    }
+
     /// Exchanges two operands, if an instruction exists that takes them the other way round.
     pub fn swap_operands(&mut self) {
         if let [Instr::Op { op: Op::Prim(prim), .. }] = self.code[..]
@@ -86,7 +94,16 @@ pub fn select(module: &Module, function: &Function, features: WasmFeatures, inst
         _ => {}
     }
     let pushes = result_count(module, function, inst) as u16;
-    Selection { code: smallvec![Instr::Op { op, ty, pops: operands.len() as u32, pushes }], operands }
+    Selection {
+        code: smallvec![Instr::Op {
+            op,
+            ty,
+            pops: operands.len() as u32,
+            pushes,
+            position: Position::UNKNOWN
+        }],
+        operands,
+    }
 }
 
 pub fn result_count(module: &Module, function: &Function, inst: Value) -> usize {

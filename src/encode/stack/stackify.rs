@@ -29,6 +29,7 @@ use super::order::may_sink_past;
 use super::spelling::{Operand, result_count, select};
 use super::values::{ValueState, value_states};
 use crate::analysis::Cfg;
+use crate::encode::context::Context;
 use crate::encode::prepare::call_suffixes::{CallSuffixes, Unwind};
 use crate::ir::{Block, Exit, Function, Module, Op, Value};
 
@@ -52,13 +53,13 @@ pub type StackBlocks = SecondaryMap<Block, StackBlock>;
 
 /// An irreducible function gets no stack parameters, because its joins may yet become parts of loops.
 pub fn stackify(
-    module: &Module,
+    context: &Context,
     function: &Function,
     cfg: &Cfg,
     suffixes: &CallSuffixes,
-    features: WasmFeatures,
     reducible: bool,
 ) -> StackBlocks {
+    let Context { module, features, keeps_positions, .. } = *context;
     let heads = suffixes.heads(cfg);
     let mut values = value_states(function, &heads, suffixes);
     let mut blocks = StackBlocks::new();
@@ -79,6 +80,7 @@ pub fn stackify(
             cfg,
             heads: &heads,
             features,
+            keeps_positions,
             block: head,
             insts: &insts,
             first_to_throw: insts.iter().copied().find(|&inst| values[inst].unwind != Unwind::Never),
@@ -136,6 +138,7 @@ struct Writer<'a> {
     /// The first block of each block's line.
     heads: &'a SecondaryMap<Block, Block>,
     features: WasmFeatures,
+    keeps_positions: bool,
     /// The first of the line, and the instructions of the whole line.
     block: Block,
     insts: &'a [Value],
@@ -392,6 +395,9 @@ impl Writer<'_> {
             && self.is_better_swapped(left, right)
         {
             selection.swap_operands();
+        }
+        if self.keeps_positions {
+            selection.set_position(self.function.position(inst));
         }
         self.reversed.extend(selection.code.into_iter().rev());
         self.wanted.extend(selection.operands);

@@ -20,7 +20,7 @@ const ROUNDS: usize = 5;
 type Replacements = SecondaryMap<FuncId, Option<FuncId>>;
 
 pub fn run(program: &mut Program, context: &Context) {
-    if !context.for_size {
+    if !context.merges {
         return;
     }
     let types = &program.module.types;

@@ -20,7 +20,7 @@ const MAX_NEW_PARAMS: usize = 24;
 const MAX_PARAMS: usize = 1000;
 
 pub fn run(program: &mut Program, context: &Context) {
-    if !context.for_size {
+    if !context.merges {
         return;
     }
     for class in outline::classes(program, |outline| outline.words) {

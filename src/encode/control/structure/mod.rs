@@ -212,7 +212,7 @@ impl Writer<'_> {
                 self.node_code(&node, self.nodes[node.targets[0]].input);
                 self.jump(node.targets[0], follow);
             }
-            Transfer::Branch => {
+            Transfer::Branch(_) => {
                 let sides = Sides { taken: node.targets[0], other: node.targets[1], is_negated: false };
                 let (form, sides) = if self.for_size {
                     self.shortest_form(block, &node, sides, follow)
@@ -323,6 +323,9 @@ impl Writer<'_> {
             node.code.insert(start, self.nodes[taken].code[0]);
         }
         self.node_code(&node, Some(Type::I32));
+        if let Transfer::Branch(Some(is_likely)) = node.transfer {
+            self.steps.push(Step::Hint(is_likely != is_negated));
+        }
         match form {
             Form::BrIf => {
                 let label = self.label(taken);

@@ -6,6 +6,8 @@ use std::{fs, io};
 
 use rustix::io::Errno;
 
+use crate::support::output::directory_of;
+
 /// As many symbolic links as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
@@ -58,11 +60,4 @@ impl Destination {
 
 fn descriptor_number(path: &Path) -> Option<RawFd> {
     path.file_name()?.to_str()?.parse().ok()
-}
-
-pub fn directory_of(path: &Path) -> &Path {
-    match path.parent() {
-        Some(parent) if parent != Path::new("") => parent,
-        _ => Path::new("."),
-    }
 }

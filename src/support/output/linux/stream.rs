@@ -1,6 +1,6 @@
 //! Reading and writing descriptors that we inherited, and so may be non-blocking.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -38,17 +38,5 @@ impl<Fd: AsFd> Write for Blocking<Fd> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// Writes all of `bytes`, or as many as the reader stays for.
-pub fn send(stream: impl AsFd, bytes: &[u8]) -> io::Result<()> {
-    // A module or an executable holds text that a terminal would obey. Both have zeros, and listings do not.
-    if bytes.contains(&0) && stream.as_fd().is_terminal() {
-        return Err(io::Error::other("it is a terminal, and the output is binary"));
-    }
-    match Blocking(stream).write_all(bytes) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
     }
 }

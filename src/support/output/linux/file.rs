@@ -9,14 +9,7 @@ use std::path::Path;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
 use tempfile::{Builder, TempPath};
 
-use super::destination::directory_of;
-
-/// What an output is for, which decides its permissions.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Data = 0o666,
-    Executable = 0o777,
-}
+use crate::support::output::{Kind, directory_of};
 
 pub fn write(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
     match replace(path, bytes, kind) {
