@@ -8,7 +8,7 @@ use super::{Const, FuncId, Gc, GlobalId, GlobalSource, Module, ObjectId, Prim, T
 /// A constant expression. One that reads no imported global is already reduced to its value.
 ///
 /// Conversions between `any` and `extern` are left out. They follow from the type of the place that it initializes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Init {
     Const(Const),
     Func(FuncId),
@@ -29,7 +29,7 @@ impl Init {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InitStep {
     Const(Const),
     Global(GlobalId),

@@ -12,7 +12,7 @@ use super::loops::{dead_loops, hoist, unroll, unswitch};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
 use super::objects::{initialize, scalar_replace};
 use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
-use super::size::{dead_fields, merge, merge_similar, merge_types, pack_data};
+use super::size::{dead_fields, merge, merge_objects, merge_similar, merge_types, pack_data};
 use super::vectorize;
 use crate::ir::{Function, Module, Program};
 use crate::settings::OptLevel;
@@ -52,6 +52,7 @@ const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
 const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::run) };
 const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge_similar::run) };
 const MERGE_TYPES: Pass = Pass { name: "merge-types", run: Run::Program(merge_types::run) };
+const MERGE_OBJECTS: Pass = Pass { name: "merge-objects", run: Run::Program(merge_objects::run) };
 const DEAD_FIELDS: Pass = Pass { name: "dead-fields", run: Run::Program(dead_fields::run) };
 const PACK_DATA: Pass = Pass { name: "pack-data", run: Run::Program(pack_data::run) };
 const VECTORIZE: Pass = Pass { name: "vectorize", run: Run::Program(vectorize::run) };
@@ -96,7 +97,7 @@ const WHOLE_PROGRAM: &[Stage] = &[
     // What the first round proved dead no longer stands in the way of the second.
     Always(&[PRUNE, SIGNATURES, FORWARD, DEAD_STORES]),
     Always(&[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, TIDY]),
-    ForObjects(&[MERGE_TYPES]),
+    ForObjects(&[MERGE_TYPES, MERGE, MERGE_OBJECTS]),
     Always(&[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE]),
     // It comes last, since the analyses of memory do not expect its wide accesses.
     Always(&[VECTORIZE]),

@@ -269,6 +269,53 @@ fn a_disabled_feature_may_be_in_the_input_if_the_output_does_without() {
 }
 
 #[test]
+fn garbage_collection_may_be_disabled_if_no_object_is_left() {
+    let boxed = |result: &str, last: &str| {
+        format!(
+            r#"(rec (type $box (struct (field i32) (field i64))) (type $unbox (func (param i32) (result {result}))))
+               (func $unbox (type $unbox) (struct.new $box (local.get 0) (i64.const 1)) {last})
+               (func (export "f") (param i32) (result {result}) (call $unbox (local.get 0)))"#
+        )
+    };
+    assert_validates(
+        &optimized(&wasteful(&boxed("i32", "(struct.get $box 0)")), &["-mvp"]),
+        WasmFeatures::MVP,
+    );
+    opt(&with_input(&wasteful(&boxed("anyref", ""))), &["--disable-gc"])
+        .fails(&["uses gc, which is disabled"]);
+}
+
+#[test]
+fn a_long_chain_of_objects_needs_no_deep_stack() {
+    const LINKS: usize = 50_000;
+    let link = |index| format!("(global (ref $link) (struct.new $link (global.get {index})))");
+    let chain: String = (0..LINKS).map(link).collect();
+    let text = format!(
+        r#"(module (type $link (struct (field (ref null $link))))
+             (global (ref null $link) (ref.null none)) {chain} (export "last" (global {LINKS})))"#
+    );
+    let output = optimized_text(&text, &["-Oz"]);
+    assert_eq!((output.matches("struct.new").count(), output.matches("global.get").count()), (LINKS, 0));
+}
+
+#[test]
+fn string_builtins_stay_as_they_are() {
+    let text = wasteful(
+        r#"(type $chars (array (mut i16)))
+           (import "wasm:js-string" "fromCharCodeArray"
+             (func $from (param (ref null $chars) i32 i32) (result (ref extern))))
+           (import "'" "unused" (global (ref extern)))
+           (func (export "empty") (result externref)
+             (call $from (array.new_fixed $chars 0) (i32.const 0) (i32.const 0)))"#,
+    );
+    let output = optimized_text(&text, &["-Oz", "--strip-debug", "--enable-gc"]);
+    for kept in ["\n  (type (;0;) (array (mut i16)))", "\"fromCharCodeArray\"", "(global (;0;) (ref extern))"]
+    {
+        assert!(output.contains(kept), "{kept} is not in {output}");
+    }
+}
+
+#[test]
 fn a_disabled_feature_that_has_no_other_spelling_is_refused() {
     let wide_product = r#"(func (export "f") (param i64) (result i64)
         (i64.xor (i64.mul_wide_u (local.get 0) (local.get 0))))"#;

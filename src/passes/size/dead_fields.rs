@@ -1,11 +1,11 @@
-//! Removes the fields of structs that nothing reads, and makes immutable those that nothing writes.
+//! Removes the fields of structs that nothing reads, and makes immutable the fields and the arrays that nothing
+//! writes.
 //!
 //! A field goes from the type that declares it and from all its subtypes at once, so they stay subtypes. That type
 //! must be one that the outside cannot tell, and then none of its subtypes is either. A write of the field keeps only
 //! its check for null. What the field held, such as a method that is never called, is left to `prune`. Linear.
 
 use cranelift_entity::EntitySet;
-use rayon::prelude::*;
 
 use crate::analysis::Exposure;
 use crate::ir::*;
@@ -22,11 +22,15 @@ pub fn run(program: &mut Program, context: &Context) {
     let mut changes = false;
     let redefine = |ty: TypeId| {
         let mut composite = types[ty].composite.clone();
-        if let Composite::Struct(fields) = &mut composite {
-            for (field, &id) in fields.iter_mut().zip(types.field_ids(ty)) {
-                field.mutable &= uses.written.contains(id);
+        match &mut composite {
+            Composite::Struct(fields) => {
+                for (field, &id) in fields.iter_mut().zip(types.field_ids(ty)) {
+                    field.mutable &= uses.written.contains(id);
+                }
+                *fields = uses.kept(types, ty, std::mem::take(fields));
             }
-            *fields = uses.kept(types, ty, std::mem::take(fields));
+            Composite::Array(element) => element.mutable &= uses.written.contains(types.field_ids(ty)[0]),
+            Composite::Func(_) => {}
         }
         changes |= composite != types[ty].composite;
         Fate::Defined(composite)
@@ -59,15 +63,11 @@ impl FieldUses {
             uses.read.extend(types.field_ids(ty).iter().copied());
             uses.written.extend(types.field_ids(ty).iter().copied());
         }
-        let is_access = |op: &Op| matches!(op, Op::Gc(Gc::StructGet(_) | Gc::StructSet(_)));
-        let accesses: Vec<Op> =
-            program.par_functions().flat_map_iter(|(_, function)| function.ops().filter(is_access)).collect();
-        for op in accesses {
-            match op {
-                Op::Gc(Gc::StructGet(member)) => uses.read.insert(member.field_id(types)),
-                Op::Gc(Gc::StructSet(member)) => uses.written.insert(member.field_id(types)),
-                _ => false,
-            };
+        for op in program.functions().flat_map(|(_, function)| function.ops()) {
+            let Op::Gc(gc) = op else { continue };
+            let id = |(ty, index): (TypeId, usize)| types.field_ids(ty)[index];
+            uses.read.extend(gc.read().map(id));
+            uses.written.extend(gc.written().map(id));
         }
         uses
     }
@@ -108,6 +108,7 @@ fn rewrite(types: &Types, function: &mut Function, uses: &FieldUses) {
             }
             Gc::StructSet(member) => function.set_op(inst, Op::Gc(Gc::StructSet(uses.moved(types, member)))),
             Gc::StructGet(member) => function.set_op(inst, Op::Gc(Gc::StructGet(uses.moved(types, member)))),
+            Gc::ArrayGet(member) => function.set_op(inst, Op::Gc(Gc::ArrayGet(uses.moved(types, member)))),
             _ => {}
         }
     }

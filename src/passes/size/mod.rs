@@ -2,6 +2,7 @@
 
 pub mod dead_fields;
 pub mod merge;
+pub mod merge_objects;
 pub mod merge_similar;
 pub mod merge_types;
 mod outline;

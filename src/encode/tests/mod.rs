@@ -1,5 +1,7 @@
 //! Checks the shape of the code for small functions, and its behaviour for random graphs.
 
+mod gc;
+
 use std::path::Path;
 
 use wasmparser::WasmFeatures;
@@ -15,6 +17,13 @@ fn parse(text: &str) -> Program {
     decode::program(&bytes, World::Open, &Settings::default()).unwrap()
 }
 
+fn optimized(text: &str, level: OptLevel) -> Program {
+    let mut program = parse(text);
+    passes::run(&mut program, passes::Output::WebAssembly, &Settings { level, ..Settings::default() })
+        .unwrap();
+    program
+}
+
 fn encode(program: &Program, features: WasmFeatures, for_size: bool) -> Vec<u8> {
     let bytes =
         super::module(program, &[], features, &Settings { for_size, ..Settings::default() }).ok().unwrap();
@@ -26,22 +35,17 @@ fn encode(program: &Program, features: WasmFeatures, for_size: bool) -> Vec<u8> 
 #[track_caller]
 fn check(function: &str, expected: &str) {
     let imports = r#"(import "" "" (func $give (result i32))) (import "" "" (func $take (param i32)))"#;
-    let mut program = parse(&format!("(module {imports} (memory 1) (func {function}))"));
-    passes::run(
-        &mut program,
-        passes::Output::WebAssembly,
-        &Settings { level: OptLevel::O1, ..Settings::default() },
-    )
-    .unwrap();
+    let program = optimized(&format!("(module {imports} (memory 1) (func {function}))"), OptLevel::O1);
     let text = wasmprinter::print_bytes(encode(&program, WasmFeatures::WASM1, true)).unwrap();
     let body =
         text.lines().skip_while(|line| !line.starts_with("  (func")).filter(|line| line.starts_with("    "));
-    assert_eq!(body.map(without_comment).collect::<Vec<_>>().join(", "), expected);
+    assert_eq!(body.map(without_comments).collect::<Vec<_>>().join(", "), expected);
 }
 
-fn without_comment(line: &str) -> &str {
-    let end = [";;", "(;"].into_iter().filter_map(|opener| line.find(opener)).min();
-    line[..end.unwrap_or(line.len())].trim()
+fn without_comments(line: &str) -> String {
+    let code = line.split(";;").next().unwrap();
+    let words = code.split_whitespace().filter(|word| !word.starts_with("(;"));
+    words.collect::<Vec<_>>().join(" ")
 }
 
 #[test]

@@ -1,0 +1,30 @@
+;; passes: simplify merge merge-objects prune
+;; flags: -Oz
+(module
+  (type $method (func (param i64) (result i32)))
+  (type $methods (struct (field (ref $method))))
+  (type $token (struct (field i32)))
+  (type $cell (struct (field (mut i32))))
+  (func $one (type $method) (i32.const 1))
+  (func $also_one (type $method) (i32.const 1))
+  (global $methods (ref $methods) (struct.new $methods (ref.func $one)))
+  (global $same_methods (ref $methods) (struct.new $methods (ref.func $also_one)))
+  (global $token (ref $token) (struct.new_default $token))
+  (global $other_token (ref $token) (struct.new_default $token))
+  (global $cell (ref $cell) (struct.new_default $cell))
+  (global $other_cell (ref $cell) (struct.new_default $cell))
+  (func $call (export "call") (param i32) (result i32)
+    (call_ref $method (i64.const 0)
+      (struct.get $methods 0
+        (select (result (ref $methods)) (global.get $methods) (global.get $same_methods) (local.get 0)))))
+  ;; What is compared or written stays apart.
+  (func $compare (export "compare") (param i32) (result i32)
+    (ref.eq (global.get $token)
+      (if (result eqref) (local.get 0) (then (global.get $token)) (else (global.get $other_token)))))
+  (func $write (export "write") (result i32)
+    (struct.set $cell 0 (global.get $cell) (i32.const 5))
+    (struct.get $cell 0 (global.get $other_cell))))
+(assert_return (invoke "call" (i32.const 0)) (i32.const 1))
+(assert_return (invoke "compare" (i32.const 0)) (i32.const 0))
+(assert_return (invoke "compare" (i32.const 1)) (i32.const 1))
+(assert_return (invoke "write") (i32.const 0))
