@@ -1,4 +1,4 @@
-;; passes: simplify merge merge-objects prune
+;; passes: propagate simplify dead-code merge merge-objects prune
 ;; flags: -Oz
 (module
   (type $method (func (param i64) (result i32)))

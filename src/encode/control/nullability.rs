@@ -136,7 +136,8 @@ struct Finder<'a> {
     module: &'a Module,
     signature: &'a Signature,
     scopes: &'a Scopes,
-    /// The top of the operand stack. What a handler is given is not on it.
+    /// The top of the operand stack. What a handler is given and what a branch hands on have just their types,
+    /// and are left out.
     stack: Vec<Option<Source>>,
     /// The result of each open scope.
     open: Vec<Option<Type>>,
@@ -174,7 +175,7 @@ impl Finder<'_> {
 
     fn instr(&mut self, position: usize, instr: Instr, locals: &LocalTypes) {
         let (pops, pushes) = instr.arity();
-        let first = self.stack.len().saturating_sub(pops);
+        let first = self.first_of_top(pops);
         match instr {
             Instr::Set(local) | Instr::Tee(local) if let Some(&Some(source)) = self.stack.last() => {
                 self.demands.push(Demand { source, receiver: Some(local) });
@@ -190,6 +191,13 @@ impl Finder<'_> {
             }
             _ => self.stack.extend(std::iter::repeat_n(None, pushes)),
         }
+    }
+
+    /// The position on the stack of the lowest of its top `count` values.
+    fn first_of_top(&mut self, count: usize) -> usize {
+        let missing = count.saturating_sub(self.stack.len());
+        self.stack.splice(..0, std::iter::repeat_n(None, missing));
+        self.stack.len() - count
     }
 
     /// Wants these types of the stack, from its position `first` up.
@@ -213,9 +221,8 @@ impl Finder<'_> {
     }
 
     fn leave_with(&mut self, results: &[Type]) {
-        if let Some(first) = self.stack.len().checked_sub(results.len()) {
-            self.demand(first, results);
-        }
+        let first = self.first_of_top(results.len());
+        self.demand(first, results);
         self.stack.clear();
     }
 }

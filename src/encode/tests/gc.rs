@@ -23,6 +23,7 @@ fn check(function: &str, expected: &str) {
            (import "" "" (func $take (param (ref $base))))
            (import "" "" (func $make (result (ref $base))))
            (import "" "" (func $take_left (param (ref $left))))
+           (import "" "" (func $take_both (param (ref $base) (ref null $base))))
            (func {function})"#
     );
     let lines = lines(&fields, OptLevel::O1);
@@ -82,6 +83,16 @@ fn a_test_for_null_hands_on_its_reference() {
         "(local (ref null $base)) (local.set 0 (call $give))
          (if (i32.eqz (ref.is_null (local.get 0))) (then (call $take (ref.as_non_null (local.get 0)))))",
         "call 0, br_on_null 0, call 1",
+    );
+}
+
+#[test]
+fn an_operand_above_one_that_is_handed_on_may_still_be_null() {
+    check(
+        "(param (ref null $base)) (local (ref null $base)) (local.set 1 (call $give))
+         (if (i32.eqz (ref.is_null (local.get 1)))
+           (then (call $take_both (ref.as_non_null (local.get 1)) (local.get 0))))",
+        "call 0, br_on_null 0, local.get 0, call 4",
     );
 }
 

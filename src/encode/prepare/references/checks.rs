@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::infer::{Inferred, flows, passes_on};
 use super::wants::Wants;
+use crate::analysis::references::uncast;
 use crate::ir::*;
 use crate::support::Grouped;
 
@@ -44,9 +45,8 @@ pub fn note_tested_arguments(function: &mut Function) {
 /// the result of a check that has no other use. That leaves nothing to drop, and the operand may need no local.
 pub fn use_results(function: &mut Function) {
     let uses = function.use_counts();
-    let mut unused: FxHashMap<Value, Value> = FxHashMap::default();
     for block in function.blocks.keys() {
-        unused.clear();
+        let mut unused: FxHashMap<Value, Value> = FxHashMap::default();
         for inst in function.blocks[block].insts.clone() {
             let op = function.op(inst);
             if op.is_call_suffix() {
@@ -170,22 +170,23 @@ fn needs(module: &Module, signature: &Signature, function: &Function, types: &In
 const MAX_DISTANCE: usize = 16;
 
 /// Tries to have one of the `later` instructions of its block do the work of `check`, a `ref.as_non_null`. Only what
-/// has no effect and relies on no check may come between.
+/// has no effect and relies on no check may come between. Any other use of the reference may rely on this one.
 fn leave_to_access(function: &mut Function, check: Value, later: &[Value]) -> bool {
-    let operand = function.args(check)[0];
+    let checked = uncast(function, check);
     for &inst in later.iter().take(MAX_DISTANCE) {
-        let op = function.op(inst);
+        let (op, args) = (function.op(inst), function.args(inst));
+        let uses = args.iter().filter(|&&arg| uncast(function, arg) == checked).count();
         if let Op::Gc(gc) = op
             && let Some(checking) = gc.with_null_check()
-            && [check, operand].contains(&function.args(inst)[0])
+            && uses == 1
+            && uncast(function, args[0]) == checked
         {
             function.set_op(inst, Op::Gc(checking));
             return true;
         }
         let effects = op.effects();
-        let allocates = effects.reads == State::Identity;
-        if !effects.is_removable() || effects.is_pinned && !allocates || function.args(inst).contains(&check)
-        {
+        let is_struct_new = matches!(op, Op::Gc(Gc::StructNew(_)));
+        if uses > 0 || !effects.is_removable() || effects.is_pinned && !is_struct_new {
             return false;
         }
     }
