@@ -5,7 +5,8 @@ use wasmparser::{Validator, WasmFeatures};
 
 use crate::ir::Program;
 
-/// Those that we accept in input, apart from WebAssembly 1.0 itself.
+/// Those that we accept in input, apart from WebAssembly 1.0 itself. Each comes before any that it includes, so
+/// that an error names it first.
 pub const SUPPORTED: [(&str, WasmFeatures); 19] = [
     ("mutable-globals", WasmFeatures::MUTABLE_GLOBAL),
     ("sign-ext", WasmFeatures::SIGN_EXTENSION),
@@ -24,8 +25,8 @@ pub const SUPPORTED: [(&str, WasmFeatures); 19] = [
     ("relaxed-simd", WasmFeatures::RELAXED_SIMD),
     ("wide-arithmetic", WasmFeatures::WIDE_ARITHMETIC),
     ("threads", WasmFeatures::THREADS),
-    ("typed-function-references", WasmFeatures::FUNCTION_REFERENCES),
     ("gc", WasmFeatures::GC.union(WasmFeatures::FUNCTION_REFERENCES)),
+    ("typed-function-references", WasmFeatures::FUNCTION_REFERENCES),
 ];
 
 /// The others. No input that we accept uses one, so it makes no difference whether it is allowed.
