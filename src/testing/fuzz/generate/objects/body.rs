@@ -194,6 +194,7 @@ impl<'m, 'a> Body<'m, 'a> {
             (4, Body::conditional),
             (4, Body::repeat),
             (4, Body::array_loop),
+            (6, Body::juggle),
             (4, Body::type_switch),
             (2, Body::branch),
             (3, Body::attempt),

@@ -28,6 +28,11 @@ impl Body<'_, '_> {
     }
 
     pub fn repeat(&mut self) -> Option<String> {
+        self.counted_loop(|body| body.statements() + &body.statements())
+    }
+
+    /// A loop of a few trips around the code that `trip` writes, if there is room for one.
+    pub fn counted_loop(&mut self, trip: impl FnOnce(&mut Self) -> String) -> Option<String> {
         let count = self.random().pick(&[2, 3, 5, 10]);
         if self.trips * count > MAX_TRIPS {
             return None;
@@ -37,7 +42,7 @@ impl Body<'_, '_> {
         self.variables.push(Variable { name: counter.clone(), slot: I32.into(), role: Role::ReadOnly });
         self.labels.push(done.clone());
         self.trips *= count;
-        let code = self.statements() + &self.statements();
+        let code = trip(self);
         self.trips /= count;
         self.labels.pop();
         self.variables.pop();

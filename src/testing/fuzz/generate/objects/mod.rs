@@ -17,6 +17,7 @@ mod digest;
 mod hierarchy;
 mod module;
 mod numbers;
+mod private;
 mod stores;
 mod types;
 mod values;
@@ -53,7 +54,7 @@ pub fn generate(random: &mut Random) -> Case {
         let count = if position == 0 { random.pick(&[3, 5, 8, 12]) } else { random.within(0..=4) };
         types.add(random, count);
         let is_last = position + 1 == module_count;
-        let percent_exported = if is_last { random.pick(&[0, 0, 0, 30]) } else { random.pick(&[40, 90]) };
+        let percent_exported = if is_last { random.pick(&[0, 0, 0, 30]) } else { random.pick(&[10, 40, 90]) };
         let mut built = Module::new(random, &types, plan, position).build(exported, percent_exported);
 
         // The earlier module runs again, and meets what the later one has left for it.

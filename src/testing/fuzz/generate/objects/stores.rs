@@ -15,7 +15,7 @@ impl Body<'_, '_> {
     }
 
     /// A store to a field, or to some elements of an array. An array must be code without effects.
-    fn store(&mut self, id: TypeId, position: usize, object: &str, value: &str) -> String {
+    pub fn store(&mut self, id: TypeId, position: usize, object: &str, value: &str) -> String {
         if self.types[id].kind == Kind::Array {
             return self.change_array(id, object, value);
         }

@@ -71,7 +71,7 @@ impl Body<'_, '_> {
         self.read_variable_if(ty, |role| leaks || role != Role::Private)
     }
 
-    fn read_variable_if(&mut self, ty: ValueType, suits: impl Fn(Role) -> bool) -> Option<String> {
+    pub fn read_variable_if(&mut self, ty: ValueType, suits: impl Fn(Role) -> bool) -> Option<String> {
         let fits = |variable: &&Variable| suits(variable.role) && self.types.fits(variable.slot.holds, ty);
         let Variable { name, slot, .. } = self.module.random.any(self.variables.iter().filter(fits))?;
         Some(self.coerce(format!("(local.get {name})"), *slot, ty))
@@ -127,21 +127,26 @@ impl Body<'_, '_> {
         }
     }
 
-    pub fn allocate(&mut self, id: TypeId, depth: u32) -> String {
-        let fields = &self.types[id].fields;
+    fn allocate(&mut self, id: TypeId, depth: u32) -> String {
         match self.types[id].kind {
             Kind::Func => self.module.function_reference(id),
             Kind::Array => self.allocate_array(id, depth),
-            Kind::Struct if self.types.has_default(id) && self.percent(15) => {
-                format!("(struct.new_default {id})")
+            Kind::Struct if depth > 0 && self.percent(25) => {
+                let new = self.allocate_struct(id, 0);
+                self.constructed(id, &new, depth)
             }
-            Kind::Struct => {
-                let depth = if fields.len() > 5 { 0 } else { depth };
-                let values =
-                    Vec::from_iter((0..fields.len()).map(|position| self.field_value(id, position, depth)));
-                format!("(struct.new {id} {})", spaced(values))
-            }
+            Kind::Struct => self.allocate_struct(id, depth),
         }
+    }
+
+    fn allocate_struct(&mut self, id: TypeId, depth: u32) -> String {
+        if self.types.has_default(id) && self.percent(15) {
+            return format!("(struct.new_default {id})");
+        }
+        let count = self.types[id].fields.len();
+        let depth = if count > 5 { 0 } else { depth };
+        let values = Vec::from_iter((0..count).map(|position| self.field_value(id, position, depth)));
+        format!("(struct.new {id} {})", spaced(values))
     }
 
     /// What to put in a field, or with position 0 in an array.
@@ -152,20 +157,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// A value for a [private](Role::Private) variable.
-    pub fn private_value(&mut self, ty: ValueType, depth: u32) -> String {
-        if depth > 0 && self.percent(25) {
-            return self.choice(ty, |body| body.private_value(ty, depth - 1));
-        }
-        if self.percent(30)
-            && let Some(code) = self.read_variable_if(ty, |role| role == Role::Private)
-        {
-            return code;
-        }
-        self.new_value(ty, depth + 1)
-    }
-
-    fn choice(&mut self, ty: ValueType, arm: impl Fn(&mut Self) -> String) -> String {
+    pub fn choice(&mut self, ty: ValueType, arm: impl Fn(&mut Self) -> String) -> String {
         let (first, second, condition) = (arm(self), arm(self), self.condition());
         if self.percent(50) {
             return format!("(select (result {ty}) {first} {second} {condition})");
