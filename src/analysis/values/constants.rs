@@ -215,6 +215,8 @@ impl<'a> Solver<'a> {
 
     fn sharpened_by_definition(&self, reference: Value, fact: Fact) -> Fact {
         match (fact, Fact::of_definition(self.module, self.function, reference)) {
+            // A constant would replace the call as the operand of its suffix.
+            (Fact::Varying, Fact::Const(_)) if self.function.suffix(reference).is_some() => fact,
             (Fact::Varying, defined) => defined,
             (_, Fact::Ref(defined)) => fact.within(defined.ty.into(), &self.module.types),
             _ => fact,

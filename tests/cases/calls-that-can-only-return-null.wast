@@ -1,0 +1,22 @@
+;; The type of a result may leave only null, or no value at all. The call still has its handlers, or is a tail call.
+(module
+  (tag $tag)
+  (global $calls (mut i32) (i32.const 0))
+  (table $hidden (export "hidden") funcref (elem $null $never))
+  (func $null (param $throws i32) (result nullref)
+    (global.set $calls (i32.add (global.get $calls) (i32.const 1)))
+    (if (local.get $throws) (then (throw $tag)))
+    (ref.null none))
+  (func $never (result (ref none)) (throw $tag))
+  (func $tail (param i32) (result nullref)
+    (return_call_indirect (param i32) (result nullref) (local.get 0) (i32.const 0)))
+  (func (export "null") (param i32) (result i32)
+    (block $caught (try_table (catch $tag $caught) (return (ref.is_null (call $tail (local.get 0))))))
+    (global.get $calls))
+  (func (export "never") (result i32)
+    (block $caught
+      (try_table (catch $tag $caught) (return (ref.is_null (call_indirect (result (ref none)) (i32.const 1))))))
+    (i32.const 7)))
+(assert_return (invoke "null" (i32.const 0)) (i32.const 1))
+(assert_return (invoke "null" (i32.const 1)) (i32.const 2))
+(assert_return (invoke "never") (i32.const 7))
