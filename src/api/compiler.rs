@@ -9,10 +9,10 @@ use crate::driver::native::{self, Embed, Options};
 use crate::settings::{OptLevel, Settings};
 use crate::support::output::{self, Kind};
 
-/// Compiles WASI modules to static x86-64 Linux executables, as `wasmelt compile` does.
+/// Compiles WASI modules and components to static x86-64 Linux executables, as `wasmelt compile` does.
 ///
-/// A module may import only the functions of `wasi_snapshot_preview1`. It reaches its arguments, its standard
-/// streams, the clocks, and whatever is granted to it.
+/// A module may import only the functions of `wasi_snapshot_preview1`, and a component those of `wasi:cli/command`
+/// 0.2. It reaches its arguments, its standard streams, the clocks, and whatever is granted to it.
 ///
 /// ```
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -54,10 +54,17 @@ impl Compiler {
         self
     }
 
-    /// Sets whether the program sees every file and variable, as a native one does. By default it sees only
-    /// what it is granted.
+    /// Sets whether the program sees every file and variable and may use the network, as a native one does. By
+    /// default it has only what it is granted.
     pub fn no_sandbox(&mut self, no_sandbox: bool) -> &mut Compiler {
         self.options.grants.unconfined = no_sandbox;
+        self
+    }
+
+    /// Sets whether a component may use the network: TCP, UDP and the lookup of names. By default it may not.
+    /// WASI preview 1 has no way to.
+    pub fn network(&mut self, network: bool) -> &mut Compiler {
+        self.options.grants.network = network;
         self
     }
 
@@ -119,7 +126,7 @@ impl Compiler {
         self
     }
 
-    /// Compiles a module in the binary or the text format.
+    /// Compiles a module or a component, in the binary or the text format.
     ///
     /// # Errors
     /// Fails if the module is invalid, unsupported or too large, if it imports what WASI lacks or does not

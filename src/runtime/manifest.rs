@@ -86,7 +86,9 @@ pub struct Grants {
     /// Nonzero if whoever starts the executable may not add to these.
     pub sealed: u64,
     /// Nonzero if the module has no sandbox, and so sees every file and variable.
-    pub unconfined: u64,
+    pub unconfined: u32,
+    /// Nonzero if a component may use the network.
+    pub network: u32,
 }
 
 /// A directory to open at start-up. Each number is nonzero for yes.
@@ -144,8 +146,9 @@ pub enum EmbeddedKind {
 pub struct UnknownImport {
     pub call: u64,
     pub context: u64,
-    /// Printable UTF-8.
+    /// Each is printable UTF-8.
     pub name: List<u8>,
+    pub reason: List<u8>,
 }
 
 /// A memory to set up at start-up.

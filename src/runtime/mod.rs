@@ -16,6 +16,8 @@ mod lock;
 pub mod manifest;
 pub mod memory;
 pub mod object;
+#[cfg(any(not(stub), feature = "components"))]
+pub mod preview2;
 pub mod sites;
 pub mod stack;
 #[cfg(stub)]

@@ -7,9 +7,12 @@ use crate::analysis::import_effects;
 use crate::ir::{Entity, Import, Module, Signature, Type};
 use crate::load::elf::Provider;
 use crate::runtime::imports::{self, THREAD_SPAWN_NAME, THREAD_START};
+use crate::support::escape::printable;
 
 /// What satisfies each import. If `trap_unknown`, a function that we lack is satisfied by a trap.
-pub fn resolve_all(module: &Module, trap_unknown: bool) -> Result<Vec<Provider>> {
+///
+/// WASI 0.2 and the canonical ABI's traps are only for a linked component, which imports nothing of preview 1.
+pub fn resolve_all(module: &Module, is_component: bool, trap_unknown: bool) -> Result<Vec<Provider>> {
     let can_spawn = match check_threads(module) {
         Ok(()) => true,
         Err(_) if trap_unknown => false,
@@ -18,14 +21,21 @@ pub fn resolve_all(module: &Module, trap_unknown: bool) -> Result<Vec<Provider>>
     let mut providers = vec![];
     let mut missing = vec![];
     for import in &module.imports {
-        if let Some(number) = import_effects::number(import) {
+        if is_component && let Some(number) = import_effects::preview2_number(import) {
+            providers.push(Provider::Preview2(number));
+        } else if let Some(number) = import_effects::number(import) {
             providers.push(Provider::Wasi(number));
         } else if import.is_thread_spawn() && can_spawn {
             providers.push(Provider::ThreadSpawn);
         } else if module.is_shared_memory(import) {
             providers.push(Provider::Memory);
+        } else if is_component && import.is_canonical_trap() {
+            providers.push(Provider::Trap {
+                name: import.module.clone(),
+                reason: printable(&import.name).to_string(),
+            });
         } else if trap_unknown && import.entity.func().is_some() {
-            providers.push(Provider::Trap { name: name(import) });
+            providers.push(Provider::Trap { name: name(import), reason: "unknown import".into() });
         } else {
             missing.push(import);
         }
@@ -42,7 +52,8 @@ pub fn resolve_all(module: &Module, trap_unknown: bool) -> Result<Vec<Provider>>
                 "the memory `{}` is imported twice, and an executable makes one for each import",
                 name(import)
             ),
-            Provider::Trap { .. } => {}
+            // The linker has checked the component's imports against the table.
+            Provider::Preview2(_) | Provider::Trap { .. } => {}
         }
     }
     Ok(providers)

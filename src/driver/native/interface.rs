@@ -8,15 +8,15 @@ use crate::codegen::{Address, Image};
 use crate::ir::{Entity, Module, Signature, Type};
 use crate::load::elf::{Launch, Provider, Tree};
 use crate::runtime::abi::MAX_MEMORY_LEN;
-use crate::runtime::imports::{START, THREAD_START};
+use crate::runtime::imports::{MEMORY, THREAD_START};
 use crate::settings::Settings;
+use crate::support::escape::first_few;
 
 /// The size of the garbage-collected heap, unless the user limits memory.
 const DEFAULT_HEAP_LIMIT: u64 = 32 << 30;
 
-/// The exports, besides `_start`, to which WASI gives a meaning.
+/// The export that readies a reactor for its other exports.
 const INITIALIZE: &str = "_initialize";
-pub const MEMORY: &str = "memory";
 
 pub struct Interface {
     imports: Vec<Provider>,
@@ -28,10 +28,9 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// Checks that `module` can stand alone as a program.
-    pub fn of(module: &Module, options: &Options) -> Result<Interface> {
-        let imports = imports::resolve_all(module, options.trap_unknown_imports)?;
-        let main = options.invoke.as_deref().unwrap_or(START);
+    /// Checks that `module` can stand alone as a program that calls the export `main`.
+    pub fn of(module: &Module, main: &str, is_component: bool, options: &Options) -> Result<Interface> {
+        let imports = imports::resolve_all(module, is_component, options.trap_unknown_imports)?;
         let signature = main_signature(module, main)?.clone();
         let mut entries = vec![];
         if main != INITIALIZE
@@ -111,10 +110,9 @@ fn main_signature<'a>(module: &'a Module, name: &str) -> Result<&'a Signature> {
 
 /// The end of a message: the first few functions that `--invoke` could name.
 fn alternatives(module: &Module) -> String {
-    const SHOWN: usize = 8;
     let functions = module.exports.iter().filter(|export| matches!(export.entity, Entity::Func(_)));
-    let mut names = functions.map(|export| format!("`{}`", export.name.escape_debug()));
-    let shown: Vec<_> = names.by_ref().take(SHOWN).collect();
-    let more = if names.next().is_some() { ", ..." } else { "" };
-    if shown.is_empty() { String::new() } else { format!("; `--invoke` can call {}{more}", shown.join(", ")) }
+    match first_few(functions.map(|export| export.name.as_str())) {
+        names if names.is_empty() => names,
+        names => format!("; `--invoke` can call {names}"),
+    }
 }

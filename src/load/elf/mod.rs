@@ -45,6 +45,8 @@ pub struct Grants {
     pub sealed: bool,
     /// Whether there is no sandbox, so that it sees every file and variable.
     pub unconfined: bool,
+    /// Whether a component may use the network. Without a sandbox it may in any case.
+    pub network: bool,
 }
 
 /// The directory that is at `host` when the program starts. The module knows it as `guest`.
@@ -63,12 +65,15 @@ pub struct Directory {
 pub enum Provider {
     /// The function at this position in `imports::FUNCTIONS`.
     Wasi(usize),
+    /// The function at this position in `preview2::FUNCTIONS`. The stub then has no other WASI.
+    Preview2(usize),
     ThreadSpawn,
     /// A memory, which has its record in the image.
     Memory,
     /// A trap, whose report has this printable name for the import.
     Trap {
         name: String,
+        reason: String,
     },
 }
 

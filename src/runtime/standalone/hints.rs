@@ -23,11 +23,17 @@ pub fn after_call(process: &Process) {
     }
 }
 
-/// Says how to grant the latest path that the module lacked a grant for, if there was one.
+/// Says how to grant the latest path that the module lacked a grant for, if there was one, and the network if it
+/// lacked that.
 ///
 /// Only now, when the module can learn nothing from it, is anything outside the sandbox looked at.
 pub fn after_failure(process: &Process) {
     let invocation = &process.invocation;
+    #[cfg(feature = "components")]
+    if process.files.denials.is_kept && crate::runtime::wasi::preview2::network_was_denied() {
+        let name = lossy(invocation.name());
+        report(format_args!("{name}: hint: the network is not granted; give wasmelt `--net`"));
+    }
     process.files.denials.offer(|denial, path| {
         let mut from_root = List::<u8, 0>::new();
         if from_root.push(b'/').is_err() || from_root.extend(path).is_err() {

@@ -1,5 +1,6 @@
 //! Comparing a WASI program under wasmtime with its executable: output, ending and files.
 
+mod component;
 mod reference;
 mod threads;
 mod tree;
@@ -34,6 +35,8 @@ pub struct Invocation<'a> {
 enum Ending {
     Exit(i32),
     Trap(Trap),
+    /// A trap that is not one of core WebAssembly's. Its wording is each engine's own.
+    Refused,
     Killed(ExitStatus),
 }
 
@@ -42,6 +45,7 @@ impl fmt::Display for Ending {
         match self {
             Ending::Exit(code) => write!(f, "exit code {code}"),
             Ending::Trap(trap) => write!(f, "the trap \"{}\"", trap.message()),
+            Ending::Refused => f.write_str("a trap of the canonical ABI or of the host"),
             Ending::Killed(status) => status.fmt(f),
         }
     }
@@ -88,7 +92,7 @@ fn copy_grants(grants: &Grants, scratch: &Path, side: &str) -> Result<Grants> {
         directories.push(Directory { host: copy, guest: guest.clone(), ..Directory::default() });
     }
     let variables = grants.variables.iter().filter_map(with_value).collect();
-    Ok(Grants { directories, variables, sealed: true, unconfined: false })
+    Ok(Grants { directories, variables, sealed: true, ..Grants::default() })
 }
 
 /// `variable` as `NAME=VALUE`. A bare name takes its value from our environment, if it has one there.
@@ -109,6 +113,9 @@ fn execute(program: &Path, invocation: &Invocation) -> Result<Run> {
     let ending = if let Some((report_start, trap)) = native::reported_trap(name, &output) {
         stderr.truncate(report_start);
         Ending::Trap(trap)
+    } else if let Some((report_start, _)) = native::reported_reason(name, &output) {
+        stderr.truncate(report_start);
+        Ending::Refused
     } else if let Some(code) = output.status.code() {
         Ending::Exit(code)
     } else {
