@@ -113,6 +113,26 @@ fn a_null_object_and_an_address_that_wraps_have_their_own_traps() {
     Scratch::with_app(&wraps, &["-O0"]).app(&[]).traps("out of bounds memory access");
 }
 
+/// The fields reach past the addresses that fault, and into those of the memory.
+#[test]
+fn a_far_field_of_a_null_object_traps() {
+    const FIELDS: usize = 5000;
+    let get = |field| format!("(i32x4.extract_lane 0 (struct.get $wide {field} (global.get $wide)))");
+    // A field that is never read would take no room.
+    let read_all: String =
+        (0..FIELDS).map(|field| format!("(i32.store (i32.const 0) {})", get(field))).collect();
+    let set = format!("(struct.set $wide {} (global.get $wide) (v128.const i64x2 1 1))", FIELDS - 1);
+    for access in [format!("(i32.store (i32.const 0) {})", get(FIELDS - 1)), set] {
+        let source = format!(
+            r#"(module (type $wide (struct {})) (memory 2)
+              (global $wide (mut (ref null $wide)) (struct.new_default $wide))
+              (func (export "_start") {read_all} (global.set $wide (ref.null none)) {access}))"#,
+            "(field (mut v128))".repeat(FIELDS)
+        );
+        Scratch::with_app(&source, &["-O0"]).app(&[]).traps("null reference");
+    }
+}
+
 #[test]
 fn objects_and_threads_are_refused_together() {
     let scratch = Scratch::new();

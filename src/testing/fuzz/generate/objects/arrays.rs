@@ -1,5 +1,6 @@
 //! Every operator on arrays, with operands that are in range by construction, by a guard, or not at all.
 
+use super::Hazard;
 use super::body::{Body, Role, Variable};
 use super::constants::SEGMENT_LEN;
 use super::hierarchy::SAFE_LEN;
@@ -74,7 +75,7 @@ impl Body<'_, '_> {
             _ => format!("(i32.rem_u {} (i32.add {len} (i32.const 1)))", self.any_number()),
         };
         let (setup, index) = self.bind(I32, &value);
-        let guard = if self.module.hazard() {
+        let guard = if self.module.hazard(Hazard::Index) {
             format!("(i32.{} {index} {len})", self.random().pick(&["le_u", "lt_s", "ne"]))
         } else if self.percent(30) {
             format!("(i32.and (i32.ge_s {index} (i32.const 0)) (i32.lt_s {index} {len}))")
@@ -135,8 +136,11 @@ impl Body<'_, '_> {
                 let count =
                     self.count_within(&lesser(&room, &format!("(i32.const {})", SEGMENT_LEN / 2 + 1)));
                 let kind = segment_kind(ty);
-                let drop =
-                    if self.module.hazard() { format!("({kind}.drop {segment})") } else { String::new() };
+                let drop = if self.module.hazard(Hazard::Range) {
+                    format!("({kind}.drop {segment})")
+                } else {
+                    String::new()
+                };
                 format!("(array.init_{kind} {id} {segment} {array} {start} {from} {count}) {drop}")
             }
         };
@@ -165,7 +169,7 @@ impl Body<'_, '_> {
     }
 
     fn span_in(&mut self, id: TypeId, array: &str) -> Span {
-        if self.module.hazard() {
+        if self.module.hazard(Hazard::Range) {
             let start = if self.percent(50) { self.wild_index() } else { "(i32.const 0)".into() };
             return Span {
                 setup: String::new(),
@@ -186,7 +190,7 @@ impl Body<'_, '_> {
     }
 
     fn count_within(&mut self, room: &str) -> String {
-        if self.module.hazard() {
+        if self.module.hazard(Hazard::Range) {
             if self.percent(50) { self.wild_index() } else { format!("(i32.add {room} (i32.const 1))") }
         } else if self.percent(60) {
             room.into()
@@ -206,7 +210,7 @@ impl Body<'_, '_> {
         let object = self.object(id, 1);
         let (set_array, array) = self.bind(nullable(id), &object);
         let mut count = lesser(&format!("(array.len {array})"), &format!("(i32.const {MAX_TRIPS})"));
-        if self.module.hazard() {
+        if self.module.hazard(Hazard::Index) {
             count = format!("(i32.add {count} (i32.const 1))");
         }
         let (set_count, count) = self.bind(I32, &count);

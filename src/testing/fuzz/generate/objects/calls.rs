@@ -1,5 +1,6 @@
 //! Calls: direct, through tables, through references and through tables of methods.
 
+use super::Hazard;
 use super::arrays::nullable;
 use super::body::{BUDGETS, Body, DEPTH};
 use super::module::{ENTRY_RANK, TABLE_LEN, rank_of};
@@ -133,7 +134,7 @@ impl Body<'_, '_> {
     /// The call names the type that the table is meant for, or a supertype.
     fn call_through_table(&mut self, suits: Suits, depth: u32) -> Option<Call> {
         let mut choices = vec![];
-        let is_hazard = self.module.hazard();
+        let is_hazard = self.module.hazard(Hazard::Type);
         for table in &self.module.scope.tables {
             let ValueType::Ref(heap, null) = table.slot.holds else { continue };
             for id in self.types.of_kind(Kind::Func) {

@@ -69,8 +69,8 @@ impl Module<'_> {
     /// The function that notes an object and goes on to those that it refers to.
     fn walk(&mut self) -> String {
         let (walk, note, steps) = (self.own("walk"), self.own("note"), self.own("steps"));
-        // A field that nothing reads may be removed.
-        let percent_read = self.random.pick(&[100, 100, 70]);
+        // A field that nothing reads may be removed, and a type that nothing tests for may be merged with another.
+        let percent_read = self.random.pick(&[100, 100, 70, 40]);
         let mut cases = vec![];
         for id in self.types.defined_below(Heap::Any) {
             let mut code = vec![format!("(call {note} (i64.const {}))", id.index() + 2)];
@@ -78,6 +78,9 @@ impl Module<'_> {
                 if field.origin == id && self.random.percent(percent_read) {
                     code.push(self.walk_field(id, position, field));
                 }
+            }
+            if code.len() == 1 && percent_read < 100 {
+                continue;
             }
             cases.push(format!("(if (ref.test (ref {id}) (local.get $object)) (then {}))", spaced(code)));
         }

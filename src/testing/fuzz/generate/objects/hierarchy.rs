@@ -61,7 +61,7 @@ impl Types {
         match kind {
             Kind::Struct => {
                 // A wide struct has more fields than a word has bits.
-                let added = if random.percent(2) { 70 } else { random.within(0..=4) };
+                let added = if random.percent(2) { 70 } else { random.pick(&[0, 0, 1, 1, 2, 3, 4]) };
                 for _ in 0..added {
                     definition.fields.push(self.new_field(random, id));
                 }

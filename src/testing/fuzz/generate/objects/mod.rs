@@ -29,19 +29,32 @@ use super::random::Random;
 use crate::testing::fuzz::case::{Call, Case, Stage};
 
 /// The share of cases that may trap, in percent.
-const HAZARDOUS: u32 = 20;
+const HAZARDOUS: u32 = 30;
+
+/// A kind of guard against traps. A case leaves out only one kind, or the commonest traps would hide the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hazard {
+    Null,
+    Type,
+    Index,
+    /// That of an operator on many elements.
+    Range,
+}
 
 /// What the modules of a case have in common.
 #[derive(Clone, Copy)]
 struct Plan {
-    /// The share of guards against traps that are left out, in percent.
-    hazard: u32,
+    hazard: Hazard,
+    /// The share of its guards that are left out, in percent.
+    percent_unguarded: u32,
     has_legacy_try: bool,
 }
 
 pub fn generate(random: &mut Random) -> Case {
-    let hazard = if random.percent(HAZARDOUS) { random.pick(&[2, 8]) } else { 0 };
-    let plan = Plan { hazard, has_legacy_try: random.percent(25) };
+    let hazards = [(Hazard::Null, 6), (Hazard::Type, 30), (Hazard::Index, 6), (Hazard::Range, 30)];
+    let (hazard, percent) = random.pick(&hazards);
+    let percent_unguarded = if random.percent(HAZARDOUS) { percent } else { 0 };
+    let plan = Plan { hazard, percent_unguarded, has_legacy_try: random.percent(25) };
     let module_count = random.pick(&[1, 1, 1, 2]);
 
     let mut types = Types::default();

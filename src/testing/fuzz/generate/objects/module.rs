@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Plan;
 use super::body::Body;
 use super::constants::SEGMENT_LEN;
 use super::types::{Heap, I32, Kind, Null, Signature, Slot, TypeId, Types, ValueType};
+use super::{Hazard, Plan};
 use crate::ir::Type;
 use crate::testing::fuzz::case::{Call, Stage};
 use crate::testing::fuzz::generate::random::Random;
@@ -146,8 +146,8 @@ impl<'a> Module<'a> {
     }
 
     /// Whether to leave out a guard against a trap.
-    pub fn hazard(&mut self) -> bool {
-        self.random.percent(self.plan.hazard)
+    pub fn hazard(&mut self, kind: Hazard) -> bool {
+        kind == self.plan.hazard && self.random.percent(self.plan.percent_unguarded)
     }
 
     fn import(&mut self, imported: Scope) {

@@ -1,5 +1,6 @@
 //! Numbers, most of which tell something about objects. Floats are only moved, so no NaN is ever computed.
 
+use super::Hazard;
 use super::body::Body;
 use super::types::{Heap, I32, Null, ValueType};
 use crate::ir::Type;
@@ -28,7 +29,7 @@ impl Body<'_, '_> {
     }
 
     fn computed_i32(&mut self, depth: u32) -> String {
-        let null = if self.module.hazard() { Null::Possible } else { Null::Avoided };
+        let null = if self.module.hazard(Hazard::Null) { Null::Possible } else { Null::Avoided };
         match self.random().within(0..=7) {
             0 => self.hidden_number(),
             1 => format!("(array.len {})", self.value(ValueType::Ref(Heap::Array, null), depth)),
@@ -85,7 +86,7 @@ impl Body<'_, '_> {
 
     /// An `i32` below `bound`, which is a power of two, but for a hazard.
     pub fn index_below(&mut self, bound: u32) -> String {
-        if self.module.hazard() {
+        if self.module.hazard(Hazard::Index) {
             return self.wild_index();
         }
         if self.percent(50) {

@@ -1,5 +1,6 @@
 //! Expressions of any type: where values come from, how objects are made, and all the ways to cast.
 
+use super::Hazard;
 use super::body::{Body, Role, Variable};
 use super::constants::Referent;
 use super::module::{TABLE_LEN, Table};
@@ -42,7 +43,7 @@ impl Body<'_, '_> {
 
     /// The operand of an access, which is not null, but for a hazard.
     pub fn object(&mut self, id: TypeId, depth: u32) -> String {
-        let null = if self.module.hazard() { Null::Possible } else { Null::Avoided };
+        let null = if self.module.hazard(Hazard::Null) { Null::Possible } else { Null::Avoided };
         let ty = ValueType::Ref(Heap::Defined(id), null);
         if self.percent(50)
             && let Some(code) = self.read_variable_if(ty, |role| role == Role::Private)
@@ -178,7 +179,7 @@ impl Body<'_, '_> {
             return None;
         }
         let wider = self.types.widen(self.module.random, ty);
-        let source = if self.module.hazard() { wider } else { ty };
+        let source = if self.module.hazard(Hazard::Type) { wider } else { ty };
         let value = self.value(source, depth);
         if self.types.top(heap) == Heap::Any && self.percent(50) {
             return Some(format!("(ref.cast {ty} (any.convert_extern (extern.convert_any {value})))"));
