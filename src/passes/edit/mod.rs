@@ -125,7 +125,8 @@ pub fn add_params(function: &mut Function, cfg: &Cfg, params: &mut [NewParam]) {
 }
 
 /// Replaces what `solution` found constant, and cuts control flow where it found that control stops.
-/// Instructions stay, for their effects. Says whether anything changed.
+/// Instructions stay, for their effects. The solution counts them, so none may have been added or removed since it was
+/// found. Says whether anything changed.
 pub fn apply_solution(function: &mut Function, solution: &Solution, substitution: &mut Substitution) -> bool {
     let mut replaced = vec![false; function.value_count()];
     for &(value, constant) in &solution.constants {

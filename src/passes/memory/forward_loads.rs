@@ -112,9 +112,9 @@ impl Plan {
                 removed.insert(load);
             }
         }
-        edit::retain_insts(function, |_, inst| !removed.contains(inst));
         edit::retain_params(function, |param| !doubtful.contains(param));
         edit::apply_solution(function, &solution, &mut substitution);
+        edit::retain_insts(function, |_, inst| !removed.contains(inst));
         function.compact(substitution);
         replaced
     }
