@@ -1,10 +1,10 @@
 //! Every operator on arrays, with operands that are in range by construction, by a guard, or not at all.
 
-use super::Hazard;
 use super::body::{Body, Role, Variable};
 use super::constants::SEGMENT_LEN;
 use super::hierarchy::SAFE_LEN;
 use super::types::{Field, Heap, I32, Kind, Null, TypeId, ValueType};
+use super::{Hazard, Write};
 use crate::testing::fuzz::sexp::spaced;
 
 /// Lengths around the sizes at which a collector may treat an array differently.
@@ -118,33 +118,44 @@ impl Body<'_, '_> {
 
     /// Changes some elements of `array`, most often to `value`. `array` must be code without effects.
     pub fn change_array(&mut self, id: TypeId, array: &str, value: &str) -> String {
-        let form = self.random().within(0..=8);
-        if form <= 1 && self.types[id].least_len == SAFE_LEN {
-            return format!("(array.set {id} {array} {} {value})", self.index_below(SAFE_LEN));
-        }
-        if form <= 3 {
-            let Index { setup, index, guard } = self.index_in(array);
-            return format!("{setup} (if {guard} (then (array.set {id} {array} {index} {value})))");
+        let write = self.module.random.pick(&self.module.plan.writes);
+        if write == Write::Set {
+            return self.set_element(id, array, value);
         }
         let Span { setup, start, room } = self.span_in(id, array);
-        let code = match form {
-            4 | 5 => format!("(array.fill {id} {array} {start} {value} {})", self.count_within(&room)),
-            6 | 7 => self.copy(id, &format!("{array} {start}"), &room, array, value),
-            _ => {
-                let ty = self.types[id].fields[0].ty;
-                let (segment, from) = (self.module.passive_segment(ty), self.index_below(SEGMENT_LEN / 2));
-                let count =
-                    self.count_within(&lesser(&room, &format!("(i32.const {})", SEGMENT_LEN / 2 + 1)));
-                let kind = segment_kind(ty);
-                let drop = if self.module.hazard(Hazard::Range) {
-                    format!("({kind}.drop {segment})")
-                } else {
-                    String::new()
-                };
-                format!("(array.init_{kind} {id} {segment} {array} {start} {from} {count}) {drop}")
-            }
+        let code = match write {
+            Write::Fill => format!("(array.fill {id} {array} {start} {value} {})", self.count_within(&room)),
+            Write::Copy => self.copy(id, &format!("{array} {start}"), &room, array, value),
+            _ => self.init(id, &format!("{array} {start}"), &room),
         };
         format!("{setup} {code}")
+    }
+
+    /// Whether `array.set` may change an array of this type.
+    pub fn may_set(&self, id: TypeId) -> bool {
+        self.types[id].fields[0].is_mutable && self.module.plan.writes.contains(&Write::Set)
+    }
+
+    fn set_element(&mut self, id: TypeId, array: &str, value: &str) -> String {
+        if self.types[id].least_len == SAFE_LEN && self.percent(50) {
+            return format!("(array.set {id} {array} {} {value})", self.index_below(SAFE_LEN));
+        }
+        let Index { setup, index, guard } = self.index_in(array);
+        format!("{setup} (if {guard} (then (array.set {id} {array} {index} {value})))")
+    }
+
+    /// A copy from a segment to `target`, which is an array and an index.
+    fn init(&mut self, id: TypeId, target: &str, room: &str) -> String {
+        let ty = self.types[id].fields[0].ty;
+        let (segment, from) = (self.module.passive_segment(ty), self.index_below(SEGMENT_LEN / 2));
+        let count = self.count_within(&lesser(room, &format!("(i32.const {})", SEGMENT_LEN / 2 + 1)));
+        let kind = segment_kind(ty);
+        let drop = if self.module.hazard(Hazard::Range) {
+            format!("({kind}.drop {segment})")
+        } else {
+            String::new()
+        };
+        format!("(array.init_{kind} {id} {segment} {target} {from} {count}) {drop}")
     }
 
     /// A copy to `target`, which is an array and an index. It is from `array` itself, from a new array of
@@ -225,7 +236,7 @@ impl Body<'_, '_> {
         if self.percent(60) {
             code.push(self.statements());
         }
-        if element.is_mutable && self.percent(60) {
+        if self.may_set(id) && self.percent(60) {
             code.push(format!("(array.set {id} {array} {index} {})", self.field_value(id, 0, 1)));
         } else {
             code.push(self.observe_variable(&item, element.ty));

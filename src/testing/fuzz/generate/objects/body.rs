@@ -199,6 +199,7 @@ impl<'m, 'a> Body<'m, 'a> {
             (2, Body::branch),
             (3, Body::attempt),
             (4, Body::throw),
+            (3, Body::hold_exception),
             (2, Body::leave),
         ])
     }

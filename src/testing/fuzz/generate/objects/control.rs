@@ -115,6 +115,16 @@ impl Body<'_, '_> {
         format!("(block {caught} (result exnref) (try_table (catch_all_ref {caught}) {throw}) (unreachable))")
     }
 
+    /// Looks into a new exception, once it has been the only holder of its payload for a while.
+    pub fn hold_exception(&mut self) -> Option<String> {
+        if self.module.scope.tags.is_empty() {
+            return None;
+        }
+        let (garbage, exception) = (self.churn()?, self.new_exception());
+        let (set, get) = self.bind(EXNREF, &exception);
+        Some(format!("{set} {garbage} {}", self.observe_value(EXNREF, &get)))
+    }
+
     /// Code with a handler for one tag. Other exceptions go on, if they may, after a cleanup.
     pub fn attempt(&mut self) -> Option<String> {
         let Tag { name: tag, payload } = self.module.random.any(&self.module.scope.tags)?.clone();

@@ -41,6 +41,15 @@ enum Hazard {
     Range,
 }
 
+/// A way to change an array.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Write {
+    Set,
+    Fill,
+    Copy,
+    Init,
+}
+
 /// What the modules of a case have in common.
 #[derive(Clone, Copy)]
 struct Plan {
@@ -48,13 +57,20 @@ struct Plan {
     /// The share of its guards that are left out, in percent.
     percent_unguarded: u32,
     has_legacy_try: bool,
+    /// Those to choose from. They are often all the same, since an analysis that overlooks one kind is still right
+    /// about an array that another kind changes too.
+    writes: [Write; 5],
 }
 
 pub fn generate(random: &mut Random) -> Case {
     let hazards = [(Hazard::Null, 6), (Hazard::Type, 30), (Hazard::Index, 6), (Hazard::Range, 30)];
     let (hazard, percent) = random.pick(&hazards);
     let percent_unguarded = if random.percent(HAZARDOUS) { percent } else { 0 };
-    let plan = Plan { hazard, percent_unguarded, has_legacy_try: random.percent(25) };
+    let mut writes = [Write::Set, Write::Set, Write::Fill, Write::Copy, Write::Init];
+    if random.percent(50) {
+        writes = [random.pick(&writes); 5];
+    }
+    let plan = Plan { hazard, percent_unguarded, writes, has_legacy_try: random.percent(25) };
     let module_count = random.pick(&[1, 1, 1, 2]);
 
     let mut types = Types::default();

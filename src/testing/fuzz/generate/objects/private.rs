@@ -67,7 +67,8 @@ impl Body<'_, '_> {
         let field = definition.fields[position];
         let object = self.coerce(format!("(local.get {name})"), *slot, nullable(id));
         let index = if self.percent(80) { self.index_below(2) } else { self.index_below(SAFE_LEN) };
-        if !field.is_mutable || self.percent(55) {
+        let may_write = if is_array { self.may_set(id) } else { field.is_mutable };
+        if !may_write || self.percent(55) {
             let read = if is_array {
                 self.read_element(id, &object, &index)
             } else {
