@@ -2,6 +2,8 @@
 (module
   (type $link (struct (field (mut (ref null $link)))))
   (global $steps (mut i32) (i32.const 0))
+  ;; With this, the field may hold anything, for all that the whole program tells.
+  (global (export "kept") (mut (ref null $link)) (ref.null none))
   (func (export "last") (local $null (ref null $link))
     (local.set $null (struct.get $link 0 (struct.new_default $link)))
     (struct.set $link 0 (local.get $null) (struct.new_default $link)))
@@ -11,6 +13,6 @@
     (struct.set $link 0 (local.get $null) (ref.null none))
     (global.set $steps (i32.const 2)))
   (func (export "steps") (result i32) (global.get $steps)))
-(assert_trap (invoke "last") "null structure reference")
-(assert_trap (invoke "between") "null structure reference")
+(assert_trap (invoke "last") "null reference")
+(assert_trap (invoke "between") "null reference")
 (assert_return (invoke "steps") (i32.const 1))
