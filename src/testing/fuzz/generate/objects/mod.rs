@@ -17,6 +17,7 @@ mod digest;
 mod hierarchy;
 mod module;
 mod numbers;
+mod private;
 mod stores;
 mod types;
 mod values;
@@ -28,19 +29,48 @@ use super::random::Random;
 use crate::testing::fuzz::case::{Call, Case, Stage};
 
 /// The share of cases that may trap, in percent.
-const HAZARDOUS: u32 = 20;
+const HAZARDOUS: u32 = 30;
+
+/// A kind of guard against traps. A case leaves out only one kind, or the commonest traps would hide the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hazard {
+    Null,
+    Type,
+    Index,
+    /// That of an operator on many elements.
+    Range,
+}
+
+/// A way to change an array.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Write {
+    Set,
+    Fill,
+    Copy,
+    Init,
+}
 
 /// What the modules of a case have in common.
 #[derive(Clone, Copy)]
 struct Plan {
-    /// The share of guards against traps that are left out, in percent.
-    hazard: u32,
+    hazard: Hazard,
+    /// The share of its guards that are left out, in percent.
+    percent_unguarded: u32,
     has_legacy_try: bool,
+    /// Those to choose from. They are often all the same, since an analysis that overlooks one kind is still right
+    /// about an array that another kind changes too.
+    writes: [Write; 5],
 }
 
 pub fn generate(random: &mut Random) -> Case {
-    let hazard = if random.percent(HAZARDOUS) { random.pick(&[2, 8]) } else { 0 };
-    let plan = Plan { hazard, has_legacy_try: random.percent(25) };
+    let hazards = [(Hazard::Null, 6), (Hazard::Type, 30), (Hazard::Index, 6), (Hazard::Range, 30)];
+    let (hazard, percent) = random.pick(&hazards);
+    let percent_unguarded = if random.percent(HAZARDOUS) { percent } else { 0 };
+    let mut writes = [Write::Set, Write::Set, Write::Fill, Write::Copy, Write::Init];
+    if random.percent(50) {
+        writes = [random.pick(&writes); 5];
+    }
+    let plan = Plan { hazard, percent_unguarded, writes, has_legacy_try: random.percent(25) };
     let module_count = random.pick(&[1, 1, 1, 2]);
 
     let mut types = Types::default();
@@ -53,7 +83,7 @@ pub fn generate(random: &mut Random) -> Case {
         let count = if position == 0 { random.pick(&[3, 5, 8, 12]) } else { random.within(0..=4) };
         types.add(random, count);
         let is_last = position + 1 == module_count;
-        let percent_exported = if is_last { random.pick(&[0, 0, 0, 30]) } else { random.pick(&[40, 90]) };
+        let percent_exported = if is_last { random.pick(&[0, 0, 0, 30]) } else { random.pick(&[10, 40, 90]) };
         let mut built = Module::new(random, &types, plan, position).build(exported, percent_exported);
 
         // The earlier module runs again, and meets what the later one has left for it.
