@@ -1,14 +1,14 @@
-//! `wasmelt opt`, under its own name and under that of `wasm-opt`.
+//! `wasmelt opt`. Its part as `wasm-opt` is in `stand_in`.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 
 use wasmparser::{Operator, Parser, Payload, Validator, WasmFeatures};
 
-use crate::scratch::{HELLO, Outcome, Scratch, WASMELT};
+use crate::scratch::{HELLO, Outcome, Scratch};
 
 /// A module with code to spare, and `more` among its fields.
-fn wasteful(more: &str) -> String {
+pub fn wasteful(more: &str) -> String {
     format!(
         r#"(module $lib {more}
              (func $unused (result i32) (i32.add (i32.const 100000) (i32.const 200000)))
@@ -21,33 +21,33 @@ fn binary(text: &str) -> Vec<u8> {
     wast::parser::parse::<wast::Wat>(&buffer).unwrap().encode().unwrap()
 }
 
-fn with_input(text: &str) -> Scratch {
+pub fn with_input(text: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.write("in.wasm", binary(text));
     scratch
 }
 
-fn opt(scratch: &Scratch, flags: &[&str]) -> Outcome {
+pub fn opt(scratch: &Scratch, flags: &[&str]) -> Outcome {
     scratch.wasmelt(&[&["opt", "in.wasm", "-o", "out.wasm"], flags].concat())
 }
 
-fn optimized(text: &str, flags: &[&str]) -> Vec<u8> {
+pub fn optimized(text: &str, flags: &[&str]) -> Vec<u8> {
     let scratch = with_input(text);
     opt(&scratch, &[&["-q"], flags].concat()).prints("");
     scratch.read("out.wasm")
 }
 
-fn optimized_text(text: &str, flags: &[&str]) -> String {
+pub fn optimized_text(text: &str, flags: &[&str]) -> String {
     wasmprinter::print_bytes(optimized(text, flags)).unwrap()
 }
 
 #[track_caller]
-fn assert_validates(module: &[u8], features: WasmFeatures) {
+pub fn assert_validates(module: &[u8], features: WasmFeatures) {
     Validator::new_with_features(WasmFeatures::MVP | features).validate_all(module).unwrap();
 }
 
 /// The name of each custom section and the id of each other one.
-fn sections(module: &[u8]) -> String {
+pub fn sections(module: &[u8]) -> String {
     let label = |payload: wasmparser::Result<Payload>| match payload.unwrap() {
         Payload::CustomSection(section) => Some(section.name().to_owned()),
         payload => payload.as_section().map(|(id, _)| id.to_string()),
@@ -69,7 +69,7 @@ fn every_level_keeps_the_behaviour() {
 #[test]
 fn the_sizes_are_reported() {
     let scratch = with_input(&wasteful(""));
-    let outcome = opt(&scratch, &["-Oz"]);
+    let outcome = opt(&scratch, &["-Oz", "-g"]);
     let [before, after] = ["in.wasm", "out.wasm"].map(|name| scratch.read(name).len());
     assert!(after < before && outcome.stdout.is_empty());
     assert!(outcome.stderr.starts_with(&format!("out.wasm: {before} -> {after} bytes (-")), "{outcome:?}");
@@ -196,7 +196,7 @@ fn a_function_is_declared_without_bulk_memory() {
     for (text, flags) in [(by_global, &[][..]), (module(""), &["--command"])] {
         let scratch = with_input(&text);
         let outcome = opt(&scratch, flags);
-        assert!(outcome.status == Some(0) && !outcome.stderr.contains("note"), "{outcome:?}");
+        assert!(outcome.status == Some(0) && !outcome.stderr.contains("kept the input"), "{outcome:?}");
         assert_validates(&scratch.read("out.wasm"), WasmFeatures::REFERENCE_TYPES);
     }
 }
@@ -269,6 +269,53 @@ fn a_disabled_feature_may_be_in_the_input_if_the_output_does_without() {
 }
 
 #[test]
+fn garbage_collection_may_be_disabled_if_no_object_is_left() {
+    let boxed = |result: &str, last: &str| {
+        format!(
+            r#"(rec (type $box (struct (field i32) (field i64))) (type $unbox (func (param i32) (result {result}))))
+               (func $unbox (type $unbox) (struct.new $box (local.get 0) (i64.const 1)) {last})
+               (func (export "f") (param i32) (result {result}) (call $unbox (local.get 0)))"#
+        )
+    };
+    assert_validates(
+        &optimized(&wasteful(&boxed("i32", "(struct.get $box 0)")), &["-mvp"]),
+        WasmFeatures::MVP,
+    );
+    opt(&with_input(&wasteful(&boxed("anyref", ""))), &["--disable-gc"])
+        .fails(&["uses gc, which is disabled"]);
+}
+
+#[test]
+fn a_long_chain_of_objects_needs_no_deep_stack() {
+    const LINKS: usize = 50_000;
+    let link = |index| format!("(global (ref $link) (struct.new $link (global.get {index})))");
+    let chain: String = (0..LINKS).map(link).collect();
+    let text = format!(
+        r#"(module (type $link (struct (field (ref null $link))))
+             (global (ref null $link) (ref.null none)) {chain} (export "last" (global {LINKS})))"#
+    );
+    let output = optimized_text(&text, &["-Oz"]);
+    assert_eq!((output.matches("struct.new").count(), output.matches("global.get").count()), (LINKS, 0));
+}
+
+#[test]
+fn string_builtins_stay_as_they_are() {
+    let text = wasteful(
+        r#"(type $chars (array (mut i16)))
+           (import "wasm:js-string" "fromCharCodeArray"
+             (func $from (param (ref null $chars) i32 i32) (result (ref extern))))
+           (import "'" "unused" (global (ref extern)))
+           (func (export "empty") (result externref)
+             (call $from (array.new_fixed $chars 0) (i32.const 0) (i32.const 0)))"#,
+    );
+    let output = optimized_text(&text, &["-Oz", "--strip-debug", "--enable-gc"]);
+    for kept in ["\n  (type (;0;) (array (mut i16)))", "\"fromCharCodeArray\"", "(global (;0;) (ref extern))"]
+    {
+        assert!(output.contains(kept), "{kept} is not in {output}");
+    }
+}
+
+#[test]
 fn a_disabled_feature_that_has_no_other_spelling_is_refused() {
     let wide_product = r#"(func (export "f") (param i64) (result i64)
         (i64.xor (i64.mul_wide_u (local.get 0) (local.get 0))))"#;
@@ -329,36 +376,6 @@ fn bad_input_is_refused() {
 }
 
 #[test]
-fn a_pass_of_binaryen_is_never_ignored() {
-    let scratch = with_input(&wasteful(""));
-    opt(&scratch, &["--asyncify"]).fails(&["--asyncify changes the module's interface"]);
-    let outcome = opt(&scratch, &["--flatten"]);
-    assert!(outcome.status == Some(2) && outcome.stderr.contains("--flatten"), "{outcome:?}");
-    assert_eq!(scratch.list("."), ["in.wasm"]);
-}
-
-#[test]
-fn it_stands_in_for_wasm_opt() {
-    let scratch = with_input(&wasteful(""));
-    symlink(WASMELT, scratch.path("wasm-opt")).unwrap();
-    let wasm_opt = |arguments: &str| Outcome::of(scratch.command("wasm-opt").args(arguments.split(' ')));
-    let version = wasm_opt("--version").stdout;
-    assert!(version.split(' ').nth(2).unwrap().parse::<u32>().is_ok(), "{version}");
-
-    // The command lines of wasm-pack, trunk and clang.
-    let before = scratch.read("in.wasm").len();
-    for (arguments, output) in [
-        ("in.wasm -o pack.wasm -O", "pack.wasm"),
-        ("--output=trunk.wasm -Oz in.wasm --enable-reference-types", "trunk.wasm"),
-        ("in.wasm -O2 -o in.wasm", "in.wasm"),
-    ] {
-        wasm_opt(arguments).prints("");
-        assert!(scratch.read(output).len() < before);
-        scratch.wasmelt(&["run", "--invoke", "sum", output]).prints("300000\n");
-    }
-}
-
-#[test]
 fn writing_in_place_is_all_or_nothing() {
     let data = format!(r#"(memory (export "m") 1) (data (i32.const 0) "{}")"#, "x".repeat(5000));
     let scratch = with_input(&wasteful(&data));
@@ -392,4 +409,40 @@ fn functions_are_merged_for_size() {
         ["i32.xor", "i32.ctz"].map(|operator| text.matches(operator).count())
     };
     assert_eq!([copies("-O2"), copies("-Os"), copies("-Oz")], [[2, 2], [1, 2], [1, 1]]);
+}
+
+#[test]
+fn functions_that_are_alike_become_neighbours() {
+    let function = |name: &str, first: &str, offset: u32| {
+        let load = |at: u32| format!("(call $use (i32.load offset={} (local.get 0)))", offset + at);
+        let loads: String = [0, 4, 8].map(load).concat();
+        format!(r#"(func ${name} (export "{name}") (param i32) (call $use ({first} (local.get 0))) {loads})"#)
+    };
+    let functions =
+        [("a", "i32.clz", 0), ("b", "i32.ctz", 100), ("c", "i32.popcnt", 0), ("d", "i32.eqz", 100)];
+    let functions = functions.map(|(name, first, offset)| function(name, first, offset)).concat();
+    let text =
+        wasteful(&format!(r#"(import "" "" (func $use (param i32))) (memory (export "m") 1) {functions}"#));
+    let output = optimized_text(&text, &["-Os"]);
+    assert!(
+        ["$a (;1;)", "$c (;2;)", "$b (;3;)", "$d (;4;)"].iter().all(|it| output.contains(it)),
+        "{output}"
+    );
+}
+
+#[test]
+fn code_that_repeats_has_the_same_locals() {
+    // In the first copy, `$held` takes the lowest local. In the second, that is free again.
+    let copy = "(local.set $x (i32.clz (call $give))) (call $use (local.get $x)) (call $use (local.get $x)) (call $other)";
+    let text = wasteful(&format!(
+        r#"(import "" "" (func $give (result i32))) (import "" "" (func $use (param i32))) (import "" "" (func $other))
+           (import "" "" (func $all (param i32 i32 i32 i32 i32 i32 i32 i32)))
+           (func (export "f") (local $held i32) (local $x i32)
+             (local.set $held (call $give)) (call $all {many}) {copy} (call $all {many}) {copy})"#,
+        many = "(local.get $held)".repeat(8)
+    ));
+    let output = optimized_text(&text, &["-Oz"]);
+    let locals: Vec<_> =
+        output.split("i32.clz").skip(1).map(|rest| rest.lines().nth(1).unwrap().trim()).collect();
+    assert_eq!(locals, ["local.tee 1", "local.tee 1"], "{output}");
 }

@@ -28,6 +28,11 @@ impl Body<'_, '_> {
     }
 
     pub fn repeat(&mut self) -> Option<String> {
+        self.counted_loop(|body| body.statements() + &body.statements())
+    }
+
+    /// A loop of a few trips around the code that `trip` writes, if there is room for one.
+    pub fn counted_loop(&mut self, trip: impl FnOnce(&mut Self) -> String) -> Option<String> {
         let count = self.random().pick(&[2, 3, 5, 10]);
         if self.trips * count > MAX_TRIPS {
             return None;
@@ -37,7 +42,7 @@ impl Body<'_, '_> {
         self.variables.push(Variable { name: counter.clone(), slot: I32.into(), role: Role::ReadOnly });
         self.labels.push(done.clone());
         self.trips *= count;
-        let code = self.statements() + &self.statements();
+        let code = trip(self);
         self.trips /= count;
         self.labels.pop();
         self.variables.pop();
@@ -108,6 +113,16 @@ impl Body<'_, '_> {
         let Some(throw) = self.throw_new() else { return self.module.null(Heap::Exn) };
         let caught = self.name("caught");
         format!("(block {caught} (result exnref) (try_table (catch_all_ref {caught}) {throw}) (unreachable))")
+    }
+
+    /// Looks into a new exception, once it has been the only holder of its payload for a while.
+    pub fn hold_exception(&mut self) -> Option<String> {
+        if self.module.scope.tags.is_empty() {
+            return None;
+        }
+        let (garbage, exception) = (self.churn()?, self.new_exception());
+        let (set, get) = self.bind(EXNREF, &exception);
+        Some(format!("{set} {garbage} {}", self.observe_value(EXNREF, &get)))
     }
 
     /// Code with a handler for one tag. Other exceptions go on, if they may, after a cleanup.
