@@ -167,6 +167,16 @@
     (local.get $written)
     (local.get $at))
 
+  ;; Turns the Latin-1 at `out` into UTF-16, in place.
+  (func $widen_latin1 (param $out i32) (param $len i32)
+    (loop $next
+      (if (local.get $len)
+        (then
+          (local.set $len (i32.sub (local.get $len) (i32.const 1)))
+          (i32.store16 $to (i32.add (local.get $out) (i32.shl (local.get $len) (i32.const 1)))
+            (i32.load8_u $to (i32.add (local.get $out) (local.get $len))))
+          (br $next)))))
+
   (func $shrink_string (param $out i32) (param $capacity i32) (param $align i32) (param $size i32) (result i32)
     (if (result i32) (i32.lt_u (local.get $size) (local.get $capacity))
       (then (call $realloc (local.get $out) (local.get $capacity) (local.get $align) (local.get $size)))
@@ -209,15 +219,15 @@
     (call $shrink_string (local.get $out) (local.get $capacity) (i32.const 2) (local.get $size))
     (i32.shr_u (local.get $size) (i32.const 1)))
 
-  (func $to_latin1_or_utf16 (export "to_latin1_or_utf16") (param $start i32) (param $len i32) (param $encoding i32) (result i32 i32)
-    (local $form i32) (local $at i32) (local $end i32) (local $out i32) (local $size i32) (local $capacity i32)
+  (func $to_latin1_or_utf16 (export "to_latin1_or_utf16") (param $at i32) (param $len i32) (param $encoding i32) (result i32 i32)
+    (local $form i32) (local $end i32) (local $out i32) (local $size i32) (local $capacity i32)
     (local $is_probably_utf16 i32)
-    (call $check_string (local.get $start) (local.get $len) (local.get $encoding)) (local.set $end) (local.set $len) (local.set $form)
+    (call $check_string (local.get $at) (local.get $len) (local.get $encoding)) (local.set $end) (local.set $len) (local.set $form)
     ;; A sender that could have chosen Latin-1 and did not gets the worst case at once.
     (local.set $is_probably_utf16 (i32.ne (local.get $form) (local.get $encoding)))
     (local.set $capacity (i32.shl (local.get $len) (local.get $is_probably_utf16)))
     (local.set $out (call $realloc (i32.const 0) (i32.const 0) (i32.const 2) (local.get $capacity)))
-    (call $write_bytes (local.get $start) (local.get $end) (local.get $form) (local.get $out) (i32.const 0x100))
+    (call $write_bytes (local.get $at) (local.get $end) (local.get $form) (local.get $out) (i32.const 0x100))
     (local.set $at) (local.set $size)
     (if (i32.eq (local.get $at) (local.get $end))
       (then
@@ -231,6 +241,10 @@
       (then
         (local.set $capacity (i32.shl (local.get $len) (i32.const 1)))
         (local.set $out (call $realloc (local.get $out) (local.get $len) (i32.const 2) (local.get $capacity)))))
-    (local.set $size (call $write_utf16 (local.get $start) (local.get $end) (local.get $form) (local.get $out)))
+    (call $widen_latin1 (local.get $out) (local.get $size))
+    (local.set $size (i32.shl (local.get $size) (i32.const 1)))
+    (local.set $size
+      (i32.add (local.get $size)
+        (call $write_utf16 (local.get $at) (local.get $end) (local.get $form) (i32.add (local.get $out) (local.get $size)))))
     (call $shrink_string (local.get $out) (local.get $capacity) (i32.const 2) (local.get $size))
     (i32.or (i32.shr_u (local.get $size) (i32.const 1)) (global.get $UTF16_TAG))))
