@@ -10,7 +10,7 @@ fn a_trap_names_the_same_lines_after_opt() {
         program.shell("cp app.wasm in.wasm");
         for level in ["-O0", "-O3", "-Oz", "-Oz --converge"] {
             assert_eq!(program.shell(&format!(r#""$0" opt -q -g {level} in.wasm -o app.wasm"#)), "");
-            let verdict = program.shell("llvm-dwarfdump-19 --verify app.wasm");
+            let verdict = program.shell("llvm-dwarfdump --verify app.wasm");
             assert!(verdict.ends_with("No errors.\n"), "{verdict}");
             assert_eq!(program.compile("-O0").backtrace()[..4], expected, "clang {flags}, opt {level}");
         }
