@@ -42,7 +42,7 @@ impl Execution {
         Execution {
             thrown: Thrown { payload: [0; MAX_PAYLOAD], tag: 0, len: 0, traced: 0, stored: 0 },
             supertypes: ptr::null(),
-            heap: Heap::new(),
+            heap: Heap::EMPTY,
             surroundings: MaybeUninit::zeroed(),
         }
     }
@@ -51,7 +51,7 @@ impl Execution {
     #[cfg(stub)]
     pub fn clear(&mut self) {
         self.thrown.stored = 0;
-        self.heap = Heap::new();
+        self.heap = Heap::EMPTY;
     }
 
     /// Every helper that takes an `Execution` relies on this.

@@ -53,14 +53,12 @@ pub struct Heap {
 
 impl Heap {
     /// It is all zeros, and maps nothing until the first allocation.
-    pub const fn new() -> Heap {
-        Heap {
-            remembered_end: core::ptr::null_mut(),
-            space: Space::UNMAPPED,
-            pacing: Pacing::NEW,
-            own_span: Span { cursor: 0, limit: 0 },
-        }
-    }
+    pub const EMPTY: Heap = Heap {
+        remembered_end: core::ptr::null_mut(),
+        space: Space::UNMAPPED,
+        pacing: Pacing::NEW,
+        own_span: Span { cursor: 0, limit: 0 },
+    };
 
     /// A new span, with `bytes` already taken from it, or none if the heap is full. It may collect first.
     ///
