@@ -151,7 +151,6 @@ struct Row {
 }
 
 impl Prim {
-    #[cfg(feature = "fuzz")]
     pub fn all() -> impl Iterator<Item = Prim> {
         ROWS.iter().map(|row| row.prim)
     }
