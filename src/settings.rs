@@ -3,8 +3,6 @@
 use std::fmt;
 use std::time::Instant;
 
-use rustix::time::{ClockId, clock_gettime};
-
 use crate::ir::Promises;
 use crate::support::output;
 use crate::support::progress::Progress;
@@ -85,10 +83,20 @@ impl Settings {
     pub fn log(&self, name: &str, start: Instant, outcome: impl FnOnce() -> String) {
         if self.verbose {
             let milliseconds = start.elapsed().as_secs_f64() * 1e3;
-            let used = clock_gettime(ClockId::ProcessCPUTime);
-            let seconds = used.tv_sec as f64 + used.tv_nsec as f64 / 1e9;
-            let line = format!("{name:<18}{milliseconds:>10.1} ms{seconds:>10.4} s  {}", outcome());
+            let line = format!("{name:<18}{milliseconds:>10.1} ms{}  {}", processor_time(), outcome());
             output::log(line.trim_end());
         }
     }
+}
+
+#[cfg(native)]
+fn processor_time() -> String {
+    let used = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+    format!("{:>10.4} s", used.tv_sec as f64 + used.tv_nsec as f64 / 1e9)
+}
+
+/// The standard library has no such clock.
+#[cfg(not(native))]
+fn processor_time() -> String {
+    String::new()
 }

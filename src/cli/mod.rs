@@ -18,7 +18,15 @@ mod files;
 #[cfg(native)]
 mod fuzz;
 mod input;
+#[cfg(not(target_family = "wasm"))]
 mod meter;
+/// There is no second thread to draw a progress bar.
+#[cfg(target_family = "wasm")]
+mod meter {
+    pub fn during<T>(_: &crate::settings::Settings, work: impl FnOnce(()) -> T) -> T {
+        work(())
+    }
+}
 mod opt;
 #[cfg(native)]
 mod run;
