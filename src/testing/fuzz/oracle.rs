@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Context, Result, anyhow, bail};
 use wasmtime::{
-    Config, Engine, FrameInfo, Instance, Module, OptLevel, RegallocAlgorithm, ResourceLimiter, Store,
-    ThrownException, Val, WasmBacktrace,
+    Config, Engine, FrameInfo, Instance, Module, OperatorCost, OptLevel, RegallocAlgorithm, ResourceLimiter,
+    Store, ThrownException, Val, WasmBacktrace,
 };
 
 use super::case::{Call, Case};
@@ -93,12 +93,24 @@ impl Oracle {
 fn config() -> Config {
     let mut config = Config::new();
     config.wasm_wide_arithmetic(true).shared_memory(true).max_wasm_stack(STACK_BYTES);
+    config.operator_cost(fuel_costs());
     config.gc_heap_reservation(HEAP_BYTES).gc_heap_may_move(false);
     config.wasm_component_model_map(true);
     // Without optimization it compiles sooner, and has fewer ways to be wrong itself.
     config.cranelift_opt_level(OptLevel::None).cranelift_debug_verifier(false);
     config.native_unwind_info(false).debug_symbols(false).memory_init_cow(false);
     config
+}
+
+/// wasmtime charges for a range of elements before it checks it. So a count far past an array's end would use up the
+/// fuel, and the case would be discarded.
+fn fuel_costs() -> OperatorCost {
+    let mut costs = OperatorCost::new();
+    costs.variable.array_copy_per_element = 0;
+    costs.variable.array_fill_per_element = 0;
+    costs.variable.array_init_data_per_element = 0;
+    costs.variable.array_init_elem_per_element = 0;
+    costs
 }
 
 /// A case under way.
