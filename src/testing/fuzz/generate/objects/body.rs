@@ -84,7 +84,8 @@ impl<'m, 'a> Body<'m, 'a> {
                 code.push(body.observe_variable(&variable.name, variable.slot.declared));
             }
         }
-        code.push(body.values(&function.signature.results, DEPTH));
+        let tail_call = if !is_entry && body.percent(35) { body.tail_call() } else { None };
+        code.push(tail_call.unwrap_or_else(|| body.values(&function.signature.results, DEPTH)));
         format!("(func {} {} {})", spaced(header), spaced(&body.declarations), spaced(code))
     }
 
@@ -200,7 +201,7 @@ impl<'m, 'a> Body<'m, 'a> {
             (3, Body::attempt),
             (4, Body::throw),
             (3, Body::hold_exception),
-            (2, Body::leave),
+            (3, Body::leave),
         ])
     }
 

@@ -58,16 +58,25 @@ impl Body<'_, '_> {
         if self.function.rank == ENTRY_RANK {
             return None;
         }
+        let code = match self.tail_call() {
+            Some(call) => call,
+            None => format!("(return {})", self.values(&self.function.signature.results, 1)),
+        };
+        Some(format!("(if {} (then {code}))", self.condition()))
+    }
+
+    pub fn tail_call(&mut self) -> Option<String> {
         let (types, own) = (self.types, &self.function.signature.results);
         let fits = |(result, own): (&Slot, &Slot)| {
             types.fits(result.holds, own.holds) && types.validates(result.declared, own.declared)
         };
         let all_fit = |results: &[Slot]| results.len() == own.len() && results.iter().zip(own).all(fits);
-        let code = match self.call(&all_fit, Some(own), 1) {
-            Some(Call { setup, instruction, .. }) => format!("{setup} (return_{instruction})"),
-            None => format!("(return {})", self.values(own, 1)),
+        let indirect = match self.random().within(0..=2) {
+            0 => self.call_through_table(&all_fit, 1),
+            _ => self.call_through_reference(&all_fit, 1),
         };
-        Some(format!("(if {} (then {code}))", self.condition()))
+        let Call { setup, instruction, .. } = indirect.or_else(|| self.call(&all_fit, Some(own), 1))?;
+        Some(format!("{setup} (return_{instruction})"))
     }
 
     /// A call whose results suit. If the callee is made for it, it gets `wanted` or any.
@@ -101,7 +110,12 @@ impl Body<'_, '_> {
                     let holds = types.any_type(random);
                     types.slot(random, holds)
                 });
-                let results = wanted.map_or(results, <[Slot]>::to_vec);
+                let results = match (wanted, self.random().any(types.of_kind(Kind::Func))) {
+                    (Some(wanted), _) => wanted.to_vec(),
+                    // It can then end with a tail call of a function of that type.
+                    (None, Some(id)) if self.percent(60) => types[id].signature.results.clone(),
+                    (None, _) => results,
+                };
                 self.module.define_function(None, Signature { params, results }, rank)
             }
             _ => return None,
@@ -124,7 +138,9 @@ impl Body<'_, '_> {
     }
 
     fn call_through_reference(&mut self, suits: Suits, depth: u32) -> Option<Call> {
-        let id = self.module.random.any(self.types.of_kind(Kind::Func))?;
+        let mut fitting = self.types.of_kind(Kind::Func);
+        fitting.retain(|&id| suits(&self.types[id].signature.results));
+        let id = self.random().any(fitting)?;
         self.afford(id, suits)?;
         let arguments = self.values(&self.types[id].signature.params, depth);
         let instruction = format!("call_ref {id} {arguments} {}", self.object(id, depth));

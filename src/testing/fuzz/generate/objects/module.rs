@@ -18,7 +18,10 @@ pub const TABLE_LEN: u32 = SEGMENT_LEN;
 pub const ENTRY_RANK: usize = 3;
 
 /// Past this many functions, a module defines another only for a type that it has none of.
-const ENOUGH_FUNCTIONS: u32 = 7;
+const ENOUGH_FUNCTIONS: u32 = 9;
+
+/// Past this many, references are to the functions that there are, which leaves room for those of direct calls.
+const ENOUGH_TO_REFER_TO: u32 = 5;
 
 #[derive(Clone)]
 pub struct Global {
@@ -271,7 +274,7 @@ impl<'a> Module<'a> {
     pub fn function_reference(&mut self, id: TypeId) -> String {
         let known = self.random.any(self.scope.functions.iter().filter(|function| function.ty == Some(id)));
         let name = match known {
-            Some(function) if !self.has_room_for_a_function() || self.random.percent(60) => {
+            Some(function) if self.function_count >= ENOUGH_TO_REFER_TO || self.random.percent(60) => {
                 function.name.clone()
             }
             _ => {
