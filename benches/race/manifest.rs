@@ -30,8 +30,8 @@ pub struct Program {
     /// It is no WASI command, and a script drives it under node.
     #[serde(skip)]
     pub is_library: bool,
-    /// It probes one thing and stands for no real use, so it counts in no mean. Of the other engines, only
-    /// wasmtime takes it.
+    /// It probes one thing, or is a component, so it counts in no mean. Of the other engines, only wasmtime
+    /// takes it.
     #[serde(default)]
     pub aside: bool,
     /// It is built from C for wasi-threads. Only wasmelt and its build for the host take it, even if it is aside.
