@@ -167,7 +167,7 @@ fn totals(report: &str) -> Option<Totals> {
 fn check_addressing(script: &Script, route: Route, report: &str) -> Result<()> {
     let some_ran_fixed = !report.contains(" 0 ran fixed");
     let some_ran_based = !report.contains(" 0 ran based");
-    if route == Route::Fixed {
+    if matches!(route, Route::Fixed | Route::Stressed) {
         // A memory runs based only if it is 64-bit, or while an earlier one holds the fixed address.
         let text = fs_err::read_to_string(&script.path)?;
         let has_wide_memory = text.lines().any(|line| line.contains("(memory") && line.contains(" i64"));

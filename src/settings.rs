@@ -36,6 +36,8 @@ pub struct Settings {
     pub legacy_exceptions: bool,
     /// The output is WebAssembly that tells where its code came from, so code from two places must not become one.
     pub keeps_positions: bool,
+    /// A store has numbered the module's types, so each must stay what and where it is.
+    pub keeps_types: bool,
     pub promises: Promises,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
@@ -58,6 +60,7 @@ impl Default for Settings {
             structured: false,
             legacy_exceptions: false,
             keeps_positions: false,
+            keeps_types: false,
             promises: Promises::default(),
             verify: cfg!(debug_assertions),
             gc_stress: false,

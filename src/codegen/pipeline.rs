@@ -10,7 +10,7 @@ use crate::passes::{self, Output};
 use crate::settings::{OptLevel, Settings};
 
 pub fn compile(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
-    optimize(&mut program, settings)?;
+    optimize(&mut program, &Settings { keeps_types: linkage.store_types.is_some(), ..settings.clone() })?;
     generate(program, linkage, settings)
 }
 

@@ -87,6 +87,7 @@ pub struct Context {
     pub structured: bool,
     /// Whether functions that are alike may become one.
     pub merges: bool,
+    pub keeps_types: bool,
     /// Kept only if someone will read them.
     remarks: Option<Mutex<Vec<Noted>>>,
     clones: AtomicU32,
@@ -100,6 +101,7 @@ impl Context {
             // In an irreducible graph, a loop could be entered by way of a handler.
             structured: settings.structured || settings.legacy_exceptions,
             merges: settings.for_size && !settings.keeps_positions,
+            keeps_types: settings.keeps_types,
             remarks: if keep_remarks { Some(Mutex::default()) } else { None },
             clones: AtomicU32::new(0),
         }

@@ -13,7 +13,7 @@ use crate::passes::edit::retype::{Fate, Retyping};
 use crate::passes::{Context, Output, edit};
 
 pub fn run(program: &mut Program, context: &Context) {
-    if !context.for_size && context.output != Output::WebAssembly {
+    if context.keeps_types || !context.for_size && context.output != Output::WebAssembly {
         return;
     }
     let exposure = Exposure::new(program, program.module.types.keys());

@@ -32,7 +32,7 @@ impl Merges {
 }
 
 pub fn run(program: &mut Program, context: &Context) {
-    if !context.for_size {
+    if context.keeps_types || !context.for_size {
         return;
     }
     let types = &program.module.types;
