@@ -24,6 +24,9 @@ enum Source {
 }
 
 const USUAL: &[u32] = &[400, 4_000, 40_000];
+/// Within the budget of a search for stores, the first pass removes every load, and the later ones have nothing to do.
+/// That makes the step across the budget steep, although the cost is linear on both sides.
+const PAST_THE_BUDGET: &[u32] = &[800, 8_000, 80_000];
 /// For shapes that have the product of two counts in them. A limit may refuse the largest size, so the
 /// others show what happens below it.
 const PRODUCT: &[u32] = &[200, 2_000, 20_000];
@@ -40,7 +43,7 @@ const ALL: &[Shape] = &[
     generated("live-in-block", USUAL, bodies::live_in_block),
     generated("live-over-calls", USUAL, bodies::live_over_calls),
     generated("live-over-blocks", USUAL, bodies::live_over_blocks),
-    generated("stores-loads", USUAL, bodies::stores_loads),
+    generated("stores-loads", PAST_THE_BUDGET, bodies::stores_loads),
     generated("stores-blocks-loads", USUAL, bodies::stores_blocks_loads),
     generated("locals", USUAL, bodies::locals),
     generated("locals-exits", PRODUCT, bodies::locals_exits),
@@ -70,7 +73,7 @@ const ALL: &[Shape] = &[
     text("allocations", USUAL, objects::allocations),
     text("joined-objects", USUAL, objects::joined_objects),
     text("nested-objects", USUAL, objects::nested_objects),
-    text("element-stores", USUAL, objects::element_stores),
+    text("element-stores", PAST_THE_BUDGET, objects::element_stores),
     Shape { name: "seekdir", sizes: &[300, 3_000], source: Source::Guest(include_str!("seekdir.wat")) },
 ];
 
