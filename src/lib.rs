@@ -23,8 +23,15 @@
 #![warn(missing_docs, missing_debug_implementations)]
 // They panic when a stream is full or broken, and `support::output` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
-// Much of what is portable serves only the back end.
-#![cfg_attr(not(native), allow(dead_code, unused_imports, unused_macros))]
+#![cfg_attr(
+    not(native),
+    allow(
+        dead_code,
+        unused_imports,
+        unused_macros,
+        reason = "much of what is portable serves only the back end"
+    )
+)]
 
 mod analysis;
 mod api;

@@ -180,10 +180,7 @@ impl Opt {
             settings: self.settings(),
             stripped: self.stripped(),
             disabled: FeatureSwitch::disabled(&switches),
-            lowered: rewrite::LOWERABLE
-                .into_iter()
-                .filter(|name| self.lowered.iter().any(|it| it == name))
-                .collect(),
+            lowered: self.lowered.clone(),
             command: self.command,
             converge: self.converge,
             translate_to_exnref: self.translate_to_exnref,

@@ -15,11 +15,16 @@ const SATURATION: &str = "nontrapping-float-to-int";
 /// How much a copy or a fill moves at a time, until less is left.
 const WORD: u8 = 8;
 
-pub fn run(program: &mut Program, features: &[&str]) {
+pub fn run(program: &mut Program, features: &[String]) {
+    let [lowers_bulk, lowers_saturation] =
+        [BULK_MEMORY, SATURATION].map(|name| features.iter().any(|it| it == name));
+    if !lowers_bulk && !lowers_saturation {
+        return;
+    }
     let is_lowered = |op: Op| match op {
-        Op::MemoryCopy { .. } | Op::MemoryFill(_) => features.contains(&BULK_MEMORY),
+        Op::MemoryCopy { .. } | Op::MemoryFill(_) => lowers_bulk,
         Op::Prim(prim) if prim.shape().ty() != Type::V128 => {
-            matches!(prim.family(), Family::TruncSatS | Family::TruncSatU) && features.contains(&SATURATION)
+            matches!(prim.family(), Family::TruncSatS | Family::TruncSatU) && lowers_saturation
         }
         _ => false,
     };

@@ -50,7 +50,7 @@ pub struct Options {
     /// The features that the output must not use.
     pub disabled: Vec<&'static str>,
     /// Those of the disabled features whose operators are to be replaced.
-    pub lowered: Vec<&'static str>,
+    pub lowered: Vec<String>,
     /// Write DWARF for the new code, if the input has some.
     pub keep_lines: bool,
     /// That of the input, if the output is to have one.
