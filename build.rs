@@ -1,4 +1,4 @@
-//! Builds the stub, the runtime of an executable, for the compiler to embed.
+//! Builds the stub, the runtime of an executable, and the runtime of an object file, for the compiler to embed.
 //!
 //! The stub needs a profile and link arguments of its own, and a published package cannot hold a second
 //! one, so its manifest is written here. Its dependencies are among ours, so Cargo has them already.
@@ -36,7 +36,11 @@ const RUSTFLAGS: &[&str] = &[
     "-Cforce-frame-pointers=yes",
 ];
 
-/// All of the manifest but the path of the source, which goes at the end.
+/// Position-independent code, which is linked only with the program that uses the object.
+const OBJECT_RUSTFLAGS: &[&str] =
+    &["--cfg=native", "--check-cfg=cfg(stub, native)", "-Crelocation-model=pic"];
+
+/// All of the manifest but its targets, which go at the end.
 const MANIFEST: &str = r#"
 [workspace]
 
@@ -53,9 +57,12 @@ paths = []
 threads = ["paths"]
 # WASI 0.2 in place of preview 1. It brings `paths` and `values`, so that it needs only one build.
 components = ["paths", "values", "rustix/net"]
+# The runtime of an object file, and no stub.
+object = ["dep:libc"]
 
 [dependencies]
 bitflags = "2"
+libc = { version = "0.2", default-features = false, optional = true }
 linux-raw-sys = { version = "0.12", default-features = false, features = ["general", "no_std"] }
 
 [dependencies.rustix]
@@ -76,14 +83,13 @@ strip = "debuginfo"
 
 [lints.clippy]
 undocumented_unsafe_blocks = "deny"
-
-[[bin]]
-name = "stub"
 "#;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-check-cfg=cfg(stub, native)");
-    println!("cargo::rustc-check-cfg=cfg(feature, values(\"components\"))");
+    println!(
+        "cargo::rustc-check-cfg=cfg(feature, values(\"components\", \"object\", \"paths\", \"threads\"))"
+    );
     println!("cargo::rerun-if-changed=Cargo.lock");
     println!("cargo::rerun-if-changed=src/runtime");
 
@@ -95,24 +101,45 @@ fn main() -> Result<(), Box<dyn Error>> {
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let source = package.join("src/runtime/standalone");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let manifest = format!("{MANIFEST}path = '''{}'''\n", source.join("main.rs").display());
+    let target = |kind: &str, name: &str, root: &Path| {
+        format!("\n[[{kind}]]\nname = '{name}'\npath = '''{}'''\n", root.join("main.rs").display())
+    };
+    let stub = target("bin", "stub", &source);
+    let object = target("example", "object", &package.join("src/runtime/hosted/object"));
+    let manifest = format!("{MANIFEST}{stub}{object}crate-type = ['staticlib']\n");
     fs::write(out.join("Cargo.toml"), manifest)?;
     pin_dependencies(&package, &out)?;
 
     let target_dir = out.join("target");
     let layout = format!("-Clink-arg=-T{}", source.join("layout.ld").display());
     for (name, features) in VARIANTS {
-        // Clippy's wrapper is inherited, so `cargo clippy` checks the stub too.
-        let status = cargo("build", &out)?
-            .args(["--profile=stub", "--features", features])
-            .env("CARGO_TARGET_DIR", &target_dir)
-            .env("CARGO_BUILD_BUILD_DIR", &target_dir)
-            .env("CARGO_ENCODED_RUSTFLAGS", [RUSTFLAGS, &[&layout]].concat().join("\x1f"))
-            .status()?;
-        if !status.success() {
-            return Err(format!("cannot build the runtime: {status}").into());
-        }
+        let rustflags = [RUSTFLAGS, &[&layout]].concat();
+        build(cargo("build", &out)?, &target_dir, &rustflags, &["--features", features])?;
         fs::copy(target_dir.join(TARGET).join("stub/stub"), out.join(name))?;
+    }
+
+    // With link-time optimization, the crate's one object file holds all the Rust code that it needs.
+    let emit = format!("--emit=obj={}", out.join("object.o").display());
+    let arguments = ["--example=object", "--features=object", "--", &emit];
+    build(cargo("rustc", &out)?, &out.join("object-target"), OBJECT_RUSTFLAGS, &arguments)
+}
+
+/// Clippy's wrapper is inherited, so `cargo clippy` checks these builds too.
+fn build(
+    mut cargo: Command,
+    target_dir: &Path,
+    rustflags: &[&str],
+    arguments: &[&str],
+) -> Result<(), Box<dyn Error>> {
+    let status = cargo
+        .arg("--profile=stub")
+        .args(arguments)
+        .env("CARGO_TARGET_DIR", target_dir)
+        .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        .env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"))
+        .status()?;
+    if !status.success() {
+        return Err(format!("cannot build the runtime: {status}").into());
     }
     Ok(())
 }

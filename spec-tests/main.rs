@@ -19,12 +19,14 @@ use self::pins::{Exceptions, Pins};
 use self::suites::Script;
 
 /// A level, and a route.
-const CONFIGURATIONS: [(&str, Route); 14] = [
+const CONFIGURATIONS: [(&str, Route); 16] = [
     ("O0", Route::Fixed),
     ("O0", Route::Based),
     ("O1", Route::Fixed),
     ("O2", Route::Fixed),
     ("O2", Route::Based),
+    ("O0", Route::StressedHosted),
+    ("O2", Route::Hosted),
     ("O0", Route::OptForSpeed),
     ("O2", Route::OptForSpeed),
     ("O2", Route::OptForSize),
@@ -40,6 +42,8 @@ const CONFIGURATIONS: [(&str, Route); 14] = [
 enum Route {
     Fixed,
     Based,
+    /// As plug-ins and object files run.
+    Hosted,
     OptForSpeed,
     OptForSize,
     Replay,
@@ -47,6 +51,7 @@ enum Route {
     Threaded,
     /// With a collector that runs very often, and poisons what it frees.
     Stressed,
+    StressedHosted,
     StressedReplay,
 }
 
@@ -55,11 +60,13 @@ impl Route {
         match self {
             Route::Fixed => "fixed",
             Route::Based => "based",
+            Route::Hosted => "hosted",
             Route::OptForSpeed => "opt-speed",
             Route::OptForSize => "opt-size",
             Route::Replay => "replay",
             Route::Threaded => "threaded",
             Route::Stressed => "stressed",
+            Route::StressedHosted => "stressed-hosted",
             Route::StressedReplay => "stressed-replay",
         }
     }
@@ -68,11 +75,13 @@ impl Route {
         match self {
             Route::Fixed => &["--addressing=fixed"],
             Route::Based => &["--addressing=based"],
+            Route::Hosted => &["--addressing=hosted"],
             Route::OptForSpeed => &["--round-trip=speed"],
             Route::OptForSize => &["--round-trip=size"],
             Route::Replay => &["--replay"],
             Route::Threaded => &["--replay", "--threaded"],
             Route::Stressed => &["--gc-stress"],
+            Route::StressedHosted => &["--addressing=hosted", "--gc-stress"],
             Route::StressedReplay => &["--replay", "--gc-stress"],
         }
     }

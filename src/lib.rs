@@ -2,9 +2,10 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | turn a WASI module or component into a small, static executable | [`Compiler`] |
+//! | turn a WASI module or component into a small, static executable, or a module into an object file | [`Compiler`] |
 //! | turn a module or component into a faster or smaller one | [`Optimizer`] |
-//! | run a module in this process, with host functions | [`Linker`] and [`Instance`] |
+//! | run plug-ins: many instances of a module, with WASI, limits and interrupts | [`Module`], [`Host`] and [`Plugin`] |
+//! | run one instance on one thread, with host functions that need not be `Send` | [`Linker`] and [`Instance`] |
 //!
 //! Each takes a binary or a text module, compiles in parallel, and fails with an [`Error`]. [`Optimizer`] is
 //! there on any host, and the others on x86-64 Linux.
@@ -54,7 +55,11 @@ mod support;
 mod testing;
 
 #[cfg(native)]
-pub use api::{Caller, Compiler, Executable, Grant, Instance, Linker, Trap, Value, ValueType};
+pub use api::{
+    Caller, Capture, Compiler, Context, Executable, Export, Function, Grant, Host, HostResult, Import,
+    Instance, Interrupt, ItemType, Linker, Module, ModuleOptions, Object, Plugin, Trap, Value, ValueType,
+    Values, Wasi,
+};
 pub use api::{Error, Optimized, Optimizer};
 // For this package's own binary only.
 #[doc(hidden)]

@@ -1,11 +1,13 @@
-//! From a WASI module to an executable.
+//! From a WASI module to an executable or an object file.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::{Error, Grant, binary};
+use crate::driver::hosted;
 use crate::driver::native::{self, Embed, Options};
+use crate::load::object;
 use crate::settings::{OptLevel, Settings};
 use crate::support::output::{self, Kind};
 
@@ -135,6 +137,38 @@ impl Compiler {
         let binary = binary(module.as_ref()).map_err(Error::new)?;
         let bytes = native::build(&binary, &self.options, &self.settings).map_err(Error::new)?;
         Ok(Executable { bytes })
+    }
+
+    /// Compiles a module to an object file for C programs, as `--emit object` does. The names of its functions start
+    /// with `prefix`, in which any character that C does not allow becomes an underscore.
+    ///
+    /// # Errors
+    /// Fails if the module is invalid, unsupported or too large, if it imports anything but functions of numbers and
+    /// vectors, or if there are grants, arguments, embedded files or an export to invoke.
+    pub fn compile_object(&self, module: impl AsRef<[u8]>, prefix: &str) -> Result<Object, Error> {
+        let binary = binary(module.as_ref()).map_err(Error::new)?;
+        hosted::object(&binary, prefix, &self.options, &self.settings).map(Object).map_err(Error::new)
+    }
+}
+
+/// A compiled module for a C compiler to link: a position-independent ELF object, and its header.
+pub struct Object(object::Object);
+
+impl Object {
+    /// The contents of the object file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0.bytes
+    }
+
+    /// The text of the header.
+    pub fn header(&self) -> &str {
+        &self.0.header
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Object").field("len", &self.0.bytes.len()).finish_non_exhaustive()
     }
 }
 

@@ -111,7 +111,8 @@ impl Linker {
         let found = self.functions.get(&(import.module.clone(), import.name.clone()));
         let HostFunction { signature, body } = found.cloned().ok_or_else(|| Unlinkable::unknown(import))?;
         Ok(store.host_function(signature, move |caller, args| {
-            let results = body(&mut Caller(caller), &value::from_store(args)?).map_err(HostError)?;
+            let results = body(&mut Caller(caller), &value::from_store(args)?)
+                .map_err(|error| HostError { error, backtrace: vec![] })?;
             Ok(value::to_store(&results))
         }))
     }

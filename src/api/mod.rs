@@ -9,6 +9,8 @@ mod grant;
 mod instance;
 mod optimizer;
 #[cfg(native)]
+mod plugin;
+#[cfg(native)]
 mod trap;
 #[cfg(native)]
 mod value;
@@ -20,9 +22,10 @@ pub use self::error::Error;
 pub use self::optimizer::{Optimized, Optimizer};
 #[cfg(native)]
 pub use self::{
-    compiler::{Compiler, Executable},
+    compiler::{Compiler, Executable, Object},
     grant::Grant,
     instance::{Caller, Instance, Linker},
+    plugin::*,
     trap::Trap,
     value::{Value, ValueType},
 };

@@ -3,12 +3,19 @@
 use std::{error, fmt};
 
 use super::Error;
+use crate::load::hosted::Halted;
 use crate::load::instance::Trapped;
 use crate::runtime::abi;
+use crate::runtime::hosted::Stop;
 
 impl Error {
     /// The trap, if the module's code ran into one.
     pub fn trap(&self) -> Option<Trap> {
+        match self.0.downcast_ref() {
+            Some(Halted { stop: Stop::Interrupted, .. }) => return Some(Trap::Interrupted),
+            Some(Halted { stop: Stop::BadPointer { .. }, .. }) => return Some(Trap::MemoryOutOfBounds),
+            _ => {}
+        }
         Some(match self.0.downcast_ref::<Trapped>()?.trap {
             abi::Trap::Unreachable => Trap::Unreachable,
             abi::Trap::MemoryOutOfBounds => Trap::MemoryOutOfBounds,
@@ -34,23 +41,45 @@ impl Error {
 
     /// The error that a host function returned, if that is what ended the call.
     pub fn host_error(&self) -> Option<&(dyn error::Error + Send + Sync + 'static)> {
-        self.0.downcast_ref().map(|HostError(error)| &**error)
+        self.0.downcast_ref().map(|HostError { error, .. }| &**error)
+    }
+
+    /// The code that a plug-in passed to WASI's `proc_exit`, if that is what ended the call. It may be zero.
+    pub fn exit_code(&self) -> Option<u32> {
+        if let Halted { stop: Stop::Exit(code), .. } = self.0.downcast_ref()? { Some(*code) } else { None }
+    }
+
+    /// The innermost functions of the module that were running when a call ended, from the inside out. Each reads like
+    /// `ratio at stats.c:12`, or without DWARF like `ratio at 0x4f`. It is empty if no code was running.
+    pub fn backtrace(&self) -> &[String] {
+        if let Some(Trapped { backtrace, .. }) = self.0.downcast_ref() {
+            backtrace
+        } else if let Some(Halted { backtrace, .. }) = self.0.downcast_ref() {
+            backtrace
+        } else if let Some(HostError { backtrace, .. }) = self.0.downcast_ref() {
+            backtrace
+        } else {
+            &[]
+        }
     }
 }
 
 /// What a host function returned, on its way through the store.
 #[derive(Debug)]
-pub struct HostError(pub Box<dyn error::Error + Send + Sync>);
+pub struct HostError {
+    pub error: Box<dyn error::Error + Send + Sync>,
+    pub backtrace: Vec<String>,
+}
 
 impl fmt::Display for HostError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
+        self.error.fmt(f)
     }
 }
 
 impl error::Error for HostError {
     fn source(&self) -> Option<&(dyn error::Error + 'static)> {
-        self.0.source()
+        self.error.source()
     }
 }
 
@@ -90,4 +119,6 @@ pub enum Trap {
     ArrayOutOfBounds,
     /// A reference did not have the type that it was cast to.
     CastFailure,
+    /// The plug-in has been [interrupted](crate::Interrupt).
+    Interrupted,
 }

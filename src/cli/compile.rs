@@ -1,11 +1,11 @@
-//! `wasmelt compile`: from a module to an executable, or to a listing of a stage on the way.
+//! `wasmelt compile`: from a module to an executable or an object file, or to a listing of a stage on the way.
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use super::executable::ExecutableFlags;
@@ -25,6 +25,7 @@ Examples:
   wasmelt compile app.wasm -o app --dir .
   wasmelt compile python.wasm -o tool --no-sandbox --embed src::/app -- /app/main.py
   wasmelt compile math.wat --invoke gcd && ./math 12 18
+  wasmelt compile lib.wasm --emit object -o count.o && cc main.c count.o
   wasmelt compile app.wasm --emit asm | less")]
 pub struct Compile {
     /// The module, as .wasm or .wat, or - for standard input
@@ -35,12 +36,12 @@ pub struct Compile {
     #[arg(value_name = "ARGS", last = true)]
     arguments: Vec<OsString>,
 
-    /// Where to write, or - for standard output [default: the module's name without its extension; for a
-    /// listing, standard output]
+    /// Where to write, or - for standard output [default: the module's name without its extension; for an
+    /// object, with .o; for a listing, standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Write a listing in place of the executable
+    /// Write an object file or a listing in place of the executable
     #[arg(long, value_name = "STAGE")]
     emit: Option<Stage>,
 
@@ -51,7 +52,7 @@ pub struct Compile {
     settings: SettingsFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Stage {
     /// The optimized program in SSA form
     Ir,
@@ -59,6 +60,8 @@ enum Stage {
     Mir,
     /// The machine code
     Asm,
+    /// An object file for C programs, with its header beside it
+    Object,
 }
 
 impl Compile {
@@ -73,7 +76,9 @@ impl Compile {
         compiler.options.arguments = self.arguments;
         compiler.options.output = Some(output.clone());
         let settings = &compiler.settings;
-        if let Some(stage) = self.emit {
+        if self.emit == Some(Stage::Object) {
+            write_object(&path, &output, &compiler)?;
+        } else if let Some(stage) = self.emit {
             let text = with_module(&path, settings, |module| listing(stage, module, &compiler))?;
             files::write(&output, &text, Kind::Data)?;
         } else {
@@ -87,14 +92,35 @@ impl Compile {
         if let Some(output) = &self.output {
             return Ok(output.clone());
         }
-        if self.emit.is_some() {
+        let is_object = self.emit == Some(Stage::Object);
+        if self.emit.is_some() && !is_object {
             return Ok(files::STANDARD_STREAM.into());
         }
         match module.file_stem() {
-            Some(stem) if stem != files::STANDARD_STREAM => Ok(stem.into()),
+            Some(stem) if stem != files::STANDARD_STREAM => {
+                Ok(Path::new(stem).with_added_extension(if is_object { "o" } else { "" }))
+            }
             _ => bail!("name the output with `-o`"),
         }
     }
+}
+
+fn write_object(input: &Path, output: &Path, compiler: &Compiler) -> Result<()> {
+    let stem = match output.file_stem() {
+        Some(stem) if !files::is_standard_stream(output) => stem.to_string_lossy(),
+        _ => bail!("an object needs the name of a file, from which its header and its functions get theirs"),
+    };
+    let header = output.with_extension("h");
+    ensure!(header != output, "{} would be the header too: name another output with `-o`", header.display());
+    ensure!(
+        !files::is_same_file(input, &header),
+        "{} is the input: name another output with `-o`",
+        header.display()
+    );
+    let object =
+        with_module(input, &compiler.settings, |module| Ok(compiler.compile_object(module, &stem)?))?;
+    files::write(output, object.bytes(), Kind::Data)?;
+    files::write(&header, object.header().as_bytes(), Kind::Data)
 }
 
 fn listing(stage: Stage, module: &[u8], Compiler { options, settings }: &Compiler) -> Result<Vec<u8>> {
@@ -103,6 +129,7 @@ fn listing(stage: Stage, module: &[u8], Compiler { options, settings }: &Compile
         Stage::Ir => write!(text, "{}", native::optimized(module, options, settings)?)?,
         Stage::Mir => text = native::machine_ir(module, options, settings)?.into(),
         Stage::Asm => codegen::disassemble(&native::image(module, options, settings)?, &mut text)?,
+        Stage::Object => unreachable!("an object is no listing"),
     }
     Ok(text)
 }

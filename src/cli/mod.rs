@@ -1,8 +1,6 @@
 //! The command line. Each subcommand has a file, with its arguments and a `run` method.
 
 #[cfg(native)]
-mod cache;
-#[cfg(native)]
 mod compile;
 mod completions;
 #[cfg(native)]

@@ -10,13 +10,13 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::cache::{Cache, Recipe, digest};
 use super::exec::{exec_bytes, exec_file};
 use super::executable::ExecutableFlags;
 use super::settings::SettingsFlags;
 use super::{files, input, meter};
 use crate::api::Compiler;
 use crate::decode::{self, MAX_MODULE_LEN};
+use crate::driver::cache::{Cache, Recipe, digest};
 use crate::driver::native::{self, Options, Tree};
 
 /// Compile a WASI module or component, and run it
@@ -115,7 +115,7 @@ fn obtain(path: &Path, compiler: &Compiler, use_cache: bool) -> Result<Program> 
 }
 
 fn open_cache(compiler: &Compiler, embedded: &Tree) -> io::Result<(Cache, Recipe)> {
-    Ok((Cache::open()?, Recipe::new(compiler, embedded)?))
+    Ok((Cache::open()?, Recipe::for_executable(&compiler.options, &compiler.settings, embedded)?))
 }
 
 /// Fails for anything that cannot be read twice.

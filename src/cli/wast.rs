@@ -63,6 +63,8 @@ enum Mode {
     Fixed,
     /// Through a base pointer
     Based,
+    /// As in a plug-in or an object file, for each module that is linked to no other
+    Hosted,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -94,6 +96,7 @@ impl Wast {
             _ if self.replay => Route::Replay(threading),
             (None, Mode::Fixed) => Route::InProcess(Addressing::Fixed),
             (None, Mode::Based) => Route::InProcess(Addressing::Based),
+            (None, Mode::Hosted) => Route::InProcess(Addressing::Hosted),
         }
     }
 }

@@ -29,7 +29,7 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
     units[routine_of(initial.function)].index = Routine::GLUE;
     routines::add_glue(&mut units, &layout);
     let exported = exports.iter().filter_map(|export| export.entity.func());
-    let entries = routines::add_entries(&mut units, &module, exported.chain([initial.function]));
+    let entries = routines::add_entries(&mut units, &module, &layout, exported.chain([initial.function]));
 
     settings.timed("link", || {
         let placement = Placement::new(&units, &data)?;

@@ -18,6 +18,9 @@ pub enum Addressing {
     Fixed,
     /// Through the base in the memory's record.
     Based,
+    /// At `gs`, where the memory allows it. Any number of *hosted* instances share the code, each with its records
+    /// below that address. They import only the host's functions, and no code writes the image.
+    Hosted,
 }
 
 /// The facts about one instantiation that are compiled into its code.
@@ -48,6 +51,8 @@ pub struct StoreIds {
 pub enum Address {
     /// This many bytes from the start of the image.
     Image(u32),
+    /// This many bytes into each hosted instance's data. No relocation has it.
+    Instance(u32),
     /// The record of the module's import with this position: a `HostFunc`, `FuncRef`, `Table`, `Memory`,
     /// `Slot` or tag.
     Import(u32),
@@ -67,9 +72,9 @@ pub struct Relocation {
 /// A memory that the loader makes.
 #[derive(Debug)]
 pub struct MemoryPlan {
-    /// The offset of its `Memory` record in the image.
+    /// The offset of its `Memory` record in the image, or in a hosted instance's data.
     pub record: u32,
-    /// Whether the code expects it at `FIXED_BASE`.
+    /// Whether the code expects it at `FIXED_BASE`, or in a hosted instance at `gs`.
     pub fixed: bool,
     /// Its initial contents: sorted, within its initial size, and no two in the same 4 KiB page.
     pub contents: Vec<Extent>,
@@ -82,16 +87,20 @@ pub struct Extent {
     pub bytes: Vec<u8>,
 }
 
-/// The records that an instance can change, of which each thread has a copy. Unless it says otherwise, an offset
-/// counts from the start of a copy, where the `ThreadHeader` is.
+/// The records that an instance can change, of which each thread or hosted instance has a copy. Unless it says
+/// otherwise, an offset counts from the start of a copy, where the `ThreadHeader` is.
 #[derive(Debug)]
-pub struct ThreadData {
+pub struct InstanceData {
     /// The offsets in the image of what a copy starts as. Zeros follow, up to `len`.
     pub template: Range<u32>,
     pub len: u32,
-    /// Each `Table` record. Its `base` is the thread's to set.
+    /// Each `Table` record. Its `base` is the instance's to set.
     pub tables: Vec<u32>,
     pub roots: Vec<Root>,
+    /// The words to which the address of the copy must be added. A thread has none.
+    pub own_pointers: Vec<u32>,
+    /// The `Binding` of a hosted instance's first import, which the others follow.
+    pub bindings: u32,
 }
 
 /// A call from the host: pass `code` to the `Entry` at `entry`. Both are offsets in the image.
@@ -121,9 +130,14 @@ pub struct PositionStep {
 /// A compiled module. Offsets in the code and offsets in the image are the same thing.
 #[derive(Debug)]
 pub struct Image {
-    /// The start of the image: `code_len` bytes of code, then constants. Never written once relocated.
+    /// The start of the image: `code_len` bytes of code, then constants, then jump tables. Never written once
+    /// relocated.
     pub text: Vec<u8>,
     pub code_len: u32,
+    /// Where the jump tables start. No relocation lies before that.
+    pub jump_tables: u32,
+    /// The 32-bit displacements in the code that lead to the jump tables or the data, for a loader that moves those.
+    pub far_displacements: Vec<u32>,
     /// Where `data` goes: a multiple of 4 KiB, at or past the end of `text`.
     pub data_offset: u32,
     /// The writable part. Zeros follow it up to `len`.
@@ -133,10 +147,10 @@ pub struct Image {
     /// Each lies within `text` or `data`.
     pub relocations: Vec<Relocation>,
     pub memories: Vec<MemoryPlan>,
-    /// The offset of the `Table` record of each table that the module defines, unless it is in `thread_data`.
+    /// The offset of the `Table` record of each table that the module defines, unless it is in `instance_data`.
     pub tables: Vec<u32>,
-    /// It is there if the linkage has threads.
-    pub thread_data: Option<ThreadData>,
+    /// It is there if the linkage has threads, or is for hosted instances.
+    pub instance_data: Option<InstanceData>,
     /// Takes and returns nothing. It applies the initializers that could not be applied at compile
     /// time and runs the start function, so it may trap.
     pub instantiate: Call,

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::data::{DataLayout, Record, routine_of};
-use super::image::{Address, Call, Export, MemoryPlan, ThreadData};
+use super::image::{Address, Call, Export, InstanceData, MemoryPlan};
 use super::instantiate::Initial;
 use super::link::{Interface, Placement};
 use super::machine::asm::RoutineId;
@@ -20,33 +20,35 @@ pub struct Describer<'a> {
 impl Describer<'_> {
     pub fn describe(&self, initial: &Initial, exports: Vec<ir::Export>) -> Interface {
         let mut tables = vec![];
-        let mut thread_tables = vec![];
+        let mut instance_tables = vec![];
         for table in self.layout.tables.values() {
             match table.record {
                 Record::Own(record) => tables.push(self.placement.data(record)),
-                Record::PerThread(record) => thread_tables.push(record.as_u32()),
+                Record::PerInstance(record) => instance_tables.push(record.as_u32()),
                 Record::Imported(_) => {}
             }
         }
-        let mut thread_data = None;
-        if let Some(template) = &self.layout.thread_template {
+        let mut instance_data = None;
+        if let Some(template) = &self.layout.instance_template {
             let start = self.placement.data(template.start);
-            thread_data = Some(ThreadData {
+            instance_data = Some(InstanceData {
                 template: start..start + template.initialized,
                 len: template.len,
-                tables: thread_tables,
+                tables: instance_tables,
                 roots: template.roots.clone(),
+                own_pointers: template.own_pointers.clone(),
+                bindings: self.layout.bindings.unwrap_or_default().as_u32(),
             });
         }
         let mut memories = vec![];
         for (id, &record) in self.layout.memories.iter() {
-            if let Record::Own(record) = record {
-                memories.push(MemoryPlan {
-                    record: self.placement.data(record),
-                    fixed: self.layout.fixed_memory == Some(id),
-                    contents: initial.contents(id),
-                });
-            }
+            let record = match record {
+                Record::Own(record) => self.placement.data(record),
+                Record::PerInstance(record) => record.as_u32(),
+                Record::Imported(_) => continue,
+            };
+            let fixed = self.layout.fixed_memory == Some(id);
+            memories.push(MemoryPlan { record, fixed, contents: initial.contents(id) });
         }
         let exports = exports.into_iter().map(|export| self.export(export)).collect();
         Interface {
@@ -54,7 +56,7 @@ impl Describer<'_> {
             exports,
             memories,
             tables,
-            thread_data,
+            instance_data,
             uses_collector: self.layout.uses_collector,
         }
     }
@@ -70,7 +72,7 @@ impl Describer<'_> {
         let record = match record {
             Record::Own(offset) => Address::Image(self.placement.data(offset)),
             Record::Imported(import) => Address::Import(import),
-            Record::PerThread(_) => unreachable!("with threads, only functions and memories are exported"),
+            Record::PerInstance(offset) => Address::Instance(offset.as_u32()),
         };
         Export { name: export.name, record, call: export.entity.func().map(|func| self.call(func)) }
     }

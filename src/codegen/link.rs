@@ -5,7 +5,7 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use super::data::{Data, Target};
-use super::image::{Address, Call, Export, Image, MemoryPlan, PositionStep, Relocation, ThreadData};
+use super::image::{Address, Call, Export, Image, InstanceData, MemoryPlan, PositionStep, Relocation};
 use super::machine::asm::{Code, DataOffset, RoutineId, Symbol};
 use crate::ir::{Inlinings, Position};
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
@@ -31,7 +31,7 @@ pub struct Interface {
     pub exports: Vec<Export>,
     pub memories: Vec<MemoryPlan>,
     pub tables: Vec<u32>,
-    pub thread_data: Option<ThreadData>,
+    pub instance_data: Option<InstanceData>,
     pub uses_collector: bool,
 }
 
@@ -102,18 +102,20 @@ pub fn link(
     interface: Interface,
     inlinings: Inlinings,
 ) -> Image {
-    let Interface { instantiate, exports, memories, tables, thread_data, uses_collector } = interface;
+    let Interface { instantiate, exports, memories, tables, instance_data, uses_collector } = interface;
     let in_image = |&root: &Root| Root { record: placement.data_start + root.record, ..root };
     let mut image = Image {
         text: vec![PADDING; placement.jump_tables_start],
         code_len: placement.code_len as u32,
+        jump_tables: placement.jump_tables_start as u32,
+        far_displacements: vec![],
         data_offset: placement.data_start,
         data: data.bytes,
         len: placement.data_start + data.len as u32,
         relocations: Vec::with_capacity(data.pointers.len()),
         memories,
         tables,
-        thread_data,
+        instance_data,
         instantiate,
         exports,
         routines: Vec::with_capacity(units.len()),
@@ -163,6 +165,9 @@ fn add_code(image: &mut Image, placement: &Placement, start: u32, code: &Code) {
             Symbol::JumpTable(number) => tables[number as usize],
         };
         let at = start + fixup.at;
+        if target >= image.jump_tables {
+            image.far_displacements.push(at);
+        }
         let field = image.text[at as usize..].first_chunk_mut().expect("a fixup has four bytes");
         *field = (i32::from_le_bytes(*field) + target as i32 - at as i32).to_le_bytes();
     }

@@ -21,5 +21,7 @@ mod x64;
 
 pub use data::{ShapeTable, number_in_store, type_in_store};
 pub use image::*;
+pub use machine::asm::Code;
 pub use pipeline::{compile, machine_ir, optimize};
+pub use x64::c_glue;
 pub use x64::disassemble::disassemble;

@@ -27,7 +27,7 @@ pub fn for_function(
     let mut changed = CALLER_SAVED;
     let (code, index) = match module.funcs[func].import {
         Some(import) if linkage.host_imports[import as usize] => {
-            (glue::host_import(signature, layout.import(import), layout.glue(Glue::CallHost)), Routine::GLUE)
+            (glue::host_import(signature, layout, import), Routine::GLUE)
         }
         Some(import) => (glue::wasm_import(layout.import(import)), Routine::GLUE),
         None => {
@@ -47,7 +47,7 @@ pub fn add_glue(units: &mut PrimaryMap<RoutineId, Unit>, layout: &DataLayout) {
             Glue::Refill if let Some(span) = layout.span => heap_glue::refill(layout, span),
             Glue::Remember if layout.span.is_some() => heap_glue::remember(layout),
             Glue::Refill | Glue::Remember => break,
-            Glue::CallHost => glue::call_host(),
+            Glue::CallHost => glue::call_host(layout),
             Glue::Throw => glue::throw(layout.helper(Helper::Throw), layout.glue(Glue::CallHost)),
             Glue::Uninitialized => glue::trap(Trap::UninitializedElement),
             Glue::Mismatch => glue::trap(Trap::IndirectCallTypeMismatch),
@@ -60,11 +60,12 @@ pub fn add_glue(units: &mut PrimaryMap<RoutineId, Unit>, layout: &DataLayout) {
 pub fn add_entries(
     units: &mut PrimaryMap<RoutineId, Unit>,
     module: &Module,
+    layout: &DataLayout,
     callable: impl Iterator<Item = FuncId>,
 ) -> FxHashMap<TypeId, RoutineId> {
     let mut entries = FxHashMap::default();
     for func in callable {
-        let add = || units.push(glue_unit("entry", glue::entry(module.signature(func))));
+        let add = || units.push(glue_unit("entry", glue::entry(module.signature(func), layout)));
         entries.entry(module.funcs[func].ty).or_insert_with(add);
     }
     entries

@@ -4,7 +4,7 @@
 //! statement of their layout.
 
 use core::ffi::c_void;
-use core::sync::atomic::AtomicU64;
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 #[cfg(all(native, not(stub)))]
 pub use super::arch::x64::signal::ADDRESS_SIZE_PREFIX;
@@ -92,7 +92,8 @@ pub struct Segment {
 
 /// The start of a thread's data, in a program that has threads. Its segment register points here.
 ///
-/// The records that an instance can change follow, each table's with its elements straight after it.
+/// The records that an instance can change follow, each table's with its elements straight after it. A hosted
+/// instance's records start in the same way, but it has only the first two fields.
 #[repr(C)]
 pub struct ThreadHeader {
     /// Its own address, for code that needs a pointer to a record.
@@ -107,6 +108,45 @@ pub struct ThreadHeader {
     pub fence: u64,
     /// For the runtime's own use.
     pub context: *const c_void,
+}
+
+/// What generated code reads of a hosted instance, besides its records. The `gs` register points just past it.
+///
+/// ```text
+///                                   gs
+/// | ThreadHeader, records | Control | memory 0
+/// ```
+#[repr(C, align(16))]
+pub struct Control {
+    /// A function that calls another traps if the stack pointer is below this.
+    pub stack_limit: usize,
+    /// Its sign bit says that the instance has been interrupted. The rest is the runtime's.
+    pub state: AtomicU32,
+    /// For the runtime's own use.
+    pub instance: *const c_void,
+}
+
+impl Control {
+    /// Where the field at `offset` is, from `gs`.
+    pub const fn field(offset: usize) -> i32 {
+        offset as i32 - size_of::<Control>() as i32
+    }
+
+    /// Where `len` bytes of records start, from `gs`.
+    pub const fn records(len: u32) -> i32 {
+        Control::field(0) - len.next_multiple_of(align_of::<Slot>() as u32) as i32
+    }
+}
+
+/// The most that a frame of a hosted instance takes without having checked for it.
+pub const MAX_UNCHECKED_FRAME: u32 = 16 << 10;
+
+/// The record of an import of a hosted instance.
+#[repr(C)]
+pub struct Binding {
+    pub func: HostFunc,
+    /// A second word for `call`'s own use.
+    pub extra: usize,
 }
 
 /// How a wait ended, in WebAssembly's numbers.

@@ -102,7 +102,7 @@ unsafe fn landing(image: &LoadedImage, pc: usize, tag: usize) -> Option<usize> {
             break;
         }
         // SAFETY: any other offset than `ANY` is that of a word in the image's data.
-        if handler.tag == Handler::ANY || unsafe { load_word(address(handler.tag)) } == tag {
+        if handler.tag == Handler::ANY || unsafe { load_word(image.tag_of(handler)) } == tag {
             return Some(address(handler.landing));
         }
     }

@@ -92,24 +92,37 @@ unsafe extern "C" fn repeat(to: *mut u8, len: usize, width: usize, low: u64, hig
 }
 
 extern "C" fn wait(found: u64, expected: u64, nanoseconds: i64) -> Waited {
+    wait_unless(found, expected, nanoseconds, || false)
+}
+
+/// `Helper::Wait`, which after each signal gives up if it `is_interrupted`.
+#[inline]
+pub(super) fn wait_unless(
+    found: u64,
+    expected: u64,
+    nanoseconds: i64,
+    is_interrupted: impl Fn() -> bool,
+) -> Waited {
     if found != expected {
         return Waited::NotEqual;
     }
     if nanoseconds < 0 {
         return Waited::Endless;
     }
-    sleep(nanoseconds);
+    sleep(nanoseconds, is_interrupted);
     Waited::TimedOut
 }
 
 /// Sleeps through signals. Time for which the process is stopped counts, as it would not in `poll`.
-fn sleep(nanoseconds: i64) {
+fn sleep(nanoseconds: i64, is_interrupted: impl Fn() -> bool) {
     const SECOND: i64 = 1_000_000_000;
     let interrupted = -(Errno::INTR.raw_os_error() as isize);
     let mut remaining = __kernel_timespec { tv_sec: nanoseconds / SECOND, tv_nsec: nanoseconds % SECOND };
     let remaining = (&raw mut remaining).expose_provenance();
     // SAFETY: the call reads the record and, if it is interrupted, writes what is left to it.
-    while unsafe { syscall(__NR_nanosleep, [remaining, remaining, 0, 0]) } == interrupted {}
+    while unsafe { syscall(__NR_nanosleep, [remaining, remaining, 0, 0]) } == interrupted && !is_interrupted()
+    {
+    }
 }
 
 /// The address of item `start` among the `len` at `base`, if `count` items from there are in bounds.

@@ -9,6 +9,8 @@
 pub const MODULE: &str = "wasi_snapshot_preview1";
 /// The export at which a command starts.
 pub const START: &str = "_start";
+/// The export that readies a reactor for its other exports.
+pub const INITIALIZE: &str = "_initialize";
 /// The export that is the memory for WASI's functions.
 pub const MEMORY: &str = "memory";
 /// The module of the imports by which a linked component traps. The name of each is its message.
@@ -180,7 +182,7 @@ macro_rules! with_functions {
         }
     };
 }
-#[cfg(stub)]
+#[cfg(native)]
 pub(super) use with_functions;
 
 macro_rules! declare {

@@ -8,6 +8,7 @@ use core::ops::{Deref, DerefMut};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+#[cfg(stub)]
 use rustix::thread::futex::{self, Flags};
 
 /// Whether this build of the stub has the feature `threads`. In one that has not, a test of this leaves out the
@@ -94,6 +95,7 @@ fn acquire_slowly(state: &AtomicU32) {
     }
     while state.swap(CONTENDED, Acquire) != FREE {
         // However the sleep ends, the loop looks again.
+        #[cfg(stub)]
         let _ = futex::wait(state, Flags::PRIVATE, CONTENDED, None);
     }
 }
@@ -103,6 +105,7 @@ fn release(state: &AtomicU32) {
         state.store(FREE, Relaxed);
     } else if state.swap(FREE, Release) == CONTENDED {
         // It fails only for an address that is no futex.
+        #[cfg(stub)]
         let _ = futex::wake(state, Flags::PRIVATE, 1);
     }
 }

@@ -123,11 +123,11 @@ pub struct Embedded {
     pub kind: EmbeddedKind,
 }
 
-#[cfg(stub)]
 impl Embedded {
     /// The positions of the two directories that are their own parents. In a sandbox the root is also the
     /// working directory, and the second is empty.
     pub const ROOT: u32 = 0;
+    #[cfg(stub)]
     pub const WORKING: u32 = 1;
 }
 
@@ -242,12 +242,11 @@ impl<T> List<T> {
     }
 }
 
-#[cfg(stub)]
 impl<T> core::ops::Deref for List<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: only the compiler makes lists, and it puts this many items at this address.
+        // SAFETY: only the compiler makes lists, and it puts this many items at this address. It reads none itself.
         unsafe { core::slice::from_raw_parts(self.address as *const T, self.len as usize) }
     }
 }

@@ -99,6 +99,17 @@ impl Memory {
         Ok(())
     }
 
+    /// Makes the notes accessible, in a memory that was mapped by other means than [`Memory::reserve`]. That must
+    /// be done before it grows.
+    ///
+    /// # Safety
+    /// The [`Memory::mapped_len`] bytes at `base` must be mapped for this memory.
+    #[cfg(not(stub))]
+    pub unsafe fn open_notes(&self) -> io::Result<()> {
+        // SAFETY: the caller vouches for the mapping.
+        unsafe { make_accessible(self.surveys().cast(), size_of::<Surveys>() as u64) }
+    }
+
     /// Makes the mapping, all of it inaccessible.
     fn map(&self, placement: Placement) -> Result<*mut u8, MemoryError> {
         let is_fixed = placement == Placement::Fixed;
@@ -201,7 +212,7 @@ impl Memory {
         self.base.wrapping_add(reserved_len(self.max_len) as usize).cast()
     }
 
-    fn mapped_len(&self) -> usize {
+    pub fn mapped_len(&self) -> usize {
         reserved_len(self.max_len) as usize + size_of::<Surveys>()
     }
 }

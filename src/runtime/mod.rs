@@ -1,6 +1,7 @@
 //! What compiled code needs while it runs. It uses `core` only and knows nothing of the compiler.
 //!
-//! It is compiled twice: into the library, and with `--cfg stub` into the stub that every executable holds.
+//! It is compiled into the library, with `--cfg stub` into the stub that every executable holds, and with the
+//! feature `object` into the runtime that every object file holds.
 //! On a host that is not `native`, the library has only what the optimizer needs to know of it.
 
 pub mod abi;
@@ -16,10 +17,12 @@ pub mod fault;
 pub mod gc;
 #[cfg(native)]
 mod helpers;
+#[cfg(all(native, not(stub)))]
+pub mod hosted;
 #[cfg(native)]
 pub mod huge_pages;
 pub mod imports;
-#[cfg(stub)]
+#[cfg(native)]
 mod lock;
 #[cfg(native)]
 pub mod manifest;
@@ -38,5 +41,9 @@ mod standalone;
 mod table;
 #[cfg(native)]
 pub mod unwind;
-#[cfg(stub)]
+#[cfg(native)]
+#[cfg_attr(
+    not(stub),
+    allow(dead_code, unused_imports, reason = "a hosted instance is confined, and embeds nothing")
+)]
 mod wasi;

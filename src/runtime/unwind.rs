@@ -13,6 +13,20 @@ pub struct LoadedImage<'a> {
     pub roots: &'a [Root],
     /// The address that the records of the roots count from: the image's, or that of the thread's data.
     pub roots_base: usize,
+    /// The address that the tags of the handlers count from. It is the code's, unless the data has been moved.
+    #[cfg(not(stub))]
+    pub tags_base: usize,
+}
+
+impl LoadedImage<'_> {
+    /// The address of the word that holds the tag of `handler`.
+    pub fn tag_of(&self, handler: &Handler) -> usize {
+        #[cfg(stub)]
+        let base = self.map.code.as_ptr().addr();
+        #[cfg(not(stub))]
+        let base = self.tags_base;
+        base + handler.tag as usize
+    }
 }
 
 /// An image's code in this process, and the tables that describe it.

@@ -96,10 +96,15 @@ pub fn preview2_number(import: &Import) -> Option<usize> {
 
 /// The position of `import` in the table of preview 1, by its name alone.
 pub fn number(import: &Import) -> Option<usize> {
-    if import.module != imports::MODULE {
+    number_of(&import.module, &import.name)
+}
+
+/// Likewise, for the import that has these two names.
+pub fn number_of(module: &str, name: &str) -> Option<usize> {
+    if module != imports::MODULE {
         return None;
     }
-    imports::FUNCTIONS.iter().position(|row| row.name == import.name)
+    imports::FUNCTIONS.iter().position(|row| row.name == name)
 }
 
 /// The type with which a module must import the function of `row`.

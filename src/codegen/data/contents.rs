@@ -25,6 +25,8 @@ pub struct Data {
     pub bytes: Vec<u8>,
     pub len: usize,
     pub pointers: Vec<(DataOffset, Target)>,
+    /// Where it holds an offset in itself, which each instance's copy has as an address.
+    pub own_pointers: Vec<u32>,
     /// Their records are offsets in the data.
     pub roots: Vec<Root>,
     /// Those of the types that the code allocates.
@@ -54,6 +56,11 @@ impl Data {
     pub(super) fn write_pointer(&mut self, at: DataOffset, target: Target) {
         self.write(at, &[0; POINTER]);
         self.pointers.push((at, target));
+    }
+
+    pub(super) fn write_own_pointer(&mut self, at: DataOffset, target: DataOffset) {
+        self.write_word(at, target.as_u32().into());
+        self.own_pointers.push(at.as_u32());
     }
 
     /// Adds the part of `other` that is not zeros, and returns where it starts. Its pointers point into `self`.

@@ -2,7 +2,8 @@
 //! Linear in the module and in the data.
 //!
 //! With threads, the records that code can change go in a second area, which each thread copies: mutable
-//! globals, tables that are not constant, and the lengths of segments. All else is there once.
+//! globals, tables that are not constant, and the lengths of segments. All else is there once. Hosted instances
+//! have such an area too, and since they share nothing that is ever written, more goes there.
 
 mod contents;
 mod dispatch;
@@ -20,7 +21,7 @@ use anyhow::Result;
 
 use self::contents::POINTER;
 pub use self::contents::{Data, Target};
-use self::layout::ThreadTemplate;
+use self::layout::InstanceTemplate;
 pub use self::layout::{DataLayout, FieldPlace, Glue, ObjectPlace, Record, TablePlace, routine_of};
 pub use self::limits::check_initial_sizes;
 pub use self::shapes::ShapeTable;
@@ -33,31 +34,33 @@ use super::machine::asm::DataOffset;
 use crate::analysis::TableFacts;
 use crate::ir::{self, FuncId, GlobalSource, ImportIndex, Init, Module, Program, TableId, TypeId};
 use crate::runtime::abi::{
-    self, FIXED_MAX_PAGES, FuncRef, Helper, MAX_MEMORY_LEN, MAX_TABLE_LEN, PAGE_SIZE, Root, Segment, Slot,
-    ThreadHeader,
+    self, Binding, FIXED_MAX_PAGES, FuncRef, Helper, MAX_MEMORY_LEN, MAX_TABLE_LEN, PAGE_SIZE, Root, Segment,
+    Slot, ThreadHeader,
 };
 
 struct Builder<'a> {
     module: &'a Module,
     layout: DataLayout,
     data: Data,
-    /// What each thread's data starts as.
-    per_thread: Data,
+    /// What each instance's data starts as.
+    per_instance: Data,
     /// Where the records that code can change go.
     mutable: Area,
+    /// Where those go that threads share, but that hosted instances do not: memories, and what instantiation sets.
+    unshared: Area,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Area {
     Image,
-    PerThread,
+    PerInstance,
 }
 
 impl Area {
     fn record(self, offset: DataOffset) -> Record {
         match self {
             Area::Image => Record::Own(offset),
-            Area::PerThread => Record::PerThread(offset),
+            Area::PerInstance => Record::PerInstance(offset),
         }
     }
 }
@@ -70,12 +73,21 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
         None => TypeNumbers::in_preorder(&module.types),
     };
     let layout = DataLayout { type_numbers, function_count: module.funcs.len(), ..DataLayout::default() };
-    let mutable = if linkage.has_threads { Area::PerThread } else { Area::Image };
-    let mut builder = Builder { module, layout, data: Data::default(), per_thread: Data::default(), mutable };
-    builder.per_thread.reserve(size_of::<ThreadHeader>());
+    let is_hosted = linkage.addressing == Addressing::Hosted;
+    let unshared = if is_hosted { Area::PerInstance } else { Area::Image };
+    let mutable = if linkage.has_threads { Area::PerInstance } else { unshared };
+    let mut builder =
+        Builder { module, layout, data: Data::default(), per_instance: Data::default(), mutable, unshared };
+    builder.per_instance.reserve(size_of::<ThreadHeader>());
     let helpers = Helper::ALL.map(Target::Helper).into_iter();
-    let imports = (0..module.imports.len() as ImportIndex).map(Target::Import);
-    builder.data.add_pointers(helpers.chain(imports));
+    if is_hosted {
+        builder.data.add_pointers(helpers);
+        let bindings = builder.per_instance.reserve(module.imports.len() * size_of::<Binding>());
+        builder.layout.bindings = Some(bindings);
+    } else {
+        let imports = (0..module.imports.len() as ImportIndex).map(Target::Import);
+        builder.data.add_pointers(helpers.chain(imports));
+    }
     builder.add_memories(linkage);
     builder.add_heap(program, initial, &usage);
     builder.add_globals();
@@ -88,8 +100,8 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
         builder.func_ref(func);
     }
     builder.add_tables(program, initial, usage)?;
-    if linkage.has_threads {
-        builder.add_thread_template();
+    if mutable == Area::PerInstance {
+        builder.add_instance_template();
     }
     Ok((builder.layout, builder.data))
 }
@@ -98,20 +110,21 @@ impl Builder<'_> {
     fn area(&mut self, area: Area) -> &mut Data {
         match area {
             Area::Image => &mut self.data,
-            Area::PerThread => &mut self.per_thread,
+            Area::PerInstance => &mut self.per_instance,
         }
     }
 
     fn check_size(&self) -> Result<()> {
-        limits::check_data_size(self.data.len + self.per_thread.len)
+        limits::check_data_size(self.data.len + self.per_instance.len)
     }
 
-    fn add_thread_template(&mut self) {
-        self.layout.thread_template = Some(ThreadTemplate {
-            start: self.data.append(&self.per_thread),
-            initialized: self.per_thread.bytes.len() as u32,
-            len: self.per_thread.len as u32,
-            roots: std::mem::take(&mut self.per_thread.roots),
+    fn add_instance_template(&mut self) {
+        self.layout.instance_template = Some(InstanceTemplate {
+            start: self.data.append(&self.per_instance),
+            initialized: self.per_instance.bytes.len() as u32,
+            len: self.per_instance.len as u32,
+            roots: std::mem::take(&mut self.per_instance.roots),
+            own_pointers: std::mem::take(&mut self.per_instance.own_pointers),
         });
     }
 
@@ -124,14 +137,17 @@ impl Builder<'_> {
                 continue;
             }
             let mut max_pages = memory.max_pages().min(MAX_MEMORY_LEN / PAGE_SIZE);
-            if linkage.addressing == Addressing::Fixed && self.module.can_be_fixed(id) {
+            if linkage.addressing != Addressing::Based && self.module.can_be_fixed(id) {
                 self.layout.fixed_memory = Some(id);
-                max_pages = max_pages.min(FIXED_MAX_PAGES);
+                if linkage.addressing == Addressing::Fixed {
+                    max_pages = max_pages.min(FIXED_MAX_PAGES);
+                }
             }
-            let record = self.data.reserve(size_of::<abi::Memory>());
-            self.data.write_word(record.plus(offset_of!(abi::Memory, len)), memory.limits.min * PAGE_SIZE);
-            self.data.write_word(record.plus(offset_of!(abi::Memory, max_len)), max_pages * PAGE_SIZE);
-            self.layout.memories.push(Record::Own(record));
+            let data = self.area(self.unshared);
+            let record = data.reserve(size_of::<abi::Memory>());
+            data.write_word(record.plus(offset_of!(abi::Memory, len)), memory.limits.min * PAGE_SIZE);
+            data.write_word(record.plus(offset_of!(abi::Memory, max_len)), max_pages * PAGE_SIZE);
+            self.layout.memories.push(self.unshared.record(record));
         }
     }
 
@@ -140,7 +156,7 @@ impl Builder<'_> {
             let record = match &global.source {
                 GlobalSource::Import(import) => Record::Imported(*import),
                 GlobalSource::Init(init) => {
-                    let area = if global.mutable { self.mutable } else { Area::Image };
+                    let area = if global.mutable { self.mutable } else { self.unshared };
                     let slot = self.area(area).reserve(size_of::<Slot>());
                     self.initialize(area, slot, init);
                     if global.ty.is_traced() && (global.mutable || matches!(init, Init::Computed(_))) {
@@ -154,7 +170,9 @@ impl Builder<'_> {
     }
 
     fn add_tags(&mut self) {
-        self.layout.execution_pointer = self.data.add_pointers([Target::Execution]);
+        if !self.layout.is_hosted() {
+            self.layout.execution_pointer = self.data.add_pointers([Target::Execution]);
+        }
         for tag in self.module.tags.values() {
             let record = match tag.import {
                 Some(import) => Record::Imported(import),
@@ -208,38 +226,45 @@ impl Builder<'_> {
         let empty = self.area(self.mutable).reserve(size_of::<Segment>());
         let empty = (self.mutable.record(empty), DataOffset::default());
         for segment in self.module.datas.values() {
-            let (record, contents) = self.add_segment(segment.bytes.len(), 1).unwrap_or(empty);
+            let (record, contents) = self.add_segment(Area::Image, segment.bytes.len(), 1).unwrap_or(empty);
             self.data.write(contents, &segment.bytes);
             self.layout.datas.push(record);
         }
         let mut computed = initial.items.iter().peekable();
         for (id, segment) in self.module.elems.iter() {
-            let (record, contents) = self.add_segment(segment.items.len(), POINTER).unwrap_or(empty);
+            let area = self.unshared;
+            let (record, contents) = self.add_segment(area, segment.items.len(), POINTER).unwrap_or(empty);
             for (index, item) in segment.items.iter().enumerate() {
-                self.initialize(Area::Image, contents.plus(index * POINTER), item);
+                self.initialize(area, contents.plus(index * POINTER), item);
             }
             if segment.ty.is_traced() && !segment.items.is_empty() {
-                self.data.roots.push(Root { record: contents.as_u32(), words: segment.items.len() as u32 });
+                self.area(area)
+                    .roots
+                    .push(Root { record: contents.as_u32(), words: segment.items.len() as u32 });
             }
             // The instantiating function fills in a computed item by setting the global that stands for it.
             while let Some(&(global, _, index)) = computed.next_if(|(_, elem, _)| *elem == id) {
                 if index < segment.items.len() {
-                    self.layout.globals[global] = Record::Own(contents.plus(index * POINTER));
+                    self.layout.globals[global] = area.record(contents.plus(index * POINTER));
                 }
             }
             self.layout.elems.push(record);
         }
     }
 
-    /// Adds the record of a segment that is not empty, and room for its items. Returns where the two are.
-    fn add_segment(&mut self, len: usize, item_bytes: usize) -> Option<(Record, DataOffset)> {
+    /// Adds the record of a segment that is not empty, and room in `area` for its items. Returns where the two are.
+    fn add_segment(&mut self, area: Area, len: usize, item_bytes: usize) -> Option<(Record, DataOffset)> {
         if len == 0 {
             return None;
         }
         let record = self.area(self.mutable).reserve(size_of::<Segment>());
-        let contents = self.data.reserve(len * item_bytes);
+        let contents = self.area(area).reserve(len * item_bytes);
         let records = self.area(self.mutable);
-        records.write_pointer(record.plus(offset_of!(Segment, base)), Target::Data(contents));
+        let base = record.plus(offset_of!(Segment, base));
+        match area {
+            Area::Image => records.write_pointer(base, Target::Data(contents)),
+            Area::PerInstance => records.write_own_pointer(base, contents),
+        }
         records.write_word(record.plus(offset_of!(Segment, len)), len as u64);
         Some((self.mutable.record(record), contents))
     }
@@ -285,7 +310,12 @@ impl Builder<'_> {
         for &func in contents.iter().flatten() {
             self.func_ref(func);
         }
-        let area = if facts.constant { Area::Image } else { self.mutable };
+        let area = match (facts.constant, element.is_traced()) {
+            (true, false) => Area::Image,
+            // It is a root, and those are all in one area.
+            (true, true) => self.unshared,
+            (false, _) => self.mutable,
+        };
         let data = self.area(area);
         let record = data.reserve(size_of::<abi::Table>() + limits.min as usize * POINTER);
         let elements = record.plus(size_of::<abi::Table>());

@@ -23,9 +23,10 @@ impl Builder<'_> {
         if !usage.has_gc && self.module.objects.is_empty() {
             return;
         }
-        let span = self.data.reserve(size_of::<Span>());
-        self.data.roots.push(Root { record: span.as_u32(), words: Root::SPAN });
-        self.layout.span = Some(span);
+        let data = self.area(self.unshared);
+        let span = data.reserve(size_of::<Span>());
+        data.roots.push(Root { record: span.as_u32(), words: Root::SPAN });
+        self.layout.span = Some(self.unshared.record(span));
 
         if let World::Open = program.world {
             self.place_fields(usage, |_| true);

@@ -86,6 +86,20 @@ impl Convention {
         registers
     }
 
+    /// The places of the arguments of a C function that takes only scalars, and the bytes of those on the stack.
+    pub fn system_v(types: &[Type]) -> (Vec<Place>, u32) {
+        let mut places: Vec<_> = places(types, &GPR_PARAMS[..SYSTEM_V_PARAMS], &mut 0).collect();
+        // There, even a float takes only a word.
+        let mut stack_bytes = 0;
+        for place in &mut places {
+            if let Place::Stack(offset) = place {
+                *offset = stack_bytes;
+                stack_bytes += WORD;
+            }
+        }
+        (places, stack_bytes)
+    }
+
     /// The register of a helper's argument.
     pub fn helper_param(position: usize) -> Reg {
         GPR_PARAMS[..SYSTEM_V_PARAMS][position]

@@ -66,6 +66,8 @@ pub struct Mir {
     pub popped: u32,
     /// If not, the low half of each XMM register is all that matters.
     pub has_vectors: bool,
+    /// Whether the stack has a limit to compare with, in place of a guard.
+    pub checks_stack: bool,
 }
 
 impl Mir {

@@ -2,20 +2,21 @@
 
 use std::mem::offset_of;
 
-use super::emit::{frame, moves};
+use super::emit::{frame, moves, stack_check};
+use crate::codegen::data::{DataLayout, Glue, Record};
 use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Assembler, Code, DataOffset, Mem, Reg, Rm, RoutineId, Symbol};
 use crate::codegen::machine::convention::{
     CALL_SCRATCH, CALL_TARGET, COPY_SCRATCH, Convention, Place, WORD, class_of,
 };
-use crate::ir::{Signature, Type};
-use crate::runtime::abi::{FrameStep, FuncRef, HOST_STACK, HostFunc, Slot, Trap};
+use crate::ir::{ImportIndex, Signature, Type};
+use crate::runtime::abi::{Control, FrameStep, FuncRef, HOST_STACK, HostFunc, Slot, ThreadHeader, Trap};
 
 const SLOT: usize = size_of::<Slot>();
 /// What System V asks of the stack pointer at a call.
 const HOST_ALIGNMENT: i64 = 16;
 
-fn assembled(write: impl FnOnce(&mut Assembler)) -> Code {
+pub(super) fn assembled(write: impl FnOnce(&mut Assembler)) -> Code {
     let mut asm = Assembler::default();
     write(&mut asm);
     asm.finish()
@@ -27,10 +28,24 @@ fn leave_avx(asm: &mut Assembler) {
     asm.bare(VZEROUPPER, 0);
 }
 
+/// Puts the address of a record that is not imported in `to`.
+pub(super) fn load_address(asm: &mut Assembler, layout: &DataLayout, to: Reg, record: Record) {
+    if let Record::PerInstance(offset) = record {
+        asm.op(MOV.wide(), to, layout.place(Record::in_thread_header(offset_of!(ThreadHeader, this))));
+        asm.op(LEA.wide(), to, Mem::at(to, offset.as_u32() as i32));
+    } else {
+        asm.op(LEA.wide(), to, layout.place(record));
+    }
+}
+
 /// Calls the System V function at `CALL_TARGET`, on a stack that is aligned and has room.
-pub fn call_host() -> Code {
+///
+/// An interrupt cannot stop that function, so a hosted instance looks for one once it has returned.
+pub fn call_host(layout: &DataLayout) -> Code {
     assembled(|asm| {
-        asm.op(TEST, Reg::RAX, Mem::at(Reg::RSP, -(HOST_STACK as i32)));
+        if !layout.is_hosted() {
+            asm.op(TEST, Reg::RAX, Mem::at(Reg::RSP, -(HOST_STACK as i32)));
+        }
         asm.op_rm(PUSH, Reg::RBP);
         asm.set_depth(WORD);
         asm.op(MOV.wide(), Reg::RBP, Reg::RSP);
@@ -41,7 +56,15 @@ pub fn call_host() -> Code {
         asm.op(MOV.wide(), Reg::RSP, Reg::RBP);
         asm.op_rm(POP, Reg::RBP);
         asm.set_depth(0);
+        if !layout.is_hosted() {
+            return asm.ret(0);
+        }
+        let interrupted = asm.label();
+        asm.op_imm(Alu::Cmp.imm(), Mem::control(offset_of!(Control, state)), 0);
+        asm.jump(Some(Cc::Less), interrupted);
         asm.ret(0);
+        asm.bind(interrupted);
+        asm.trap(Trap::Host);
     })
 }
 
@@ -74,8 +97,8 @@ pub fn wasm_import(slot: DataOffset) -> Code {
     })
 }
 
-/// An imported function of the host, whose `HostFunc`'s address is at `slot` in the data.
-pub fn host_import(signature: &Signature, slot: DataOffset, call_host: RoutineId) -> Code {
+/// An imported function of the host.
+pub fn host_import(signature: &Signature, layout: &DataLayout, import: ImportIndex) -> Code {
     let convention = Convention::of(signature);
     // One slot more leaves room to align the others.
     let bytes = (signature.params.len().max(signature.results.len()) + 1) * SLOT;
@@ -89,10 +112,13 @@ pub fn host_import(signature: &Signature, slot: DataOffset, call_host: RoutineId
         find_values(asm);
         to_slots(asm, &signature.params, &convention.params, incoming, CALL_SCRATCH);
         let [host, values] = [0, 1].map(Convention::helper_param);
-        asm.op(MOV.wide(), host, Mem::symbol(Symbol::Data(slot)));
+        match layout.binding(import) {
+            Some(binding) => load_address(asm, layout, host, binding),
+            None => asm.op(MOV.wide(), host, Mem::symbol(Symbol::Data(layout.import(import)))),
+        }
         asm.op(MOV.wide(), values, CALL_SCRATCH);
         asm.op(MOV.wide(), CALL_TARGET, Mem::at(host, 0).plus(offset_of!(HostFunc, call)));
-        asm.enter(CALL, call_host);
+        asm.enter(CALL, layout.glue(Glue::CallHost));
 
         let failed = asm.label();
         asm.op(TEST.sized(Size::B8), Reg::RAX, Reg::RAX);
@@ -108,10 +134,15 @@ pub fn host_import(signature: &Signature, slot: DataOffset, call_host: RoutineId
 }
 
 /// The `Entry` for functions of one signature.
-pub fn entry(signature: &Signature) -> Code {
+pub fn entry(signature: &Signature, layout: &DataLayout) -> Code {
     let convention = Convention::of(signature);
     let (values, outgoing) = (Reg::RBX, Mem::at(Reg::RSP, 0));
     assembled(|asm| {
+        // An export that is an import could otherwise recurse through the host with no check.
+        let exhausted = asm.label();
+        if layout.is_hosted() {
+            stack_check::check(asm, convention.stack_bytes, exhausted);
+        }
         asm.op_rm(PUSH, values);
         asm.set_depth(WORD);
         frame::reserve(asm, convention.stack_bytes);
@@ -127,6 +158,11 @@ pub fn entry(signature: &Signature) -> Code {
         leave_avx(asm);
         asm.set_epilogue_depth(0);
         asm.ret(0);
+        if layout.is_hosted() {
+            asm.bind(exhausted);
+            asm.set_depth(0);
+            asm.trap(Trap::StackExhausted);
+        }
     })
 }
 

@@ -3,17 +3,14 @@
 //! Each takes one word on the stack, and changes nothing else but the flags.
 
 use super::emit::frame;
-use crate::codegen::data::{DataLayout, Glue};
+use super::glue::load_address;
+use crate::codegen::data::{DataLayout, Glue, Record};
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Assembler, Class, Code, DataOffset, Mem, Reg, RegSet, Symbol, Width};
+use crate::codegen::machine::asm::{Assembler, Class, Code, Mem, Reg, RegSet, Width};
 use crate::codegen::machine::convention::{ALLOCATABLE, CALL_TARGET, Convention, WORD};
 use crate::runtime::abi::{Helper, Trap};
 use crate::runtime::execution::Execution;
 use crate::runtime::object::flags;
-
-fn data(offset: DataOffset) -> Mem {
-    Mem::symbol(Symbol::Data(offset))
-}
 
 fn argument(asm: &Assembler) -> Mem {
     Mem::at(Reg::RSP, (asm.depth() + WORD) as i32)
@@ -36,7 +33,7 @@ fn pop(asm: &mut Assembler, regs: RegSet) {
 
 /// Replaces a size by the address of that many bytes of a new span. Saving the registers also shows them to the
 /// collector.
-pub fn refill(layout: &DataLayout, span: DataOffset) -> Code {
+pub fn refill(layout: &DataLayout, span: Record) -> Code {
     let (gprs, vectors) = (ALLOCATABLE.in_class(Class::Gpr), ALLOCATABLE.in_class(Class::Xmm));
     let slot = |reg: Reg| Mem::at(Reg::RSP, (u32::from(reg.number()) * Width::Ymm.bytes()) as i32);
     let vector_bytes = vectors.iter().count() as u32 * Width::Ymm.bytes();
@@ -49,10 +46,10 @@ pub fn refill(layout: &DataLayout, span: DataOffset) -> Code {
     }
 
     let size = argument(&asm);
-    asm.op(MOV.wide(), Convention::helper_param(0), data(layout.execution_pointer));
-    asm.op(LEA.wide(), Convention::helper_param(1), data(span));
+    asm.op(MOV.wide(), Convention::helper_param(0), layout.place(layout.execution()));
+    load_address(&mut asm, layout, Convention::helper_param(1), span);
     asm.op(MOV.wide(), Convention::helper_param(2), size);
-    asm.op(MOV.wide(), CALL_TARGET, data(layout.helper(Helper::Refill)));
+    asm.op(MOV.wide(), CALL_TARGET, layout.place(Record::Own(layout.helper(Helper::Refill))));
     asm.enter(CALL, layout.glue(Glue::CallHost));
     let full = asm.label();
     asm.op(TEST.wide(), Reg::RAX, Reg::RAX);
@@ -80,7 +77,7 @@ pub fn remember(layout: &DataLayout) -> Code {
     push(&mut asm, RegSet::of(&[object, list]));
     asm.op(MOV.wide(), object, argument(&asm));
     asm.op_imm(Alu::And.imm(), Mem::at(object, 0), !i64::from(flags::WATCHED));
-    asm.op(MOV.wide(), list, data(layout.execution_pointer));
+    asm.op(MOV.wide(), list, layout.place(layout.execution()));
     let end = Mem::at(list, 0).plus(Execution::REMEMBERED_END);
     asm.op_imm(Alu::Add.imm().wide(), end, WORD.into());
     asm.op(MOV.wide(), list, end);

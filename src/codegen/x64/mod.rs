@@ -1,5 +1,6 @@
 //! The steps that know x86-64's instructions: selection before register allocation, and emission after it.
 
+pub mod c_glue;
 pub mod check_flags;
 pub mod disassemble;
 pub mod emit;

@@ -19,7 +19,7 @@ use super::disassemble::{Spelling, spelling};
 use crate::analysis::EdgeId;
 use crate::codegen::data::Glue;
 use crate::codegen::flow::Flow;
-use crate::codegen::machine::asm::{Mem, Opcode, RoutineId, Symbol};
+use crate::codegen::machine::asm::{Mem, Opcode, RoutineId, Segment, Symbol};
 use crate::codegen::mir::{Callee, Field, Kind, Location, Mir, Operand, VReg};
 use crate::codegen::regalloc::{Allocation, InstructionPoint, Move, Point};
 use crate::ir::{Block, FuncId, Inlinings, Module};
@@ -192,8 +192,11 @@ impl Listing<'_> {
             let sign = if mem.displacement < 0 { '-' } else { '+' };
             text = format!("{text}{sign}{:#x}", mem.displacement.unsigned_abs());
         }
-        if mem.per_thread {
-            text = format!("thread+{text}");
+        match mem.segment {
+            None => {}
+            Some(Segment::Thread) => text = format!("thread+{text}"),
+            Some(Segment::Instance) => text = format!("instance+{text}"),
+            Some(Segment::Memory) => text = format!("memory+{text}"),
         }
         if mem.wraps { format!("[{text} mod 2^32]") } else { format!("[{text}]") }
     }

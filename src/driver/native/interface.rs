@@ -8,7 +8,7 @@ use crate::codegen::{Address, Image};
 use crate::ir::{Entity, Module, Signature, Type};
 use crate::load::elf::{Launch, Provider, Tree};
 use crate::runtime::abi::MAX_MEMORY_LEN;
-use crate::runtime::imports::{MEMORY, THREAD_START};
+use crate::runtime::imports::{INITIALIZE, MEMORY, THREAD_START};
 use crate::settings::Settings;
 use crate::support::escape::first_few;
 
@@ -16,9 +16,6 @@ use crate::support::escape::first_few;
 const DEFAULT_HEAP_LIMIT: u64 = 32 << 30;
 /// Likewise if it holds nothing but exceptions. Each thread reserves addresses for a heap of its own.
 const EXCEPTION_HEAP_LIMIT: u64 = 1 << 30;
-
-/// The export that readies a reactor for its other exports.
-const INITIALIZE: &str = "_initialize";
 
 pub struct Interface {
     imports: Vec<Provider>,

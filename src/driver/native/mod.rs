@@ -11,7 +11,9 @@ mod trap_report;
 use anyhow::{Result, ensure};
 
 pub use self::embed::read as read_embedded;
-pub use self::options::{Embed, Options, check_directory, check_stack_size, check_variable};
+pub use self::options::{
+    DEFAULT_STACK_SIZE, Embed, Options, check_directory, check_stack_size, check_variable,
+};
 pub use self::trap_report::{reported_reason, reported_trap};
 pub use crate::load::elf::{Directory, Embedded, Grants, Tree};
 

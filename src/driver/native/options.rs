@@ -12,7 +12,7 @@ use crate::runtime::abi::HOST_STACK;
 
 /// The sizes that a stack may have. The least leaves the module as much as the runtime keeps for itself.
 const STACK_SIZES: RangeInclusive<u64> = 2 * HOST_STACK as u64..=4 << 30;
-const DEFAULT_STACK_SIZE: u64 = 8 << 20;
+pub const DEFAULT_STACK_SIZE: u64 = 8 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -61,6 +61,22 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Checks that no option is set that means something only to an executable.
+    pub fn check_for_object(&self) -> Result<()> {
+        let Grants { directories, variables, sealed, unconfined, network } = &self.grants;
+        let grants = !directories.is_empty() || !variables.is_empty() || *sealed || *unconfined || *network;
+        ensure!(
+            !grants && self.arguments.is_empty(),
+            "an object has no grants or arguments compiled in: its host gives them to each instance"
+        );
+        ensure!(self.embeds.is_empty(), "an object cannot have embedded files");
+        ensure!(
+            self.invoke.is_none(),
+            "an object has no one function to invoke: its host can call each export"
+        );
+        check_stack_size(self.stack_size)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         check_stack_size(self.stack_size)?;
         for variable in &self.grants.variables {

@@ -48,16 +48,29 @@ impl Code {
 
 /// A segment at `address` that starts with both sections. The pieces of `code` are in the order of their addresses.
 pub fn segment(address: u64, code: &[Code]) -> Segment {
-    let frames = describe(code);
+    // An entry of length zero ends the section.
+    let frames = [&describe(code, gimli::DW_EH_PE_absptr)[..], &0u32.to_le_bytes()].concat();
     let mut segment = Segment::new(".eh_frame", Access::ReadOnly, address, frames.clone());
     let index_address = segment.begin_section(".eh_frame_hdr");
     segment.append(&index(&frames, address, index_address), 1);
     segment
 }
 
-fn describe(code: &[Code]) -> Vec<u8> {
+/// The part of an object file's `.eh_frame` for `code`. With it come the places of the 32-bit fields that must hold
+/// the distance to some code, and the address of that.
+pub fn relocatable(code: &[Code]) -> (Vec<u8>, Vec<(usize, u64)>) {
+    /// An entry starts with its length, and the distance to its common part.
+    const ADDRESS_FIELD: usize = 2 * size_of::<u32>();
+    let frames = describe(code, gimli::DwEhPe(gimli::DW_EH_PE_pcrel.0 | gimli::DW_EH_PE_sdata4.0));
+    let fields =
+        entries(&frames).into_iter().map(|(offset, address)| (offset + ADDRESS_FIELD, address)).collect();
+    (frames, fields)
+}
+
+fn describe(code: &[Code], addresses: gimli::DwEhPe) -> Vec<u8> {
     let encoding = Encoding { address_size: WORD as u8, format: Format::Dwarf32, version: 1 };
     let mut common = CommonInformationEntry::new(encoding, 1, -WORD as i8, X86_64::RA);
+    common.fde_address_encoding = addresses;
     common.add_instruction(Cfa(X86_64::RSP, WORD));
     common.add_instruction(Offset(X86_64::RA, -WORD));
     let mut table = FrameTable::default();
@@ -80,8 +93,22 @@ fn describe(code: &[Code]) -> Vec<u8> {
     }
     let mut section = EhFrame(EndianVec::new(LittleEndian));
     table.write_eh_frame(&mut section).expect("the steps are in order");
-    // An entry of length zero ends the section.
-    [section.0.slice(), &0u32.to_le_bytes()].concat()
+    section.0.into_vec()
+}
+
+/// The offset of each entry, and the address of its code.
+fn entries(frames: &[u8]) -> Vec<(usize, u64)> {
+    let section = gimli::EhFrame::new(frames, LittleEndian);
+    let bases = BaseAddresses::default().set_eh_frame(0);
+    let mut entries = section.entries(&bases);
+    let mut found = vec![];
+    while let Some(entry) = entries.next().expect("we wrote the section") {
+        if let CieOrFde::Fde(entry) = entry {
+            let entry = entry.parse(UnwindSection::cie_from_offset).expect("we wrote the entry");
+            found.push((entry.offset(), entry.initial_address()));
+        }
+    }
+    found
 }
 
 /// Adds the instructions that go from one rule to another, at `offset` in the entry's code.
@@ -107,15 +134,9 @@ fn describe_step(entry: &mut FrameDescriptionEntry, offset: u32, from: Rule, to:
 /// The contents of `.eh_frame_hdr`: a sorted table from the start of each entry's code to the entry.
 fn index(frames: &[u8], frames_address: u64, index_address: u64) -> Vec<u8> {
     let relative = |address: u64| address.wrapping_sub(index_address) as u32;
-    let section = gimli::EhFrame::new(frames, LittleEndian);
-    let bases = BaseAddresses::default();
-    let mut entries = section.entries(&bases);
     let mut table = vec![];
-    while let Some(entry) = entries.next().expect("we wrote the section") {
-        if let CieOrFde::Fde(entry) = entry {
-            let entry = entry.parse(UnwindSection::cie_from_offset).expect("we wrote the entry");
-            table.push([relative(entry.initial_address()), relative(frames_address + entry.offset() as u64)]);
-        }
+    for (offset, address) in entries(frames) {
+        table.push([relative(address), relative(frames_address + offset as u64)]);
     }
 
     // The version, and the encodings of the address of the frames, of the count, and of the table.

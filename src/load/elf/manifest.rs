@@ -11,6 +11,7 @@ use super::stub::Stub;
 use super::{Launch, Provider, embedded};
 use crate::codegen::{self, Image};
 use crate::ir::Type;
+use crate::load::without_padding;
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 use crate::runtime::manifest::{
     Directory, Embedded, EntryPoint, Extent, Grants, HeapPlan, List, Manifest, MemoryPlan, ThreadPlan,
@@ -65,7 +66,7 @@ pub fn write(image: &Image, sites: SiteTable, launch: &Launch, stub: &Stub, base
     }
     let initializers: Vec<_> = launch.initializers.iter().map(entry_point).collect();
     let mut threads = vec![];
-    if let Some(data) = &image.thread_data {
+    if let Some(data) = &image.instance_data {
         let calls: Vec<_> = launch.thread_calls.iter().map(entry_point).collect();
         threads.push(ThreadPlan {
             template: List::new(in_image(data.template.start), data.template.len()),
@@ -220,11 +221,5 @@ impl Records {
     }
 }
 
-macro_rules! without_padding {
-    ($($record:ty),*) => {$(
-        // SAFETY: its layout is declared, and its fields leave no gaps.
-        unsafe impl NoUninit for $record {}
-    )*};
-}
 without_padding!(Manifest, Directory, MemoryPlan, Extent, EntryPoint, ValueType, List<u8>, Shape);
 without_padding!(Embedded, UnknownImport, Routine, FrameStep, Handler, Root, SiteBlock, ThreadPlan);

@@ -13,7 +13,7 @@
 //!
 //! The symbol table and the `.debug_` sections are for tools alone, so `strip` may remove them.
 
-mod call_frame_info;
+pub(super) mod call_frame_info;
 mod embedded;
 mod file;
 mod manifest;
@@ -112,6 +112,7 @@ pub fn link(image: Image, source: &Source, launch: &Launch) -> Vec<u8> {
         Address::Import(position) => manifest.imports[position as usize],
         Address::Helper(helper) => stub.helper(helper),
         Address::Execution => stub.execution,
+        Address::Instance(_) => unreachable!("no relocation leads into an instance's data"),
     };
 
     let mut text = Segment::new(".text", Access::Execute, base, image.text);

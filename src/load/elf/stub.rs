@@ -54,7 +54,7 @@ pub struct Stub {
 impl Stub {
     /// The smallest stub that can carry out `launch` for `image`, at `base`.
     pub fn load(base: u64, launch: &Launch, image: &Image) -> Stub {
-        let has_threads = image.thread_data.is_some();
+        let has_threads = image.instance_data.is_some();
         let is_preview2 = launch.imports.iter().any(|provider| matches!(provider, Provider::Preview2(_)));
         let bytes = match (launch.signature != Signature::default(), needs_paths(launch)) {
             _ if is_preview2 => FOR_COMPONENTS,

@@ -17,7 +17,7 @@ use crate::runtime::execution::{Execution, Surroundings};
 use crate::runtime::fault::Fault;
 use crate::runtime::stack::Stack;
 use crate::runtime::unwind::{Frame, Stopped};
-use crate::runtime::{gc, huge_pages};
+use crate::runtime::{gc, hosted, huge_pages};
 
 const STACK_SIZE: usize = 8 << 20;
 const HEAP_LIMIT: usize = 4 << 30;
@@ -33,12 +33,16 @@ pub struct Trapped {
 
 impl fmt::Display for Trapped {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "trap: {}", self.trap.message())?;
-        if !self.backtrace.is_empty() {
-            write!(f, ", in {}", self.backtrace.join(" < "))?;
-        }
-        Ok(())
+        write!(f, "trap: {}{}", self.trap.message(), innermost_frames(&self.backtrace))
     }
+}
+
+/// The end of a message, which says where a call stopped.
+pub fn innermost_frames(backtrace: &[String]) -> String {
+    if backtrace.is_empty() {
+        return String::new();
+    }
+    format!(", in {}", backtrace[..backtrace.len().min(MAX_BACKTRACE)].join(" < "))
 }
 
 impl std::error::Error for Trapped {}
@@ -56,7 +60,7 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(gc_stress: bool) -> Result<Executor> {
-        ensure!(processor::is_supported(), "this processor is too old: compiled code needs x86-64-v3");
+        ensure!(processor::is_supported(), hosted::TOO_OLD);
         signals::prepare().context("cannot set up a signal stack")?;
         Ok(Executor {
             stack: Stack::new(STACK_SIZE).context("cannot map a stack")?,

@@ -83,6 +83,7 @@ impl Loaded {
             Address::Import(index) => imports[index as usize],
             Address::Helper(helper) => helper.address(),
             Address::Execution => execution.cast(),
+            Address::Instance(_) => unreachable!("an instance of a store has its records in its image"),
         };
         let mut write = |at: u32, part: &[u8]| bytes[at as usize..][..part.len()].copy_from_slice(part);
         write(0, &image.text);
@@ -141,8 +142,14 @@ impl Loaded {
     }
 
     pub fn loaded_image(&self) -> LoadedImage<'_> {
-        let roots_base = self.mapping.as_ptr().addr();
-        LoadedImage { map: self.code_map(), handlers: &self.handlers, roots: &self.roots, roots_base }
+        let base = self.mapping.as_ptr().addr();
+        LoadedImage {
+            map: self.code_map(),
+            handlers: &self.handlers,
+            roots: &self.roots,
+            roots_base: base,
+            tags_base: base,
+        }
     }
 
     /// The lines of a backtrace for the frame at `pc`, innermost first.

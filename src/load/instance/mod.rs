@@ -31,10 +31,10 @@ use anyhow::{Context, Result, bail, ensure};
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
-pub use executor::Trapped;
+pub use executor::{Trapped, innermost_frames};
 pub use extern_types::Unlinkable;
 pub use host::Caller;
-pub use value::{Managed, Value};
+pub use value::{Managed, Value, list_types};
 
 use self::executor::Executor;
 use self::exports::{Instance, Item, ItemId};
@@ -81,6 +81,8 @@ const NOT_IN_STORE: &str = "the handle is stale or belongs to another store";
 pub struct MemoryCount {
     pub fixed: u64,
     pub based: u64,
+    /// Those of hosted instances, which are in no store.
+    pub hosted: u64,
 }
 
 /// Instances that can be linked to each other, and the host functions that they can import.

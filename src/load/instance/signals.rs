@@ -5,24 +5,22 @@
 
 use std::cell::{Cell, OnceCell};
 use std::ffi::{c_int, c_void};
-use std::sync::{Once, OnceLock};
-use std::{io, mem, ptr};
+use std::sync::Once;
+use std::{io, ptr};
 
 use memmap2::MmapMut;
 
 use crate::runtime::arch::x64::signal::SignalContext;
-use crate::runtime::fault::{Fault, TRAP_SIGNALS};
+use crate::runtime::fault::Fault;
+use crate::runtime::hosted::chain::Chain;
 
 /// Room for the kernel's record of every vector register, and for the handlers.
 const SIGNAL_STACK_SIZE: usize = 256 << 10;
 
-type SignalHandler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-
 /// Looks at a fault from within the signal handler, and returns whether it has dealt with it.
 type Interceptor<'a> = &'a dyn Fn(Fault, &mut SignalContext) -> bool;
 
-/// For each of [`TRAP_SIGNALS`], the action that ours replaced.
-static PREVIOUS: [OnceLock<libc::sigaction>; TRAP_SIGNALS.len()] = [const { OnceLock::new() }; _];
+static CHAIN: Chain = Chain::new();
 
 thread_local! {
     /// That of the innermost [`intercepting`] on this thread, or null. It is not truly `'static`.
@@ -33,7 +31,8 @@ thread_local! {
 /// Readies the process and this thread for [`intercepting`].
 pub fn prepare() -> io::Result<()> {
     static INSTALL: Once = Once::new();
-    INSTALL.call_once(install);
+    // SAFETY: it runs once.
+    INSTALL.call_once(|| unsafe { CHAIN.install(handle) });
     SIGNAL_STACK.with(|stack| {
         if stack.get().is_none() && !SignalStack::is_present() {
             let new = SignalStack::new()?;
@@ -55,22 +54,6 @@ pub fn intercepting(interceptor: Interceptor, body: impl FnOnce()) {
     body();
 }
 
-fn install() {
-    for (signal, previous) in TRAP_SIGNALS.into_iter().zip(&PREVIOUS) {
-        // SAFETY: zeros are a valid action, and `handle` suits these flags. With a valid signal number,
-        // neither call can fail.
-        unsafe {
-            let mut action: libc::sigaction = mem::zeroed();
-            libc::sigaction(signal.cast_signed(), ptr::null(), &mut action);
-            previous.get_or_init(|| action);
-            // The mask and `SA_RESTART` stay as the previous handler wants them.
-            action.sa_sigaction = handle as SignalHandler as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | (action.sa_flags & libc::SA_RESTART);
-            libc::sigaction(signal.cast_signed(), &action, ptr::null_mut());
-        }
-    }
-}
-
 /// # Safety
 /// Only the kernel, or a later handler that passes on its own arguments, may call it.
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
@@ -82,38 +65,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
         {
             return;
         }
-        let was_sent = fault.address.is_none();
-        forward(signal, info, context, was_sent);
-    }
-}
-
-/// Does what would have been done without our handler.
-///
-/// # Safety
-/// The first three arguments must be those of a signal handler.
-unsafe fn forward(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void, was_sent: bool) {
-    let Some(position) = TRAP_SIGNALS.iter().position(|ours| ours.cast_signed() == signal) else { return };
-    let Some(previous) = PREVIOUS[position].get() else { return };
-    // SAFETY: the action's flags say which kind of handler it has, and the caller vouches for the arguments.
-    unsafe {
-        match previous.sa_sigaction {
-            // Only a signal from a process can be ignored. One from the processor ends the process.
-            libc::SIG_IGN if was_sent => {}
-            libc::SIG_DFL | libc::SIG_IGN => {
-                libc::signal(signal, libc::SIG_DFL);
-                libc::raise(signal);
-            }
-            handler => {
-                if previous.sa_flags & libc::SA_RESETHAND != 0 {
-                    libc::signal(signal, libc::SIG_DFL);
-                }
-                if previous.sa_flags & libc::SA_SIGINFO != 0 {
-                    mem::transmute::<usize, SignalHandler>(handler)(signal, info, context);
-                } else {
-                    mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal);
-                }
-            }
-        }
+        CHAIN.forward(signal, info, context);
     }
 }
 

@@ -111,7 +111,7 @@ impl Value {
         Reference { heap, nullable }.into()
     }
 
-    pub(super) fn to_slot(self) -> Slot {
+    pub fn to_slot(self) -> Slot {
         match self {
             Value::I32(value) => value.cast_unsigned().into(),
             Value::I64(value) => value.cast_unsigned().into(),
@@ -122,6 +122,15 @@ impl Value {
             Value::ExternRef(Some(managed)) | Value::AnyRef(Some(managed)) => managed.to_slot(),
             Value::FuncRef(None) | Value::ExternRef(None) | Value::AnyRef(None) | Value::ExnRef { .. } => 0,
         }
+    }
+
+    /// A value that no store takes back.
+    ///
+    /// # Safety
+    /// `slot` must hold a value of type `ty` that comes from a live instance.
+    pub unsafe fn outside_stores(ty: Type, slot: Slot) -> Value {
+        // SAFETY: the caller vouches for the slot.
+        unsafe { Value::from_slot(ty, slot, Id::fresh()) }
     }
 
     /// # Safety
@@ -181,7 +190,7 @@ pub fn check(values: &[Value], types: &[Type], store: Id, known: &Types) -> Resu
     let fits = |(value, &ty): (&Value, &Type)| known.is_subtype(value.narrowest_type(ty), ty);
     if values.len() != types.len() || !values.iter().zip(types).all(fits) {
         let found: Vec<_> = values.iter().map(|value| value.ty()).collect();
-        bail!("expected ({}), found ({})", list(types), list(&found));
+        bail!("expected ({}), found ({})", list_types(types), list_types(&found));
     }
     for value in values {
         match value {
@@ -199,6 +208,6 @@ pub fn check(values: &[Value], types: &[Type], store: Id, known: &Types) -> Resu
     Ok(())
 }
 
-fn list(types: &[Type]) -> String {
+pub fn list_types(types: &[Type]) -> String {
     types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -1,10 +1,10 @@
 //! Everything that a call can reach.
 
+use super::Invocation;
 use super::denials::Denials;
 use super::descriptors::Descriptors;
 use super::embedded::Node;
 use super::guest::Guest;
-use super::invocation::Invocation;
 use super::unconfined::Machine;
 
 pub struct Context<'a> {

@@ -10,7 +10,6 @@ use super::descriptor::{Descriptor, Fd};
 use super::error::Result;
 use super::guest::{Out, Output, Plain};
 use super::scope::HAS_PATHS;
-use super::streams::Direction;
 use super::types::{FdFlags, Rights, file_type_number, type_of};
 
 #[derive(Clone, Copy)]
@@ -74,11 +73,13 @@ pub fn fd_fdstat_get(cx: &mut Context, fd: Fd, out: Out<FdStat>) -> Result {
     };
     let stat = match descriptor {
         Descriptor::Stream(open) => {
-            let access = match open.stream.direction() {
-                Direction::Read => Rights::FD_READ,
-                Direction::Write => Rights::FD_WRITE,
-            };
-            FdStat::of_file(open.stream.fd(), open.flags()?, access)?
+            let access = open.stream.direction().right();
+            FdStat::of_file(open.fd(), open.flags()?, access)?
+        }
+        #[cfg(not(stub))]
+        Descriptor::Pipe(pipe) => {
+            let rights = (Rights::OF_FILES - Rights::FD_SEEK - Rights::FD_TELL) | pipe.direction.right();
+            FdStat::new(FileType::Fifo, flags, rights, Rights::empty())
         }
         Descriptor::File(file) => FdStat::of_file(file.fd.as_fd(), flags, file.access)?,
         Descriptor::Embedded(open) if HAS_PATHS && open.node.is_file() => {

@@ -22,6 +22,8 @@ pub enum Descriptor {
     /// Stands for the root where no grant does, and has nothing in it. Without it, wasi-libc would refuse a
     /// path outside the grants by itself, and there would be nothing to give a hint about.
     Ungranted,
+    #[cfg(not(stub))]
+    Pipe(super::Pipe),
 }
 
 /// Anything opened by path that is not a directory. The kernel keeps its position.
@@ -73,6 +75,8 @@ impl Descriptor {
             Descriptor::File(file) => Some(&file.flags),
             Descriptor::Directory(directory) => Some(&directory.flags),
             Descriptor::Embedded(open) => Some(&open.flags),
+            #[cfg(not(stub))]
+            Descriptor::Pipe(pipe) => Some(&pipe.flags),
             Descriptor::Stream(_) | Descriptor::Ungranted => None,
         }
     }
@@ -80,10 +84,12 @@ impl Descriptor {
     /// The kernel's descriptor, for a call that neither moves bytes nor changes the file.
     pub fn fd(&self) -> Result<BorrowedFd<'_>> {
         match self {
-            Descriptor::Stream(open) => Ok(open.stream.fd()),
+            Descriptor::Stream(open) => Ok(open.fd()),
             Descriptor::File(file) => Ok(file.fd.as_fd()),
             Descriptor::Directory(directory) => Ok(directory.fd.as_fd()),
             Descriptor::Embedded(_) | Descriptor::Ungranted => Err(Errno::BADF),
+            #[cfg(not(stub))]
+            Descriptor::Pipe(_) => Err(Errno::SPIPE),
         }
     }
 

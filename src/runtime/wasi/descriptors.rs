@@ -25,8 +25,8 @@ use super::streams::{OpenStream, Stream};
 use super::types::FdFlags;
 use crate::runtime::lock::{HAS_THREADS, Lock};
 
-/// The most descriptors that can be open at once.
-const CAPACITY: usize = 1 << 14;
+/// The most descriptors that can be open at once. Those of a hosted instance come out of its host's allowance.
+const CAPACITY: usize = if cfg!(stub) { 1 << 14 } else { 1 << 8 };
 
 /// An entry's position, plus one.
 type EntryId = NonZeroU16;
@@ -55,6 +55,7 @@ pub struct DescriptorTable {
 }
 
 // SAFETY: an entry's descriptor is written only while it has no holder, and holders get only shared references.
+#[cfg(stub)]
 unsafe impl Sync for DescriptorTable where Descriptor: Send + Sync {}
 
 impl DescriptorTable {
@@ -137,6 +138,7 @@ impl<'a> Descriptors<'a> {
     }
 
     /// Opens the three standard streams under their usual numbers. This comes before any other grant.
+    #[cfg(stub)]
     pub fn grant_streams(&mut self) -> Result<()> {
         for stream in Stream::ALL {
             self.insert(Descriptor::Stream(OpenStream::new(stream)))?;
@@ -169,7 +171,7 @@ impl<'a> Descriptors<'a> {
     }
 
     /// Gives `descriptor` the lowest number that is free, as POSIX does.
-    pub(super) fn insert(&mut self, descriptor: Descriptor) -> Result<Fd> {
+    pub fn insert(&mut self, descriptor: Descriptor) -> Result<Fd> {
         let mut index = self.table.index.lock();
         let id = index.take().ok_or(Errno::MFILE)?;
         // SAFETY: the entry has no holder, so nothing else can reach it.
@@ -189,6 +191,16 @@ impl<'a> Descriptors<'a> {
         // SAFETY: the number's hold is ours now, and this view has lent nothing out.
         unsafe { self.table.release(id) };
         Ok(())
+    }
+
+    #[cfg(not(stub))]
+    pub fn close_all(&mut self) {
+        // No number has been given out that is higher than the count of entries.
+        let used = self.table.index.lock().used;
+        for fd in 0..Fd::from(used) {
+            // It fails only for a number that is closed already.
+            let _ = self.close(fd);
+        }
     }
 
     /// Moves a descriptor to the number `to` in one step, and closes the one that had it.

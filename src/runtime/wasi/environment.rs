@@ -62,3 +62,12 @@ fn write_strings(
     }
     Ok(())
 }
+
+/// The first part of `NAME=VALUE`.
+pub fn name(definition: &[u8]) -> &[u8] {
+    definition.split(|&byte| byte == b'=').next().unwrap_or(definition)
+}
+
+pub fn value(definition: &[u8]) -> &[u8] {
+    definition.get(name(definition).len() + 1..).unwrap_or_default()
+}

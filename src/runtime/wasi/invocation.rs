@@ -2,6 +2,7 @@
 
 use core::ffi::{CStr, c_char};
 
+use super::environment::{name, value};
 use super::scope::HAS_PATHS;
 use crate::runtime::manifest::{Manifest, split_directory};
 
@@ -127,12 +128,4 @@ impl Invocation {
             self.envp.iter().map(Text::bytes).find(|text| name(text) == grant)
         }
     }
-}
-
-pub fn name(definition: &[u8]) -> &[u8] {
-    definition.split(|&byte| byte == b'=').next().unwrap_or(definition)
-}
-
-pub fn value(definition: &[u8]) -> &[u8] {
-    definition.get(name(definition).len() + 1..).unwrap_or_default()
 }

@@ -17,7 +17,7 @@ use super::types::{LookupFlags, TimeFlags, file_type, file_type_number};
 /// 1980, the earliest that a ZIP archive can record.
 const EMBEDDED_TIME: u64 = 315_532_800 * 1_000_000_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct FileStat {
     pub device: u64,
@@ -95,6 +95,11 @@ impl FileStat {
 }
 
 pub fn fd_filestat_get(cx: &mut Context, fd: Fd, out: Out<FileStat>) -> Result {
+    #[cfg(not(stub))]
+    if let super::Descriptor::Pipe(_) = cx.descriptors.get(fd)? {
+        let file_type = file_type_number(fs::FileType::Fifo).into();
+        return cx.memory.write(out, FileStat { file_type, links: 1, ..FileStat::default() });
+    }
     cx.memory.write(out, FileStat::new(&Status::of(cx, fd)?))
 }
 

@@ -24,6 +24,9 @@ mod error;
 mod files;
 mod guest;
 mod host_path;
+#[cfg(not(stub))]
+mod hosted;
+#[cfg(stub)]
 mod invocation;
 pub mod lexical;
 mod list;
@@ -38,6 +41,7 @@ mod route;
 mod scope;
 mod sockets;
 mod streams;
+mod surroundings;
 mod transfer;
 mod types;
 mod unconfined;
@@ -50,11 +54,18 @@ pub use self::denials::{Denial, Denials};
 pub use self::descriptors::{DescriptorTable, Descriptors};
 pub use self::embedded::{Lookup, Node};
 pub use self::error::{Stop, number as error_number};
+#[cfg(stub)]
 pub use self::invocation::{Grant, Invocation, Text};
 pub use self::list::List;
 pub use self::scope::{HAS_PATHS, Reach, Scope};
 pub use self::streams::Stream;
 pub use self::unconfined::Machine;
+#[cfg(not(stub))]
+pub use self::{
+    descriptor::Descriptor,
+    hosted::{Invocation, Pipe, PipeEnd},
+    streams::OpenStream,
+};
 
 use self::arguments::{Argument, Arguments, raw};
 use self::context::Context;

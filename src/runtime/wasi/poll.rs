@@ -175,6 +175,10 @@ impl Outcome {
                     let available = open.bytes_from(*open.position.lock()).unwrap_or_default().len() as u64;
                     return Some(Event { available, ..Event::default() });
                 }
+                #[cfg(not(stub))]
+                if let Ok(Descriptor::Pipe(_)) = descriptor {
+                    return Some(Event { available: 1, ..Event::default() });
+                }
                 match descriptor.and_then(Descriptor::fd) {
                     Ok(host) => Event::of_descriptor(host, direction, *self.found.get(fd as usize)?),
                     Err(errno) => Some(Event::of_error(errno)),

@@ -6,6 +6,7 @@ use rustix::io::Errno;
 use super::context::Context;
 use super::error::{Result, Stop};
 use super::guest::Output;
+use super::surroundings::check_interrupt;
 use crate::runtime::arch::x64::syscall;
 use crate::runtime::lock::HAS_THREADS;
 
@@ -18,6 +19,7 @@ pub fn proc_raise(_: &mut Context, _signal: u32) -> Result {
 }
 
 pub fn sched_yield(_: &mut Context) -> Result {
+    #[cfg(stub)]
     if HAS_THREADS {
         rustix::thread::sched_yield();
     }
@@ -27,6 +29,7 @@ pub fn sched_yield(_: &mut Context) -> Result {
 pub fn random_get(cx: &mut Context, buffer: Output) -> Result {
     let mut room = cx.memory.room(buffer)?;
     while !room.is_empty() {
+        check_interrupt()?;
         // SAFETY: the call writes only within the room. rustix would need a reference to that.
         let result = unsafe { syscall(__NR_getrandom, [room.address(), room.len(), 0, 0]) };
         match usize::try_from(result) {

@@ -9,9 +9,10 @@ use rustix::event::PollFlags;
 use rustix::fd::BorrowedFd;
 use rustix::fs::{self, OFlags};
 use rustix::io::Result;
+#[cfg(stub)]
 use rustix::stdio;
 
-use super::types::FdFlags;
+use super::types::{FdFlags, Rights};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stream {
@@ -23,6 +24,7 @@ pub enum Stream {
 impl Stream {
     pub const ALL: [Stream; 3] = [Stream::Input, Stream::Output, Stream::Error];
 
+    #[cfg(stub)]
     pub fn fd(self) -> BorrowedFd<'static> {
         // SAFETY: start-up sees to it that all three are open, and the runtime never closes one.
         unsafe {
@@ -47,6 +49,10 @@ pub enum Direction {
 }
 
 impl Direction {
+    pub fn right(self) -> Rights {
+        if self == Direction::Read { Rights::FD_READ } else { Rights::FD_WRITE }
+    }
+
     /// What to poll for, to learn that a transfer in this direction would not block.
     pub fn readiness(self) -> PollFlags {
         if self == Direction::Read { PollFlags::IN } else { PollFlags::OUT }
@@ -62,11 +68,26 @@ impl Direction {
 pub struct OpenStream {
     pub stream: Stream,
     blocks: AtomicBool,
+    /// The descriptor that the host has lent for it.
+    #[cfg(not(stub))]
+    fd: BorrowedFd<'static>,
 }
 
 impl OpenStream {
-    pub fn new(stream: Stream) -> OpenStream {
-        OpenStream { stream, blocks: AtomicBool::new(true) }
+    pub fn new(stream: Stream, #[cfg(not(stub))] fd: BorrowedFd<'static>) -> OpenStream {
+        OpenStream {
+            stream,
+            blocks: AtomicBool::new(true),
+            #[cfg(not(stub))]
+            fd,
+        }
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'static> {
+        #[cfg(stub)]
+        return self.stream.fd();
+        #[cfg(not(stub))]
+        return self.fd;
     }
 
     pub fn blocks(&self) -> bool {
@@ -83,7 +104,7 @@ impl OpenStream {
     /// Appending can be turned on but not off, so that `>> log` does not grant the log's earlier lines.
     pub fn set_flags(&self, flags: FdFlags) -> Result<()> {
         if flags.contains(FdFlags::APPEND) {
-            let fd = self.stream.fd();
+            let fd = self.fd();
             fs::fcntl_setfl(fd, fs::fcntl_getfl(fd)? | OFlags::APPEND)?;
         }
         self.blocks.store(!flags.contains(FdFlags::NONBLOCK), Ordering::Relaxed);
@@ -96,10 +117,11 @@ impl OpenStream {
     }
 
     fn appends(&self) -> Result<bool> {
-        Ok(fs::fcntl_getfl(self.stream.fd())?.contains(OFlags::APPEND))
+        Ok(fs::fcntl_getfl(self.fd())?.contains(OFlags::APPEND))
     }
 }
 
+#[cfg(stub)]
 impl Drop for OpenStream {
     /// Lets go of what is behind the stream, so that the other end of a pipe sees it close. Standard error
     /// takes its number, and stays open for the report of a trap.

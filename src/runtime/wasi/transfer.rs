@@ -10,6 +10,7 @@ use super::descriptor::{Descriptor, Fd};
 use super::error::Result;
 use super::guest::{Gather, MAX_TRANSFER, Out, Scatter};
 use super::streams::Direction;
+use super::surroundings::blocking;
 use super::types::type_of;
 
 /// The most bytes that a pipe which polls as writable is sure to take at once.
@@ -23,6 +24,11 @@ pub fn fd_read(cx: &mut Context, fd: Fd, buffers: Scatter, count_out: Out<u32>) 
         *position += count as u64;
         return cx.memory.write(count_out, count as u32);
     }
+    #[cfg(not(stub))]
+    if let Descriptor::Pipe(pipe) = descriptor {
+        let count = pipe.read(&mut cx.memory, buffers)?;
+        return cx.memory.write(count_out, count as u32);
+    }
     let channel = Channel::new(descriptor, Direction::Read)?;
     let count = {
         let mut slices = cx.memory.scatter(buffers)?;
@@ -34,7 +40,13 @@ pub fn fd_read(cx: &mut Context, fd: Fd, buffers: Scatter, count_out: Out<u32>) 
 /// A write that blocks is whole unless it fails. Linux would cut it short when the process is stopped and
 /// continued, but a module knows nothing of signals, and many do not check the count.
 pub fn fd_write(cx: &mut Context, fd: Fd, buffers: Gather, count_out: Out<u32>) -> Result {
-    let channel = Channel::new(cx.descriptors.get(fd)?, Direction::Write)?;
+    let descriptor = cx.descriptors.get(fd)?;
+    #[cfg(not(stub))]
+    if let Descriptor::Pipe(pipe) = descriptor {
+        let count = pipe.write(&cx.memory, buffers)?;
+        return cx.memory.write(count_out, count as u32);
+    }
+    let channel = Channel::new(descriptor, Direction::Write)?;
     let total = cx.memory.gathered_len(buffers)?;
     let must_split = channel.blocking == Blocking::Never && total > PIPE_BUF && !channel.is_regular_file();
     let piece = if must_split { PIPE_BUF } else { total };
@@ -98,6 +110,8 @@ impl<'a> Channel<'a> {
             Descriptor::Stream(open) if open.blocks() => Blocking::Always,
             Descriptor::Stream(_) => Blocking::Never,
             Descriptor::File(_) => Blocking::ByFlag,
+            #[cfg(not(stub))]
+            Descriptor::Pipe(_) => return Err(Errno::SPIPE),
             Descriptor::Directory(_) if direction == Direction::Read => return Err(Errno::ISDIR),
             Descriptor::Directory(_) | Descriptor::Embedded(_) | Descriptor::Ungranted => {
                 return Err(Errno::BADF);
@@ -116,7 +130,7 @@ impl<'a> Channel<'a> {
             return Err(Errno::AGAIN);
         }
         loop {
-            match io::retry_on_intr(&mut *transfer) {
+            match blocking(&mut *transfer) {
                 Err(Errno::AGAIN) if self.blocking == Blocking::Always => self.poll(None)?,
                 outcome => return outcome,
             };
@@ -126,7 +140,7 @@ impl<'a> Channel<'a> {
     /// Whether it becomes ready within `timeout`.
     pub fn poll(&self, timeout: Option<&Timespec>) -> io::Result<bool> {
         let mut request = [PollFd::from_borrowed_fd(self.fd, self.direction.readiness())];
-        Ok(io::retry_on_intr(|| event::poll(&mut request, timeout))? > 0)
+        Ok(blocking(|| event::poll(&mut request, timeout))? > 0)
     }
 
     pub fn is_regular_file(&self) -> bool {

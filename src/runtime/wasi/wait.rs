@@ -7,6 +7,7 @@ use rustix::time::{self, ClockId, Itimerspec, TimerfdClockId, TimerfdFlags, Time
 
 use super::clocks::{now, timespec};
 use super::list::List;
+use super::surroundings::{OPEN_FLAGS, check_interrupt};
 
 pub type Requests<'a> = List<PollFd<'a>, 32>;
 
@@ -46,6 +47,7 @@ pub fn wait(requests: &mut [PollFd], deadline: Times) -> Result<Times> {
         if is_ready || remaining == 0 {
             return Ok(now);
         }
+        check_interrupt()?;
         sleep(requests, deadline, remaining)?;
     }
 }
@@ -79,7 +81,7 @@ fn timer(clock: TimerfdClockId, time: u64) -> Option<OwnedFd> {
     if time == u64::MAX {
         return None;
     }
-    let timer = time::timerfd_create(clock, TimerfdFlags::empty()).ok()?;
+    let timer = time::timerfd_create(clock, TimerfdFlags::from_bits_retain(OPEN_FLAGS.bits())).ok()?;
     let once = Itimerspec { it_interval: Timespec::default(), it_value: timespec(time) };
     time::timerfd_settime(&timer, TimerfdTimerFlags::ABSTIME, &once).ok()?;
     Some(timer)

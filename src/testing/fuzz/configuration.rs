@@ -31,7 +31,7 @@ impl Configuration {
     /// A seed runs in process, as an executable and through `opt`. The levels and modes vary from seed to
     /// seed, since a new case finds more than another run of the same one.
     pub fn all_for(origin: Origin) -> Vec<Configuration> {
-        use Addressing::{Based, Fixed};
+        use Addressing::{Based, Fixed, Hosted};
         use OptLevel::{O0, O1, O2};
         use Route::{Executables, InProcess, RoundTrip};
         // These two periods share no factor with each other, or with that of the generators. Once in the second,
@@ -45,6 +45,7 @@ impl Configuration {
                 at(InProcess(Fixed), O0),
                 at(InProcess(Based), O0),
                 at(InProcess(Fixed), O2),
+                at(InProcess(Hosted), O2),
                 at(Executables(Threading::AsNeeded), O1),
                 at(RoundTrip { for_size: true }, O2),
             ];
@@ -53,8 +54,9 @@ impl Configuration {
         // Unlike the seed's own parity, this does not depend on its generator.
         let is_odd = seed.count_ones() % 2 == 1;
         let threading = if seed.count_ones() % 3 == 0 { Threading::Always } else { Threading::AsNeeded };
+        let addressing = [Based, Fixed, Hosted][seed.count_ones() as usize % 3];
         let mut configurations = vec![
-            at(InProcess(if is_odd { Based } else { Fixed }), level(0)),
+            at(InProcess(addressing), level(0)),
             at(Executables(threading), level(1)),
             at(RoundTrip { for_size: is_odd }, level(2)),
         ];
@@ -90,6 +92,7 @@ impl Configuration {
         let route = match self.route {
             Route::InProcess(Addressing::Fixed) => "--addressing=fixed",
             Route::InProcess(Addressing::Based) => "--addressing=based",
+            Route::InProcess(Addressing::Hosted) => "--addressing=hosted",
             Route::Executables(_) => "--executables",
             Route::Replay(_) => "--replay",
             Route::RoundTrip { for_size: false } => "--round-trip=speed",

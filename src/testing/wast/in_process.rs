@@ -9,6 +9,7 @@ use wast::{QuoteWat, WastExecute};
 
 use super::component::{invoke, provide};
 use super::directive::{self, Attempt, Directive, expect_refusal, no_export};
+use super::hosted::Hosted;
 use super::outcome::{Outcome, fail, skip};
 use super::scope::Scope;
 use super::spectest;
@@ -33,6 +34,18 @@ enum Decoded {
     Component(Rc<[u8]>),
 }
 
+#[derive(Clone)]
+enum Instance {
+    InStore(InstanceId),
+    Hosted(Rc<Hosted>),
+}
+
+impl Instance {
+    fn in_store(&self) -> Option<InstanceId> {
+        if let Instance::InStore(id) = self { Some(*id) } else { None }
+    }
+}
+
 pub struct InProcess<'a> {
     settings: &'a Settings,
     addressing: Addressing,
@@ -40,13 +53,16 @@ pub struct InProcess<'a> {
     round_trip: Option<rewrite::Options>,
     store: Store,
     definitions: Scope<'a, Decoded>,
-    instances: Scope<'a, InstanceId>,
+    instances: Scope<'a, Instance>,
     /// The instances that are components.
     components: FxHashMap<InstanceId, Linked>,
     /// The instances that modules can import from.
     registered: FxHashMap<&'a str, Outcome<InstanceId>>,
     /// Whether `spectest` has been instantiated, which waits for the first import from it.
     has_spectest: bool,
+    /// Whether the instance that the present directive makes will be registered.
+    will_register: bool,
+    hosted_memories: u64,
 }
 
 impl<'a> InProcess<'a> {
@@ -65,10 +81,13 @@ impl<'a> InProcess<'a> {
             components: FxHashMap::default(),
             registered: FxHashMap::default(),
             has_spectest: false,
+            will_register: false,
+            hosted_memories: 0,
         })
     }
 
-    pub fn run(&mut self, directive: Directive<'a>) -> Outcome {
+    pub fn run(&mut self, directive: Directive<'a>, will_register: bool) -> Outcome {
+        self.will_register = will_register;
         match directive {
             Directive::Module(module) => self.make_latest(module.name(), self.decode(module)),
             Directive::Definition(module) => self.definitions.bind(module.name(), self.decode(module)),
@@ -76,12 +95,14 @@ impl<'a> InProcess<'a> {
                 self.make_latest(name, self.definitions.find(definition))
             }
             Directive::Register { name, instance } => {
-                let instance = self.instances.find(instance);
+                let in_store =
+                    |instance: Instance| instance.in_store().expect("it was known to be registered");
+                let instance = self.instances.find(instance).map(in_store);
                 self.registered.insert(name, instance.clone());
                 instance.map(drop)
             }
             Directive::Action(WastExecute::Invoke(call), expectation)
-                if let Ok(instance) = self.instances.find(call.module)
+                if let Ok(Instance::InStore(instance)) = self.instances.find(call.module)
                     && let Some(linked) = self.components.get(&instance) =>
             {
                 invoke(&mut self.store, instance, linked, &call, &expectation)
@@ -99,7 +120,7 @@ impl<'a> InProcess<'a> {
 
     /// The memories of the script's own modules.
     pub fn memories_made(&self) -> MemoryCount {
-        let mut count = self.store.memories_made();
+        let mut count = MemoryCount { hosted: self.hosted_memories, ..self.store.memories_made() };
         if self.has_spectest {
             count.based -= spectest::MEMORY_COUNT;
         }
@@ -122,7 +143,7 @@ impl<'a> InProcess<'a> {
     /// Instantiates `module` as the one that later directives mean when they name none.
     fn make_latest(&mut self, name: Option<Id<'a>>, module: Outcome<Decoded>) -> Outcome {
         // The previous instance goes first, so that the new one can have the fixed address.
-        if let Some(previous) = self.instances.take_latest()
+        if let Some(Instance::InStore(previous)) = self.instances.take_latest()
             && !self.has_a_name(previous)
         {
             self.release(previous);
@@ -137,12 +158,20 @@ impl<'a> InProcess<'a> {
     }
 
     fn has_a_name(&self, instance: InstanceId) -> bool {
-        self.instances.named().chain(self.registered.values().flatten()).any(|&named| named == instance)
+        let named = self.instances.named().filter_map(Instance::in_store);
+        named.chain(self.registered.values().flatten().copied()).any(|named| named == instance)
     }
 
-    fn instantiate(&mut self, decoded: Decoded) -> Outcome<Attempt<InstanceId>> {
+    fn instantiate(&mut self, decoded: Decoded) -> Outcome<Attempt<Instance>> {
         let binary = match decoded {
-            Decoded::Module { program, source } => return self.load(Rc::unwrap_or_clone(program), &source),
+            Decoded::Module { program, source } => {
+                let program = Rc::unwrap_or_clone(program);
+                let stands_alone = program.module.imports.is_empty() && !self.will_register;
+                if self.addressing == Addressing::Hosted && stands_alone {
+                    return Ok(self.host(program, &source));
+                }
+                return Ok(self.load(program, &source)?.map(Instance::InStore));
+            }
             Decoded::Component(binary) => binary,
         };
         let input = Input::new(&binary, Entry::All, self.settings)?;
@@ -154,7 +183,14 @@ impl<'a> InProcess<'a> {
         if let (Ok(instance), Some(linked)) = (&attempt, input.linked) {
             self.components.insert(*instance, linked);
         }
-        Ok(attempt)
+        Ok(attempt.map(Instance::InStore))
+    }
+
+    fn host(&mut self, program: Program, source: &Source) -> Attempt<Instance> {
+        self.hosted_memories += program.module.memories.len() as u64;
+        let instance = Hosted::new(program, source, self.settings)?;
+        instance.start()?;
+        Ok(Instance::Hosted(Rc::new(instance)))
     }
 
     fn load(&mut self, program: Program, source: &Source) -> Outcome<Attempt<InstanceId>> {
@@ -171,7 +207,7 @@ impl<'a> InProcess<'a> {
     /// Instantiates a module that no later directive can use.
     fn instantiate_unnamed(&mut self, module: QuoteWat) -> Outcome<Attempt> {
         let attempt = self.instantiate(self.decode(module)?)?;
-        if let Ok(instance) = attempt {
+        if let Ok(Instance::InStore(instance)) = attempt {
             self.release(instance);
         }
         Ok(attempt.map(|_| vec![]))
@@ -190,22 +226,29 @@ impl<'a> InProcess<'a> {
         Ok(self.store.export(exporter.clone()?, &import.name))
     }
 
-    fn export(&self, instance: Option<Id<'a>>, name: &str) -> Outcome<Extern> {
-        match self.store.export(self.instances.find(instance)?, name) {
-            Some(export) => Ok(export),
-            None => no_export(name),
-        }
-    }
-
     fn execute(&mut self, action: WastExecute<'a>) -> Outcome<Attempt> {
-        let results = match action {
+        // A global has no arguments, not even an empty list.
+        let (instance, name, args) = match action {
             WastExecute::Wat(module) => return self.instantiate_unnamed(QuoteWat::Wat(module)),
-            WastExecute::Get { module, global, .. } => {
-                self.store.global(self.export(module, global)?).map(|value| vec![value])
-            }
+            WastExecute::Get { module, global, .. } => (self.instances.find(module)?, global, None),
             WastExecute::Invoke(call) => {
-                let func = self.export(call.module, call.name)?;
-                self.store.call(func, &values::arguments(&call.args)?)
+                (self.instances.find(call.module)?, call.name, Some(values::arguments(&call.args)?))
+            }
+        };
+        let results = match instance {
+            Instance::InStore(id) => {
+                let Some(export) = self.store.export(id, name) else { return no_export(name) };
+                match args {
+                    Some(args) => self.store.call(export, &args),
+                    None => self.store.global(export).map(|value| vec![value]),
+                }
+            }
+            Instance::Hosted(hosted) => {
+                let Some(export) = hosted.export(name) else { return no_export(name) };
+                match args {
+                    Some(args) => hosted.call(export, &args),
+                    None => hosted.global(export).map(|value| vec![value]),
+                }
             }
         };
         Ok(results.map(|values| values.into_iter().map(Observed::Value).collect()))

@@ -7,6 +7,7 @@
 mod component;
 mod directive;
 mod executables;
+mod hosted;
 mod in_process;
 mod launcher;
 mod outcome;
@@ -40,7 +41,7 @@ use crate::settings::Settings;
 /// A way from a script's modules to their execution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// As instances in this process.
+    /// As instances in this process. A module that is linked to another cannot be hosted, and is then based.
     InProcess(Addressing),
     /// As instances in this process of what `opt` makes of each module.
     RoundTrip { for_size: bool },
@@ -83,9 +84,13 @@ pub fn run(
         }
     };
     let mut in_process = InProcess::new(settings, addressing, round_trip)?;
-    let tally = count(&lines, directives.map(|directive| in_process.run(directive)), &mut report)?;
-    let MemoryCount { fixed, based } = in_process.memories_made();
-    Ok(Tally { fixed, based, ..tally })
+    let directives: Vec<_> = directives.collect();
+    let registered = hosted::registered(&directives);
+    let outcomes =
+        (0..).zip(directives).map(|(position, it)| in_process.run(it, registered.contains(&position)));
+    let tally = count(&lines, outcomes, &mut report)?;
+    let MemoryCount { fixed, based, hosted } = in_process.memories_made();
+    Ok(Tally { fixed, based, hosted, ..tally })
 }
 
 /// The number, from 1, of the line at each of these offsets in `text`.

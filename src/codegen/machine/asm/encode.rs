@@ -3,19 +3,30 @@
 use super::opcodes::{Form, Length, Opcode};
 use super::reg::Reg;
 use super::symbol::Symbol;
-use crate::runtime::abi::ADDRESS_SIZE_PREFIX;
+use crate::runtime::abi::{ADDRESS_SIZE_PREFIX, Control};
 
 /// The `shift` of an index into an array of pointers.
 pub const POINTER_SHIFT: u8 = size_of::<usize>().ilog2() as u8;
 
-/// Adds the base of `fs`, which is the address of the thread's data.
-const THREAD_SEGMENT_PREFIX: u8 = 0x64;
+const FS_PREFIX: u8 = 0x64;
+const GS_PREFIX: u8 = 0x65;
 const LOCK_PREFIX: u8 = 0xf0;
 const REX: u8 = 0x40;
 const VEX_2_BYTES: u8 = 0xc5;
 const VEX_3_BYTES: u8 = 0xc4;
 /// The escape bytes of each opcode map.
 const ESCAPES: [&[u8]; 4] = [&[], &[0x0f], &[0x0f, 0x38], &[0x0f, 0x3a]];
+
+/// What the base of a segment register leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Segment {
+    /// The data of the thread that is running, from `fs` up.
+    Thread,
+    /// The records of a hosted instance, below `gs`.
+    Instance,
+    /// Its memory 0, from `gs` up.
+    Memory,
+}
 
 /// `base + (index << shift) + displacement`, or `symbol + displacement`, over registers of type `R`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,14 +37,23 @@ pub struct Mem<R = Reg> {
     pub displacement: i32,
     /// Whether the sum is taken modulo 2^32.
     pub wraps: bool,
-    /// Whether the sum counts from the start of the thread's data. `lea` takes no notice of that.
-    pub per_thread: bool,
+    /// Its base is added last, after any wrapping. `lea` takes no notice of it.
+    pub segment: Option<Segment>,
     pub symbol: Option<Symbol>,
 }
 
 impl<R> Mem<R> {
     pub fn absolute(displacement: i32) -> Self {
-        Mem { base: None, index: None, shift: 0, displacement, wraps: false, per_thread: false, symbol: None }
+        Mem { base: None, index: None, shift: 0, displacement, wraps: false, segment: None, symbol: None }
+    }
+
+    pub fn in_segment(segment: Segment, displacement: i32) -> Self {
+        Mem { segment: Some(segment), ..Mem::absolute(displacement) }
+    }
+
+    /// The field at `offset` in a hosted instance's `Control`.
+    pub fn control(offset: usize) -> Self {
+        Mem::in_segment(Segment::Instance, Control::field(offset))
     }
 
     pub fn at(base: R, displacement: i32) -> Self {
@@ -54,8 +74,8 @@ impl<R> Mem<R> {
 
     /// The same form over other registers.
     pub fn over<S>(&self, base: Option<S>, index: Option<S>) -> Mem<S> {
-        let Mem { shift, displacement, wraps, per_thread, symbol, .. } = *self;
-        Mem { base, index, shift, displacement, wraps, per_thread, symbol }
+        let Mem { shift, displacement, wraps, segment, symbol, .. } = *self;
+        Mem { base, index, shift, displacement, wraps, segment, symbol }
     }
 }
 
@@ -98,8 +118,10 @@ pub fn encode(out: &mut Vec<u8>, mut opcode: Opcode, fields: &Fields) -> usize {
             if mem.wraps {
                 out.push(ADDRESS_SIZE_PREFIX);
             }
-            if mem.per_thread {
-                out.push(THREAD_SEGMENT_PREFIX);
+            match mem.segment {
+                None => {}
+                Some(Segment::Thread) => out.push(FS_PREFIX),
+                Some(Segment::Instance | Segment::Memory) => out.push(GS_PREFIX),
             }
             (number(mem.base), number(mem.index))
         }

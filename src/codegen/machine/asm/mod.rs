@@ -7,7 +7,7 @@ mod reg;
 mod symbol;
 
 pub use assembler::{Assembler, Code, Label};
-pub use encode::{Fields, Mem, POINTER_SHIFT, Rm, encode};
+pub use encode::{Fields, Mem, POINTER_SHIFT, Rm, Segment, encode};
 pub use opcodes::{Cc, FlagEffect, Opcode, Size};
 pub use reg::{Class, PerReg, Reg, RegSet, Width};
 pub use symbol::{DataOffset, RoutineId, Symbol};

@@ -5,7 +5,7 @@ use super::peephole::{self, ZeroFlag};
 use super::slow_paths::Argument;
 use super::{Emitter, moves};
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Class, Fields, Mem, POINTER_SHIFT, Reg, Rm, Symbol, Width};
+use crate::codegen::machine::asm::{Class, Fields, Mem, POINTER_SHIFT, Reg, Rm, Segment, Symbol, Width};
 use crate::codegen::machine::convention::CALL_SCRATCH;
 use crate::codegen::mir::{Field, Inst, Kind, Location, Role};
 use crate::codegen::regalloc::Move;
@@ -26,7 +26,9 @@ fn is_site(kind: Kind) -> bool {
     match kind {
         Kind::Call { .. } | Kind::Trap(_) | Kind::AtomicUpdate { .. } => true,
         Kind::Op { opcode, mem: Some(mem), .. } => {
-            mem.symbol.is_none() && !mem.per_thread && opcode != LEA.sized(opcode.result_size())
+            let is_record =
+                mem.symbol.is_some() || matches!(mem.segment, Some(Segment::Thread | Segment::Instance));
+            !is_record && opcode != LEA.sized(opcode.result_size())
         }
         _ => false,
     }

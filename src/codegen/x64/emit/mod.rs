@@ -10,6 +10,7 @@ mod instructions;
 pub mod moves;
 mod peephole;
 mod slow_paths;
+pub mod stack_check;
 mod tails;
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
@@ -83,6 +84,9 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation, every_position: boo
     emitter.add_jump_tables();
     emitter.set_position(emitter.entry_position());
     emitter.asm.set_site(emitter.entry_position());
+    if mir.checks_stack {
+        emitter.check_stack();
+    }
     if frame.is_present(Block::ENTRY) {
         frame.set_up(&mut emitter.asm);
     }

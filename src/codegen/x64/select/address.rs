@@ -5,7 +5,10 @@
 //!
 //! With the memory at `FIXED_BASE`, the address-size prefix makes the processor wrap a sum at 32 bits just
 //! as `i32.add` does. The sums that pass 2^32 only by adding the base land below the memory, and fault.
-//! A static offset must not wrap, so it joins such a sum only where it provably cannot.
+//! A static offset must not wrap, so it joins such a sum only where it provably cannot. A hosted instance has the
+//! same forms, with the base in a segment register, which the processor adds after the wrapping.
+
+use std::mem::offset_of;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -16,7 +19,7 @@ use crate::codegen::machine::asm::{Class, Mem};
 use crate::codegen::machine::convention::class_of;
 use crate::codegen::mir::VReg;
 use crate::ir::{Access, Family, MemoryId, Op, Type, Value};
-use crate::runtime::abi::{FIXED_BASE, MAX_MEMORY_LEN, MAX_UNCHECKED_OFFSET, Trap};
+use crate::runtime::abi::{MAX_MEMORY_LEN, MAX_UNCHECKED_OFFSET, Memory, Trap};
 
 /// How many operators one address may take in.
 const MAX_STEPS: usize = 6;
@@ -90,12 +93,15 @@ impl Selector<'_> {
     pub(super) fn address(&mut self, memory: MemoryId, address: Value, offset: u64) -> Mem<VReg> {
         let takes_sum =
             self.facts.is_only_an_address(address) && self.facts.adds_without_carry(address, offset);
-        if takes_sum && self.layout.fixed_memory == Some(memory) && self.function.constant(address).is_none()
+        if takes_sum
+            && let Some(start) = self.layout.start_of::<VReg>(memory)
+            && self.function.constant(address).is_none()
         {
             let sum = self.sum(address, Size::B32);
             if sum.base != Some(address) {
-                let displacement = sum.displacement.wrapping_add((offset + FIXED_BASE) as i32);
-                return Mem { displacement, wraps: true, ..self.in_registers(sum) };
+                let displacement =
+                    sum.displacement.wrapping_add(offset as i32).wrapping_add(start.displacement);
+                return Mem { displacement, wraps: true, segment: start.segment, ..self.in_registers(sum) };
             }
         }
         self.unwrapped_address(memory, address, offset)
@@ -124,8 +130,8 @@ impl Selector<'_> {
     /// As `unwrapped_address`, for a sum that is known to lie in the reservation.
     pub(super) fn unchecked_address(&mut self, memory: MemoryId, address: Value, offset: u64) -> Mem<VReg> {
         let known = self.function.constant(address).map(|address| address.unsigned().min(MAX_MEMORY_LEN));
-        let is_fixed = self.layout.fixed_memory == Some(memory);
-        let displacement = known.unwrap_or(0) + offset + if is_fixed { FIXED_BASE } else { 0 };
+        let start = self.layout.start_of(memory);
+        let displacement = known.unwrap_or(0) + offset + start.map_or(0, |start| start.displacement as u64);
         let mut variable = if known.is_none() { Some(self.reg(address)) } else { None };
         let displacement = match i32::try_from(displacement) {
             Ok(displacement) => displacement,
@@ -138,8 +144,21 @@ impl Selector<'_> {
                 0
             }
         };
-        let (base, index) = if is_fixed { (variable, None) } else { (Some(self.base(memory)), variable) };
-        Mem { base, index, ..Mem::absolute(displacement) }
+        match start {
+            Some(start) => Mem { base: variable, displacement, ..start },
+            None => Mem { index: variable, ..Mem::at(self.base(memory), displacement) },
+        }
+    }
+
+    /// A pointer to byte `address` of `memory`, which is known to lie in the reservation.
+    pub(super) fn pointer_into(&mut self, memory: MemoryId, address: Value) -> VReg {
+        let place = self.unchecked_address(memory, address, 0);
+        if place.segment.is_none() {
+            return op(LEA.wide()).rm(place).gpr(self);
+        }
+        let base = self.record(self.layout.memories[memory]).plus(offset_of!(Memory, base));
+        let base = op(MOV.wide()).rm(base).gpr(self);
+        op(LEA.wide()).rm(Mem { index: place.base, ..Mem::at(base, place.displacement) }).gpr(self)
     }
 
     /// The register with the address of `memory`, which the entry loads.

@@ -75,6 +75,6 @@ impl Selector<'_> {
         }
         op(Alu::Cmp.to_reg().wide()).reg(end).rm(self.memory_len(memory)).run(self);
         self.trap_if(Cc::Above, Trap::MemoryOutOfBounds);
-        op(LEA.wide()).rm(self.unchecked_address(memory, start, 0)).gpr(self)
+        self.pointer_into(memory, start)
     }
 }

@@ -104,6 +104,7 @@ pub fn select(
             block_starts: vec![0],
             popped: convention.popped,
             has_vectors: has_type(Type::V128),
+            checks_stack: layout.is_hosted(),
             ..Mir::default()
         },
         convention,

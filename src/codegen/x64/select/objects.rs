@@ -68,7 +68,7 @@ impl Selector<'_> {
 
     /// A new object that has its header, and zeros after it.
     pub(super) fn allocate(&mut self, ty: TypeId, bytes: Bytes) -> VReg {
-        let span = self.record(Record::Own(self.layout.span.expect("a program that allocates has a span")));
+        let span = self.record(self.layout.span.expect("a program that allocates has a span"));
         let cursor = span.plus(offset_of!(Span, cursor));
         let end = op(MOV.wide()).rm(cursor).gpr(self);
         let start = match bytes {

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use super::draft::op;
 use super::{Selector, size_of_type};
 use crate::codegen::data::Record;
+use crate::codegen::machine::asm::Mem;
 use crate::codegen::machine::asm::opcodes::*;
-use crate::codegen::machine::asm::{Mem, Symbol};
 use crate::codegen::mir::VReg;
 use crate::ir::{Family, Limits, MemoryId, Op, TableId, Value};
 use crate::runtime::abi::{Helper, Memory, PAGE_SIZE, Ref, Segment, Table, ThreadHeader, Trap};
@@ -46,8 +46,7 @@ impl Selector<'_> {
     /// The start of a record.
     pub(super) fn record(&mut self, record: Record) -> Mem<VReg> {
         match record {
-            Record::Own(offset) => Mem::symbol(Symbol::Data(offset)),
-            Record::PerThread(offset) => Mem { per_thread: true, ..Mem::absolute(offset.as_u32() as i32) },
+            Record::Own(_) | Record::PerInstance(_) => self.layout.place(record),
             Record::Imported(_) => Mem::at(self.pointer(record), 0),
         }
     }
@@ -55,7 +54,7 @@ impl Selector<'_> {
     pub(super) fn pointer(&mut self, record: Record) -> VReg {
         match record {
             Record::Own(_) => op(LEA.wide()).rm(self.record(record)).gpr(self),
-            Record::PerThread(offset) => {
+            Record::PerInstance(offset) => {
                 let start = self.word_at(Record::in_thread_header(offset_of!(ThreadHeader, this)));
                 op(LEA.wide()).rm(Mem::at(start, offset.as_u32() as i32)).gpr(self)
             }

@@ -12,6 +12,21 @@ use linux_raw_sys::general::{__NR_madvise, MADV_HUGEPAGE};
 
 use super::HUGE_PAGE;
 
+/// Where there are interrupts, each routine is padded to this length, so that [`contains`] can know its end.
+const SPAN: usize = if cfg!(stub) { 0 } else { 1024 };
+
+macro_rules! pad_to_span {
+    () => {
+        ".if {span}\n.org {this} + {span}, 0xcc\n.endif"
+    };
+}
+
+/// Whether `pc` is in either routine, where the stack pointer points at the return address.
+#[cfg(not(stub))]
+pub fn contains(pc: usize) -> bool {
+    [copy as *const (), fill as *const ()].iter().any(|start| pc.wrapping_sub(start.addr()) < SPAN)
+}
+
 /// Copies `len` bytes between ranges that may overlap.
 ///
 /// # Safety
@@ -143,6 +158,9 @@ pub unsafe extern "C" fn copy(to: *mut u8, from: *const u8, len: usize) -> *mut 
         "vmovdqu [rdi + rdx - 32], ymm7",
         "vzeroupper",
         "ret",
+        pad_to_span!(),
+        this = sym copy,
+        span = const SPAN,
     )
 }
 
@@ -241,9 +259,12 @@ pub unsafe extern "C" fn fill(to: *mut u8, byte: u32, len: usize) -> *mut u8 {
         "vmovq r11, xmm3",
         "mov rax, rdi",
         "jmp .Lfill_long",
+        pad_to_span!(),
         huge_page = const HUGE_PAGE,
         advice = const MADV_HUGEPAGE,
         madvise = const __NR_madvise,
+        this = sym fill,
+        span = const SPAN,
     )
 }
 

@@ -4,6 +4,8 @@ pub mod bulk;
 #[cfg(stub)]
 pub mod handlers;
 pub mod processor;
+#[cfg(not(stub))]
+pub mod segment;
 pub mod signal;
 pub mod stack_switch;
 #[cfg(stub)]

@@ -30,6 +30,23 @@ pub unsafe extern "C" fn enter(
     )
 }
 
+/// As [`enter`], but it stays on the present stack, and takes no notice of `top`.
+///
+/// # Safety
+/// As for `enter`.
+#[cfg(not(stub))]
+#[unsafe(naked)]
+pub unsafe extern "C" fn enter_here(
+    values: *mut u128,
+    code: *const u8,
+    entry: unsafe extern "C" fn(*mut u128, *const u8),
+    top: usize,
+    host_sp: *mut usize,
+) {
+    // That is past the six registers, and aligned.
+    naked_asm!("lea rcx, [rsp - 56]", "jmp {enter}", enter = sym enter)
+}
+
 /// Makes the interrupted thread resume by returning from the [`enter`] that saved `host_sp`.
 pub fn resume_in_host(context: &mut SignalContext, host_sp: usize) {
     context.pc = leave as *const () as usize;

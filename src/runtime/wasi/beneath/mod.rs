@@ -21,6 +21,7 @@ pub use self::walk::LEADS_OUT;
 use self::walk::walk;
 use super::error;
 use super::guest::{Guest, Input};
+use super::surroundings::OPEN_FLAGS;
 use super::types::{LookupFlags, file_type};
 
 const RESOLVE: ResolveFlags = ResolveFlags::BENEATH.union(ResolveFlags::NO_MAGICLINKS);
@@ -47,7 +48,7 @@ impl<'a> Path<'a> {
 
     /// Opens the path. A final symbolic link is followed unless `flags` has `NOFOLLOW`.
     pub fn open(self, start: BorrowedFd, flags: OFlags) -> Result<OwnedFd> {
-        let mode = creation_mode(flags);
+        let (flags, mode) = (flags | OPEN_FLAGS, creation_mode(flags));
         if kernel_confines_paths(start) {
             match fs::openat2(start, CString::new(self.0)?.as_c_str(), flags, mode, RESOLVE) {
                 // Some rename raced with the kernel's walk, so it could not vouch for a `..`. Ours can.

@@ -28,6 +28,7 @@ use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
+use super::super::surroundings::OPEN_FLAGS;
 use super::super::types::file_type;
 use super::entry::{Bytes, CString, Entry, PATH_MAX};
 
@@ -227,6 +228,6 @@ impl<'a> Place<'a> {
 }
 
 fn open_directory(parent: BorrowedFd, name: &[u8]) -> Result<OwnedFd> {
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OPEN_FLAGS;
     fs::openat(parent, CString::new(name)?.as_c_str(), flags, Mode::empty())
 }

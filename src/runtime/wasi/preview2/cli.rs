@@ -7,8 +7,8 @@ use super::objects::Stored;
 use super::state::{ByteStream, Endpoint};
 use crate::runtime::preview2::wit::{List, Never, Own, String};
 use crate::runtime::preview2::{InputStream, OutputStream, TerminalInput, TerminalOutput};
+use crate::runtime::wasi::environment::{name, value};
 use crate::runtime::wasi::error::{Result, Stop};
-use crate::runtime::wasi::invocation::{name, value};
 use crate::runtime::wasi::streams::Stream;
 
 pub fn get_environment(host: &mut Host) -> Result<List<(String, String)>> {

@@ -11,9 +11,9 @@ use rustix::fs::{self, AtFlags, CWD, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
 use self::names::{Given, Names};
+use super::Invocation;
 use super::beneath::CString;
 use super::embedded::{Lookup, Node};
-use super::invocation::Invocation;
 use super::lexical::{climbs_out, components, is_absolute, is_top, parent, strip_prefix};
 use super::scope::Intent;
 use crate::runtime::lock::Lock;
@@ -54,6 +54,7 @@ pub struct Machine {
 }
 
 impl Machine {
+    #[cfg(stub)]
     pub fn new(invocation: &Invocation, working_path: &'static [u8]) -> Result<Machine> {
         Ok(Machine {
             root: fs::openat(CWD, c"/", OFlags::PATH, Mode::empty())?,

@@ -3,7 +3,8 @@
 use bitflags::bitflags;
 use rustix::io::Result;
 
-use super::super::invocation::{self, Invocation};
+use super::super::Invocation;
+use super::super::environment;
 use super::super::lexical::{components, is_absolute, is_top};
 use super::super::list::List;
 
@@ -101,7 +102,7 @@ fn visit_names(invocation: &Invocation, visit: &mut dyn FnMut(Name)) {
         }
     }
     for definition in invocation.variables() {
-        let (variable, text) = (invocation::name(definition), invocation::value(definition));
+        let (variable, text) = (environment::name(definition), environment::value(definition));
         if is_surely_a_path(text) && !OF_THE_SHELL.contains(&variable) {
             visit(Name { text, given: if variable == b"PWD" { Given::PWD } else { spelling(text) } });
         }
@@ -112,7 +113,7 @@ fn visit_names(invocation: &Invocation, visit: &mut dyn FnMut(Name)) {
 fn option_value(argument: &[u8]) -> &[u8] {
     match argument {
         [b'-', letter, value @ ..] if *letter != b'-' && !value.contains(&b'=') => value,
-        _ => invocation::value(argument),
+        _ => environment::value(argument),
     }
 }
 

@@ -1,6 +1,6 @@
-//! The executables that `run` has made, kept for the next time.
+//! The executables that `run` has made and the modules that the library has compiled, kept for the next time.
 //!
-//! An entry is an executable followed by its checksum, in a file that is named by its [`key`]. It gets that
+//! An entry is such a program followed by its checksum, in a file that is named by its [`key`]. It gets that
 //! name only once it is whole, and never changes after that, so runs need no lock. Any failure here is a miss.
 
 pub mod digest;
@@ -8,7 +8,7 @@ mod key;
 
 use std::cmp::Reverse;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -63,6 +63,14 @@ impl Cache {
         // The time is that of its last use. On a read-only file system it stays as it is.
         let _ = entry.set_modified(SystemTime::now());
         Ok(entry)
+    }
+
+    /// The program in the entry that [`Cache::get`] finds.
+    pub fn read(&self, key: Hash) -> io::Result<Vec<u8>> {
+        let mut program = vec![];
+        self.get(key)?.read_to_end(&mut program)?;
+        program.truncate(program.len().saturating_sub(blake3::OUT_LEN));
+        Ok(program)
     }
 
     pub fn put(&self, key: Hash, program: &[u8]) -> io::Result<()> {

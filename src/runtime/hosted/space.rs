@@ -1,0 +1,89 @@
+//! The address space of an instance. It is one mapping, so that to make and drop one takes few system calls.
+//!
+//! ```text
+//!                                                                                 gs
+//! | guard | reserve | stack | DescriptorTable | Execution | Instance | records | Control | memory 0 |
+//! ```
+//!
+//! Generated code stays out of the *reserve*, so a host function always has that much stack.
+
+use core::ffi::c_void;
+use core::ops::Range;
+use core::ptr;
+
+use rustix::fd::BorrowedFd;
+use rustix::io::Result;
+use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
+
+use super::plan::{Blueprint, MemoryPlan};
+use crate::runtime::abi::{MAX_UNCHECKED_FRAME, Memory, STACK_GUARD};
+use crate::runtime::arch::x64::{SMALL_PAGE, bulk};
+use crate::runtime::huge_pages;
+
+/// A megabyte for the host, and room for the few frames that are not checked for.
+pub const STACK_RESERVE: usize = (1 << 20) + 4 * MAX_UNCHECKED_FRAME as usize;
+
+/// How many extents of one memory are mapped. A process may have only so many mappings.
+const MAX_MAPPED_EXTENTS: usize = 4;
+
+pub struct Space {
+    start: *mut c_void,
+    len: usize,
+    /// What `gs` is to hold.
+    pub base: *mut u8,
+}
+
+impl Space {
+    /// Maps a guard, and then `below` bytes of zeros. The reservation of `memory` follows, if there is one.
+    pub fn new(below: usize, memory: Option<&Memory>) -> Result<Space> {
+        let (guard, below) = (STACK_GUARD as usize, below.next_multiple_of(SMALL_PAGE));
+        let len = guard + below + memory.map_or(0, Memory::mapped_len);
+        let accessible = below + memory.map_or(0, Memory::size) as usize;
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
+        // SAFETY: the mapping is fresh, and only a part of it is opened.
+        unsafe {
+            let start = mm::mmap_anonymous(ptr::null_mut(), len, ProtFlags::empty(), flags)?;
+            // The collector finds records by their addresses.
+            start.expose_provenance();
+            let space = Space { start, len, base: start.add(guard + below).cast() };
+            huge_pages::withhold(ptr::slice_from_raw_parts(start.cast(), len));
+            mm::mprotect(start.add(guard), accessible, MprotectFlags::READ | MprotectFlags::WRITE)?;
+            Ok(space)
+        }
+    }
+
+    /// The addresses from the guard up to `top`.
+    pub fn stack(&self, top: usize) -> Range<usize> {
+        self.start.addr() + STACK_GUARD as usize..top
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and its instance is gone. Failure only leaks it.
+        let _ = unsafe { mm::munmap(self.start, self.len) };
+    }
+}
+
+/// Gives a memory its initial contents. The large parts are copied only as they are written.
+///
+/// # Safety
+/// `plan` must be of `blueprint`, and `memory` must be reserved for it and not yet in use.
+pub unsafe fn fill(memory: &Memory, plan: &MemoryPlan, blueprint: &Blueprint) -> Result<()> {
+    let mut mapped = 0;
+    for extent in blueprint.list(plan.contents) {
+        let (to, len) = (memory.base.wrapping_add(extent.offset as usize), extent.len as usize);
+        // SAFETY: the extent lies within both the memory and the contents, and the file is the blueprint's.
+        unsafe {
+            if blueprint.contents_file >= 0 && extent.is_worth_mapping() && mapped < MAX_MAPPED_EXTENTS {
+                let file = BorrowedFd::borrow_raw(blueprint.contents_file);
+                let flags = MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE;
+                mm::mmap(to.cast(), len, ProtFlags::READ | ProtFlags::WRITE, flags, file, extent.source)?;
+                mapped += 1;
+            } else {
+                bulk::copy(to, blueprint.contents.add(extent.source as usize), len);
+            }
+        }
+    }
+    Ok(())
+}
