@@ -1,8 +1,10 @@
 //! Executables under other programs: gdb, qemu-user, strace, strip and unshare. `posix` needs clang, and
 //! `native` needs Go, Zig and Debian's Rust too. `debugging` needs clang, that Rust, perf, LLVM and node.
+//! `objects` needs compilers for C and C++.
 
 mod debugging;
 mod native;
+mod objects;
 #[path = "executable/wasi/openat2.rs"]
 mod openat2;
 mod posix;

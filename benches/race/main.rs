@@ -4,7 +4,8 @@
 //! cache. An [`engine`] turns each into an artifact ([`compile`]) that runs its [`workload`]. A [`race`]
 //! times both steps, each as a [`contest`]. [`report`] prints the results and [`chart`] draws them, each as
 //! a [`figure`]; [`check`] only verifies. [`opt`] measures `wasmelt opt` instead, and [`scaling`] how costs
-//! grow with the size of generated modules. [`launch`] times what embedded files and `run` add to a start.
+//! grow with the size of generated modules. [`launch`] times what embedded files and `run` add to a start, and
+//! `embedding` the library.
 
 mod cache;
 mod chart;
@@ -15,6 +16,8 @@ mod components;
 mod contest;
 mod dart;
 mod digest;
+#[cfg(feature = "fuzz")]
+mod embedding;
 mod engine;
 mod figure;
 mod kotlin;
@@ -107,6 +110,10 @@ struct Options {
     #[arg(long, conflicts_with_all = ["names", "engines", "compile_only", "chart", "check", "opt", "scaling"])]
     launch: bool,
 
+    /// Measure the library's plug-ins beside wasmtime's library, which takes `--features fuzz`
+    #[arg(long, conflicts_with_all = ["engines", "compile_only", "chart", "check", "opt", "scaling", "launch"])]
+    embedding: bool,
+
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -164,6 +171,7 @@ Examples:
   cargo bench -- --engines node,wasmelt                  # the programs with garbage collection
   cargo bench -- --opt --reuse
   cargo bench -- --launch
+  cargo bench --features fuzz -- --embedding
   cargo bench -- --scaling locals
   cargo bench -- --scaling tables --size 3 --write tables.wat
   cargo bench --profile dev -- --check lua               # with the compiler's verifiers on";
@@ -196,6 +204,12 @@ impl Options {
         }
         if self.launch {
             return launch::run(&wasmelt);
+        }
+        if self.embedding {
+            #[cfg(feature = "fuzz")]
+            return embedding::run(&self.names);
+            #[cfg(not(feature = "fuzz"))]
+            anyhow::bail!("this needs wasmtime's library: run `cargo bench --features fuzz -- --embedding`");
         }
         let mut programs = manifest::select(&self.names, self.opt)?;
         // The outputs of `opt` run under wasmtime, which starts no threads.

@@ -154,6 +154,8 @@ pub struct Image {
     /// Takes and returns nothing. It applies the initializers that could not be applied at compile
     /// time and runs the start function, so it may trap.
     pub instantiate: Call,
+    /// Whether that does anything.
+    pub must_instantiate: bool,
     /// In an open world every export; in a closed one, the entry points and the memories.
     pub exports: Vec<Export>,
     pub routines: Vec<Routine>,

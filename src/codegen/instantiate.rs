@@ -19,6 +19,8 @@ const MAX_REPEATED_IN_IMAGE: u32 = 16;
 /// The state of an instance before its instantiating function runs.
 pub struct Initial {
     pub function: FuncId,
+    /// Whether that does anything.
+    pub has_work: bool,
     /// Each table's elements, up to the last that is set.
     pub tables: SecondaryMap<TableId, Vec<Option<FuncId>>>,
     memories: PrimaryMap<MemoryId, Vec<Extent>>,
@@ -53,13 +55,14 @@ pub fn prepare(program: &mut Program) -> Initial {
     if let Some(start) = module.start {
         body.append(Op::Call(start), &[]);
     }
+    let has_work = !body.function.blocks[Block::ENTRY].insts.is_empty();
     body.function.set_exit(Block::ENTRY, Exit::Return, &[], &[]);
 
     let ty = module.types.intern(Signature::default());
     let origin = module.funcs.len() as u32;
     module.funcs.push(FuncDecl { ty, import: None, name: Some("instantiate".into()), origin, clone: 0 });
     let function = program.bodies.push(Some(body.function));
-    Initial { function, tables, memories, items, object_globals }
+    Initial { function, has_work, tables, memories, items, object_globals }
 }
 
 /// Allocates the objects that cannot lie in the image, and makes each initializer that names one read its global.

@@ -53,6 +53,7 @@ impl Describer<'_> {
         let exports = exports.into_iter().map(|export| self.export(export)).collect();
         Interface {
             instantiate: self.call(initial.function),
+            must_instantiate: initial.has_work,
             exports,
             memories,
             tables,

@@ -28,6 +28,7 @@ pub struct Unit {
 /// The fields of an [`Image`] that tell a loader what is in it.
 pub struct Interface {
     pub instantiate: Call,
+    pub must_instantiate: bool,
     pub exports: Vec<Export>,
     pub memories: Vec<MemoryPlan>,
     pub tables: Vec<u32>,
@@ -102,7 +103,8 @@ pub fn link(
     interface: Interface,
     inlinings: Inlinings,
 ) -> Image {
-    let Interface { instantiate, exports, memories, tables, instance_data, uses_collector } = interface;
+    let Interface { instantiate, must_instantiate, exports, memories, tables, instance_data, uses_collector } =
+        interface;
     let in_image = |&root: &Root| Root { record: placement.data_start + root.record, ..root };
     let mut image = Image {
         text: vec![PADDING; placement.jump_tables_start],
@@ -117,6 +119,7 @@ pub fn link(
         tables,
         instance_data,
         instantiate,
+        must_instantiate,
         exports,
         routines: Vec::with_capacity(units.len()),
         names: Vec::with_capacity(units.len()),

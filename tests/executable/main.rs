@@ -12,6 +12,7 @@ mod grants;
 mod guest;
 mod input;
 mod invoke;
+mod objects;
 mod opt;
 mod pointers;
 mod preview2;

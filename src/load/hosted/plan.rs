@@ -35,7 +35,10 @@ pub fn write(image: &Image, interface: &Interface, sites: SiteTable, gc_stress: 
     for import in &interface.imports {
         imports.push(import.wasi_number().map_or(NOT_WASI, |number| number as u32));
     }
-    let mut initializers = vec![entry_point(image.instantiate)];
+    let mut initializers = vec![];
+    if image.must_instantiate {
+        initializers.push(entry_point(image.instantiate));
+    }
     if let Some(export) = interface.export(INITIALIZE)
         && export.ty == ItemType::Function(Signature::default())
     {

@@ -36,7 +36,7 @@ const CODE_ALIGNMENT: u64 = 64;
 const DATA_ALIGNMENT: u64 = 16;
 
 /// What the runtime's `LOADER` lists.
-const LOADER_FUNCTIONS: [&str; 3] = ["dladdr", "dlopen", "dlerror"];
+const LOADER_FUNCTIONS: [&str; 3] = ["dladdr", "dlsym", "dlerror"];
 
 pub struct Object {
     pub bytes: Vec<u8>,

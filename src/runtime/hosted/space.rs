@@ -5,7 +5,8 @@
 //! | guard | reserve | stack | DescriptorTable | Execution | Instance | records | Control | memory 0 |
 //! ```
 //!
-//! Generated code stays out of the *reserve*, so a host function always has that much stack.
+//! Generated code stays out of the *reserve*, so a host function always has that much stack. The parts are in such
+//! an order that a new instance of a typical module has touched only the one page below `gs`.
 
 use core::ffi::c_void;
 use core::ops::Range;

@@ -25,11 +25,27 @@ pub enum Stream {
     Piped(PipeEnd),
 }
 
+impl Stream {
+    /// # Safety
+    /// What it stands for must outlast the result.
+    unsafe fn open(self, which: wasi::Stream) -> Descriptor {
+        // SAFETY: the caller vouches for it.
+        unsafe {
+            match self {
+                Stream::Null => Descriptor::Pipe(Pipe::new(which, None)),
+                Stream::Lent(fd) => Descriptor::Stream(OpenStream::new(which, BorrowedFd::borrow_raw(fd))),
+                Stream::Piped(end) => Descriptor::Pipe(Pipe::new(which, Some(end))),
+            }
+        }
+    }
+}
+
 pub struct System {
     /// It is in the instance's space.
     descriptors: &'static DescriptorTable,
-    /// Whether anything has been put in it. If not, its pages stay untouched.
+    /// Whether the streams have been put in it. That waits for its first use, which costs a fault for each page.
     is_open: Cell<bool>,
+    streams: Cell<[Stream; 3]>,
     invocation: Cell<Invocation>,
     files: Files,
 }
@@ -39,6 +55,7 @@ impl System {
         System {
             descriptors,
             is_open: Cell::new(false),
+            streams: Cell::new([Stream::Null; _]),
             invocation: Cell::new(Invocation { arguments: &[], variables: &[] }),
             files: Files { embedded: None, machine: None, denials: Denials::new(false) },
         }
@@ -48,7 +65,15 @@ impl System {
     /// No function of WASI may be running for this instance.
     unsafe fn descriptors(&self) -> Descriptors<'_> {
         // SAFETY: then there is no other view.
-        unsafe { Descriptors::new(self.descriptors) }
+        let mut descriptors = unsafe { Descriptors::new(self.descriptors) };
+        if !self.is_open.replace(true) {
+            for (which, stream) in wasi::Stream::ALL.into_iter().zip(self.streams.get()) {
+                // SAFETY: `start_wasi` was promised that what the stream stands for outlasts the instance.
+                let descriptor = unsafe { stream.open(which) };
+                descriptors.insert(descriptor).expect("the table is empty");
+            }
+        }
+        descriptors
     }
 
     /// Closes every descriptor.
@@ -84,22 +109,9 @@ impl Instance {
     /// # Safety
     /// No call may be under way. The lists, and what the streams stand for, must outlast the instance.
     pub unsafe fn start_wasi(&self, streams: [Stream; 3], arguments: *const [u8], variables: *const [u8]) {
-        let system = &self.system;
-        system.is_open.set(true);
-        // SAFETY: the caller vouches for all of it.
-        unsafe {
-            system.invocation.set(Invocation { arguments: &*arguments, variables: &*variables });
-            for (which, stream) in wasi::Stream::ALL.into_iter().zip(streams) {
-                let descriptor = match stream {
-                    Stream::Null => Descriptor::Pipe(Pipe::new(which, None)),
-                    Stream::Lent(fd) => {
-                        Descriptor::Stream(OpenStream::new(which, BorrowedFd::borrow_raw(fd)))
-                    }
-                    Stream::Piped(end) => Descriptor::Pipe(Pipe::new(which, Some(end))),
-                };
-                system.descriptors().insert(descriptor).expect("the table is empty");
-            }
-        }
+        self.system.streams.set(streams);
+        // SAFETY: the caller vouches for both lists.
+        self.system.invocation.set(unsafe { Invocation { arguments: &*arguments, variables: &*variables } });
     }
 
     /// Grants the directory at `host`, which the module knows as `guest`.

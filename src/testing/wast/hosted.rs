@@ -13,11 +13,12 @@ use super::directive::Directive;
 use crate::debug::Source;
 use crate::driver::hosted as driver;
 use crate::driver::native::DEFAULT_STACK_SIZE;
-use crate::ir::Program;
+use crate::ir::{Module, Program};
 use crate::load::hosted::{Export, ItemType, Loaded, Owned, Package, failure};
 use crate::load::instance::Value;
 use crate::runtime::abi::Slot;
 use crate::runtime::hosted::{EntryPoint, Limits};
+use crate::runtime::imports::INITIALIZE;
 use crate::settings::Settings;
 
 /// The positions of the directives that make an instance which the script goes on to register.
@@ -40,6 +41,11 @@ pub fn registered(directives: &[Directive]) -> FxHashSet<usize> {
     registered
 }
 
+/// Whether a hosted instance of `module` does just what a script expects. One would call `_initialize` unasked.
+pub fn suits(module: &Module) -> bool {
+    module.imports.is_empty() && module.export(INITIALIZE).is_none()
+}
+
 pub struct Hosted(Owned);
 
 impl Hosted {
@@ -51,10 +57,12 @@ impl Hosted {
         Ok(Hosted(Owned::new(Arc::new(Loaded::new(package)?), limits)?))
     }
 
-    /// Does what instantiation does in a script, where `_initialize` is an export like any other.
     pub fn start(&self) -> Result<()> {
-        // SAFETY: an initializer takes and returns nothing.
-        unsafe { self.run(self.0.initializers()[0], ptr::dangling_mut()) }
+        for &initializer in self.0.initializers() {
+            // SAFETY: an initializer takes and returns nothing.
+            unsafe { self.run(initializer, ptr::dangling_mut())? };
+        }
+        Ok(())
     }
 
     pub fn export(&self, name: &str) -> Option<&Export> {

@@ -9,7 +9,7 @@ use wast::{QuoteWat, WastExecute};
 
 use super::component::{invoke, provide};
 use super::directive::{self, Attempt, Directive, expect_refusal, no_export};
-use super::hosted::Hosted;
+use super::hosted::{self, Hosted};
 use super::outcome::{Outcome, fail, skip};
 use super::scope::Scope;
 use super::spectest;
@@ -166,8 +166,10 @@ impl<'a> InProcess<'a> {
         let binary = match decoded {
             Decoded::Module { program, source } => {
                 let program = Rc::unwrap_or_clone(program);
-                let stands_alone = program.module.imports.is_empty() && !self.will_register;
-                if self.addressing == Addressing::Hosted && stands_alone {
+                if self.addressing == Addressing::Hosted
+                    && hosted::suits(&program.module)
+                    && !self.will_register
+                {
                     return Ok(self.host(program, &source));
                 }
                 return Ok(self.load(program, &source)?.map(Instance::InStore));

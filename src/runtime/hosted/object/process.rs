@@ -1,5 +1,6 @@
 //! What an object does once for the process that it finds itself in.
 
+use core::ffi::{c_char, c_int, c_void};
 use core::mem::MaybeUninit;
 use core::panic::PanicInfo;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -38,24 +39,27 @@ fn find_clocks() {
 /// Keeps `dlclose` from unloading the shared library that holds this object. A signal handler cannot be taken back,
 /// since a later one may pass signals on to it.
 fn stay_loaded() {
-    unsafe extern "C" {
-        /// The compiler defines it: `dladdr`, `dlopen` and `dlerror`, each null in a program that lacks it.
-        static LOADER: Loader;
-    }
+    type Open = unsafe extern "C" fn(path: *const c_char, flags: c_int) -> *mut c_void;
     #[repr(C)]
     struct Loader {
-        find: Option<unsafe extern "C" fn(*const AtomicBool, *mut libc::Dl_info) -> libc::c_int>,
-        open: Option<unsafe extern "C" fn(*const libc::c_char, libc::c_int) -> *mut libc::c_void>,
-        take_error: Option<unsafe extern "C" fn() -> *mut libc::c_char>,
+        locate: Option<unsafe extern "C" fn(*const AtomicBool, *mut libc::Dl_info) -> c_int>,
+        look_up: Option<unsafe extern "C" fn(*mut c_void, *const c_char) -> Option<Open>>,
+        take_error: Option<unsafe extern "C" fn() -> *mut c_char>,
+    }
+    unsafe extern "C" {
+        /// The compiler defines it: `dladdr`, `dlsym` and `dlerror`, each null in a program that lacks it. To name
+        /// `dlopen` itself would make a static link warn.
+        static LOADER: Loader;
     }
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
     // SAFETY: the functions have these types. A search that succeeds fills in `info`, and nothing new is loaded.
     unsafe {
-        let Loader { find: Some(find), open: Some(open), take_error: Some(take_error) } = LOADER else {
-            return;
-        };
-        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-        if find(&IS_READY, info.as_mut_ptr()) != 0 && open(info.assume_init().dli_fname, flags).is_null() {
+        if let Loader { locate: Some(locate), look_up: Some(look_up), take_error: Some(take_error) } = LOADER
+            && locate(&IS_READY, info.as_mut_ptr()) != 0
+            && let Some(open) = look_up(libc::RTLD_DEFAULT, c"dlopen".as_ptr())
+            && open(info.assume_init().dli_fname, flags).is_null()
+        {
             // It is the program itself.
             take_error();
         }

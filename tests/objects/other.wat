@@ -1,0 +1,36 @@
+;; It has WASI, a heap, two memories, and names that C does not allow.
+(module
+  (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "args_get" (func $arguments (param i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "path_create_directory" (func $mkdir (param i32 i32 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "clock_time_get" (func $clock (param i32 i64 i32) (result i32)))
+  (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+  (type $node (struct (field (ref null $node))))
+  (memory (export "memory") 1)
+  (memory (export "*/ second") 2)
+  (data (i32.const 0) "\10\00\00\00\03\00\00\00")
+  (data (i32.const 16) "???")
+
+  ;; Prints the start of its first argument, and makes a directory of that name.
+  (func (export "_start") (result i32)
+    (drop (call $arguments (i32.const 100) (i32.const 16)))
+    (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8)))
+    (call $mkdir (i32.const 3) (i32.const 16) (i32.const 3)))
+  (func (export "now") (result i64)
+    (drop (call $clock (i32.const 0) (i64.const 0) (i32.const 200)))
+    (i64.load (i32.const 200)))
+  (export "exit" (func $exit))
+  (func (export "list") (param $count i32) (result i32) (local $list (ref null $node)) (local $len i32)
+    (loop
+      (local.set $list (struct.new $node (local.get $list)))
+      (br_if 0 (local.tee $count (i32.sub (local.get $count) (i32.const 1)))))
+    (loop
+      (local.set $len (i32.add (local.get $len) (i32.const 1)))
+      (br_if 0 (i32.eqz (ref.is_null (local.tee $list (struct.get $node 0 (local.get $list)))))))
+    (local.get $len))
+  (func (export "a-b") (result i32) (i32.const 1))
+  (func (export "a_b") (result i32) (i32.const 2))
+  (func (export "0a_2db") (result i32) (i32.const 3))
+  (func (export "") (result i32) (i32.const 4))
+  (func (export "\00\n#error é") unreachable)
+  (func (export "reference") (param externref)))
