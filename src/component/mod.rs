@@ -36,10 +36,6 @@ use self::types::{FuncType, Types};
 use crate::ir::Entity;
 use crate::runtime::imports::MEMORY;
 
-pub fn is_component(bytes: &[u8]) -> bool {
-    wasmparser::Parser::is_component(bytes)
-}
-
 /// What the linked module is to export, besides the exchange memory.
 #[derive(Clone, Copy)]
 pub enum Entry<'a> {

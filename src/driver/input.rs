@@ -1,6 +1,7 @@
 //! What a job works on: a core module as it is, or a component once it has been linked into one.
 
 use anyhow::{Context, Result};
+use wasmparser::Parser;
 
 use crate::component::{self, Entry, Linked};
 use crate::debug::{Lines, Source};
@@ -16,7 +17,7 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     /// `entry` matters only to a component.
     pub fn new(bytes: &'a [u8], entry: Entry, settings: &Settings) -> Result<Input<'a>> {
-        if !component::is_component(bytes) {
+        if !Parser::is_component(bytes) {
             return Ok(Input { bytes, linked: None });
         }
         settings.progress.begin("linking", 1);

@@ -4,6 +4,7 @@
 //! executable prints its results, so a NaN comes back without its sign and payload.
 
 use anyhow::{Context, Result};
+use wasmparser::Parser;
 use wast::{WastExecute, WastInvoke};
 
 use super::component::judge_flat;
@@ -42,7 +43,7 @@ impl<'a> Executables<'a> {
         if call.module.is_some() || !call.args.is_empty() {
             return skip("a call with arguments, or of a named module");
         }
-        if component::is_component(&self.latest_module) {
+        if Parser::is_component(&self.latest_module) {
             return self.invoke_component(call.name, expectation);
         }
         let signature = self.launcher.build(&self.latest_module, call.name, self.settings)?;

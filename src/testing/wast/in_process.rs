@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
+use wasmparser::Parser;
 use wast::token::Id;
 use wast::{QuoteWat, WastExecute};
 
@@ -111,7 +112,7 @@ impl<'a> InProcess<'a> {
         if let Some(options) = &self.round_trip {
             binary = rewrite::optimize(&binary, options)?.bytes;
         }
-        if component::is_component(&binary) {
+        if Parser::is_component(&binary) {
             component::validate(&binary)?;
             return Ok(Decoded::Component(binary.into()));
         }

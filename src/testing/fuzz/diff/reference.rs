@@ -1,13 +1,13 @@
 //! Running a WASI program under wasmtime, as `wasmtime run` would.
 
 use anyhow::{Context, Result};
+use wasmparser::Parser;
 use wasmtime::{Config, Engine, Instance, Linker, Module, Store};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtx};
 
 use super::{Ending, Invocation, Run, component, threads};
-use crate::component::is_component;
 use crate::driver::native::Grants;
 use crate::runtime::abi::Trap;
 use crate::runtime::imports::START;
@@ -32,7 +32,7 @@ pub fn run(invocation: &Invocation, grants: &Grants) -> Result<Run> {
     let mut config = Config::new();
     config.wasm_wide_arithmetic(true).shared_memory(true).cranelift_debug_verifier(false);
     let (engine, binary) = (Engine::new(&config)?, invocation.module);
-    let ending = if is_component(binary) {
+    let ending = if Parser::is_component(binary) {
         match component::run(&engine, binary, wasi.build())? {
             Ok(()) => Ending::Exit(0),
             Err(error) => ending(error, binary).unwrap_or(Ending::Refused),
