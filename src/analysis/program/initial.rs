@@ -86,7 +86,7 @@ impl TableContents {
     }
 
     pub fn get(&self, index: u64) -> Option<FuncId> {
-        *self.0.get(index as usize)?
+        *self.0.get(usize::try_from(index).ok()?)?
     }
 
     /// Each element that is not null, with its index.

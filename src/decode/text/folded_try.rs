@@ -28,7 +28,7 @@ impl<'a> Unfolded<'a> {
         if edits.is_empty() {
             return Unfolded { text: source.into(), additions: vec![] };
         }
-        edits.sort_unstable_by_key(|edit| edit.offset);
+        edits.sort_by_key(|edit| edit.offset);
         let mut text = String::new();
         let mut additions = vec![];
         let mut copied = 0;
