@@ -30,6 +30,8 @@ pub struct Settings {
     pub level: OptLevel,
     /// Aim at small code rather than fast code.
     pub for_size: bool,
+    /// Even so, leave out the ways of writing WebAssembly that are shorter but may be slower.
+    pub spares_speed: bool,
     /// Keep each loop to one entry where possible, which is smaller as WebAssembly.
     pub structured: bool,
     /// The output is to have legacy `try` and `catch`, so each handler must stay a region with one entry.
@@ -57,6 +59,7 @@ impl Default for Settings {
         Settings {
             level: OptLevel::O2,
             for_size: false,
+            spares_speed: false,
             structured: false,
             legacy_exceptions: false,
             keeps_positions: false,

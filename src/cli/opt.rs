@@ -200,6 +200,7 @@ impl Opt {
         }
         if let Some(level) = self.shrink_level {
             settings.for_size = level > 0;
+            settings.spares_speed = level == 1;
         }
         if self.run_passes || settings.for_size {
             settings.level = OptLevel::O2;

@@ -79,6 +79,7 @@ impl From<SettingsFlags> for Settings {
                 Level::O2 | Level::O3 | Level::O4 | Level::S | Level::Z => OptLevel::O2,
             },
             for_size: matches!(flags.level, Level::S | Level::Z),
+            spares_speed: flags.level == Level::S,
             promises: Promises {
                 readonly_imports: flags.readonly_imports,
                 c_memory: flags.assumptions.contains(&Assumption::CMemory),

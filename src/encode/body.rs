@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 
+use cranelift_entity::EntityRef;
+
 use super::context::Context;
+use super::control::steps::Step;
 use super::control::structure::{Structured, structure};
-use super::control::{branch_on, build, catches, nullability, reducible, tails, tidy};
+use super::control::{branch_on, build, catches, dead_writes, nullability, reducible, tails, tidy, waiting};
 use super::operators::value_type;
 use super::prepare::call_suffixes::CallSuffixes;
 use super::prepare::references::{self, NarrowTypes};
-use super::prepare::wide;
+use super::prepare::{offsets, sink, wide};
+use super::stack::instr::Instr;
 use super::stack::stackify::stackify;
 use super::{emit, locals};
 use crate::analysis::{Cfg, Dominators};
@@ -64,12 +68,16 @@ pub fn encode(context: &Context, id: FuncId, function: &Function) -> Result<Body
     if has_gc {
         nullability::settle(module, signature, &mut structured);
     }
-    let Structured { steps, scopes, locals } = structured;
+    let Structured { mut steps, scopes, locals } = structured;
+    if for_size {
+        waiting::replace_reads(&mut steps, &scopes, signature.results.len());
+        dead_writes::remove(&mut steps, &scopes);
+    }
     if locals.len() > MAX_LOCALS {
         return Err(Unwritable::TooLarge(id));
     }
 
-    let declared = locals.values().skip(signature.params.len());
+    let declared = locals.values().take(locals_in_use(&steps)).skip(signature.params.len());
     let code = wasm_encoder::Function::new_with_locals_types(declared.map(|&ty| value_type(ty, indices)));
     let mut body = Body { code, positions: vec![], hints: vec![] };
     if context.keeps_positions {
@@ -82,7 +90,18 @@ pub fn encode(context: &Context, id: FuncId, function: &Function) -> Result<Body
     Ok(body)
 }
 
-/// Rewrites `function` into what WebAssembly can say. Most functions already are that, and are not copied.
+/// How many locals there are up to the last that `steps` name.
+fn locals_in_use(steps: &[Step]) -> usize {
+    let mut count = 0;
+    for step in steps {
+        if let Step::Code(Instr::Get(local) | Instr::Set(local) | Instr::Tee(local)) = step {
+            count = count.max(local.index() + 1);
+        }
+    }
+    count
+}
+
+/// Rewrites `function` into what WebAssembly can say. It is copied only if it changes.
 fn prepare<'a>(
     context: &Context,
     signature: &Signature,
@@ -93,6 +112,14 @@ fn prepare<'a>(
         && let Some(fused) = wide::fuse(&function)
     {
         function = Cow::Owned(fused);
+    }
+    if context.for_size {
+        if let Some(folded) = offsets::fold(&function) {
+            function = Cow::Owned(folded);
+        }
+        if let Some(sunk) = sink::sink(&function, !context.spares_speed) {
+            function = Cow::Owned(sunk);
+        }
     }
     if let Some(refined) = references::refine(context, signature, &function) {
         function = Cow::Owned(refined);

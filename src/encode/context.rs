@@ -4,6 +4,7 @@ use wasmparser::WasmFeatures;
 
 use super::census::Census;
 use super::indices::Indices;
+use super::layout::constants::{self, Pooled};
 use super::layout::globals::Globals;
 use super::prepare::references::NarrowTypes;
 use crate::ir::{Module, Program};
@@ -18,6 +19,7 @@ pub struct Context<'a> {
     /// The features that a choice of spelling may rely on.
     pub features: WasmFeatures,
     pub for_size: bool,
+    pub spares_speed: bool,
     /// Whether handlers are written with `try` rather than `try_table`.
     pub legacy_exceptions: bool,
     pub keeps_positions: bool,
@@ -25,14 +27,19 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(program: &'a Program, features: WasmFeatures, settings: &Settings) -> Self {
-        let Settings { for_size, legacy_exceptions, keeps_positions, .. } = *settings;
+        let Settings { for_size, spares_speed, legacy_exceptions, keeps_positions, .. } = *settings;
         let module = &program.module;
         let mut census = Census::new(program);
         if legacy_exceptions {
             // A `catch` needs no type for what it delivers.
             census.multi_value_clauses.clear();
         }
-        let globals = Globals::new(module, &census);
+        let mut globals = Globals::new(module, &census);
+        if for_size && !spares_speed {
+            for Pooled { constant, reads } in constants::choose(program, features, globals.all.len()) {
+                census.globals[globals.add_to_pool(constant)] = reads;
+            }
+        }
         let indices = Indices::new(program, &census, &globals, features.gc(), for_size);
         let narrow_types = if features.gc() {
             NarrowTypes::WithCasts
@@ -47,6 +54,7 @@ impl<'a> Context<'a> {
             narrow_types,
             features,
             for_size,
+            spares_speed,
             legacy_exceptions,
             keeps_positions,
         }

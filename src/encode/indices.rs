@@ -52,7 +52,7 @@ impl Indices {
         }
         let imported_globals =
             module.globals.values().filter(|global| matches!(global.source, GlobalSource::Import(_))).count();
-        let globals = Numbering::new(module.globals.keys().collect(), imported_globals, &census.globals);
+        let globals = Numbering::new(globals.all.keys().collect(), imported_globals, &census.globals);
         let types = number_types(module, &census.types);
         let groups = types.order.iter().map(|&ty| vec![Member { ty, is_final: true }]).collect();
         Indices { funcs, globals, types, groups, clauses }

@@ -5,6 +5,7 @@
 //! | Stage | What it makes |
 //! |---|---|
 //! | `prepare::wide` | The function, with the halves of wide arithmetic joined |
+//! | `prepare::offsets`, `sink` | For size, the function with constants in its offsets, and arithmetic beside its uses |
 //! | `prepare::references` | The function, with precise types for its references |
 //! | `prepare::call_suffixes` | The function without its call suffixes, and with a pad for each set of handlers |
 //! | `stack` | Stack code for each block, whose variables are SSA values |
@@ -15,10 +16,12 @@
 //! | `control::structure` | Nested blocks, loops, ifs and handlers |
 //! | `control::guards` | The same, with a `try_table` or a `delegate` around the calls that need one |
 //! | `control::nullability` | The same, with locals that exclude null only where validation lets them |
+//! | `control::waiting`, `dead_writes` | For size, the same with more values on the stack, and fewer in locals |
 //! | `emit` | Bytes |
 //!
 //! Before that, `census` counts what the code names and `indices` numbers the module's entities. For that,
-//! `layout` arranges the functions and, with garbage collection, the types and the globals. `module` writes all that is not code.
+//! `layout` arranges the functions and, with garbage collection, the types and the globals. For size it also
+//! chooses constants to pool. `module` writes all that is not code.
 
 mod body;
 mod census;

@@ -83,6 +83,9 @@ fn single(instr: Instr, context: &Context) -> Instruction<'static> {
         Instr::Tee(local) => Instruction::LocalTee(local.as_u32()),
         Instr::Trap(_) => Instruction::Unreachable,
         Instr::Drop => Instruction::Drop,
+        Instr::Const(value) if let Some(&global) = context.globals.pool.get(&value) => {
+            Instruction::GlobalGet(indices.globals.of(global))
+        }
         Instr::Const(value) => constant(value, indices),
         Instr::IsZero(Type::I32) => Instruction::I32Eqz,
         Instr::IsZero(_) => Instruction::I64Eqz,

@@ -1,10 +1,11 @@
-//! The globals of the output: the module's own, and a *home* for each object that needs one.
+//! The globals of the output: the module's own, a *home* for each object that needs one, and the pool of constants.
 //!
 //! A constant expression can name an object only by making it or by reading a global. So an object that is named
 //! once, and not by code, is made in that place. Any other is made by an immutable global of just its type, which is
 //! one of the module's if that can serve. Linear, apart from the ranking.
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
 
 use super::ranking::{Item, rank};
 use crate::encode::census::Census;
@@ -14,6 +15,7 @@ pub struct Globals {
     /// Those of the module keep their ids.
     pub all: PrimaryMap<GlobalId, Global>,
     pub homes: SecondaryMap<ObjectId, Option<GlobalId>>,
+    pub pool: FxHashMap<Const, GlobalId>,
 }
 
 impl Globals {
@@ -27,7 +29,8 @@ impl Globals {
             }
         }
 
-        let mut globals = Globals { all: module.globals.clone(), homes: SecondaryMap::new() };
+        let mut globals =
+            Globals { all: module.globals.clone(), homes: SecondaryMap::new(), pool: FxHashMap::default() };
         for (id, global) in globals.all.iter_mut() {
             let GlobalSource::Init(Init::Object(object)) = global.source else { continue };
             if global.mutable || !needs_home(object) || globals.homes[object].is_some() {
@@ -48,6 +51,13 @@ impl Globals {
             }
         }
         globals
+    }
+
+    pub fn add_to_pool(&mut self, constant: Const) -> GlobalId {
+        let source = GlobalSource::Init(Init::Const(constant));
+        let global = self.all.push(Global { ty: constant.ty(), mutable: false, source, name: None });
+        self.pool.insert(constant, global);
+        global
     }
 
     /// The imports, and then the others, each after the homes that it reads.

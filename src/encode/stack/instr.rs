@@ -76,6 +76,13 @@ impl<Variable> Instr<Variable> {
         }
     }
 
+    /// The instruction that does the same with its two operands the other way round, if there is one.
+    pub fn swapped(mut self) -> Option<Self> {
+        let Instr::Op { op: Op::Prim(prim), .. } = &mut self else { return None };
+        *prim = Prim::find(prim.family().swapped()?, prim.shape())?;
+        Some(self)
+    }
+
     /// Whether it may throw to a handler of this function.
     pub fn may_throw(&self) -> bool {
         match self {

@@ -51,11 +51,10 @@ impl Selection {
 
     /// Exchanges two operands, if an instruction exists that takes them the other way round.
     pub fn swap_operands(&mut self) {
-        if let [Instr::Op { op: Op::Prim(prim), .. }] = self.code[..]
-            && let Some(family) = prim.family().swapped()
-            && let Some(swapped) = Prim::find(family, prim.shape())
+        if let [instr] = self.code[..]
+            && let Some(swapped) = instr.swapped()
         {
-            self.code[0] = Instr::prim(swapped);
+            self.code[0] = swapped;
             self.operands.swap(0, 1);
         }
     }
@@ -172,7 +171,7 @@ fn equivalent(prim: Prim, right: Const) -> Option<(Prim, Const)> {
 }
 
 /// How many bytes `value` takes as a signed LEB128.
-fn leb_len(value: i64) -> u32 {
+pub fn leb_len(value: i64) -> u32 {
     let magnitude = if value < 0 { !value } else { value };
     let bits_with_sign = i64::BITS - magnitude.leading_zeros() + 1;
     bits_with_sign.div_ceil(7)

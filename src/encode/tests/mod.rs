@@ -1,6 +1,7 @@
 //! Checks the shape of the code for small functions, and its behaviour for random graphs.
 
 mod gc;
+mod size;
 
 use std::path::Path;
 
@@ -25,10 +26,11 @@ fn optimized(text: &str, level: OptLevel) -> Program {
 }
 
 fn encode(program: &Program, features: WasmFeatures, for_size: bool) -> Vec<u8> {
-    let bytes = super::module(program, &[], features, &Settings { for_size, ..Settings::default() })
-        .ok()
-        .unwrap()
-        .bytes;
+    encode_with(program, features, &Settings { for_size, ..Settings::default() })
+}
+
+fn encode_with(program: &Program, features: WasmFeatures, settings: &Settings) -> Vec<u8> {
+    let bytes = super::module(program, &[], features, settings).ok().unwrap().bytes;
     wasmparser::Validator::new_with_features(features).validate_all(&bytes).unwrap();
     bytes
 }
@@ -36,12 +38,16 @@ fn encode(program: &Program, features: WasmFeatures, for_size: bool) -> Vec<u8> 
 /// Checks the locals and code that come of `function`, after the local clean-up, in WebAssembly 1.0.
 #[track_caller]
 fn check(function: &str, expected: &str) {
+    assert_eq!(code_with(function, &Settings { for_size: true, ..Settings::default() }), expected);
+}
+
+fn code_with(function: &str, settings: &Settings) -> String {
     let imports = r#"(import "" "" (func $give (result i32))) (import "" "" (func $take (param i32)))"#;
     let program = optimized(&format!("(module {imports} (memory 1) (func {function}))"), OptLevel::O1);
-    let text = wasmprinter::print_bytes(encode(&program, WasmFeatures::WASM1, true)).unwrap();
+    let text = wasmprinter::print_bytes(encode_with(&program, WasmFeatures::WASM1, settings)).unwrap();
     let body =
         text.lines().skip_while(|line| !line.starts_with("  (func")).filter(|line| line.starts_with("    "));
-    assert_eq!(body.map(without_comments).collect::<Vec<_>>().join(", "), expected);
+    body.map(without_comments).collect::<Vec<_>>().join(", ")
 }
 
 fn without_comments(line: &str) -> String {
