@@ -17,6 +17,7 @@ mod dart;
 mod digest;
 mod engine;
 mod figure;
+mod itself;
 mod kotlin;
 mod launch;
 mod manifest;
@@ -30,7 +31,7 @@ mod revision;
 mod scaling;
 mod startup;
 mod table;
-mod threads_libc;
+mod wasi_libc;
 mod workload;
 
 use std::env;

@@ -7,9 +7,8 @@ use anyhow::{Context, Result, bail};
 use fs_err as fs;
 use serde::Deserialize;
 
-use crate::cache;
-use crate::components;
 use crate::package::Package;
+use crate::{cache, components, digest, itself};
 
 pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
 
@@ -67,7 +66,7 @@ pub struct Program {
     pub stdout_sha256: String,
     /// The SHA-256 of each file that it must write, by the file's name.
     #[serde(default)]
-    pub outputs: BTreeMap<String, String>,
+    outputs: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -81,6 +80,8 @@ pub enum Module {
     Dart(Source),
     /// A component for WASI 0.2, built here.
     Component(components::Build),
+    /// wasmelt itself, built here. It changes with every commit and takes minutes to build, so it is taken only by name.
+    Itself(itself::Job),
     /// Assembled here from this file of our own.
     Wat(String),
     /// Taken as its authors built it, from `path` in their package.
@@ -153,13 +154,22 @@ impl Program {
         self.home().join("module.wasm")
     }
 
+    /// The SHA-256 of each file that it must write, by the file's name. It must have been prepared.
+    pub fn expected_outputs(&self) -> Result<BTreeMap<String, String>> {
+        let mut outputs = self.outputs.clone();
+        if let Module::Itself(job) = &self.module {
+            outputs.insert(job.output.clone(), digest::of_file(&job.expected(self))?);
+        }
+        Ok(outputs)
+    }
+
     /// The build for the host, which only a [`Module::C`] has.
     pub fn native(&self) -> PathBuf {
         self.home().join("native")
     }
 }
 
-/// Returns the named programs in the manifest's order, or all of them if there are no names.
+/// Returns the named programs in the manifest's order, or the usual ones if there are no names.
 pub fn select(names: &[String], with_libraries: bool) -> Result<Vec<Program>> {
     let path = Path::new(CORPUS).join("corpus.toml");
     let Manifest { program: mut programs, library: libraries } =
@@ -171,6 +181,10 @@ pub fn select(names: &[String], with_libraries: bool) -> Result<Vec<Program>> {
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         bail!("the corpus has no `{name}`; it has {}", known.join(", "));
     }
-    programs.retain(|program| names.is_empty() || names.contains(&program.name));
+    if names.is_empty() {
+        programs.retain(|program| !matches!(program.module, Module::Itself(_)));
+    } else {
+        programs.retain(|program| names.contains(&program.name));
+    }
     Ok(programs)
 }

@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::slice;
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
@@ -13,7 +14,7 @@ use wast::parser::{self, ParseBuffer};
 
 use crate::cache::Transfer;
 use crate::manifest::{CBuild, Library, Module, Program};
-use crate::{cache, components, dart, digest, kotlin, process, threads_libc};
+use crate::{cache, components, dart, digest, itself, kotlin, manifest, process, wasi_libc};
 
 const CLANG: &str = "/usr/bin/clang-19";
 const CLANG_PACKAGES: &str = include_str!("../corpus/debian-packages.txt");
@@ -36,6 +37,9 @@ const THREADS_FLAGS: &[&str] =
 /// Prepares each program's module and inputs.
 pub fn modules(programs: &[Program]) -> Result<()> {
     for program in programs {
+        if let Module::Itself(job) = &program.module {
+            modules(&manifest::select(slice::from_ref(&job.subject), false)?)?;
+        }
         refresh(program, "module", || {
             make_module(program)?;
             lay_inputs(program)
@@ -79,17 +83,30 @@ fn recipe_digest(program: &Program) -> Result<String> {
     let Program { module, inputs, generated, data, .. } = program;
     let mut recipe = format!("{:?}", (module, inputs, generated, data, C_FLAGS, NATIVE_FLAGS, WASM_FLAGS));
     if program.spawns_threads {
-        recipe += &format!("{:?}", (THREADS_FLAGS, threads_libc::VERSION));
+        recipe += &format!("{:?}", (THREADS_FLAGS, wasi_libc::VERSION));
     }
     match module {
         Module::Kotlin(_) => recipe += &format!("{:?}", kotlin::LINK_FLAGS),
         Module::Dart(_) => recipe += &format!("{:?}", (dart::HOST, dart::BODIES)),
+        Module::Itself(job) => {
+            recipe += &format!("{:?}", (&program.args, wasi_libc::VERSION, digest::of_file(&job.input())?))
+        }
         Module::C(_) | Module::Component(_) | Module::Wat(_) | Module::Published { .. } => {}
     }
-    for file in files_matching(&program.own_files(), "**/*")? {
+    for file in own_sources(program)? {
         recipe += &digest::of_file(&file)?;
     }
     Ok(digest::of_stream(recipe.as_bytes())?)
+}
+
+/// The files in the checkout that go into the program.
+fn own_sources(program: &Program) -> Result<Vec<PathBuf>> {
+    let Module::Itself(_) = program.module else { return files_matching(&program.own_files(), "**/*") };
+    let mut files = vec![];
+    for pattern in itself::SOURCES {
+        files.extend(files_matching(Path::new(itself::CHECKOUT), pattern)?);
+    }
+    Ok(files)
 }
 
 fn make_module(program: &Program) -> Result<()> {
@@ -107,6 +124,7 @@ fn make_module(program: &Program) -> Result<()> {
         Module::Kotlin(source) => kotlin::build(program, source)?,
         Module::Dart(source) => dart::build(program, source)?,
         Module::Component(build) => components::build(program, build)?,
+        Module::Itself(job) => itself::build(program, job)?,
         Module::Wat(name) => {
             let text = fs::read_to_string(program.own_files().join(name))?;
             fs::write(program.wasm(), assemble(&text)?)?;
@@ -121,8 +139,8 @@ fn make_module(program: &Program) -> Result<()> {
 }
 
 fn link_with_threads(clang: &mut Command) -> Result<()> {
-    clang.arg(format!("--target={}", threads_libc::TARGET)).args(THREADS_FLAGS);
-    clang.arg("--sysroot").arg(threads_libc::sysroot(CLANG)?);
+    clang.arg(format!("--target={}", wasi_libc::THREADS_TARGET)).args(THREADS_FLAGS);
+    clang.arg("--sysroot").arg(wasi_libc::sysroot_with_threads(CLANG)?);
     // Debian has the compiler's own library only for the target without threads, which serves.
     let builtins = process::run(Command::new(CLANG).args(WASM_FLAGS).arg("-print-libgcc-file-name"))?;
     clang.args(["-nodefaultlibs", "-lc", String::from_utf8(builtins)?.trim_end()]);

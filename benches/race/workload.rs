@@ -1,5 +1,6 @@
 //! Runs a compiled program on its workload. Only a run with the expected output has a time.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -38,13 +39,16 @@ pub enum Runner {
 pub struct Workload<'a> {
     program: &'a Program,
     runner: Runner,
+    /// The SHA-256 of each file that it must write.
+    outputs: BTreeMap<String, String>,
     /// A copy of the program's folder, so that contestants do not write to the same files.
     folder: TempDir,
 }
 
 impl<'a> Workload<'a> {
     pub fn new(program: &'a Program, runner: Runner) -> Result<Workload<'a>> {
-        Ok(Workload { program, runner, folder: cache::working_copy(&program.home())? })
+        let outputs = program.expected_outputs()?;
+        Ok(Workload { program, runner, outputs, folder: cache::working_copy(&program.home())? })
     }
 
     fn command_line(&self) -> Command {
@@ -75,7 +79,7 @@ impl<'a> Workload<'a> {
 impl Contestant for Workload<'_> {
     fn command(&self) -> Result<Command> {
         let folder = self.folder.path();
-        for name in self.program.outputs.keys() {
+        for name in self.outputs.keys() {
             cache::discard(&folder.join(name))?;
         }
         let stdin = match &self.program.stdin {
@@ -91,7 +95,7 @@ impl Contestant for Workload<'_> {
     fn accept(&mut self, Finished { command_line, stdout, .. }: Finished) -> Result<()> {
         let printed = digest::of_stream(stdout)?;
         ensure!(printed == self.program.stdout_sha256, "wrong standard output from `{command_line}`");
-        for (name, expected) in &self.program.outputs {
+        for (name, expected) in &self.outputs {
             let written = digest::of_file(&self.folder.path().join(name))?;
             ensure!(written == *expected, "wrong {name} from `{command_line}`");
         }
