@@ -13,7 +13,7 @@ use std::{env, fs};
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// The file name and the features of each build.
-const VARIANTS: [(&str, &str); 7] = [
+const VARIANTS: [(&str, &str); 10] = [
     ("plain.elf", ""),
     ("values.elf", "values"),
     ("paths.elf", "paths"),
@@ -21,6 +21,9 @@ const VARIANTS: [(&str, &str); 7] = [
     ("threads.elf", "threads"),
     ("threads-values.elf", "threads,values"),
     ("components.elf", "components"),
+    ("training.elf", "training"),
+    ("threads-training.elf", "threads,training"),
+    ("components-training.elf", "components,training"),
 ];
 
 /// A static, position-independent executable with no C library.
@@ -53,10 +56,14 @@ paths = []
 threads = ["paths"]
 # WASI 0.2 in place of preview 1. It brings `paths` and `values`, so that it needs only one build.
 components = ["paths", "values", "rustix/net"]
+# Adding to a profile. The size of a training executable hardly matters, so this too brings both.
+training = ["paths", "values", "dep:leb128fmt", "dep:xxhash-rust"]
 
 [dependencies]
 bitflags = "2"
+leb128fmt = { version = "0.1", optional = true, default-features = false }
 linux-raw-sys = { version = "0.12", default-features = false, features = ["general", "no_std"] }
+xxhash-rust = { version = "0.8", optional = true, features = ["xxh64"] }
 
 [dependencies.rustix]
 version = "1"
@@ -83,7 +90,7 @@ name = "stub"
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-check-cfg=cfg(stub, native)");
-    println!("cargo::rustc-check-cfg=cfg(feature, values(\"components\"))");
+    println!("cargo::rustc-check-cfg=cfg(feature, values(\"components\", \"training\"))");
     println!("cargo::rerun-if-changed=Cargo.lock");
     println!("cargo::rerun-if-changed=src/runtime");
 

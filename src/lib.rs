@@ -47,6 +47,7 @@ mod ir;
 #[cfg(native)]
 mod load;
 mod passes;
+mod profile;
 mod runtime;
 mod settings;
 mod support;
@@ -55,7 +56,7 @@ mod testing;
 
 #[cfg(native)]
 pub use api::{Caller, Compiler, Executable, Grant, Instance, Linker, Trap, Value, ValueType};
-pub use api::{Error, Optimized, Optimizer};
+pub use api::{Error, Optimized, Optimizer, Profile};
 // For this package's own binary only.
 #[doc(hidden)]
 pub use cli::main;

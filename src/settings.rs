@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Instant;
 
 use crate::ir::Promises;
+use crate::profile::Guide;
 use crate::support::output;
 use crate::support::progress::Progress;
 
@@ -39,10 +40,13 @@ pub struct Settings {
     /// A store has numbered the module's types, so each must stay what and where it is.
     pub keeps_types: bool,
     pub promises: Promises,
+    pub guide: Option<Guide>,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
     /// Make the collector run very often, and poison what it frees.
     pub gc_stress: bool,
+    /// Have the script runner make each of its executables a training one.
+    pub trains: bool,
     /// Log each stage to standard error.
     pub verbose: bool,
     /// The passes to leave out: every run of one, as in `prune`, or one run, as in `prune.2`.
@@ -62,8 +66,10 @@ impl Default for Settings {
             keeps_positions: false,
             keeps_types: false,
             promises: Promises::default(),
+            guide: None,
             verify: cfg!(debug_assertions),
             gc_stress: false,
+            trains: false,
             verbose: false,
             skipped_passes: vec![],
             dump_after: vec![],

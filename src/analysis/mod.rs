@@ -7,7 +7,7 @@ mod values;
 
 pub use flow::cfg::{Cfg, EdgeId, Pred};
 pub use flow::dominators::{Dominators, LazyDominators, immediate_dominators};
-pub use flow::frequency::Frequencies;
+pub use flow::frequency::{Frequencies, executed_instructions};
 pub use flow::live_ranges;
 pub use flow::liveness::{Live, Liveness};
 pub use flow::loops::{Loop, LoopShape, Loops};
@@ -24,8 +24,11 @@ pub use program::after_trap::AfterTrap;
 pub use program::call_graph::{CallGraph, Callee, Node};
 pub use program::entry_counts::{DirectCall, direct_calls, entry_counts};
 pub use program::exposure::Exposure;
+pub use program::heat::order_by_heat;
 pub use program::import_effects;
-pub use program::initial::{InitialState, MemoryContents, Placement, TableContents};
+pub use program::initial::{
+    InitialState, MemoryContents, Placement, TableContents, tables as initial_tables,
+};
 pub use program::outside::outside_sees_objects;
 pub use program::tables::{ConstantTables, TableFacts};
 pub use values::constants::{Progress, Site, Solution, Solver, Surroundings};

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{Error, Grant, binary};
+use super::{Error, Grant, Profile, binary};
 use crate::driver::native::{self, Embed, Options};
 use crate::settings::{OptLevel, Settings};
 use crate::support::output::{self, Kind};
@@ -126,15 +126,29 @@ impl Compiler {
         self
     }
 
+    /// Makes the executable a training one. Each of its runs adds its counts to the [`Profile`] at `path`, which
+    /// counts from the present working directory if it is relative.
+    pub fn profile_generate(&mut self, path: impl Into<PathBuf>) -> &mut Compiler {
+        self.options.profile_output = Some(path.into());
+        self
+    }
+
+    /// Optimizes by the counts of training runs.
+    pub fn profile_use(&mut self, profile: &Profile) -> &mut Compiler {
+        self.settings.guide = Some(profile.guide());
+        self
+    }
+
     /// Compiles a module or a component, in the binary or the text format.
     ///
     /// # Errors
     /// Fails if the module is invalid, unsupported or too large, if it imports what WASI lacks or does not
-    /// export the function to call, if a file cannot be embedded, or if an option is out of range.
+    /// export the function to call, if a file cannot be embedded, if the profile is of another module, or if an
+    /// option is out of range.
     pub fn compile(&self, module: impl AsRef<[u8]>) -> Result<Executable, Error> {
         let binary = binary(module.as_ref()).map_err(Error::new)?;
-        let bytes = native::build(&binary, &self.options, &self.settings).map_err(Error::new)?;
-        Ok(Executable { bytes })
+        let built = native::build(&binary, &self.options, &self.settings).map_err(Error::new)?;
+        Ok(Executable { bytes: built.bytes, notes: built.notes })
     }
 }
 
@@ -142,12 +156,19 @@ impl Compiler {
 #[derive(Clone)]
 pub struct Executable {
     bytes: Vec<u8>,
+    notes: Vec<String>,
 }
 
 impl Executable {
     /// The contents of the file.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// What a person should know about it, such as that its profile was of an earlier build. The wording may change
+    /// from one version to the next.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().map(String::as_str)
     }
 
     /// Writes the file, with permission to execute it.

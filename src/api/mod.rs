@@ -8,6 +8,7 @@ mod grant;
 #[cfg(native)]
 mod instance;
 mod optimizer;
+mod profile;
 #[cfg(native)]
 mod trap;
 #[cfg(native)]
@@ -18,6 +19,7 @@ use std::path::Path;
 
 pub use self::error::Error;
 pub use self::optimizer::{Optimized, Optimizer};
+pub use self::profile::Profile;
 #[cfg(native)]
 pub use self::{
     compiler::{Compiler, Executable},

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Error, binary};
+use super::{Error, Profile, binary};
 use crate::driver::rewrite::{self, Options, Subject};
 use crate::settings::OptLevel;
 
@@ -71,11 +71,17 @@ impl Optimizer {
         self
     }
 
+    /// Inlines and orders by the counts of training runs, and writes branch hints from them.
+    pub fn profile_use(&mut self, profile: &Profile) -> &mut Optimizer {
+        self.options.settings.guide = Some(profile.guide());
+        self
+    }
+
     /// Optimizes a module, or each core module of a component, in the binary or the text format.
     ///
     /// # Errors
     /// Fails if the module is invalid, unsupported or too large, if it is an object file that has yet to be
-    /// linked, or if it was to be a [command](Self::command) and is none.
+    /// linked, if it was to be a [command](Self::command) and is none, or if the profile is of another module.
     pub fn optimize(&self, module: impl AsRef<[u8]>) -> Result<Optimized, Error> {
         let binary = binary(module.as_ref()).map_err(Error::new)?;
         rewrite::optimize(&binary, &self.options).map(Optimized).map_err(Error::new)

@@ -11,6 +11,7 @@ use clap::{Args, ValueEnum};
 use super::executable::ExecutableFlags;
 use super::files;
 use super::input::with_module;
+use super::profile::ProfileFlags;
 use super::settings::SettingsFlags;
 use crate::api::Compiler;
 use crate::codegen;
@@ -25,6 +26,8 @@ Examples:
   wasmelt compile app.wasm -o app --dir .
   wasmelt compile python.wasm -o tool --no-sandbox --embed src::/app -- /app/main.py
   wasmelt compile math.wat --invoke gcd && ./math 12 18
+  wasmelt compile app.wasm --profile-generate app.profile -o train && ./train typical-input
+  wasmelt compile app.wasm --profile-use app.profile -o app
   wasmelt compile app.wasm --emit asm | less")]
 pub struct Compile {
     /// The module, as .wasm or .wat, or - for standard input
@@ -48,6 +51,9 @@ pub struct Compile {
     executable: ExecutableFlags,
 
     #[command(flatten)]
+    profile: ProfileFlags,
+
+    #[command(flatten)]
     settings: SettingsFlags,
 }
 
@@ -69,7 +75,8 @@ impl Compile {
         if files::is_same_file(&path, &output) {
             bail!("{} is the input: name another output with `-o`", output.display());
         }
-        let mut compiler = self.executable.compiler(self.settings.into());
+        self.profile.protect_from(&output)?;
+        let mut compiler = self.executable.compiler(self.profile.add_to(self.settings.into())?);
         compiler.options.arguments = self.arguments;
         compiler.options.output = Some(output.clone());
         let settings = &compiler.settings;
@@ -79,6 +86,7 @@ impl Compile {
         } else {
             let program = with_module(&path, settings, |module| Ok(compiler.compile(module)?))?;
             files::write(&output, program.bytes(), Kind::Executable)?;
+            files::print_notes(program.notes());
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -79,6 +80,10 @@ pub struct ExecutableFlags {
     /// Leave out the module's source lines, so that backtraces give offsets and the executable is smaller
     #[arg(long)]
     strip_debug: bool,
+
+    /// Make a training program, which counts what it does and adds that to this profile whenever it ends
+    #[arg(long, value_name = "FILE")]
+    profile_generate: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -107,6 +112,7 @@ impl ExecutableFlags {
             embeds: self.embeds,
             trap_unknown_imports: self.unknown_imports == UnknownImports::Trap,
             strip_debug: self.strip_debug,
+            profile_output: self.profile_generate,
             ..default
         };
         Compiler { options, settings }

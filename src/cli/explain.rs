@@ -6,14 +6,16 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
+use super::files;
 use super::input::with_module;
+use super::profile::ProfileFlags;
 use super::settings::SettingsFlags;
 use crate::component::Entry;
 use crate::driver::explain::{self, Extent};
 use crate::driver::input::Input;
 use crate::ir::{Entity, FuncId, Module, World};
+use crate::profile;
 use crate::runtime::imports::START;
-use crate::settings::Settings;
 use crate::support::demangle::{QUALIFIER, readable};
 use crate::support::output;
 
@@ -51,6 +53,9 @@ pub struct Explain {
     emit: Option<Listing>,
 
     #[command(flatten)]
+    profile: ProfileFlags,
+
+    #[command(flatten)]
     settings: SettingsFlags,
 }
 
@@ -62,12 +67,13 @@ enum Listing {
 
 impl Explain {
     pub fn run(self) -> Result<ExitCode> {
-        let settings = Settings::from(self.settings);
+        let settings = self.profile.add_to(self.settings.into())?;
         let world = if self.command { World::Closed { entries: vec![START.into()] } } else { World::Open };
-        let mut output = vec![];
+        let (mut output, mut note) = (vec![], None);
         with_module(&self.module, &settings, |module| {
             let entry = if self.command { Entry::Command } else { Entry::All };
             let mut program = Input::new(module, entry, &settings)?.decode(world, &settings)?;
+            note = profile::check_fit(&program)?;
             if self.command {
                 program.module.limit_fixed_memory();
             }
@@ -88,6 +94,7 @@ impl Explain {
             }
             Ok(())
         })?;
+        files::print_notes(note);
         output::print(&output)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -1,5 +1,6 @@
 //! The files that a command line names, where `-` stands for standard input or output.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read};
 #[cfg(native)]
@@ -39,4 +40,17 @@ pub fn is_same_file(input: &Path, output: &Path) -> bool {
     let output = if is_standard_stream(output) { Path::new("/dev/stdout") } else { output };
     let (Ok(input), Ok(output)) = (fs::metadata(input), fs::metadata(output)) else { return false };
     input.is_file() && input.dev() == output.dev() && input.ino() == output.ino()
+}
+
+/// Other hosts have no stable way to tell two hard links apart, so this goes by the paths.
+#[cfg(not(native))]
+pub fn is_same_file(input: &Path, output: &Path) -> bool {
+    matches!((fs::canonicalize(input), fs::canonicalize(output)), (Ok(input), Ok(output)) if input == output)
+}
+
+/// Tells the user what is worth knowing about an output.
+pub fn print_notes(notes: impl IntoIterator<Item = impl Display>) {
+    for note in notes {
+        output::log(format_args!("note: {note}"));
+    }
 }

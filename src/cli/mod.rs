@@ -28,6 +28,7 @@ mod meter {
     }
 }
 mod opt;
+mod profile;
 #[cfg(native)]
 mod run;
 mod settings;

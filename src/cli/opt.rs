@@ -9,6 +9,7 @@ use clap::Args;
 
 use super::files;
 use super::input::with_module;
+use super::profile::ProfileFlags;
 use super::settings::SettingsFlags;
 use super::wasm_opt::{self, FeatureSwitch};
 use crate::debug::SourceMap;
@@ -106,6 +107,9 @@ pub struct Opt {
     features: Vec<FeatureSwitch>,
 
     #[command(flatten)]
+    profile: ProfileFlags,
+
+    #[command(flatten)]
     settings: SettingsFlags,
 }
 
@@ -125,6 +129,7 @@ Examples:
 
 impl Opt {
     pub fn run(self) -> Result<ExitCode> {
+        self.profile.protect_from(&self.output)?;
         let options = self.options()?;
         let optimize = |module: &[u8]| Ok((module.len(), rewrite::optimize(module, &options)?));
         let (before, mut optimized) = with_module(&self.input, &options.settings, optimize)?;
@@ -158,9 +163,7 @@ impl Opt {
             }
             _ => {}
         }
-        for note in &optimized.notes {
-            output::log(format_args!("note: {note}"));
-        }
+        files::print_notes(&optimized.notes);
         if !self.as_wasm_opt {
             let change = (after as f64 / before as f64 - 1.0) * 100.0;
             output::log(format_args!("{}: {before} -> {after} bytes ({change:+.1}%)", self.output.display()));
@@ -177,7 +180,7 @@ impl Opt {
             (Some(path), Some(_)) => Some(read_source_map(path)?),
         };
         Ok(Options {
-            settings: self.settings(),
+            settings: self.profile.add_to(self.settings())?,
             stripped: self.stripped(),
             disabled: FeatureSwitch::disabled(&switches),
             lowered: self.lowered.clone(),

@@ -13,11 +13,12 @@ use clap::Args;
 use super::cache::{Cache, Recipe, digest};
 use super::exec::{exec_bytes, exec_file};
 use super::executable::ExecutableFlags;
+use super::profile::ProfileFlags;
 use super::settings::SettingsFlags;
 use super::{files, input, meter};
 use crate::api::Compiler;
 use crate::decode::{self, MAX_MODULE_LEN};
-use crate::driver::native::{self, Options, Tree};
+use crate::driver::native::{self, Built, Options, Tree};
 
 /// Compile a WASI module or component, and run it
 #[derive(Args)]
@@ -35,6 +36,9 @@ pub struct Run {
     no_cache: bool,
 
     #[command(flatten)]
+    profile: ProfileFlags,
+
+    #[command(flatten)]
     settings: SettingsFlags,
 
     /// The module, as .wasm or .wat, or - for standard input. All that follows it goes to the program
@@ -44,21 +48,28 @@ pub struct Run {
 
 enum Program {
     Cached(File),
-    Compiled(Vec<u8>),
+    Compiled(Built),
 }
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let (name, arguments) = self.command.split_first().expect("the module is required");
         let path = Path::new(name);
-        let mut compiler = self.executable.compiler(self.settings.into());
+        let mut compiler = self.executable.compiler(self.profile.add_to(self.settings.into())?);
+        if let Some(path) = &mut compiler.options.profile_output {
+            // The cache must tell the same name in two working directories apart.
+            *path = std::path::absolute(&*path).context("cannot have a profile at that path")?;
+        }
         place_grants_beside(path, &mut compiler.options);
         // Whoever asks for a dump wants the passes to run.
         let use_cache = !self.no_cache && compiler.settings.dump_after.is_empty();
 
         let Err(error) = match meter::during(&compiler.settings, |_| obtain(path, &compiler, use_cache))? {
             Program::Cached(file) => exec_file(file, name, arguments),
-            Program::Compiled(bytes) => exec_bytes(&bytes, name, arguments),
+            Program::Compiled(built) => {
+                files::print_notes(&built.notes);
+                exec_bytes(&built.bytes, name, arguments)
+            }
         };
         Err(error).with_context(|| format!("cannot start {}", path.display()))
     }
@@ -108,7 +119,7 @@ fn obtain(path: &Path, compiler: &Compiler, use_cache: bool) -> Result<Program> 
     }
     let program = compile(path, source, compiler, &embedded)?;
     let start = Instant::now();
-    if let Err(error) = cache.put(recipe.key(module), &program) {
+    if let Err(error) = cache.put(recipe.key(module), &program.bytes) {
         settings.log("cache", start, || format!("not stored: {error}"));
     }
     Ok(Program::Compiled(program))
@@ -127,7 +138,7 @@ fn digest_of_regular_file(path: &Path) -> io::Result<blake3::Hash> {
     digest::of_file(&File::open(path)?, metadata.len())
 }
 
-fn compile(path: &Path, source: Vec<u8>, compiler: &Compiler, embedded: &Tree) -> Result<Vec<u8>> {
+fn compile(path: &Path, source: Vec<u8>, compiler: &Compiler, embedded: &Tree) -> Result<Built> {
     let build =
         |module: Vec<u8>| native::build_with(&module, embedded, &compiler.options, &compiler.settings);
     decode::text::to_binary(path, source).and_then(build).context(files::input_name(path))

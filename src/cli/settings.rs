@@ -3,6 +3,7 @@
 use clap::{Args, ValueEnum};
 
 use crate::ir::Promises;
+use crate::profile::Guide;
 use crate::settings::{OptLevel, Settings};
 
 #[derive(Args, Clone)]
@@ -31,6 +32,10 @@ pub struct SettingsFlags {
     /// Test the garbage collector: collect very often, and poison what is freed
     #[arg(long, hide = true)]
     gc_stress: bool,
+
+    /// Test the use of profiles: optimize by counts that are made up from this seed
+    #[arg(long, hide = true, value_name = "SEED")]
+    random_profile: Option<u64>,
 
     /// Leave out the pass with this name, or only one of its runs, as in prune.2
     #[arg(long = "skip-pass", value_name = "NAME")]
@@ -87,6 +92,7 @@ impl From<SettingsFlags> for Settings {
             verbose: flags.verbose,
             verify: flags.verify.unwrap_or(default.verify),
             gc_stress: flags.gc_stress,
+            guide: flags.random_profile.map(Guide::Random),
             skipped_passes,
             dump_after: flags.dump_after,
             ..default

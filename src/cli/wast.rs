@@ -45,6 +45,10 @@ pub struct Wast {
     #[arg(long, requires = "closed")]
     threaded: bool,
 
+    /// Make each executable a training one, which must leave a profile
+    #[arg(long, hide = true, requires = "closed")]
+    train: bool,
+
     /// Run what `wasmelt opt` makes of each module, at the same level
     #[arg(long, value_name = "GOAL", value_enum, conflicts_with_all = ["addressing", "executables"])]
     round_trip: Option<Goal>,
@@ -74,7 +78,7 @@ enum Goal {
 impl Wast {
     pub fn run(self) -> Result<ExitCode> {
         let route = self.route();
-        let settings = self.settings.into();
+        let settings = Settings { trains: self.train, ..self.settings.into() };
         let tally = match self.only {
             Some(position) => {
                 let file = self.files.get(position).context("there is no file at that position")?;

@@ -15,6 +15,7 @@ use super::interface::Describer;
 use super::link::{Placement, Unit, link};
 use super::machine::asm::RoutineId;
 use super::routines;
+use crate::analysis::order_by_heat;
 use crate::ir::{FuncId, Function, Module, Program};
 use crate::runtime::abi::Routine;
 use crate::settings::Settings;
@@ -22,6 +23,10 @@ use crate::settings::Settings;
 pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) -> Result<Image> {
     let (initial, layout, data) = lay_out_instance(&mut program, linkage, settings)?;
     let exports: Vec<_> = program.live_exports().cloned().collect();
+    let mut funcs: Vec<FuncId> = program.bodies.keys().collect();
+    if program.measurements.is_some() {
+        order_by_heat(&program, &mut funcs);
+    }
     let Program { module, bodies, inlinings, .. } = program;
 
     let mut units = compile_functions(&module, &layout, linkage, settings, bodies)?;
@@ -32,7 +37,9 @@ pub fn generate(mut program: Program, linkage: &Linkage, settings: &Settings) ->
     let entries = routines::add_entries(&mut units, &module, exported.chain([initial.function]));
 
     settings.timed("link", || {
-        let placement = Placement::new(&units, &data)?;
+        let glue = units.keys().skip(funcs.len());
+        let order: Vec<RoutineId> = funcs.into_iter().map(routine_of).chain(glue).collect();
+        let placement = Placement::new(&units, &order, &data)?;
         let describer =
             Describer { module: &module, layout: &layout, placement: &placement, entries: &entries };
         let interface = describer.describe(&initial, exports);

@@ -94,6 +94,16 @@ pub struct ThreadData {
     pub roots: Vec<Root>,
 }
 
+/// Where the counters of a training executable are.
+#[derive(Clone, Copy, Debug)]
+pub struct Counters {
+    pub count: u32,
+    /// Their offset in the image.
+    pub start: u32,
+    /// With threads, the offset of each one's own in its data.
+    pub in_thread: u32,
+}
+
 /// A call from the host: pass `code` to the `Entry` at `entry`. Both are offsets in the image.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
@@ -137,6 +147,7 @@ pub struct Image {
     pub tables: Vec<u32>,
     /// It is there if the linkage has threads.
     pub thread_data: Option<ThreadData>,
+    pub counters: Counters,
     /// Takes and returns nothing. It applies the initializers that could not be applied at compile
     /// time and runs the start function, so it may trap.
     pub instantiate: Call,

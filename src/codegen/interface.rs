@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::data::{DataLayout, Record, routine_of};
-use super::image::{Address, Call, Export, MemoryPlan, ThreadData};
+use super::image::{Address, Call, Counters, Export, MemoryPlan, ThreadData};
 use super::instantiate::Initial;
 use super::link::{Interface, Placement};
 use super::machine::asm::RoutineId;
@@ -55,6 +55,11 @@ impl Describer<'_> {
             memories,
             tables,
             thread_data,
+            counters: Counters {
+                count: self.module.counter_count,
+                start: self.placement.data(self.layout.counters),
+                in_thread: self.layout.thread_counters.as_u32(),
+            },
             uses_collector: self.layout.uses_collector,
         }
     }

@@ -1,13 +1,19 @@
 //! Linking: routines and data to one image. Its text is the code, then constants, then jump tables.
+//!
+//! A routine may have a cold part. Those come after all the other code, and in the image each is a routine of its own.
+
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::data::{Data, Target};
-use super::image::{Address, Call, Export, Image, MemoryPlan, PositionStep, Relocation, ThreadData};
+use super::image::{
+    Address, Call, Counters, Export, Image, MemoryPlan, PositionStep, Relocation, ThreadData,
+};
 use super::machine::asm::{Code, DataOffset, RoutineId, Symbol};
-use crate::ir::{Inlinings, Position};
+use crate::ir::Inlinings;
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 
 /// The data starts on a page of its own, since only it is writable.
@@ -32,12 +38,37 @@ pub struct Interface {
     pub memories: Vec<MemoryPlan>,
     pub tables: Vec<u32>,
     pub thread_data: Option<ThreadData>,
+    pub counters: Counters,
     pub uses_collector: bool,
+}
+
+/// Some bytes of a routine's code that stay together, and where they go.
+struct Part {
+    routine: RoutineId,
+    bytes: Range<u32>,
+    start: u32,
+}
+
+impl Part {
+    /// The offset in the image of the byte at `offset` of the routine.
+    fn place(&self, offset: u32) -> u32 {
+        self.start + offset - self.bytes.start
+    }
+
+    /// Those of a routine's `steps` that hold in this part, with their offsets in the image.
+    fn steps<T: Copy>(&self, steps: &[(u32, T)]) -> impl Iterator<Item = (u32, T)> {
+        let first = steps.partition_point(|&(offset, _)| offset <= self.bytes.start).saturating_sub(1);
+        let own = steps[first..].iter().take_while(|&&(offset, _)| offset < self.bytes.end);
+        own.map(|&(offset, value)| (self.place(offset.max(self.bytes.start)), value))
+    }
 }
 
 /// Where everything goes, as offsets in the image.
 pub struct Placement {
-    routines: PrimaryMap<RoutineId, u32>,
+    /// In the order of their addresses.
+    parts: Vec<Part>,
+    routines: SecondaryMap<RoutineId, u32>,
+    cold_parts: SecondaryMap<RoutineId, u32>,
     code_len: usize,
     /// Routines share equal constants.
     constants: FxHashMap<u128, u32>,
@@ -46,13 +77,25 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn new(units: &PrimaryMap<RoutineId, Unit>, data: &Data) -> Result<Placement> {
-        let mut routines = PrimaryMap::with_capacity(units.len());
+    /// The routines go in this `order`.
+    pub fn new(units: &PrimaryMap<RoutineId, Unit>, order: &[RoutineId], data: &Data) -> Result<Placement> {
+        let mut parts = Vec::with_capacity(units.len());
+        let (mut routines, mut cold_parts) = (SecondaryMap::new(), SecondaryMap::new());
         let mut code_len: usize = 0;
-        for Unit { code, .. } in units.values() {
-            let start = code_len.next_multiple_of(code.alignment as usize);
-            routines.push(start as u32);
-            code_len = start + code.bytes.len();
+        for &routine in order {
+            let code = &units[routine].code;
+            code_len = code_len.next_multiple_of(code.alignment as usize);
+            routines[routine] = code_len as u32;
+            parts.push(Part { routine, bytes: 0..code.hot_len, start: code_len as u32 });
+            code_len += code.hot_len as usize;
+        }
+        for &routine in order {
+            let bytes = units[routine].code.hot_len..units[routine].code.bytes.len() as u32;
+            if !bytes.is_empty() {
+                cold_parts[routine] = code_len as u32;
+                parts.push(Part { routine, bytes: bytes.clone(), start: code_len as u32 });
+                code_len += bytes.len();
+            }
         }
 
         let mut end = code_len.next_multiple_of(CONSTANT_BYTES);
@@ -73,11 +116,28 @@ impl Placement {
             i32::try_from(data_start + data.len).is_ok(),
             "its code and data take more than the limit of 2 GiB"
         );
-        Ok(Placement { routines, code_len, constants, jump_tables_start, data_start: data_start as u32 })
+        Ok(Placement {
+            parts,
+            routines,
+            cold_parts,
+            code_len,
+            constants,
+            jump_tables_start,
+            data_start: data_start as u32,
+        })
     }
 
     pub fn routine(&self, routine: RoutineId) -> u32 {
         self.routines[routine]
+    }
+
+    /// Where the byte at `offset` of a routine's `code` is.
+    fn within(&self, routine: RoutineId, code: &Code, offset: u32) -> u32 {
+        if offset < code.hot_len {
+            self.routines[routine] + offset
+        } else {
+            self.cold_parts[routine] + offset - code.hot_len
+        }
     }
 
     pub fn data(&self, offset: DataOffset) -> u32 {
@@ -102,7 +162,8 @@ pub fn link(
     interface: Interface,
     inlinings: Inlinings,
 ) -> Image {
-    let Interface { instantiate, exports, memories, tables, thread_data, uses_collector } = interface;
+    let Interface { instantiate, exports, memories, tables, thread_data, counters, uses_collector } =
+        interface;
     let in_image = |&root: &Root| Root { record: placement.data_start + root.record, ..root };
     let mut image = Image {
         text: vec![PADDING; placement.jump_tables_start],
@@ -114,6 +175,7 @@ pub fn link(
         memories,
         tables,
         thread_data,
+        counters,
         instantiate,
         exports,
         routines: Vec::with_capacity(units.len()),
@@ -131,19 +193,11 @@ pub fn link(
     for (bits, &offset) in &placement.constants {
         image.text[offset as usize..][..CONSTANT_BYTES].copy_from_slice(&bits.to_le_bytes());
     }
-    for (id, Unit { code, name, index, popped }) in units {
-        let start = placement.routine(id);
-        add_code(&mut image, placement, start, &code);
-        add_frames(&mut image.frames, start, &code.frames);
-        add_frames(&mut image.exact_frames, start, &code.exact_frames);
-        add_positions(&mut image.sites, start, &code.sites);
-        add_positions(&mut image.positions, start, &code.positions);
-        for &Handler { site, landing, tag } in &code.handlers {
-            let tag = if tag == Handler::ANY { tag } else { placement.data_start + tag };
-            image.handlers.push(Handler { site: start + site, landing: start + landing, tag });
-        }
-        image.routines.push(Routine { start, index, popped });
-        image.names.push(name);
+    for part in &placement.parts {
+        add_part(&mut image, placement, part, &units[part.routine]);
+    }
+    for (routine, unit) in &units {
+        resolve_addresses(&mut image, placement, routine, &unit.code);
     }
     for (at, target) in data.pointers {
         image.relocations.push(Relocation { at: placement.data(at), target: placement.address(target) });
@@ -151,46 +205,66 @@ pub fn link(
     image
 }
 
-/// Puts a routine's code at `start`, adds its jump tables, and settles the addresses that it names.
-fn add_code(image: &mut Image, placement: &Placement, start: u32, code: &Code) {
-    let tables: Vec<u32> = code.jump_tables.iter().map(|table| add_jump_table(image, start, table)).collect();
-    image.text[start as usize..][..code.bytes.len()].copy_from_slice(&code.bytes);
+/// Adds the part's bytes, and what the image's tables say of them.
+fn add_part(image: &mut Image, placement: &Placement, part: &Part, unit: &Unit) {
+    let Unit { code, name, index, popped } = unit;
+    let bytes = &code.bytes[part.bytes.start as usize..part.bytes.end as usize];
+    image.text[part.start as usize..][..bytes.len()].copy_from_slice(bytes);
+    add_frames(&mut image.frames, part, &code.frames);
+    add_frames(&mut image.exact_frames, part, &code.exact_frames);
+    let position_step = |(start, position)| PositionStep { start, position };
+    image.sites.extend(part.steps(&code.sites).map(position_step));
+    image.positions.extend(part.steps(&code.positions).map(position_step));
+    for &Handler { site, landing, tag } in &code.handlers {
+        // A site is the address after its call.
+        if part.bytes.contains(&(site - 1)) {
+            let tag = if tag == Handler::ANY { tag } else { placement.data_start + tag };
+            let landing = placement.within(part.routine, code, landing);
+            image.handlers.push(Handler { site: part.place(site), landing, tag });
+        }
+    }
+    image.routines.push(Routine { start: part.start, index: *index, popped: *popped });
+    image.names.push(if part.bytes.start == 0 { name.clone() } else { format!("{name}.cold") });
+}
+
+/// Adds a routine's jump tables, and settles the addresses that its code names.
+fn resolve_addresses(image: &mut Image, placement: &Placement, routine: RoutineId, code: &Code) {
+    let place = |offset| placement.within(routine, code, offset);
+    let mut tables = vec![];
+    for table in &code.jump_tables {
+        tables.push(add_jump_table(image, table.iter().copied().map(place)));
+    }
     for fixup in &code.fixups {
         let target = match fixup.symbol {
             Symbol::Routine(routine) => placement.routine(routine),
+            Symbol::OtherPart(offset) => place(offset),
             Symbol::Data(offset) => placement.data(offset),
             Symbol::Constant(number) => placement.constants[&code.constants[number as usize]],
             Symbol::JumpTable(number) => tables[number as usize],
         };
-        let at = start + fixup.at;
+        let at = place(fixup.at);
         let field = image.text[at as usize..].first_chunk_mut().expect("a fixup has four bytes");
         *field = (i32::from_le_bytes(*field) + target as i32 - at as i32).to_le_bytes();
     }
 }
 
-/// Adds a table of places in the routine at `start`, and returns its offset.
-fn add_jump_table(image: &mut Image, start: u32, table: &[u32]) -> u32 {
+/// Adds a table of these offsets in the image, and returns its own.
+fn add_jump_table(image: &mut Image, targets: impl Iterator<Item = u32>) -> u32 {
     let offset = image.text.len() as u32;
-    for &target in table {
+    for target in targets {
         let at = image.text.len() as u32;
-        image.relocations.push(Relocation { at, target: Address::Image(start + target) });
+        image.relocations.push(Relocation { at, target: Address::Image(target) });
         image.text.extend(0usize.to_le_bytes());
     }
     offset
 }
 
-fn add_positions(positions: &mut Vec<PositionStep>, start: u32, steps: &[(u32, Position)]) {
-    positions
-        .extend(steps.iter().map(|&(offset, position)| PositionStep { start: start + offset, position }));
-}
-
-/// Adds the steps of the routine at `start`, leaving out those that change nothing or cover no code.
-fn add_frames(frames: &mut Vec<FrameStep>, start: u32, steps: &[FrameStep]) {
-    for step in [FrameStep { start: 0, depth: 0 }].iter().chain(steps) {
-        let step = FrameStep { start: start + step.start, ..*step };
-        frames.pop_if(|last| last.start == step.start);
-        if frames.last().map_or(0, |last| last.depth) != step.depth {
-            frames.push(step);
+/// Adds the steps of a part, leaving out those that change nothing or cover no code.
+fn add_frames(frames: &mut Vec<FrameStep>, part: &Part, depths: &[(u32, u32)]) {
+    for (start, depth) in [(part.start, 0)].into_iter().chain(part.steps(depths)) {
+        frames.pop_if(|last| last.start == start);
+        if frames.last().map_or(0, |last| last.depth) != depth {
+            frames.push(FrameStep { start, depth });
         }
     }
 }

@@ -30,15 +30,18 @@ use crate::ir::{Function, Inlinings, Program, World};
 use crate::settings::Settings;
 use budget::ModuleBudget;
 
-/// Validates and decodes a binary module.
+/// Validates and decodes a binary module, with the counts of the profile if there is one.
 pub fn program(bytes: &[u8], world: World, settings: &Settings) -> Result<Program> {
     check_len(bytes.len() as u64)?;
     if Parser::is_component(bytes) {
         bail!(Unsupported::COMPONENTS);
     }
     let start = Instant::now();
-    let program = decode(bytes, world, settings).map_err(|error| features::explain(bytes, error))?;
+    let mut program = decode(bytes, world, settings).map_err(|error| features::explain(bytes, error))?;
     settings.log("decode", start, || program.size());
+    if let Some(guide) = &settings.guide {
+        settings.timed("profile", || guide.apply(&mut program, bytes))?;
+    }
     Ok(program)
 }
 
@@ -64,5 +67,12 @@ fn decode(bytes: &[u8], world: World, settings: &Settings) -> Result<Program> {
         bodies.push(Some(function?));
     }
     let promises = settings.promises.clone();
-    Ok(Program { module: context.module, bodies, inlinings: Inlinings::default(), world, promises })
+    Ok(Program {
+        module: context.module,
+        bodies,
+        inlinings: Inlinings::default(),
+        world,
+        promises,
+        measurements: None,
+    })
 }

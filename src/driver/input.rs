@@ -24,6 +24,14 @@ impl<'a> Input<'a> {
         Ok(Input { bytes, linked: Some(linked) })
     }
 
+    /// The core module that is decoded.
+    pub fn module(&self) -> &[u8] {
+        match &self.linked {
+            None => self.bytes,
+            Some(linked) => &linked.module,
+        }
+    }
+
     pub fn decode(&self, world: World, settings: &Settings) -> Result<Program> {
         match &self.linked {
             None => decode::program(self.bytes, world, settings),

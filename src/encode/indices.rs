@@ -9,6 +9,7 @@ use super::census::{Census, stored_types};
 use super::layout::functions::order_by_likeness;
 use super::layout::globals::Globals;
 use super::layout::groups::{self, Group, Member};
+use crate::analysis::order_by_heat;
 use crate::ir::{Clause, FuncId, GlobalId, GlobalSource, Module, Program, Type, TypeId};
 use crate::support::reachable;
 
@@ -37,9 +38,11 @@ impl Indices {
         let module = &program.module;
         let imported_funcs = module.funcs.values().filter(|func| func.import.is_some()).count();
         let mut funcs = Numbering::new(module.funcs.keys().collect(), imported_funcs, &census.funcs);
-        if for_size {
+        if for_size || program.measurements.is_some() {
+            // Engines place code in the order of the functions.
+            let order = if for_size { order_by_likeness } else { order_by_heat };
             for range in ranges_by_length(imported_funcs, funcs.order.len()) {
-                order_by_likeness(program, &mut funcs.order[range]);
+                order(program, &mut funcs.order[range]);
             }
             funcs = Numbering::in_order(funcs.order);
         }

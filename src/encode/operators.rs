@@ -157,7 +157,7 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         Op::Select if ty().is_reference() => TypedSelect(value_type(ty(), indices)),
         Op::Select => Select,
         Op::MulHigh { .. } => unreachable!("it has become a wide product"),
-        Op::Avx(_) => unreachable!("{op:?} is only for machine code"),
+        Op::Avx(_) | Op::Count(_) | Op::Sample(_) => unreachable!("{op:?} is only for machine code"),
         Op::Wide(Wide::Add) => I64Add128,
         Op::Wide(Wide::Sub) => I64Sub128,
         Op::Wide(Wide::MulS) => I64MulWideS,

@@ -24,6 +24,8 @@ pub enum State {
     Table(TableId),
     /// Which segments have been dropped.
     Segments,
+    /// What a training executable has counted.
+    Counters,
     /// The mutable fields and elements of structs and arrays.
     Fields,
     /// What an allocation reads, so that no two yield the same object. Running out of memory is like running out of
@@ -143,6 +145,7 @@ impl Op {
             Op::Throw(_) | Op::ThrowRef => (Everything, Unwinding, true),
             Op::Tail | Op::Caught => (Unwinding, Unwinding, false),
             Op::Payload(..) | Op::Exception => (Unwinding, Nothing, false),
+            Op::Count(_) | Op::Sample(_) => (Nothing, Counters, false),
         };
         Effects { reads, writes, may_trap, is_pinned: false }
     }

@@ -148,6 +148,16 @@ impl Function {
         }
     }
 
+    /// How often it was entered in training, if a profile has counts for it.
+    pub fn measured_entries(&self) -> Option<f32> {
+        Weight::if_measured(self.entry_count)
+    }
+
+    /// Whether a profile says that training never entered it.
+    pub fn never_ran(&self) -> bool {
+        self.measured_entries() == Some(0.0)
+    }
+
     pub fn value_count(&self) -> usize {
         self.insts.len()
     }

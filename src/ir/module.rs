@@ -41,6 +41,8 @@ pub struct Module {
     pub elems: PrimaryMap<ElemId, ElemSegment>,
     pub datas: PrimaryMap<DataId, DataSegment>,
     pub objects: PrimaryMap<ObjectId, Object>,
+    /// How many counters its code uses, if it is to write a profile.
+    pub counter_count: u32,
 }
 
 impl Module {

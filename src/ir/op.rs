@@ -89,6 +89,10 @@ pub enum Op {
     Exception,
     Throw(TagId),
     ThrowRef,
+    /// `(amount)`: adds an `i64` to the counter with this number. Only a training executable counts.
+    Count(u32),
+    /// `(value)`: notes an integer in the sample that starts at this counter.
+    Sample(u32),
 }
 
 impl Op {

@@ -1,6 +1,7 @@
 //! Where in the input each instruction came from.
 //!
-//! Positions are for backtraces, line tables and profiles. They never change what machine code is generated.
+//! Positions are for backtraces, line tables and profiles. Only through a profile, which names operators by
+//! them, do they change what machine code is generated.
 
 use super::{Block, Function, Value};
 

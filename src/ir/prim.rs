@@ -127,6 +127,10 @@ impl Family {
         matches!(self, Eq | Ne | LtS | LtU | GtS | GtU | LeS | LeU | GeS | GeU)
     }
 
+    pub fn is_integer_division(self) -> bool {
+        matches!(self, Family::DivS | Family::DivU | Family::RemS | Family::RemU)
+    }
+
     pub fn is_comparison(self) -> bool {
         use Family::*;
         self.is_integer_comparison() || matches!(self, FEq | FNe | FLt | FGt | FLe | FGe)

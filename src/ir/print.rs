@@ -157,6 +157,8 @@ impl Printer<'_> {
             Op::Atomic(atomic, Access { memory, offset, .. }) => {
                 format!("{} {memory}+{offset}", atomic.text())
             }
+            Op::Count(counter) => format!("count counter{counter}"),
+            Op::Sample(counter) => format!("sample counter{counter}"),
             Op::Fence => "atomic.fence".into(),
             Op::MemorySize(memory) => format!("memory.size {memory}"),
             Op::MemoryGrow(memory) => format!("memory.grow {memory}"),

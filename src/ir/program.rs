@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rayon::prelude::*;
 
-use super::{Entity, Export, FuncId, Function, Inlinings, Module};
+use super::{Entity, Export, FuncId, Function, Inlinings, Measurements, Module};
 use crate::runtime::imports::THREAD_START;
 
 /// What the outside can do to a module. Every whole-program fact derives from this.
@@ -40,6 +40,8 @@ pub struct Program {
     pub inlinings: Inlinings,
     pub world: World,
     pub promises: Promises,
+    /// They are there if it has a profile.
+    pub measurements: Option<Measurements>,
 }
 
 impl Program {

@@ -168,6 +168,8 @@ impl<D: Fn(Block, Block) -> bool> Verifier<'_, D> {
             Op::MemoryCopy { to, from } => (copy_operands(address(to), address(from)), None),
             Op::MemoryInit(memory, _) => (vec![address(memory), I32, I32], None),
             Op::DataDrop(_) | Op::ElemDrop(_) | Op::Fence => (vec![], None),
+            Op::Count(_) => (vec![Type::I64], None),
+            Op::Sample(_) => (vec![if last.is_integer() { last } else { I32 }], None),
             Op::GlobalGet(global) => (vec![], Some(module.globals[global].ty)),
             Op::GlobalSet(global) => (vec![module.globals[global].ty], None),
             Op::RefFunc(_) => (vec![], Some(Type::FuncRef)),

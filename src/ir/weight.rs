@@ -9,6 +9,8 @@ pub enum WeightSource {
     Estimate,
     /// The module's branch hints.
     Hint,
+    /// What training runs counted.
+    Profile,
 }
 
 /// A count. That of an edge means something only beside those of the other edges of its exit, so a pass may
@@ -26,6 +28,26 @@ impl Weight {
 
     pub fn estimate(count: f32) -> Weight {
         Weight { count, source: WeightSource::Estimate }
+    }
+
+    pub fn measured(count: f32) -> Weight {
+        Weight { count, source: WeightSource::Profile }
+    }
+
+    /// The count, if it is from a profile.
+    pub fn if_measured(weight: Option<Weight>) -> Option<f32> {
+        match weight {
+            Some(Weight { count, source: WeightSource::Profile }) => Some(count),
+            _ => None,
+        }
+    }
+
+    /// What is left of a function's entries once `count` of them go elsewhere. That is never nothing, since `count` may
+    /// be a little off, and a function that is still hot must not be taken for one that never ran.
+    pub fn less(self, count: f32) -> Weight {
+        const LEAST_SHARE_LEFT: f32 = 1e-3;
+        let floor = if self.source == WeightSource::Profile { self.count * LEAST_SHARE_LEFT } else { 0.0 };
+        Weight { count: (self.count - count).max(floor), ..self }
     }
 
     pub fn scaled(self, factor: f32) -> Weight {
@@ -50,6 +72,7 @@ impl fmt::Display for Weight {
         let source = match self.source {
             WeightSource::Estimate => "estimate",
             WeightSource::Hint => "hint",
+            WeightSource::Profile => "counted",
         };
         write!(f, "{source} {}", self.count)
     }

@@ -25,6 +25,10 @@ pub enum Remark {
     MadeDirect {
         targets: Vec<String>,
     },
+    /// A length or a divisor is compared with these values, which a profile shows to be common.
+    TestedFor {
+        values: Vec<u64>,
+    },
     Inlined {
         callee: String,
     },

@@ -7,11 +7,13 @@ use rustc_hash::FxHashMap;
 
 use self::Stage::{Always, ForObjects};
 use super::Context;
-use super::local::{dead_code, jump_threading, simplify, tidy, truncations};
+use super::local::{dead_code, if_conversion, jump_threading, simplify, tidy, truncations};
 use super::loops::{dead_loops, hoist, unroll, unswitch};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
 use super::objects::{initialize, scalar_replace};
-use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
+use super::program::{
+    common_values, devirtualize, inline, propagate, prune, resumable, signatures, specialize,
+};
 use super::size::{dead_fields, merge, merge_objects, merge_similar, merge_types, pack_data};
 use super::vectorize;
 use crate::ir::{Function, Module, Program};
@@ -37,6 +39,8 @@ const SCALAR_REPLACE: Pass = Pass { name: "scalar-replace", run: Run::Program(sc
 const TRUNCATIONS: Pass = Pass { name: "truncations", run: Run::Program(truncations::run) };
 const PRUNE: Pass = Pass { name: "prune", run: Run::Program(prune::run) };
 const DEVIRTUALIZE: Pass = Pass { name: "devirtualize", run: Run::Program(devirtualize::run) };
+const COMMON_VALUES: Pass = Pass { name: "common-values", run: Run::Program(common_values::run) };
+const IF_CONVERSION: Pass = Pass { name: "if-conversion", run: Run::Program(if_conversion::run) };
 const PROPAGATE: Pass = Pass { name: "propagate", run: Run::Program(propagate::run) };
 const SPECIALIZE: Pass = Pass { name: "specialize", run: Run::Program(specialize::run) };
 const SIGNATURES: Pass = Pass { name: "signatures", run: Run::Program(signatures::run) };
@@ -80,6 +84,8 @@ const WHOLE_PROGRAM: &[Stage] = &[
     Always(&[TRUNCATIONS, SHADOW_STACK, JUMP_THREADING, DEAD_CODE, TIDY, RESUMABLE]),
     // Equal functions become one before constants and inlining can set them apart.
     Always(&[MERGE]),
+    // A profile names operators by their positions, which inlining changes.
+    Always(&[COMMON_VALUES]),
     // Constants show the targets of indirect calls. Clones leave their constants to be found.
     Always(&[PROPAGATE, DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE]),
     Always(CLEAN_UP),
@@ -96,7 +102,7 @@ const WHOLE_PROGRAM: &[Stage] = &[
     ForObjects(&[PRUNE, DEAD_FIELDS, DEAD_CODE, PRUNE, DEAD_FIELDS, DEAD_CODE]),
     // What the first round proved dead no longer stands in the way of the second.
     Always(&[PRUNE, SIGNATURES, FORWARD, DEAD_STORES]),
-    Always(&[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, TIDY]),
+    Always(&[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, IF_CONVERSION, HOIST, UNSWITCH, TIDY]),
     ForObjects(&[MERGE_TYPES, MERGE, MERGE_OBJECTS]),
     Always(&[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE]),
     // It comes last, since the analyses of memory do not expect its wide accesses.

@@ -29,6 +29,8 @@ pub struct Manifest {
     pub main: EntryPoint,
     /// One, if the program has threads.
     pub threads: List<ThreadPlan>,
+    /// One, if the program writes a profile.
+    pub training: List<TrainingPlan>,
     pub params: List<ValueType>,
     pub results: List<ValueType>,
     pub code: List<u8>,
@@ -184,6 +186,34 @@ pub struct ThreadPlan {
     pub roots: List<Root>,
     /// What a spawned thread calls, in order, with its id and its argument. If there is nothing, spawning fails.
     pub calls: List<EntryPoint>,
+}
+
+/// What a training executable counts, and where that goes.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TrainingPlan {
+    /// The absolute paths of the profile, and of the file that is to take its place. Each ends with a zero.
+    pub path: List<u8>,
+    pub draft_path: List<u8>,
+    pub digest: u64,
+    #[cfg(any(not(stub), feature = "training"))]
+    pub headers: List<super::profile::Header>,
+    /// The address of the counters in the image.
+    pub counters: u64,
+    pub counter_count: u64,
+    /// With threads, the offset of each one's own counters in its data.
+    pub thread_counters: u64,
+}
+
+#[cfg(feature = "training")]
+impl TrainingPlan {
+    pub fn path(&self) -> &core::ffi::CStr {
+        core::ffi::CStr::from_bytes_with_nul(&self.path).expect("it ends with a zero")
+    }
+
+    pub fn draft_path(&self) -> &core::ffi::CStr {
+        core::ffi::CStr::from_bytes_with_nul(&self.draft_path).expect("it ends with a zero")
+    }
 }
 
 /// Initial bytes at an offset in a memory.

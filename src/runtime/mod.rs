@@ -28,6 +28,8 @@ pub mod memory;
 pub mod object;
 #[cfg(any(not(stub), feature = "components"))]
 pub mod preview2;
+#[cfg(any(not(stub), feature = "training"))]
+pub mod profile;
 #[cfg(native)]
 pub mod sites;
 #[cfg(native)]

@@ -16,6 +16,7 @@ mod opt;
 mod pointers;
 mod preview2;
 mod process;
+mod profiles;
 mod sandbox;
 mod scratch;
 mod stand_in;

@@ -1,4 +1,4 @@
-//! How often each block runs per call of its function: an estimate, which steers but proves nothing.
+//! How often each block runs per call of its function, which steers but proves nothing.
 //!
 //! An exit whose edges all have weights divides its runs by them. For any other, heuristics in the manner of
 //! Ball and Larus guess the weights. Frequencies then follow as in Wu and Larus: the chance of going round
@@ -7,7 +7,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::{Cfg, EdgeId, Loop, LoopShape, Loops, Pred};
-use crate::ir::{Block, Exit, Family, Function, Op};
+use crate::ir::{Block, Exit, Family, Function, Op, Weight};
 
 /// The weight of an edge from which every path traps, against 1 for an ordinary edge.
 const DOOMED: f32 = 1.0 / 4096.0;
@@ -19,14 +19,23 @@ const SPECIAL_VALUE: f32 = 0.6;
 const CALLS: f32 = 0.5;
 /// The same, if the other edge merely skips that block. Such a call is usually a slow path.
 const GUARDED_CALL: f32 = 0.3;
-const MAX_TRIPS: f32 = 256.0;
+/// The most trips of a loop, unless a profile has counted more.
+const MAX_TRIPS: f64 = 256.0;
 /// Keeps long chains of branches from rounding to zero.
-const MIN_FREQUENCY: f32 = 1e-9;
+const MIN_FREQUENCY: f64 = 1e-9;
+/// These keep deep nests of loops finite.
+const MAX_FREQUENCY: f64 = 1e25;
+const MAX_RUNS: f32 = 1e20;
+/// Code is cold if training ran it fewer times than this, or in a smaller share of its function's calls.
+const COLD_RUNS: f32 = 0.5;
+const COLD_FREQUENCY: f32 = 1e-5;
 
 pub struct Frequencies {
     blocks: SecondaryMap<Block, f32>,
     edges: SecondaryMap<EdgeId, f32>,
     doomed: EntitySet<Block>,
+    /// How often the function was entered in training.
+    entries: Option<f32>,
 }
 
 impl Frequencies {
@@ -37,20 +46,22 @@ impl Frequencies {
         blocks.resize(cfg.block_count());
         let mut solver = Solver { cfg, loops, chances, blocks, trips: SecondaryMap::with_default(1.0) };
         for shape in loops.shapes(cfg) {
-            solver.count_trips(&shape);
+            solver.count_trips(&shape, max_trips(function, &shape));
         }
         solver.blocks[Block::ENTRY] = 1.0;
         for block in cfg.blocks().skip(1) {
             solver.propagate_to(block);
         }
 
-        let Solver { chances: mut edges, blocks, .. } = solver;
+        let mut blocks = SecondaryMap::with_capacity(cfg.block_count());
+        let mut edges = SecondaryMap::with_capacity(cfg.edge_count());
         for block in cfg.blocks() {
+            blocks[block] = solver.blocks[block] as f32;
             for edge in cfg.edges(block) {
-                edges[edge] *= blocks[block];
+                edges[edge] = (solver.chances[edge] * solver.blocks[block]) as f32;
             }
         }
-        Frequencies { blocks, edges, doomed }
+        Frequencies { blocks, edges, doomed, entries: function.measured_entries() }
     }
 
     pub fn block(&self, block: Block) -> f32 {
@@ -65,28 +76,71 @@ impl Frequencies {
     pub fn edge(&self, edge: EdgeId) -> f32 {
         self.edges[edge]
     }
+
+    /// Whether they are from counts, which takes a profile in which the function ran.
+    pub fn are_measured(&self) -> bool {
+        self.entries.is_some_and(|entries| entries > 0.0)
+    }
+
+    /// How often code of this `frequency` ran in training, if a profile has counts for the function.
+    pub fn runs(&self, frequency: f32) -> Option<f32> {
+        Some((self.entries? * frequency).min(MAX_RUNS))
+    }
+
+    /// Whether a profile says that code of this `frequency` hardly ran, or never.
+    pub fn is_cold(&self, frequency: f32) -> bool {
+        self.runs(frequency).is_some_and(|runs| runs < COLD_RUNS || frequency < COLD_FREQUENCY)
+    }
 }
 
+/// How many instructions `function` ran in training. Without a profile that is none.
+pub fn executed_instructions(function: &Function) -> f32 {
+    if function.measured_entries().is_none() || function.never_ran() {
+        return 0.0;
+    }
+    let cfg = Cfg::new(function);
+    let frequencies = Frequencies::new(function, &cfg, &Loops::new(&cfg));
+    let mut executed = 0.0;
+    for (block, data) in function.blocks.iter() {
+        executed += frequencies.runs(frequencies.block(block)).unwrap_or(0.0) * data.size() as f32;
+    }
+    executed
+}
+
+/// A loop that training never left, as the program ended inside it, still made no more trips than were counted.
+fn max_trips(function: &Function, shape: &LoopShape) -> f64 {
+    let mut most = MAX_TRIPS;
+    if function.measured_entries().is_some() {
+        for &block in &shape.blocks {
+            let counts =
+                function.blocks[block].edges.iter().filter_map(|edge| Weight::if_measured(edge.weight));
+            most = most.max(counts.map(f64::from).sum());
+        }
+    }
+    most
+}
+
+/// Its numbers are wide, since the chance of leaving an interpreter's loop may be one in billions.
 struct Solver<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     /// For each edge, the chance that its block leaves by it.
-    chances: SecondaryMap<EdgeId, f32>,
-    blocks: SecondaryMap<Block, f32>,
+    chances: SecondaryMap<EdgeId, f64>,
+    blocks: SecondaryMap<Block, f64>,
     /// How many trips each loop makes each time that it is entered.
-    trips: SecondaryMap<Loop, f32>,
+    trips: SecondaryMap<Loop, f64>,
 }
 
 impl Solver<'_> {
     /// Follows one run of the header through the loop. If a share `p` of it comes back, the loop makes
     /// `1 / (1 - p)` trips.
-    fn count_trips(&mut self, shape: &LoopShape) {
+    fn count_trips(&mut self, shape: &LoopShape, max_trips: f64) {
         self.blocks[shape.header] = 1.0;
         for &block in &shape.blocks[1..] {
             self.propagate_to(block);
         }
-        let comes_back: f32 = shape.latches.iter().map(|&latch| self.flow_along(latch)).sum();
-        self.trips[shape.id] = 1.0 / (1.0 - comes_back).max(1.0 / MAX_TRIPS);
+        let comes_back: f64 = shape.latches.iter().map(|&latch| self.flow_along(latch)).sum();
+        self.trips[shape.id] = 1.0 / (1.0 - comes_back).max(1.0 / max_trips);
         for &block in &shape.blocks {
             self.blocks[block] = 0.0;
         }
@@ -95,14 +149,14 @@ impl Solver<'_> {
     /// A block runs as often as control flows forward into it, times the trips of the loop that it heads.
     fn propagate_to(&mut self, block: Block) {
         let forward = self.cfg.preds(block).iter().filter(|pred| pred.block < block);
-        let inflow: f32 = forward.map(|&pred| self.flow_along(pred)).sum();
-        self.blocks[block] = inflow.max(MIN_FREQUENCY);
+        let inflow: f64 = forward.map(|&pred| self.flow_along(pred)).sum();
+        self.blocks[block] = inflow.clamp(MIN_FREQUENCY, MAX_FREQUENCY);
         if let Some(id) = self.loops.headed_by(block) {
-            self.blocks[block] *= self.trips[id];
+            self.blocks[block] = (self.blocks[block] * self.trips[id]).min(MAX_FREQUENCY);
         }
     }
 
-    fn flow_along(&self, edge: Pred) -> f32 {
+    fn flow_along(&self, edge: Pred) -> f64 {
         self.blocks[edge.block] * self.chances[self.cfg.edge(edge)]
     }
 }
@@ -125,7 +179,7 @@ struct Heuristics<'a> {
 }
 
 impl Heuristics<'_> {
-    fn edge_chances(&self) -> SecondaryMap<EdgeId, f32> {
+    fn edge_chances(&self) -> SecondaryMap<EdgeId, f64> {
         let mut chances = SecondaryMap::with_default(1.0);
         chances.resize(self.cfg.edge_count());
         for (block, data) in self.function.blocks.iter() {
@@ -136,8 +190,8 @@ impl Heuristics<'_> {
             let mut total = 0.0;
             for (position, edge) in self.cfg.edges(block).enumerate() {
                 chances[edge] = match data.edges[position].weight {
-                    Some(weight) if is_weighted => weight.count.max(MIN_FREQUENCY),
-                    _ => self.guess(block, position),
+                    Some(weight) if is_weighted => f64::from(weight.count).max(MIN_FREQUENCY),
+                    _ => self.guess(block, position).into(),
                 };
                 total += chances[edge];
             }

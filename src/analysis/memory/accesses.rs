@@ -287,6 +287,7 @@ impl<'a> Accesses<'a> {
             | State::AllMemories
             | State::Table(_)
             | State::Segments
+            | State::Counters
             | State::Fields
             | State::Identity => false,
         }

@@ -156,7 +156,9 @@ impl Footprint {
             State::Fields => self.fields = Fields::ALL,
             State::Global(id) => self.globals = self.globals.union(Globals::of(module, id)),
             // Whichever globals an unwound callee leaves changed, its own footprint has them.
-            State::MemorySize(_) | State::Table(_) | State::Segments | State::Unwinding => self.other = true,
+            State::MemorySize(_) | State::Table(_) | State::Segments | State::Counters | State::Unwinding => {
+                self.other = true
+            }
             State::AllMemories => {
                 self.add_all_memory();
                 self.other = true;

@@ -48,6 +48,7 @@ impl Touched {
             | State::Global(_)
             | State::Table(_)
             | State::Segments
+            | State::Counters
             | State::Fields
             | State::Identity
             | State::Unwinding => None,

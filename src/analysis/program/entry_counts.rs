@@ -17,6 +17,8 @@ pub struct DirectCall {
     pub callee: FuncId,
     /// How often it runs per call of the function that makes it.
     pub frequency: f32,
+    /// How often it ran in training, if a profile has counts for that function.
+    pub runs: Option<f32>,
 }
 
 /// The function's direct calls, in order.
@@ -30,7 +32,8 @@ pub fn direct_calls(function: &Function) -> Vec<DirectCall> {
     for (block, data) in function.blocks.iter() {
         for &inst in &data.insts {
             if let Op::Call(callee) = function.op(inst) {
-                calls.push(DirectCall { inst, callee, frequency: frequencies.block(block) });
+                let frequency = frequencies.block(block);
+                calls.push(DirectCall { inst, callee, frequency, runs: frequencies.runs(frequency) });
             }
         }
     }

@@ -4,6 +4,7 @@ pub mod after_trap;
 pub mod call_graph;
 pub mod entry_counts;
 pub mod exposure;
+pub mod heat;
 pub mod import_effects;
 pub mod initial;
 pub mod outside;

@@ -4,7 +4,7 @@ use cranelift_entity::PrimaryMap;
 use rayon::prelude::*;
 
 use super::initial::{self, TableContents};
-use crate::ir::{Entity, Op, Program, State, TableId};
+use crate::ir::{Entity, FuncId, Module, Op, Program, State, TableId, TypeId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct TableFacts {
@@ -56,6 +56,12 @@ impl ConstantTables {
 
     pub fn get(&self, table: TableId) -> Option<&TableContents> {
         self.0[table].as_ref()
+    }
+
+    /// The function that an indirect call of type `ty` is sure to reach at `index` of `table`.
+    pub fn target(&self, module: &Module, table: TableId, ty: TypeId, index: u64) -> Option<FuncId> {
+        let target = self.get(table)?.get(index)?;
+        if module.types.extends(module.funcs[target].ty, ty) { Some(target) } else { None }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (TableId, &TableContents)> {

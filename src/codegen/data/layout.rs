@@ -123,6 +123,9 @@ pub struct DataLayout {
     pub struct_bytes: SecondaryMap<TypeId, u32>,
     pub fields: SecondaryMap<FieldId, FieldPlace>,
     pub objects: PrimaryMap<ObjectId, ObjectPlace>,
+    /// Where the counters of a training executable are in the data, and in each thread's.
+    pub counters: DataOffset,
+    pub thread_counters: DataOffset,
     pub(super) function_count: usize,
 }
 
@@ -137,6 +140,16 @@ impl DataLayout {
             Record::in_thread_header(offset_of!(ThreadHeader, execution))
         } else {
             Record::Own(self.execution_pointer)
+        }
+    }
+
+    /// The counter with this number, of the thread that is running.
+    pub fn counter(&self, number: u32) -> Record {
+        let offset = number as usize * size_of::<u64>();
+        if self.has_threads() {
+            Record::PerThread(self.thread_counters.plus(offset))
+        } else {
+            Record::Own(self.counters.plus(offset))
         }
     }
 

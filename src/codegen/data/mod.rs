@@ -88,9 +88,13 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
         builder.func_ref(func);
     }
     builder.add_tables(program, initial, usage)?;
+    // Counters come last in each area, where their zeros take no room in a file.
+    let counter_bytes = module.counter_count as usize * size_of::<u64>();
     if linkage.has_threads {
+        builder.layout.thread_counters = builder.per_thread.reserve(counter_bytes);
         builder.add_thread_template();
     }
+    builder.layout.counters = builder.data.reserve(counter_bytes);
     Ok((builder.layout, builder.data))
 }
 

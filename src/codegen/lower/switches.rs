@@ -1,12 +1,15 @@
 //! Small switches become branches, before selection: a few comparisons, or a test of one bit in a mask,
-//! cost less than a jump through a table. Linear.
+//! cost less than a jump through a table. With a profile, the commonest case is tested first, and one that took most
+//! runs of a large switch is tested before the jump. Linear.
 
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Edge, Exit, Family, Function, Prim, Substitution, Type, Value, Weight};
+use crate::ir::{Block, BlockData, Edge, Exit, Family, Function, Prim, Substitution, Type, Value, Weight};
 
 /// The most tests that stand in for one jump through a table.
 const MAX_TESTS: usize = 3;
+/// The share of a switch's runs from which a case is peeled off.
+const MIN_PEELED_SHARE: f32 = 0.5;
 
 /// Consecutive cases that take one edge.
 struct Run {
@@ -37,7 +40,11 @@ pub fn lower(function: &mut Function) {
             continue;
         }
         let (&default, cases) = cases.split_last().expect("a switch has a default");
-        let runs = runs(cases, default);
+        let mut runs = runs(cases, default);
+        let count = |run: &Run| Weight::if_measured(function.blocks[block].edges[run.edge as usize].weight);
+        if runs.len() <= MAX_TESTS {
+            runs.sort_by(|a, b| count(b).unwrap_or(0.0).total_cmp(&count(a).unwrap_or(0.0)));
+        }
         let fits_masks = cases.len() <= u64::BITS as usize && function.blocks[block].edges.len() <= MAX_TESTS;
         if runs.len() <= MAX_TESTS || fits_masks {
             let (len, index) = (cases.len(), function.operands(block)[0]);
@@ -51,11 +58,42 @@ pub fn lower(function: &mut Function) {
             }
             chain.finish(default);
             changed = true;
+        } else if let Some(run) = dominant_run(&function.blocks[block].edges, &runs) {
+            peel(function, block, run);
+            changed = true;
         }
     }
     if changed {
         function.compact(Substitution::default());
     }
+}
+
+/// The only run of the edge that took most runs of a switch in training, if there is one.
+fn dominant_run<'a>(edges: &[Edge], runs: &'a [Run]) -> Option<&'a Run> {
+    let total = Weight::if_measured(Weight::sum(edges.iter().map(|edge| edge.weight)))?;
+    let is_dominant = |edge: &Edge| Weight::if_measured(edge.weight) > Some(total * MIN_PEELED_SHARE);
+    let dominant = edges.iter().position(is_dominant)? as u32;
+    let mut own = runs.iter().filter(|run| run.edge == dominant);
+    match (own.next(), own.next()) {
+        (Some(run), None) => Some(run),
+        _ => None,
+    }
+}
+
+/// Tests for `run` before the switch that ends `block`.
+fn peel(function: &mut Function, block: Block, run: &Run) {
+    function.current_position = function.blocks[block].exit_position;
+    let index = function.operands(block)[0];
+    let mut switch = BlockData::default();
+    switch.take_exit_of(&mut function.blocks[block]);
+
+    let mut chain = Chain { function, block, index, edges: switch.edges.clone(), tests: vec![] };
+    chain.compare(std::slice::from_ref(run));
+    let rest = chain.block;
+
+    let peeled = switch.edges[run.edge as usize].weight.replace(Weight::measured(0.0));
+    function.weigh_branch(block, peeled, Weight::sum(switch.edges.iter().map(|edge| edge.weight)));
+    function.blocks[rest].take_exit_of(&mut switch);
 }
 
 /// Tests in a row, each of which leaves by one of the switch's edges.

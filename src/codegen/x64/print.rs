@@ -200,6 +200,7 @@ impl Listing<'_> {
 
     fn symbol(&self, symbol: Symbol) -> String {
         match symbol {
+            Symbol::OtherPart(_) => unreachable!("only the assembler makes one"),
             Symbol::Routine(routine) => self.routine(routine),
             Symbol::Data(offset) => format!("data+{:#x}", offset.index()),
             Symbol::Constant(index) => format!("constant {}", self.constant(index)),

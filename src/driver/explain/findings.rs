@@ -76,6 +76,15 @@ impl Finding {
                 let sentence = format!("an indirect call now calls {} directly", targets.join(" or "));
                 ("made_direct", MADE_DIRECT, Event(sentence, json!({"targets": targets})))
             }
+            Remark::TestedFor { values } => {
+                let values: Vec<String> = values.iter().map(u64::to_string).collect();
+                let sentence = format!("a length or a divisor is now tested for {}", values.join(" and "));
+                (
+                    "tested_for",
+                    Topic::within("Tested for", "common value"),
+                    Event(sentence, json!({"values": values})),
+                )
+            }
             Remark::Inlined { callee } => (
                 "inlined",
                 Topic::within("Inlined", "call"),

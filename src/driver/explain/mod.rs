@@ -3,6 +3,7 @@
 mod brevity;
 mod findings;
 mod graphviz;
+mod heat;
 mod largest;
 mod promises;
 mod render;
@@ -24,6 +25,7 @@ use crate::passes::{self, Noted};
 use crate::settings::Settings;
 use brevity::{Describer, shorten_names, shortened};
 use findings::{Finding, consolidated};
+use heat::{Heat, Heats};
 use largest::Origin;
 use summary::Summary;
 
@@ -59,6 +61,8 @@ struct Report {
     name: String,
     /// Its index in the input.
     index: u32,
+    /// A clone has none of its own.
+    heat: Option<Heat>,
     /// What it and its callees may change, in terms of the input. A clone has no list of its own.
     may_modify: Option<Vec<String>>,
     findings: Vec<Finding>,
@@ -76,7 +80,8 @@ struct BlockedLoad {
 /// Optimizes `input`, and says what came of it.
 pub fn explain(input: Program, extent: Extent, settings: &Settings) -> Result<Explanation> {
     let mut reports = Reports { extent, by_origin: BTreeMap::new() };
-    reports.add_input(&input);
+    let heats = Heats::of(&input);
+    reports.add_input(&input, &heats);
     // Each heading now has its whole name. Remarks and quoted calls repeat names without limit.
     let mut program = input.clone();
     shorten_names(&mut program.module);
@@ -85,9 +90,13 @@ pub fn explain(input: Program, extent: Extent, settings: &Settings) -> Result<Ex
 
     let summary = match extent {
         Extent::Function(_) => None,
-        Extent::Summary | Extent::All => Some(Summary::new(&input, &program, reports.findings(), settings)?),
+        Extent::Summary | Extent::All => {
+            Some(Summary::new(&input, &program, &heats, reports.findings(), settings)?)
+        }
     };
-    let reports = reports.by_origin.into_values().filter(|report| extent.reports_on(report.index)).collect();
+    let mut reports: Vec<_> =
+        reports.by_origin.into_values().filter(|report| extent.reports_on(report.index)).collect();
+    reports.sort_by_key(|report| heats.rank(report.index));
     Ok(Explanation { summary, reports })
 }
 
@@ -104,12 +113,13 @@ impl Reports {
         self.by_origin.entry((origin, clone)).or_insert(Report { name, index: origin, ..Report::default() })
     }
 
-    fn add_input(&mut self, program: &Program) {
+    fn add_input(&mut self, program: &Program, heats: &Heats) {
         let mod_ref = ModRef::new(program);
         let describer = Describer::new(&program.module);
         for id in program.module.funcs.keys() {
             if self.extent.reports_on(id.as_u32()) {
                 let report = self.on(id.as_u32(), 0, program.module.name(id));
+                report.heat = heats.get(id.as_u32());
                 report.may_modify = Some(describer.describe(&mod_ref.of(id).writes));
             }
         }

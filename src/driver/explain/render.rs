@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
+use super::brevity::counted;
 use super::findings::Finding;
+use super::heat::Heat;
 use super::{BlockedLoad, Explanation, Report};
 use crate::support::escape::printable;
 
@@ -22,6 +24,16 @@ pub fn text(Explanation { summary, reports }: &Explanation, out: &mut impl Write
 fn write_reports(reports: &[Report], out: &mut impl Write) -> io::Result<()> {
     for report in reports {
         writeln!(out, "{}", printable(&report.name))?;
+        match report.heat {
+            None => {}
+            Some(Heat { calls: 0, .. }) => writeln!(out, "  never ran in training")?,
+            Some(Heat { share, calls }) => writeln!(
+                out,
+                "  took {:.1}% of training, in {}",
+                share * 100.0,
+                counted(calls as usize, "call")
+            )?,
+        }
         match report.may_modify.as_deref() {
             None => {}
             Some([]) => writeln!(out, "  modifies nothing")?,
@@ -55,6 +67,9 @@ pub fn json(Explanation { summary, reports }: &Explanation, out: &mut impl Write
             "remarks": Vec::from_iter(report.findings.iter().map(Finding::record)),
             "blocked_loads": Vec::from_iter(report.blocked_loads.iter().map(blocked)),
         });
+        if let Some(Heat { share, calls }) = report.heat {
+            function["profile"] = json!({"share": share, "calls": calls});
+        }
         if let Some(parts) = &report.may_modify {
             function["may_modify"] = json!(parts);
         }

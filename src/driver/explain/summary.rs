@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::brevity::{clipped, counted};
 use super::findings::{Finding, MAIN_TOPICS, REMOVED, Topic};
+use super::heat::{Heat, Heats};
 use super::largest::{Large, Origin, Reason, largest};
 use super::promises::{self, Trial};
 use super::size::Size;
@@ -20,6 +21,7 @@ use crate::support::escape::printable;
 /// The width within which a line names functions, and the most that one name takes of it.
 const COLUMNS: usize = 100;
 const MAX_NAME: usize = 36;
+const HOTTEST_COUNT: usize = 10;
 
 pub struct Summary {
     /// Of each function of the input.
@@ -28,6 +30,8 @@ pub struct Summary {
     reachable: Size,
     optimized: Size,
     totals: Vec<Total>,
+    /// The index of each, if there is a profile.
+    hottest: Vec<(u32, Heat)>,
     largest: Vec<Large>,
     trials: Vec<Trial>,
 }
@@ -35,8 +39,8 @@ pub struct Summary {
 /// All findings on one topic.
 struct Total {
     topic: Topic,
-    /// The index of each function that has any, and its count. The highest counts come first, and among equals
-    /// the largest functions.
+    /// The index of each function that has any, and its count. The hottest functions come first, then those with
+    /// the highest counts, and among equals the largest.
     functions: Vec<(u32, usize)>,
 }
 
@@ -45,6 +49,7 @@ impl Summary {
     pub(super) fn new<'a>(
         input: &Program,
         optimized: &Program,
+        heats: &Heats,
         findings: impl Iterator<Item = (Origin, &'a Finding)>,
         settings: &Settings,
     ) -> Result<Summary> {
@@ -53,7 +58,8 @@ impl Summary {
             input: Size::of_all(input),
             reachable: Size::of_reachable(input),
             optimized: Size::of_reachable(optimized),
-            totals: totals(input, findings),
+            totals: totals(input, heats, findings),
+            hottest: heats.hottest(HOTTEST_COUNT),
             largest: largest(optimized),
             trials: promises::try_each(input, settings)?,
         })
@@ -70,6 +76,14 @@ impl Summary {
         writeln!(out)?;
         for total in &self.totals {
             writeln!(out, "{}", self.total_line(total))?;
+        }
+
+        if !self.hottest.is_empty() {
+            writeln!(out, "\nThe hottest functions, by their share of the instructions that training ran:")?;
+        }
+        for &(index, Heat { share, calls }) in &self.hottest {
+            let label = self.label(Origin { index, clone: 0 });
+            writeln!(out, "{:>7.1}%  {label:MAX_NAME$}  {}", share * 100.0, counted(calls as usize, "call"))?;
         }
 
         if !self.largest.is_empty() {
@@ -107,13 +121,18 @@ impl Summary {
             })
         };
         let trial = |trial: &Trial| json!({"flag": trial.promise.flag(), "optimized": size(trial.size)});
-        json!({
+        let mut record = json!({
             "input": size(self.input),
             "reachable": size(self.reachable),
             "optimized": size(self.optimized),
             "largest": Vec::from_iter(self.largest.iter().map(large)),
             "promises": Vec::from_iter(self.trials.iter().map(trial)),
-        })
+        });
+        if !self.hottest.is_empty() {
+            let hot = |&(index, Heat { share, calls }): &(u32, Heat)| json!({"name": self.names[index as usize], "index": index, "share": share, "calls": calls});
+            record["hottest"] = self.hottest.iter().map(hot).collect();
+        }
+        record
     }
 
     fn total_line(&self, Total { topic, functions }: &Total) -> String {
@@ -169,7 +188,11 @@ fn clone_suffix(function: Origin) -> String {
 }
 
 /// A clone's findings count as its original's.
-fn totals<'a>(input: &Program, findings: impl Iterator<Item = (Origin, &'a Finding)>) -> Vec<Total> {
+fn totals<'a>(
+    input: &Program,
+    heats: &Heats,
+    findings: impl Iterator<Item = (Origin, &'a Finding)>,
+) -> Vec<Total> {
     let mut counts: BTreeMap<Topic, BTreeMap<u32, usize>> = BTreeMap::new();
     for (function, finding) in findings {
         // The input loses nothing when a clone goes.
@@ -182,7 +205,7 @@ fn totals<'a>(input: &Program, findings: impl Iterator<Item = (Origin, &'a Findi
     let mut totals = vec![];
     for (topic, functions) in main.into_iter().chain(counts) {
         let mut functions = Vec::from_iter(functions);
-        functions.sort_by_cached_key(|&(index, count)| Reverse((count, size(index))));
+        functions.sort_by_cached_key(|&(index, count)| (heats.rank(index), Reverse((count, size(index)))));
         totals.push(Total { topic, functions });
     }
     totals

@@ -6,7 +6,7 @@ use super::imports;
 use super::options::Options;
 use crate::codegen::{Address, Image};
 use crate::ir::{Entity, Module, Signature, Type};
-use crate::load::elf::{Launch, Provider, Tree};
+use crate::load::elf::{Launch, Provider, Training, Tree};
 use crate::runtime::abi::MAX_MEMORY_LEN;
 use crate::runtime::imports::{MEMORY, THREAD_START};
 use crate::settings::Settings;
@@ -28,6 +28,9 @@ pub struct Interface {
     signature: Signature,
     is_go: bool,
     default_heap_limit: u64,
+    pub training: Option<Training>,
+    /// What the user should know about the executable.
+    pub notes: Vec<String>,
 }
 
 impl Interface {
@@ -46,7 +49,15 @@ impl Interface {
         entries.push(main.into());
         let default_heap_limit =
             if module.types.has_aggregates() { DEFAULT_HEAP_LIMIT } else { EXCEPTION_HEAP_LIMIT };
-        Ok(Interface { imports, entries, signature, is_go: is_go(module), default_heap_limit })
+        Ok(Interface {
+            imports,
+            entries,
+            signature,
+            is_go: is_go(module),
+            default_heap_limit,
+            training: None,
+            notes: vec![],
+        })
     }
 
     pub fn spawns_threads(&self) -> bool {
@@ -88,6 +99,7 @@ impl Interface {
             initializers: calls,
             thread_calls,
             signature: self.signature,
+            training: self.training,
         }
     }
 }

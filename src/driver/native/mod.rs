@@ -6,6 +6,7 @@ mod interface;
 mod options;
 #[cfg(test)]
 mod tests;
+mod training;
 mod trap_report;
 
 use anyhow::{Result, ensure};
@@ -22,45 +23,41 @@ use crate::debug::Lines;
 use crate::driver::input::Input;
 use crate::ir::{Module, Program, Signature, World};
 use crate::load::elf;
+use crate::profile;
 use crate::runtime::abi::PAGE_SIZE;
 use crate::runtime::imports::START;
 use crate::settings::Settings;
 use crate::support::threads;
 
-/// Compiles a binary module or component to the bytes of an executable.
-pub fn build(module: &[u8], options: &Options, settings: &Settings) -> Result<Vec<u8>> {
-    Ok(build_typed(module, options, settings)?.bytes)
+/// An executable.
+pub struct Built {
+    pub bytes: Vec<u8>,
+    /// The type of the export that it calls.
+    pub signature: Signature,
+    /// What the user should know about it.
+    pub notes: Vec<String>,
+}
+
+/// Compiles a binary module or component.
+pub fn build(module: &[u8], options: &Options, settings: &Settings) -> Result<Built> {
+    build_with(module, &embed::read(options)?, options, settings)
 }
 
 /// As [`build`], for a caller that has read the `embedded` files already.
-pub fn build_with(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) -> Result<Vec<u8>> {
-    Ok(link(module, embedded, options, settings)?.bytes)
-}
-
-/// An executable, with the type of the export that it calls.
-pub struct Typed {
-    pub bytes: Vec<u8>,
-    pub signature: Signature,
-}
-
-/// As [`build`], for a caller that is to read the results which the executable prints.
-pub fn build_typed(module: &[u8], options: &Options, settings: &Settings) -> Result<Typed> {
-    link(module, &embed::read(options)?, options, settings)
-}
-
-fn link(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) -> Result<Typed> {
+pub fn build_with(module: &[u8], embedded: &Tree, options: &Options, settings: &Settings) -> Result<Built> {
     options.check()?;
     let input = read(module, options, settings)?;
-    let (program, interface) = close(&input, options, settings)?;
+    let (program, mut interface) = close(&input, options, settings)?;
     let lines = if options.strip_debug { Lines::Ignored } else { Lines::FromDwarf };
     let source = settings.timed("source", || input.source(lines));
     drop(input);
     let linkage =
         Linkage { every_position: source.has_lines(), ..linkage(&program.module, &interface, options) };
     let image = codegen::compile(program, &linkage, settings)?;
+    let notes = std::mem::take(&mut interface.notes);
     let launch = interface.launch(&image, options, settings, embedded);
     let bytes = settings.timed("elf", || elf::link(image, &source, &launch));
-    Ok(Typed { bytes, signature: launch.signature })
+    Ok(Built { bytes, signature: launch.signature, notes })
 }
 
 /// What [`build`] has once it has optimized.
@@ -111,11 +108,16 @@ fn close(input: &Input, options: &Options, settings: &Settings) -> Result<(Progr
         Some(name) if input.linked.is_some() => component::export_name(name),
         Some(name) => name.clone(),
     };
-    let interface = Interface::of(&program.module, &main, input.linked.is_some(), options)?;
+    let mut interface = Interface::of(&program.module, &main, input.linked.is_some(), options)?;
     ensure!(
         !(interface.spawns_threads() && program.module.types.has_aggregates()),
         "unsupported feature: garbage-collected types in a module that spawns threads"
     );
+    interface.notes.extend(profile::check_fit(&program)?);
+    if let Some(path) = &options.profile_output {
+        let prepare = || training::prepare(&mut program, input.module(), path);
+        interface.training = Some(settings.timed("instrument", prepare)?);
+    }
     program.promises.unknown_imports_trap = options.trap_unknown_imports;
     if let Some(bytes) = options.max_memory {
         limit_memories(&mut program.module, bytes)?;

@@ -32,6 +32,8 @@ pub struct Options {
     pub trap_unknown_imports: bool,
     /// Whether to ignore the module's DWARF.
     pub strip_debug: bool,
+    /// The profile that each run adds its counts to, if the executable is for training.
+    pub profile_output: Option<PathBuf>,
     /// For tests: whether a module that spawns no thread gets the code and the runtime of one that does.
     pub as_if_threaded: bool,
 }
@@ -55,6 +57,7 @@ impl Default for Options {
             arguments: vec![],
             trap_unknown_imports: false,
             strip_debug: false,
+            profile_output: None,
             as_if_threaded: false,
         }
     }

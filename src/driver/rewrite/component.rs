@@ -9,8 +9,11 @@ use anyhow::{Context, Result, ensure};
 use wasm_encoder::{Component, ComponentSectionId, RawSection};
 use wasmparser::Payload;
 
-use super::{Optimized, Options, Subject, optimize_module};
+use super::{Input, Optimized, Options, Subject, optimize_module};
 use crate::component::{self, Entry};
+use crate::ir::World;
+use crate::settings::Settings;
+use crate::{decode, profile};
 
 /// A component that is being copied.
 struct Open<'a> {
@@ -32,7 +35,7 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
     };
 
     let (mut current, mut around) = (open(0..input.len())?, vec![]);
-    let (mut notes, mut module_count) = (vec![], 0);
+    let (mut notes, mut module_count) = (Vec::from_iter(check_profile(input, &options.settings)?), 0);
     loop {
         let Some(section) = current.remaining.next() else {
             let Some(outer) = around.pop() else { break };
@@ -47,7 +50,9 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
             Payload::ModuleSection { .. } => {
                 let name = format!("core module {module_count}");
                 module_count += 1;
-                let module = optimize_module(&input[range], &for_modules).with_context(|| name.clone())?;
+                let bytes = &input[range];
+                let optimize = || optimize_module(bytes, Input::decode(bytes, &for_modules)?, &for_modules);
+                let module = optimize().with_context(|| name.clone())?;
                 notes.extend(module.notes.iter().map(|note| format!("{name}: {note}")));
                 current.output.section(&RawSection { id, data: &module.bytes });
             }
@@ -60,4 +65,14 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
         component::validate(&bytes).context("internal error: the output is not valid")?;
     }
     Ok(Optimized { bytes, notes, source_map: None })
+}
+
+/// A profile is of all the core modules, linked into one, so only that can show whether it fits. Each module then
+/// finds its own functions in it by their shapes.
+fn check_profile(input: &[u8], settings: &Settings) -> Result<Option<String>> {
+    if settings.guide.is_none() {
+        return Ok(None);
+    }
+    let linked = component::link(input, Entry::Command).or_else(|_| component::link(input, Entry::All))?;
+    profile::check_fit(&decode::program(&linked.module, World::Open, settings)?)
 }

@@ -29,7 +29,7 @@ use crate::encode::{self, Unwritable};
 use crate::ir::{Program, World};
 use crate::settings::Settings;
 use crate::support::escape::printable;
-use crate::{decode, passes};
+use crate::{decode, passes, profile};
 use exceptions::Forms;
 
 /// The features that `try_table` needs to do what `try` does: it holds the exception of a `rethrow` as an
@@ -69,18 +69,22 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized> {
     if Parser::is_component(input) {
         component::optimize(input, options)
     } else {
-        optimize_module(input, options)
+        let decoded = Input::decode(input, options)?;
+        let note = profile::check_fit(&decoded.program)?;
+        let mut optimized = optimize_module(input, decoded, options)?;
+        optimized.notes.extend(note);
+        Ok(optimized)
     }
 }
 
-fn optimize_module(input: &[u8], options: &Options) -> Result<Optimized> {
-    let mut best = optimize_once(input, options)?;
+fn optimize_module(input: &[u8], decoded: Input, options: &Options) -> Result<Optimized> {
+    let mut best = optimize_once(input, decoded, options)?;
     if options.converge {
         loop {
-            let next = optimize_once(
-                &best.bytes,
-                &Options { source_map: best.source_map.clone(), ..options.clone() },
-            )?;
+            // A profile is of the input. The output has what it said as branch hints.
+            let settings = Settings { guide: None, ..options.settings.clone() };
+            let options = &Options { settings, source_map: best.source_map.clone(), ..options.clone() };
+            let next = optimize_once(&best.bytes, Input::decode(&best.bytes, options)?, options)?;
             if next.bytes.len() >= best.bytes.len() {
                 break;
             }
@@ -120,8 +124,8 @@ impl Input {
     }
 }
 
-fn optimize_once(input: &[u8], options: &Options) -> Result<Optimized> {
-    let Input { mut program, used, forms, mut settings } = Input::decode(input, options)?;
+fn optimize_once(input: &[u8], decoded: Input, options: &Options) -> Result<Optimized> {
+    let Input { mut program, used, forms, mut settings } = decoded;
     let translates = options.translate_to_exnref && forms.legacy;
     let used = if translates { used | WANTED_BY_TRANSLATION } else { used };
     let customs = Customs::of(input, options)?;

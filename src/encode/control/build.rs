@@ -223,11 +223,14 @@ impl Builder<'_> {
     }
 }
 
-/// Whether the first edge of a branch is the likely one, if more than a guess says so.
+/// Whether the first edge of a branch is the likely one, if more than a guess says that one is far likelier. Engines
+/// take the other for cold.
 fn hint(edges: &[Edge]) -> Option<bool> {
+    const MIN_ODDS: f32 = 16.0;
     let (first, second) = (edges[0].weight?, edges[1].weight?);
-    let is_known = first.source.min(second.source) > WeightSource::Estimate && first.count != second.count;
-    if is_known { Some(first.count > second.count) } else { None }
+    let is_known = first.source.min(second.source) > WeightSource::Estimate;
+    let is_lopsided = first.count.max(second.count) > first.count.min(second.count) * MIN_ODDS;
+    if is_known && is_lopsided { Some(first.count > second.count) } else { None }
 }
 
 /// Makes the last operation of `code`, which is a call, a tail call. What follows only stores its results.

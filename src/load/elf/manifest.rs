@@ -14,9 +14,10 @@ use crate::ir::Type;
 use crate::runtime::abi::{FrameStep, Handler, Root, Routine};
 use crate::runtime::manifest::{
     Directory, Embedded, EntryPoint, Extent, Grants, HeapPlan, List, Manifest, MemoryPlan, ThreadPlan,
-    UnknownImport, ValueType,
+    TrainingPlan, UnknownImport, ValueType,
 };
 use crate::runtime::object::Shape;
+use crate::runtime::profile::Header;
 use crate::runtime::sites::{SiteBlock, SiteTable};
 
 /// The size from which initial contents are mapped. Below it, a copy is as quick and saves a mapping.
@@ -75,6 +76,18 @@ pub fn write(image: &Image, sites: SiteTable, launch: &Launch, stub: &Stub, base
             calls: records.list(&calls),
         });
     }
+    let mut training = vec![];
+    if let Some(profile) = &launch.training {
+        training.push(TrainingPlan {
+            path: records.list(profile.path.as_bytes_with_nul()),
+            draft_path: records.list(profile.draft_path.as_bytes_with_nul()),
+            digest: profile.digest,
+            headers: records.list(&profile.headers),
+            counters: in_image(image.counters.start),
+            counter_count: image.counters.count.into(),
+            thread_counters: image.counters.in_thread.into(),
+        });
+    }
     let mut manifest = Manifest {
         grants: write_grants(&mut records, launch.grants),
         arguments: records.strings(launch.arguments),
@@ -86,6 +99,7 @@ pub fn write(image: &Image, sites: SiteTable, launch: &Launch, stub: &Stub, base
         initializers: records.list(&initializers),
         main: entry_point(&launch.main),
         threads: records.list(&threads),
+        training: records.list(&training),
         params: records.list(&value_types(&launch.signature.params)),
         results: records.list(&value_types(&launch.signature.results)),
         code: List::new(in_image(0), image.code_len as usize),
@@ -228,3 +242,4 @@ macro_rules! without_padding {
 }
 without_padding!(Manifest, Directory, MemoryPlan, Extent, EntryPoint, ValueType, List<u8>, Shape);
 without_padding!(Embedded, UnknownImport, Routine, FrameStep, Handler, Root, SiteBlock, ThreadPlan);
+without_padding!(TrainingPlan, Header);

@@ -19,7 +19,7 @@ mod file;
 mod manifest;
 mod stub;
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::path::PathBuf;
 
 pub use self::embedded::{Embedded, Tree};
@@ -30,6 +30,7 @@ use crate::codegen::{Address, Call, Image};
 use crate::debug::{self, Sites, Source};
 use crate::ir::Signature;
 use crate::runtime::abi::{FIXED_BASE, reserved_len};
+use crate::runtime::profile::Header;
 use crate::support::demangle::readable;
 
 /// Where an executable starts: above all that a fixed-address memory can reach.
@@ -77,6 +78,15 @@ pub enum Provider {
     },
 }
 
+/// The profile that an executable adds its counts to.
+pub struct Training {
+    pub path: CString,
+    /// Where a run writes the file that is to replace it.
+    pub draft_path: CString,
+    pub digest: u64,
+    pub headers: Vec<Header>,
+}
+
 /// How the stub is to run an image.
 pub struct Launch<'a> {
     pub grants: &'a Grants,
@@ -98,6 +108,7 @@ pub struct Launch<'a> {
     /// What a spawned thread calls, in order.
     pub thread_calls: Vec<Call>,
     pub signature: Signature,
+    pub training: Option<Training>,
 }
 
 /// The bytes of the executable.

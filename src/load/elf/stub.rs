@@ -24,6 +24,9 @@ static WITH_BOTH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/both.elf"));
 static WITH_THREADS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads.elf"));
 static WITH_THREADS_AND_VALUES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads-values.elf"));
 static FOR_COMPONENTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/components.elf"));
+static FOR_TRAINING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/training.elf"));
+static FOR_TRAINING_THREADS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/threads-training.elf"));
+static FOR_TRAINING_COMPONENTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/components-training.elf"));
 
 /// The routines in assembly that a tool may find on a stack. All that is in Rust has a frame pointer.
 const NAKED: [(&str, Rule); 5] = [
@@ -56,7 +59,11 @@ impl Stub {
     pub fn load(base: u64, launch: &Launch, image: &Image) -> Stub {
         let has_threads = image.thread_data.is_some();
         let is_preview2 = launch.imports.iter().any(|provider| matches!(provider, Provider::Preview2(_)));
+        let trains = launch.training.is_some();
         let bytes = match (launch.signature != Signature::default(), needs_paths(launch)) {
+            _ if trains && is_preview2 => FOR_TRAINING_COMPONENTS,
+            _ if trains && has_threads => FOR_TRAINING_THREADS,
+            _ if trains => FOR_TRAINING,
             _ if is_preview2 => FOR_COMPONENTS,
             (false, _) if has_threads => WITH_THREADS,
             (true, _) if has_threads => WITH_THREADS_AND_VALUES,

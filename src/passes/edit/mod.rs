@@ -174,7 +174,7 @@ pub fn replace_by_trap(function: &mut Function, signature: &Signature) {
     function.set_exit(entry, Exit::Unreachable, &[], &[]);
 }
 
-/// Replaces each call that `is_replaced` accepts by control flow of its own.
+/// Replaces each call, or other instruction, that `is_replaced` accepts by control flow of its own.
 ///
 /// `expand` gets the call, the block that now ends where the call was, and the block that goes on after it,
 /// whose parameters are the results. It must lead from the one to the other, and what it adds has the call's
@@ -199,8 +199,10 @@ pub fn expand_calls(
                     substitution.replace(inst, function.params(block)[position as usize]);
                 }
                 op if is_replaced(inst) => {
-                    let next =
-                        function.add_block(&module.callee_signature(op).expect("this is a call").results);
+                    let next = match module.callee_signature(op) {
+                        Some(signature) => function.add_block(&signature.results),
+                        None => function.add_block(function.result_type(inst).as_slice()),
+                    };
                     if let &[result] = function.params(next) {
                         substitution.replace(inst, result);
                     }

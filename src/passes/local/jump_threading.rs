@@ -12,7 +12,7 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, Pred};
+use crate::analysis::{Cfg, Frequencies, Loops, Pred};
 use crate::ir::*;
 use crate::passes::edit::ssa_repair::{self, Copies, WorkBudget};
 use crate::passes::{Context, Remark};
@@ -50,6 +50,9 @@ fn thread(function: &mut Function, structured: bool) -> usize {
     if tests.is_empty() {
         return 0;
     }
+    if function.measured_entries().is_some() {
+        discount_shortcuts(function, &tests);
+    }
     // An edge may leave one test and enter another, so none is redirected until all have been read.
     let mut copies = Copies::default();
     let mut redirections = vec![];
@@ -67,6 +70,33 @@ fn thread(function: &mut Function, structured: bool) -> usize {
     ssa_repair::repair(function, copies);
     function.compact(Substitution::default());
     redirections.len()
+}
+
+/// Takes the runs of the shortcuts off the counts of their tests' edges.
+///
+/// Once a function has been inlined, its counts are an average over all its callers, and may not add up. So an edge
+/// keeps some of its count, unless its test is the header of a loop, whose edges were counted together.
+fn discount_shortcuts(function: &mut Function, tests: &[Test]) {
+    const LEAST_SHARE_LEFT: f32 = 1.0 / 32.0;
+    let cfg = Cfg::new(function);
+    let frequencies = Frequencies::new(function, &cfg, &Loops::new(&cfg));
+    for test in tests {
+        let edges = &mut function.blocks[test.block].edges;
+        let Some(total) = Weight::if_measured(Weight::sum(edges.iter().map(|edge| edge.weight))) else {
+            continue;
+        };
+        let mut skipped = vec![0.0; edges.len()];
+        for shortcut in &test.shortcuts {
+            skipped[shortcut.outcome] +=
+                total * (frequencies.edge(cfg.edge(shortcut.edge)) / frequencies.block(test.block));
+        }
+        let least_share = if cfg.has_back_edge_to(test.block) { 0.0 } else { LEAST_SHARE_LEFT };
+        for (edge, skipped) in edges.iter_mut().zip(skipped) {
+            if let Some(weight) = &mut edge.weight {
+                weight.count = (weight.count - skipped).max(weight.count * least_share);
+            }
+        }
+    }
 }
 
 /// Adds a block that has a copy of the test's parameters, and goes on as the test does for `outcome`.

@@ -4,23 +4,29 @@
 //! their true number. Constant propagation then folds the tests of each copy, and finds that the loop itself
 //! is never reached.
 //!
+//! With a profile, a loop is unrolled only if that repays its size, and a hot one may be larger.
+//!
 //! Each loop costs a bounded number of steps, and a budget bounds the growth of a function.
 
-use crate::analysis::{Cfg, Induction, LazyDominators, LoopShape, Loops, Pred};
+use crate::analysis::{Cfg, Frequencies, Induction, LazyDominators, LoopShape, Loops, Pred};
 use crate::ir::*;
 use crate::passes::Context;
 use crate::passes::edit::ssa_repair::{self, Copies, WorkBudget};
 
 /// The most instructions that all the copies of one loop may have.
 const MAX_SIZE: usize = 256;
+const MAX_HOT_SIZE: usize = 768;
 const MAX_TRIPS: usize = 16;
+/// The instructions that unrolling saves in each trip.
+const SAVING: f32 = 4.0;
 
 pub fn run(program: &mut Program, context: &Context) {
     if context.for_size {
         return;
     }
-    program.transform_functions(|_, _, function| {
-        let chosen = choose(function);
+    let measurements = program.measurements.as_ref();
+    par_bodies(&mut program.bodies, |_, function| {
+        let chosen = choose(function, measurements);
         if chosen.is_empty() {
             return;
         }
@@ -45,22 +51,32 @@ struct CountedLoop {
     results: Vec<(Block, Value)>,
 }
 
-fn choose(function: &Function) -> Vec<CountedLoop> {
-    if !function.has_loop() {
+fn choose(function: &Function, measurements: Option<&Measurements>) -> Vec<CountedLoop> {
+    if !function.has_loop() || function.never_ran() {
         return vec![];
     }
     let cfg = Cfg::new(function);
     let loops = Loops::new(&cfg);
     let dominators = LazyDominators::new(&cfg);
     let shapes = loops.shapes(&cfg).into_iter();
-    let found: Vec<_> =
-        shapes.filter_map(|shape| CountedLoop::new(function, &cfg, &dominators, shape)).collect();
+    let max_size = if function.measured_entries().is_some() { MAX_HOT_SIZE } else { MAX_SIZE };
+    let mut found: Vec<_> =
+        shapes.filter_map(|shape| CountedLoop::new(function, &cfg, &dominators, shape, max_size)).collect();
+    if let Some(measurements) = measurements
+        && !found.is_empty()
+    {
+        let frequencies = Frequencies::new(function, &cfg, &loops);
+        found.retain(|counted| {
+            let trips = frequencies.runs(frequencies.block(counted.shape.header));
+            trips.is_none_or(|trips| measurements.repays(trips * SAVING, counted.unrolled_size))
+        });
+    }
     if found.is_empty() {
         return found;
     }
 
     let used_after = loops.values_used_outside(function);
-    let mut growth_left = function.size() + MAX_SIZE;
+    let mut growth_left = function.size() + max_size;
     let mut work = WorkBudget::new(function);
     let mut chosen = vec![];
     for mut counted in found {
@@ -74,10 +90,16 @@ fn choose(function: &Function) -> Vec<CountedLoop> {
 }
 
 impl CountedLoop {
-    fn new(function: &Function, cfg: &Cfg, dominators: &LazyDominators, shape: LoopShape) -> Option<Self> {
+    fn new(
+        function: &Function,
+        cfg: &Cfg,
+        dominators: &LazyDominators,
+        shape: LoopShape,
+        max_size: usize,
+    ) -> Option<Self> {
         let (entry, latch) = (shape.only_entry()?, shape.only_latch()?);
         let size: usize = shape.blocks.iter().map(|&block| function.blocks[block].size()).sum();
-        if size > MAX_SIZE || !shape.is_innermost {
+        if size > max_size || !shape.is_innermost {
             return None;
         }
         // Beside a call or a throw, the test that unrolling saves is nothing. And copies of a legacy `try` could
@@ -87,7 +109,7 @@ impl CountedLoop {
             return None;
         }
         let induction = Induction::new(function, &shape)?;
-        let limit = MAX_TRIPS.min(MAX_SIZE / size) as u64;
+        let limit = MAX_TRIPS.min(max_size / size) as u64;
         let trips = match induction.max_trips(dominators) {
             Some(trips) if trips <= limit => trips as usize,
             _ => induction.trips_by_evaluation(cfg, limit)? as usize,

@@ -81,8 +81,7 @@ fn known_target(
     selector: Value,
 ) -> Option<FuncId> {
     if let Op::CallIndirect(table, ty) = op {
-        let target = tables.get(table)?.get(function.constant(selector)?.unsigned())?;
-        return if module.types.extends(module.funcs[target].ty, ty) { Some(target) } else { None };
+        return tables.target(module, table, ty, function.constant(selector)?.unsigned());
     }
     match function.op(selector) {
         Op::RefFunc(target) => Some(target),

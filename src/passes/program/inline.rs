@@ -4,6 +4,9 @@
 //! than the call, if this is its only call, or if it is small for how often the call runs and the budget
 //! for growth allows. Bodies are then copied in waves, in parallel, each after its own callees.
 //!
+//! With a profile, a call is inlined if the instructions that this saves in the whole run repay the growth. What
+//! training never reached grows only in its loops.
+//!
 //! If the call has handlers, each call and throw of the copy gains them, and counts as that much larger.
 //!
 //! A function is never inlined into itself, so recursion still exhausts the stack. The budgets bound all
@@ -16,7 +19,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{CallGraph, DirectCall, direct_calls, entry_counts, is_allocation};
 use crate::ir::*;
-use crate::passes::{Context, Output, Remark, edit};
+use crate::passes::{Context, Output, Remark, edit, vectorize};
 
 /// What a call costs beyond its arguments, in instructions.
 const CALL_SIZE: usize = 2;
@@ -35,6 +38,13 @@ const MAX_CALLER: usize = 6000;
 const COLD: f32 = 0.02;
 const USUAL: f32 = 0.4;
 const IN_LOOP: f32 = 3.0;
+/// The largest callee and the largest caller, where a profile shows that a call is hot.
+const HOT_CALLEE: usize = 1000;
+const HOT_CALLER: usize = 40_000;
+/// The instructions that a call costs as it runs, with its callee's frame, and what each argument adds to that.
+const CALL_COST: f32 = 10.0;
+const ARGUMENT_COST: f32 = 1.0;
+const CONSTANT_ARGUMENT_COST: f32 = 4.0;
 /// The program may grow by this share of its size, and by a fixed amount.
 const GROWTH_DIVISOR: usize = 8;
 const FREE_GROWTH: usize = 2000;
@@ -76,6 +86,9 @@ struct Candidate {
     /// How many calls and throws it has, with what is to be inlined into it.
     throwers: usize,
     has_tail_call: bool,
+    /// Whether it ran in training, and its stores may be packed into vectors. Once it is inlined, those are forwarded
+    /// to its caller's loads one by one, and the work stays scalar. That can cost far more than the call did.
+    works_on_lanes: bool,
     /// None until its own calls have been chosen, and for good if it must not be inlined.
     wave: Option<u32>,
 }
@@ -87,6 +100,8 @@ enum Budget {
     Growth,
     /// The callee moves into its only caller, which costs time but no size.
     Moves,
+    /// A profile shows that the copy repays its size.
+    Measured,
 }
 
 struct Planner<'a> {
@@ -102,12 +117,13 @@ struct Planner<'a> {
     /// How many instructions are left in each [`Budget`].
     growth: usize,
     moves: usize,
+    measured: usize,
 }
 
 impl<'a> Planner<'a> {
     fn new(program: &'a Program, context: &Context) -> Self {
         let (calls, candidates): (Vec<_>, Vec<_>) =
-            program.bodies.values().as_slice().par_iter().map(survey).unzip();
+            program.bodies.values().as_slice().par_iter().map(|body| survey(&program.module, body)).unzip();
         let calls = PrimaryMap::from(calls);
         let mut candidates = PrimaryMap::from(candidates);
         for call in calls.values().flatten() {
@@ -127,6 +143,7 @@ impl<'a> Planner<'a> {
             candidates,
             growth: (total / GROWTH_DIVISOR + FREE_GROWTH) * growth_factor,
             moves: total * 2 + FREE_GROWTH,
+            measured: total + FREE_GROWTH,
         }
     }
 
@@ -141,7 +158,7 @@ impl<'a> Planner<'a> {
         for plan in &plans {
             for call in &plan.calls {
                 let inlined = counts[plan.caller].count * call.frequency;
-                remaining[call.callee].count = (remaining[call.callee].count - inlined).max(0.0);
+                remaining[call.callee] = remaining[call.callee].less(inlined);
             }
         }
         (plans, remaining)
@@ -188,20 +205,37 @@ impl<'a> Planner<'a> {
         if size <= CALL_SIZE + args.len().min(TINY) / 2 {
             return true;
         }
-        if self.candidates[caller].size + size > MAX_CALLER {
-            return false;
-        }
         let constant_args = args.iter().filter(|&&arg| is_transparent(function.op(arg))).count();
-        let Some((max_size, budget)) = self.allowance(caller, call, constant_args) else { return false };
+        let cost =
+            CALL_COST + ARGUMENT_COST * args.len() as f32 + CONSTANT_ARGUMENT_COST * constant_args as f32;
+        let new_size = self.candidates[caller].size + size;
+        let (max_size, budget) = if self.is_hot(call, cost, size) && new_size <= HOT_CALLER {
+            (HOT_CALLEE, Budget::Measured)
+        } else if new_size <= MAX_CALLER
+            && let Some(allowance) = self.allowance(caller, call, constant_args)
+        {
+            allowance
+        } else {
+            return false;
+        };
         let left = match budget {
             Budget::Growth => &mut self.growth,
             Budget::Moves => &mut self.moves,
+            Budget::Measured => &mut self.measured,
         };
         if size > max_size || size > *left {
             return false;
         }
         *left -= size;
         true
+    }
+
+    /// Whether a profile shows that saving the `cost` of each run of `call` repays a copy of this `size`.
+    fn is_hot(&self, call: DirectCall, cost: f32, size: usize) -> bool {
+        let (Some(measurements), Some(runs)) = (&self.program.measurements, call.runs) else { return false };
+        !self.for_size
+            && !self.candidates[call.callee].works_on_lanes
+            && measurements.repays(runs * cost, size)
     }
 
     /// The largest callee that is worth inlining at `call`, and the budget that would pay for it.
@@ -219,6 +253,8 @@ impl<'a> Planner<'a> {
         let max_size = match call.frequency {
             ..COLD => return None,
             _ if self.first_to_run == Some(caller) => LARGE,
+            ..IN_LOOP if call.runs == Some(0.0) => return None,
+            _ if call.runs > Some(0.0) => TINY,
             IN_LOOP.. => SMALL_IN_LOOP + constant_args * CONSTANT_BONUS,
             USUAL.. => SMALL + constant_args * CONSTANT_BONUS,
             _ => TINY,
@@ -233,13 +269,18 @@ fn is_transparent(op: Op) -> bool {
 }
 
 /// A function's direct calls, hottest first, and what it is as a callee.
-fn survey(body: &Option<Function>) -> (Vec<DirectCall>, Candidate) {
+fn survey(module: &Module, body: &Option<Function>) -> (Vec<DirectCall>, Candidate) {
     let Some(function) = body else { return (vec![], Candidate::default()) };
     let mut calls = direct_calls(function);
     calls.sort_by(|a, b| b.frequency.total_cmp(&a.frequency));
     let has_tail_call = function.has_tail_call();
     let throwers = function.ops().filter(|op| op.may_throw()).count();
-    (calls, Candidate { size: function.size(), throwers, has_tail_call, ..Candidate::default() })
+    let works_on_lanes =
+        function.measured_entries() > Some(0.0) && vectorize::works_on_lanes(module, function);
+    (
+        calls,
+        Candidate { size: function.size(), throwers, has_tail_call, works_on_lanes, ..Candidate::default() },
+    )
 }
 
 /// The block and the outcomes of each call whose handlers do nothing but decide where control goes.

@@ -1,5 +1,6 @@
 //! Passes that work across calls.
 
+pub mod common_values;
 pub mod devirtualize;
 pub mod inline;
 pub mod propagate;

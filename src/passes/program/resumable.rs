@@ -17,6 +17,8 @@ use crate::passes::{Context, Remark, edit};
 
 /// A function without loops is cloned up to this size, for the chance to inline it.
 const SMALL: usize = 60;
+/// A profile counts the two together, and the weights of the original's blocks would make it look as hot as the clone.
+const STARTS_PER_RESUMPTION: f32 = 1e6;
 
 /// The usual way into a resumable function.
 #[derive(Clone, Copy)]
@@ -153,6 +155,13 @@ fn send_on(function: &mut Function, start: Start, clone: FuncId, signature: &Sig
     let constant = function.add_const(start.constant);
     let differs = function.append_prim(Block::ENTRY, Prim::I32Ne, &[args[start.position], constant]);
     let [resumed, started] = function.branch(Block::ENTRY, differs);
+    if function.measured_entries().is_some() {
+        function.weigh_branch(
+            Block::ENTRY,
+            Some(Weight::estimate(1.0)),
+            Some(Weight::estimate(STARTS_PER_RESUMPTION)),
+        );
+    }
     function.blocks[resumed] = BlockData { params: List::default(), ..old };
     args[start.position] = constant;
     let results = function.append_call(started, Op::Call(clone), &args, signature);

@@ -92,6 +92,7 @@ pub fn run(program: &mut Program, context: &Context) {
     } else {
         total / GROWTH_DIVISOR + FREE_GROWTH
     };
+    let groups = groups(&profiles, &graph, program.measurements.as_ref());
     let mut cloner = Cloner {
         program,
         context,
@@ -101,7 +102,7 @@ pub fn run(program: &mut Program, context: &Context) {
         open: vec![],
         budget,
     };
-    for Group { key, gain, calls } in groups(&profiles, &graph) {
+    for Group { key, gain, calls } in groups {
         if let Some(clone) = cloner.clone_for(key, gain) {
             for (caller, call) in calls {
                 cloner.redirect(caller, call, clone);
@@ -132,6 +133,8 @@ struct Call {
     inst: Value,
     callee: FuncId,
     frequency: f32,
+    /// How often it ran in training.
+    runs: Option<f32>,
     /// Those of each argument, as far as [`Params`] can name it.
     inputs: SmallVec<[Inputs; 2]>,
     literals: Constants,
@@ -175,7 +178,14 @@ impl Profile {
                 if args.iter().any(|&arg| inputs[arg].is_some()) {
                     let literals = known_args(args, |arg| literal(module, function, arg));
                     let inputs = args.iter().take(Params::MAX).map(|&arg| inputs[arg]).collect();
-                    profile.calls.push(Call { inst, callee, frequency, inputs, literals });
+                    profile.calls.push(Call {
+                        inst,
+                        callee,
+                        frequency,
+                        runs: frequencies.runs(frequency),
+                        inputs,
+                        literals,
+                    });
                 }
             }
             let saving = match data.exit {
@@ -242,11 +252,7 @@ fn saving(op: Op) -> Option<f32> {
         Op::CallIndirect(..) | Op::CallRef(_) => Some(INDIRECT_CALL),
         Op::Gc(Gc::Cast(cast)) if cast.may_fail() => Some(CAST),
         Op::MemoryCopy { .. } | Op::MemoryFill(_) => Some(LENGTH),
-        Op::Prim(prim)
-            if matches!(prim.family(), Family::DivS | Family::DivU | Family::RemS | Family::RemU) =>
-        {
-            Some(DIVISOR)
-        }
+        Op::Prim(prim) if prim.family().is_integer_division() => Some(DIVISOR),
         _ => None,
     }
 }
@@ -287,15 +293,19 @@ fn inherit_decisions(profiles: &mut Profiles, func: FuncId) {
 }
 
 /// The calls that one clone would serve.
-struct Group {
+struct Group<'a> {
     key: Key,
     gain: f32,
     /// Each with its caller.
-    calls: Vec<(FuncId, Value)>,
+    calls: Vec<(FuncId, &'a Call)>,
 }
 
 /// The groups, best first.
-fn groups(profiles: &Profiles, graph: &CallGraph) -> Vec<Group> {
+fn groups<'a>(
+    profiles: &'a Profiles,
+    graph: &CallGraph,
+    measurements: Option<&Measurements>,
+) -> Vec<Group<'a>> {
     let mut groups: Vec<Group> = vec![];
     let mut positions: FxHashMap<Key, usize> = FxHashMap::default();
     let mut call_counts: SecondaryMap<FuncId, usize> = SecondaryMap::new();
@@ -313,8 +323,12 @@ fn groups(profiles: &Profiles, graph: &CallGraph) -> Vec<Group> {
                     groups.push(Group { key: key.clone(), gain: 0.0, calls: vec![] });
                     groups.len() - 1
                 });
-            groups[position].gain += saving * call.frequency;
-            groups[position].calls.push((caller, call.inst));
+            groups[position].gain += match (measurements, call.runs) {
+                // On this scale, a clone that just repays its size has the least gain that will do.
+                (Some(measurements), Some(runs)) => saving * runs / measurements.price_of_growth() * MIN_GAIN,
+                _ => saving * call.frequency,
+            };
+            groups[position].calls.push((caller, call));
         }
     }
     // Where all calls agree, constant propagation needs no clone.
@@ -351,7 +365,8 @@ impl Cloner<'_> {
         }
         self.budget -= size;
         self.counts[original] += 1;
-        let body = self.program.bodies[original].clone()?;
+        let mut body = self.program.bodies[original].clone()?;
+        body.entry_count = body.entry_count.map(|count| count.scaled(0.0));
         let clone = edit::add_clone(self.program, original, body, self.context.next_clone());
         let module = &self.program.module;
         let remark = || Remark::Cloned { clone: module.name(clone), params: key.constants.clone() };
@@ -361,8 +376,22 @@ impl Cloner<'_> {
         Some(clone)
     }
 
-    fn redirect(&mut self, caller: FuncId, call: Value, callee: FuncId) {
-        self.program.bodies[caller].as_mut().expect("a caller has a body").set_op(call, Op::Call(callee));
+    /// Sends `call` to `clone`, which takes over that share of its original's entries.
+    fn redirect(&mut self, caller: FuncId, call: &Call, clone: FuncId) {
+        let function = self.body(caller);
+        function.set_op(call.inst, Op::Call(clone));
+        // A clone that may be called from anywhere must not be taken for one that never runs.
+        let runs = function.measured_entries().map_or(1.0, |entries| entries * call.frequency);
+        if let Some(count) = &mut self.body(call.callee).entry_count {
+            *count = count.less(runs);
+        }
+        if let Some(count) = &mut self.body(clone).entry_count {
+            count.count += runs;
+        }
+    }
+
+    fn body(&mut self, func: FuncId) -> &mut Function {
+        self.program.bodies[func].as_mut().expect("it is no import")
     }
 
     /// Redirects the calls in new clones, whose arguments are now better known.
@@ -383,7 +412,7 @@ impl Cloner<'_> {
                 // Recursion on a changing constant would make one clone after another.
                 let gain = if call.callee == key.original { 0.0 } else { saving * call.frequency.max(1.0) };
                 if let Some(callee) = self.clone_for(Key { original: call.callee, constants }, gain) {
-                    self.redirect(clone, call.inst, callee);
+                    self.redirect(clone, call, callee);
                 }
             }
         }

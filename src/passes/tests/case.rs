@@ -1,7 +1,7 @@
 //! A test file, and the flags that it asks for.
 //!
 //! A file may have a line `;; flags: ...`, with `-Oz`, `--command`, `--assume=c-memory` and
-//! `--readonly-import NAME`.
+//! `--readonly-import NAME`. With `--train`, its module is optimized by the profile from a call of its export `train`.
 
 use std::path::{Path, PathBuf};
 
@@ -11,8 +11,10 @@ use wast::{Wast, WastDirective};
 
 use crate::decode;
 use crate::ir::{Program, World};
+use crate::profile::Guide;
 use crate::runtime::imports::START;
 use crate::settings::Settings;
+use crate::testing::wast::{Threading, train};
 
 #[derive(Clone)]
 pub struct Case {
@@ -26,12 +28,13 @@ pub struct Case {
 impl Case {
     fn load(path: &Path) -> Result<Case> {
         let text = fs_err::read_to_string(path)?;
-        let mut is_command = false;
+        let (mut is_command, mut trains) = (false, false);
         let mut settings = Settings { verify: true, ..Settings::default() };
         let mut flags = header(&text, "flags").into_iter();
         while let Some(flag) = flags.next() {
             match flag {
                 "--command" => is_command = true,
+                "--train" => trains = true,
                 "--readonly-import" => {
                     let name = flags.next().context("an import's name is missing")?;
                     settings.promises.readonly_imports.push(name.into());
@@ -41,7 +44,12 @@ impl Case {
                 _ => bail!("unknown flag {flag}"),
             }
         }
-        Ok(Case { path: path.into(), text, is_command, settings })
+        let mut case = Case { path: path.into(), text, is_command, settings };
+        if trains {
+            let profile = train(&case.binaries()?[0], &case.settings, Threading::AsNeeded)?;
+            case.settings.guide = Some(Guide::Profile(profile.into()));
+        }
+        Ok(case)
     }
 
     /// The words of the line `;; key: ...`.

@@ -21,6 +21,7 @@ mod straight_line;
 mod vectors;
 mod widen;
 
+pub use self::straight_line::works_on_lanes;
 use super::local::{dead_code, simplify, tidy};
 use super::{Context, Output, Remark};
 use crate::analysis::AfterTrap;

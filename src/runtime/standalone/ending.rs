@@ -80,6 +80,13 @@ pub fn claim_and_halt_others() {
     }
 }
 
+/// Ends the process once the module has run. This thread must have made the [`claim`].
+pub fn exit(status: u32) -> ! {
+    #[cfg(feature = "training")]
+    super::training::save();
+    kernel::exit(status)
+}
+
 extern "C" fn on_halt_signal(_signal: c_int, _info: &siginfo, _context: &SignalContext) {
     halt();
 }

@@ -4,7 +4,7 @@ use rustix::io::Errno;
 
 use super::process::Process;
 use super::thread::{Refusal, Thread};
-use super::{ending, hints, kernel, spawn};
+use super::{ending, hints, spawn};
 use crate::runtime::abi::{Helper, HostFunc, Memory, Slot};
 use crate::runtime::lock::HAS_THREADS;
 use crate::runtime::manifest::UnknownImport;
@@ -87,7 +87,7 @@ unsafe extern "C" fn call_wasi(record: *const HostFunc, values: *mut Slot) -> bo
             if status as u8 != 0 {
                 hints::after_failure(process);
             }
-            kernel::exit(status)
+            ending::exit(status)
         }
         Err(Stop::Trap(reason)) => {
             Thread::current().refusal.set(Some(Refusal { function: NAMES[number], reason }));

@@ -21,6 +21,8 @@ mod start;
 mod storage;
 mod survey;
 mod thread;
+#[cfg(feature = "training")]
+mod training;
 mod trap;
 mod waiters;
 mod whereabouts;

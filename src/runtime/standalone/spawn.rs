@@ -71,6 +71,13 @@ unsafe extern "C" fn run(handover: *mut Handover) -> ! {
     let thread = Thread::new(manifest, storage, survey::timer());
     // SAFETY: it moves only once signals are blocked again.
     unsafe { thread.install() };
+    #[cfg(feature = "training")]
+    let mut member = super::training::Member::new(&thread.storage);
+    #[cfg(feature = "training")]
+    // SAFETY: signals are still blocked, and it leaves below.
+    unsafe {
+        super::training::Member::join(&raw mut member)
+    };
     blocked.block_only();
     survey::schedule(&thread);
 
@@ -82,6 +89,11 @@ unsafe extern "C" fn run(handover: *mut Handover) -> ! {
     }
 
     SignalSet::ALL.block();
+    #[cfg(feature = "training")]
+    // SAFETY: it joined above, and signals are blocked.
+    unsafe {
+        super::training::Member::leave(&raw mut member)
+    };
     ending::remove_thread();
     drop(thread.survey_timer);
     // SAFETY: the instance has run its course, and signals are blocked.

@@ -99,6 +99,13 @@ unsafe fn run(manifest: &'static Manifest, mut invocation: Invocation) -> ! {
             ending::allow_halting();
         }
     }
+    #[cfg(feature = "training")]
+    let mut member = super::training::Member::new(&thread.storage);
+    #[cfg(feature = "training")]
+    // SAFETY: this function does not return, and no signal has a handler yet.
+    unsafe {
+        super::training::Member::join(&raw mut member)
+    };
     kernel::handle(&TRAP_SIGNALS, trap::on_signal);
     survey::handle_signal();
     survey::schedule(&thread);
@@ -112,7 +119,7 @@ unsafe fn run(manifest: &'static Manifest, mut invocation: Invocation) -> ! {
     if cfg!(feature = "values") {
         invoke::print_results(&process.invocation, &manifest.results, values);
     }
-    kernel::exit(0)
+    ending::exit(0)
 }
 
 /// Only a bug in the stub leads here. Leaving the details out keeps their text out of every executable.

@@ -8,7 +8,7 @@ use linux_raw_sys::general::siginfo;
 use super::console::{lossy, report};
 use super::process::Process;
 use super::thread::{Refusal, Thread};
-use super::{backtrace, ending, hints, kernel};
+use super::{backtrace, ending, hints};
 use crate::runtime::abi::TRAP_STATUS;
 use crate::runtime::arch::x64::signal::SignalContext;
 use crate::runtime::fault::Fault;
@@ -37,7 +37,7 @@ pub extern "C" fn on_signal(_signal: c_int, info: &siginfo, context: &SignalCont
     }
     print_backtrace(process.manifest, stack, fault.frame);
     hints::after_failure(process);
-    kernel::exit(if trap.is_some() { TRAP_STATUS.into() } else { SIGNAL_STATUS + fault.signal })
+    ending::exit(if trap.is_some() { TRAP_STATUS.into() } else { SIGNAL_STATUS + fault.signal })
 }
 
 fn any_memory_covers(manifest: &Manifest, address: usize) -> bool {

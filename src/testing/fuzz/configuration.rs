@@ -5,6 +5,7 @@ use std::fmt;
 use super::generate::Origin;
 use super::script::Script;
 use crate::codegen::Addressing;
+use crate::profile::Guide;
 use crate::settings::{OptLevel, Settings};
 use crate::testing::wast::{Route, Threading};
 
@@ -24,6 +25,10 @@ pub struct Configuration {
     pub route: Route,
     pub level: OptLevel,
     pub gc_stress: bool,
+    /// The seed of a profile to make up.
+    pub random_profile: Option<u64>,
+    /// Whether its executables count for a profile.
+    pub trains: bool,
     pub skipped_pass: Option<&'static str>,
 }
 
@@ -34,12 +39,20 @@ impl Configuration {
         use Addressing::{Based, Fixed};
         use OptLevel::{O0, O1, O2};
         use Route::{Executables, InProcess, RoundTrip};
-        // These two periods share no factor with each other, or with that of the generators. Once in the second,
-        // a route runs its collector as users do.
+        // These periods share no factor with each other, or with that of the generators. Once in the second, a route
+        // runs its collector as users do. In the third, it has a profile three times, and trains once.
         const LEVELS: [OptLevel; 5] = [O2, O0, O2, O1, O2];
         const CALM_PERIOD: u64 = 4;
+        const PROFILE_PERIOD: u64 = 7;
 
-        let at = |route, level| Configuration { route, level, gc_stress: false, skipped_pass: None };
+        let at = |route, level| Configuration {
+            route,
+            level,
+            gc_stress: false,
+            random_profile: None,
+            trains: false,
+            skipped_pass: None,
+        };
         let (Origin::Seed(seed) | Origin::Component(seed)) = origin else {
             return vec![
                 at(InProcess(Fixed), O0),
@@ -60,6 +73,11 @@ impl Configuration {
         ];
         for (turn, configuration) in configurations.iter_mut().enumerate() {
             configuration.gc_stress = (seed % CALM_PERIOD) as usize != turn;
+            match (seed % PROFILE_PERIOD + turn as u64) % PROFILE_PERIOD {
+                0 | 2 | 4 => configuration.random_profile = Some(seed),
+                6 => configuration.trains = configuration.is_closed(),
+                _ => {}
+            }
         }
         configurations
     }
@@ -80,6 +98,8 @@ impl Configuration {
             level: self.level,
             verify: true,
             gc_stress: self.gc_stress,
+            guide: self.random_profile.map(Guide::Random),
+            trains: self.trains,
             skipped_passes,
             ..Settings::default()
         }
@@ -101,6 +121,12 @@ impl Configuration {
         }
         if self.gc_stress {
             arguments.push("--gc-stress".into());
+        }
+        if let Some(seed) = self.random_profile {
+            arguments.push(format!("--random-profile={seed}"));
+        }
+        if self.trains {
+            arguments.push("--train".into());
         }
         if let Some(name) = self.skipped_pass {
             arguments.push(format!("--skip-pass={name}"));

@@ -1,5 +1,6 @@
 //! Building an executable in a scratch directory, and running it.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use super::component::CanonicalTrap;
 use crate::driver::native::{self, Options};
 use crate::ir::Signature;
 use crate::load::instance::Trapped;
+use crate::profile::Profile;
 use crate::runtime::abi::Trap;
 use crate::settings::Settings;
 use crate::support::output::{self, Kind};
@@ -44,6 +46,15 @@ pub enum Ending {
     Trapped(Trap),
 }
 
+/// The profile from one call of the export `train` of `module`.
+#[cfg(test)]
+pub fn train(module: &[u8], settings: &Settings, threading: Threading) -> Result<Profile> {
+    let launcher = Launcher::new(threading)?;
+    let signature = launcher.build(module, "train", &Settings { trains: true, ..settings.clone() })?;
+    launcher.run(&[], signature.results.len())?;
+    Ok(Profile::read(&fs::read(launcher.profile_path())?)?)
+}
+
 /// The error that a call in this process gives for the same trap.
 pub fn trap_error(trap: Trap) -> anyhow::Error {
     Trapped { trap, backtrace: vec![] }.into()
@@ -58,8 +69,12 @@ impl Launcher {
     /// Compiles `module` as `--invoke entry` does, and returns the type of the entry.
     pub fn build(&self, module: &[u8], entry: &str, settings: &Settings) -> Result<Signature> {
         let as_if_threaded = self.threading == Threading::Always;
-        let options = Options { invoke: Some(entry.into()), as_if_threaded, ..Options::default() };
-        let executable = native::build_typed(module, &options, settings)?;
+        let mut options = Options { invoke: Some(entry.into()), as_if_threaded, ..Options::default() };
+        if settings.trains {
+            fs::write(self.profile_path(), [])?;
+            options.profile_output = Some(self.profile_path());
+        }
+        let executable = native::build(module, &options, settings)?;
         output::write(&self.path(), &executable.bytes, Kind::Executable)?;
         Ok(executable.signature)
     }
@@ -68,6 +83,9 @@ impl Launcher {
     pub fn run(&self, arguments: &[String], result_count: usize) -> Result<Ending> {
         let output = run_when_closed(Command::new(self.path()).args(arguments));
         let output = output.context("cannot start an executable")?;
+        if let Ok(profile) = fs::read(self.profile_path()) {
+            Profile::read(&profile).context("the run left no profile")?;
+        }
         if let Some((_, trap)) = native::reported_trap(NAME, &output) {
             return Ok(Ending::Trapped(trap));
         }
@@ -90,6 +108,10 @@ impl Launcher {
         ensure!(results.len() == result_count, "the executable ended before its entry returned");
         results.reverse();
         Ok(Ending::Returned(results))
+    }
+
+    fn profile_path(&self) -> PathBuf {
+        self.scratch.path().join("profile")
     }
 
     fn path(&self) -> PathBuf {

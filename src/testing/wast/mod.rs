@@ -24,6 +24,8 @@ use wast::lexer::Lexer;
 use wast::parser::{self, ParseBuffer};
 
 pub use self::launcher::Threading;
+#[cfg(test)]
+pub use self::launcher::train;
 pub use self::outcome::Setback;
 pub use self::tally::Tally;
 

@@ -11,7 +11,7 @@ use super::opcodes::{self, Cc, Opcode};
 use super::reg::Reg;
 use super::symbol::{DataOffset, RoutineId, Symbol};
 use crate::ir::Position;
-use crate::runtime::abi::{FrameStep, Handler, TRAP_OPCODE, Trap};
+use crate::runtime::abi::{Handler, TRAP_OPCODE, Trap};
 
 /// After this many rounds of lengthening jumps, all become long. Real code needs three or four.
 const MAX_ROUNDS: usize = 12;
@@ -54,13 +54,15 @@ pub struct Fixup {
 #[derive(Debug, Default)]
 pub struct Code {
     pub bytes: Box<[u8]>,
+    /// The bytes from here on are its cold part, which the linker puts elsewhere.
+    pub hot_len: u32,
     pub alignment: u32,
     /// How many of its instructions touch a spill slot, for the log.
     pub spills: usize,
     pub fixups: Box<[Fixup]>,
-    /// These four are as in `Image`.
-    pub frames: Box<[FrameStep]>,
-    pub exact_frames: Box<[FrameStep]>,
+    /// These four are as in `Image`, with each step as its offset and its value.
+    pub frames: Box<[(u32, u32)]>,
+    pub exact_frames: Box<[(u32, u32)]>,
     pub sites: Box<[(u32, Position)]>,
     pub positions: Box<[(u32, Position)]>,
     /// Each tag is an offset in the data.
@@ -123,6 +125,7 @@ pub struct Assembler {
     constant_numbers: FxHashMap<u128, u32>,
     jump_tables: Vec<Vec<Label>>,
     handlers: Vec<(Label, Label, u32)>,
+    cold_part: Option<Mark>,
 }
 
 impl Assembler {
@@ -187,6 +190,11 @@ impl Assembler {
         self.stretches.push((self.bytes.len() as u32, Stretch::Align(end)));
     }
 
+    /// Makes all further code the routine's cold part. What came before must not fall through.
+    pub fn begin_cold_part(&mut self) {
+        self.cold_part = Some(self.mark());
+    }
+
     /// How far the return address is above the stack pointer at this point.
     pub fn depth(&self) -> u32 {
         self.frames.current()
@@ -244,9 +252,8 @@ impl Assembler {
         let growth = self.settle();
         let offset = |mark: Mark| mark.bytes + growth[mark.stretches as usize];
         let label = |label: Label| offset(self.labels[label.0 as usize]);
-        let frames = |steps: &Steps<u32>| {
-            steps.placed(offset).map(|(start, depth)| FrameStep { start, depth }).collect()
-        };
+        let mut fixups: Vec<_> =
+            self.fixups.iter().map(|&(at, symbol)| Fixup { at: offset(at), symbol }).collect();
 
         let mut bytes = Vec::with_capacity(offset(self.mark()) as usize);
         let mut copied = 0;
@@ -263,7 +270,11 @@ impl Assembler {
                         (Some(cc), false) => opcodes::JCC_SHORT.when(cc),
                         (Some(cc), true) => opcodes::JCC.when(cc),
                     };
-                    let imm = i64::from(label(target)) - i64::from(end);
+                    let mut imm = i64::from(label(target)) - i64::from(end);
+                    if self.leaves_its_part(index, target) {
+                        fixups.push(Fixup { at: end - 4, symbol: Symbol::OtherPart(label(target)) });
+                        imm = -4;
+                    }
                     encode(&mut bytes, opcode, &Fields { imm, ..Fields::default() });
                 }
                 Stretch::Align(_) => {
@@ -277,12 +288,13 @@ impl Assembler {
         bytes.extend_from_slice(&self.bytes[copied..]);
 
         Code {
+            hot_len: self.cold_part.map_or(bytes.len() as u32, offset),
             bytes: bytes.into(),
             alignment,
             spills: 0,
-            fixups: self.fixups.iter().map(|&(at, symbol)| Fixup { at: offset(at), symbol }).collect(),
-            frames: frames(&self.frames),
-            exact_frames: frames(&self.exact_frames),
+            fixups: fixups.into(),
+            frames: self.frames.placed(offset).collect(),
+            exact_frames: self.exact_frames.placed(offset).collect(),
             sites: self.sites.placed(offset).collect(),
             positions: self.positions.placed(offset).collect(),
             jump_tables: self
@@ -299,8 +311,24 @@ impl Assembler {
         }
     }
 
+    /// Whether the jump that is the stretch at `index` leads from the hot part to the cold one, or back.
+    fn leaves_its_part(&self, index: usize, target: Label) -> bool {
+        let Some(cold) = self.cold_part else { return false };
+        let target = self.labels[target.0 as usize];
+        let target_is_cold = target.bytes >= cold.bytes && target.stretches >= cold.stretches;
+        target_is_cold != (index as u32 >= cold.stretches)
+    }
+
     /// Lengthens jumps until each reaches. Returns the total length of the first `n` stretches, for each `n`.
     fn settle(&mut self) -> Vec<u32> {
+        if self.cold_part.is_some() {
+            for index in 0..self.stretches.len() {
+                if let Stretch::Jump { cc, target, .. } = self.stretches[index].1 {
+                    self.stretches[index].1 =
+                        Stretch::Jump { cc, target, long: self.leaves_its_part(index, target) };
+                }
+            }
+        }
         let mut growth = vec![0; self.stretches.len() + 1];
         for round in 0.. {
             for (index, &(before, stretch)) in self.stretches.iter().enumerate() {

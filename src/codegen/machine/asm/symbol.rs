@@ -21,6 +21,8 @@ impl DataOffset {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Symbol {
     Routine(RoutineId),
+    /// The byte at this offset of the routine itself, as its hot part names one of its cold part, or the reverse.
+    OtherPart(u32),
     Data(DataOffset),
     /// One of the routine's own 16-byte constants.
     Constant(u32),

@@ -2,8 +2,10 @@
 //!
 //! Each block is a piece, and so is each edge that has work to do. Pieces are chained along their hottest
 //! transitions first, so that those fall through (Pettis and Hansen, *Profile Guided Code Positioning*).
-//! Our frequencies are guesses, so the input's own order gets a say. Paths to traps go last. O(n log n).
+//! Where frequencies are guesses, the input's own order gets a say, and paths to traps go last. Where they are
+//! measured, the hottest chains come first, and what training did not reach goes last. O(n log n).
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
@@ -20,6 +22,8 @@ use crate::support::reachable;
 const IN_ORDER_BONUS: f32 = 2.0;
 /// How much more a jump back to a loop's header counts. Falling through there rotates the loop.
 const ROTATION_BONUS: f32 = 3.0;
+/// Chains whose measured frequencies are within two to this power may keep the input's order.
+const HEAT_STEP: f32 = 3.0;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PieceId(u32);
@@ -64,11 +68,13 @@ pub struct BlockOrder {
     transitions: Vec<Transition>,
     /// The pieces that can be reached, starting with the entry.
     pub sequence: Vec<PieceId>,
+    /// How many of `sequence` come before the first cold one.
+    pub hot_len: usize,
 }
 
 /// The weight of a transition for the edge from `source` to `target`. A piece's only way out `is_jump`.
-fn transition_weight(source: Block, target: Block, frequency: f32, is_jump: bool) -> f32 {
-    if target.index() == source.index() + 1 {
+fn transition_weight(flow: &Flow, source: Block, target: Block, frequency: f32, is_jump: bool) -> f32 {
+    if target.index() == source.index() + 1 && !flow.frequencies.are_measured() {
         frequency * IN_ORDER_BONUS
     } else if target > source {
         frequency
@@ -86,6 +92,7 @@ impl BlockOrder {
             pieces: PrimaryMap::with_capacity(flow.cfg.block_count()),
             transitions: Vec::with_capacity(flow.cfg.edge_count() * 2),
             sequence: vec![],
+            hot_len: 0,
         };
         for block in flow.cfg.blocks() {
             order.add_piece(
@@ -98,6 +105,7 @@ impl BlockOrder {
         order.add_transitions(mir, flow, allocation, frame);
         order.skip_empty_blocks(mir, allocation);
         order.sequence = order.arrange(flow);
+        order.hot_len = order.sequence.partition_point(|&piece| !order.is_cold(flow, piece));
         order
     }
 
@@ -132,7 +140,7 @@ impl BlockOrder {
                     self.transitions.push(Transition {
                         from,
                         to,
-                        weight: transition_weight(block, target, frequency, is_jump),
+                        weight: transition_weight(flow, block, target, frequency, is_jump),
                     });
                     continue;
                 }
@@ -140,12 +148,12 @@ impl BlockOrder {
                 let between = self.add_piece(Work::Edge { edge, sets_up_frame }, has_frame, home, frequency);
                 // The moves on a block's only edge always come straight after the block.
                 let weight =
-                    if is_jump { f32::MAX } else { transition_weight(block, target, frequency, false) };
+                    if is_jump { f32::MAX } else { transition_weight(flow, block, target, frequency, false) };
                 self.transitions.push(Transition { from, to: between, weight });
                 from_edge_pieces.push(Transition {
                     from: between,
                     to,
-                    weight: transition_weight(block, target, frequency, true),
+                    weight: transition_weight(flow, block, target, frequency, true),
                 });
             }
             self.pieces[from].transitions = first_transition..self.transitions.len();
@@ -172,6 +180,17 @@ impl BlockOrder {
         }
     }
 
+    fn is_cold(&self, flow: &Flow, piece: PieceId) -> bool {
+        let Piece { home, frequency, .. } = self.pieces[piece];
+        if piece == ENTRY {
+            false
+        } else if flow.frequencies.are_measured() {
+            flow.frequencies.is_cold(frequency)
+        } else {
+            flow.frequencies.is_doomed(home)
+        }
+    }
+
     fn arrange(&self, flow: &Flow) -> Vec<PieceId> {
         let reached = reachable([ENTRY], |piece, successors| {
             successors.extend(
@@ -180,7 +199,7 @@ impl BlockOrder {
                     .map(|transition| transition.to),
             );
         });
-        let is_cold = |piece: PieceId| piece != ENTRY && flow.frequencies.is_doomed(self.pieces[piece].home);
+        let is_cold = |piece: PieceId| self.is_cold(flow, piece);
         let may_fall_through = |transition: &&Transition| {
             reached.contains(transition.from)
                 && transition.weight > 0.0
@@ -197,7 +216,13 @@ impl BlockOrder {
         // The entry's chain stays first.
         heads[1..].sort_by_cached_key(|&head| {
             let earliest = chains.starting_at(head).map(|piece| self.pieces[piece].home).min();
-            (is_cold(head), earliest)
+            let mut heat = 0;
+            if flow.frequencies.are_measured() && !is_cold(head) {
+                let hottest =
+                    chains.starting_at(head).map(|piece| self.pieces[piece].frequency).fold(0.0, f32::max);
+                heat = (hottest.log2() / HEAT_STEP).floor() as i32;
+            }
+            (is_cold(head), Reverse(heat), earliest)
         });
         heads.into_iter().flat_map(|head| chains.starting_at(head)).collect()
     }

@@ -2,6 +2,7 @@
 //!
 //! `frame` decides which blocks run with a stack frame, and `block_order` in which order the code goes. This
 //! file then walks that order. Traps, slow paths and the landings of exceptions come after everything else.
+//! With a profile, they and the blocks that training did not reach are the routine's cold part.
 
 mod block_order;
 mod calls;
@@ -29,6 +30,8 @@ use crate::runtime::abi::Trap;
 
 /// How often a loop's header must run, per call of its function, to repay the padding that aligns it.
 const MIN_ALIGNED_FREQUENCY: f32 = 1.0;
+/// The same in all of training, where there is a profile.
+const MIN_ALIGNED_RUNS: f32 = 10_000.0;
 
 struct Emitter<'a> {
     mir: &'a Mir,
@@ -86,18 +89,32 @@ pub fn emit(mir: &Mir, flow: &Flow, allocation: &Allocation, every_position: boo
     if frame.is_present(Block::ENTRY) {
         frame.set_up(&mut emitter.asm);
     }
-    emitter.pieces();
+    let (hot, cold) = order.sequence.split_at(order.hot_len);
+    emitter.pieces(hot);
+    if flow.frequencies.are_measured() {
+        emitter.asm.begin_cold_part();
+    }
+    emitter.pieces(cold);
     emitter.landings();
     emitter.slow_paths();
     emitter.trap_stubs();
-    emitter.asm.finish()
+    let mut code = emitter.asm.finish();
+    if flow.frequencies.is_cold(1.0) {
+        code.alignment = 1;
+    }
+    code
 }
 
 /// The loops that have no loop inside them, and that run often enough.
 fn loops_to_align(flow: &Flow) -> EntitySet<Loop> {
     let mut aligned = EntitySet::with_capacity(flow.loops.bound());
     for id in flow.loops.iter() {
-        if flow.frequencies.block(flow.loops.header(id)) >= MIN_ALIGNED_FREQUENCY {
+        let frequency = flow.frequencies.block(flow.loops.header(id));
+        let is_worth_it = match flow.frequencies.runs(frequency) {
+            Some(runs) => runs >= MIN_ALIGNED_RUNS && !flow.frequencies.is_cold(frequency),
+            None => frequency >= MIN_ALIGNED_FREQUENCY,
+        };
+        if is_worth_it {
             aligned.insert(id);
         }
     }
@@ -120,12 +137,12 @@ impl Emitter<'_> {
         }
     }
 
-    fn pieces(&mut self) {
+    fn pieces(&mut self, sequence: &[PieceId]) {
         let (flow, order) = (self.flow, self.order);
         let mut unaligned = loops_to_align(flow);
-        let mut upcoming = order.sequence.iter().copied().skip(1);
+        let mut upcoming = sequence.iter().copied().skip(1);
         let innermost = |id: PieceId| flow.loops.innermost(order.pieces[id].home);
-        for run in order.sequence.chunk_by(|&a, &b| innermost(a) == innermost(b)) {
+        for run in sequence.chunk_by(|&a, &b| innermost(a) == innermost(b)) {
             let end = self.asm.label();
             // A loop may lie in several runs, of which the first is aligned.
             if let Some(id) = innermost(run[0])
@@ -138,7 +155,7 @@ impl Emitter<'_> {
                 self.asm.bind(self.labels[id]);
                 self.asm.set_depth(if piece.has_frame { self.frame.depth() } else { 0 });
                 self.next = upcoming.next();
-                self.may_copy_tail = piece.frequency >= tails::MIN_FREQUENCY;
+                self.may_copy_tail = tails::repays_a_copy(&flow.frequencies, piece.frequency);
                 self.piece(id);
             }
             self.asm.bind(end);

@@ -15,6 +15,7 @@ mod bytes;
 mod call;
 mod casts;
 mod condition;
+mod counters;
 mod divide;
 mod draft;
 mod exceptions;
@@ -243,6 +244,9 @@ impl<'a> Selector<'a> {
             Op::ThrowRef => return self.rethrow(args[0]),
             Op::Payload(tag, number) => self.payload(tag, number, self.function.ty(inst)),
             Op::Exception => self.exception(),
+
+            Op::Count(counter) => return self.count(counter, args[0]),
+            Op::Sample(counter) => return self.sample(counter, args[0]),
         };
         if let Some(demanded) = self.demanded[inst] {
             self.aliases.merge_into(demanded, result);

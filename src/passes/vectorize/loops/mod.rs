@@ -34,7 +34,7 @@ use self::vector_loop::{Guarded, Layout, VectorLoop};
 use super::widen::integer_widths;
 use super::{Obstacle, cost};
 use crate::analysis::{Cfg, Frequencies, LoopShape, Loops, Range, Ranges};
-use crate::ir::{Edge, Exit, Family, Function, Module, Op, Position, Substitution, Value};
+use crate::ir::{Edge, Exit, Family, Function, Module, Op, Position, Substitution, Value, Weight};
 use crate::passes::edit::ssa_repair::{self, Copies, WorkBudget};
 
 /// The vector loop must cost at most this share of the trips that it stands for.
@@ -44,6 +44,8 @@ const GUARD_COST: u32 = 8;
 const STREAM_COST: u32 = 3;
 const CHECK_COST: u32 = 3;
 const REDUCTION_COST: u32 = 8;
+/// Many runs of a loop make up to so many times its mean number of trips.
+const LONG_RUN_FACTOR: f32 = 2.0;
 
 /// Vectorizes what loops it can, reports on each that looks hot, and returns whether it changed any.
 pub fn vectorize(
@@ -108,9 +110,19 @@ fn find_candidates(
     let used_after = loops.values_used_outside(function);
     let mut work = WorkBudget::new(function);
     for candidate in &mut candidates {
+        candidate.usual_trips = measured_trips(&cfg, &frequencies, &candidate.body);
         candidate.find_results(function, &used_after, &mut work);
     }
     candidates
+}
+
+/// How many trips the loop made in training each time that it was entered, if it ran.
+fn measured_trips(cfg: &Cfg, frequencies: &Frequencies, body: &Body) -> Option<f32> {
+    let trips = frequencies.block(body.header);
+    if !frequencies.are_measured() || frequencies.is_cold(trips) {
+        return None;
+    }
+    Some(trips / frequencies.edge(cfg.edge(body.entry)))
 }
 
 /// Whether the loop has no other in it, makes no call, and uses memory.
@@ -135,6 +147,8 @@ struct Candidate {
     plan: Plan,
     /// The most trips that it makes, as far as ranges show.
     max_trips: u64,
+    /// Their mean number in training.
+    usual_trips: Option<f32>,
     /// The cost of one of its trips.
     cost: u32,
     /// Its values that other blocks use, if the vector loop can give them all and so can make the last trip too.
@@ -162,6 +176,7 @@ impl Candidate {
             streams,
             plan,
             max_trips: max_trips.unwrap_or(u64::MAX),
+            usual_trips: None,
             cost,
             results: None,
         })
@@ -189,7 +204,8 @@ impl Candidate {
         for integer_bits in integer_widths(self.plan.min_integer_bits()) {
             for vector_bits in [256, 128] {
                 let Some(layout) = Layout::new(&self.plan, integer_bits, vector_bits) else { continue };
-                if u64::from(layout.trips) > self.max_trips {
+                if let Err(found) = self.check_trips(layout.trips) {
+                    obstacle = found;
                     continue;
                 }
                 let checkpoint = function.checkpoint();
@@ -223,6 +239,7 @@ impl Candidate {
         let min_trips = self.trips_to_break_even(layout, vector_loop.cost, checks.len())?;
         threshold.set(function, min_trips - failing_trips);
         self.resume(function, &vector_loop, copies);
+        self.reweigh(function, &vector_loop, layout);
         body.entry.redirect(function, start);
         Ok(())
     }
@@ -237,7 +254,29 @@ impl Candidate {
             + CHECK_COST * checks as u32
             + REDUCTION_COST * self.plan.reductions.len() as u32;
         let trips = overhead.div_ceil(scalar_cost - vector_cost) * layout.trips;
-        if u64::from(trips) > self.max_trips { Err(TOO_SHORT) } else { Ok(trips) }
+        self.check_trips(trips)?;
+        Ok(trips)
+    }
+
+    /// Checks that the loop can make so many trips, and that in training it did.
+    fn check_trips(&self, trips: u32) -> Result<(), Obstacle> {
+        if u64::from(trips) > self.max_trips {
+            return Err(TOO_SHORT);
+        }
+        if self.usual_trips.is_some_and(|usual| usual * LONG_RUN_FACTOR < trips as f32) {
+            return Err(Obstacle("in training it made too few trips"));
+        }
+        Ok(())
+    }
+
+    /// The vector loop takes over the trips that training counted, and leaves the loop itself only a few.
+    fn reweigh(&self, function: &mut Function, vector_loop: &VectorLoop, layout: Layout) {
+        let Some(trips) = self.usual_trips else { return };
+        let once = Some(Weight::measured(1.0));
+        function.weigh_branch(vector_loop.block, Some(Weight::measured(trips / layout.trips as f32)), once);
+        for edge in &mut function.blocks[self.body.latch.block].edges {
+            edge.weight = None;
+        }
     }
 
     /// Goes on from the vector loop as the last of the trips that it stood for would have.

@@ -63,6 +63,8 @@ impl Guarded {
 pub struct VectorLoop {
     /// The cost of one of its trips.
     pub cost: u32,
+    /// Its one block, whose branch goes round again if its condition holds.
+    pub block: Block,
     /// The block after it, which still needs its exit.
     pub after: Block,
     /// What values of the loop are on the last of the trips that it stands for. It has those that are invariant
@@ -111,7 +113,7 @@ pub fn write(
 
     let after = writer.close();
     writer.widener.vectors.block = after;
-    Ok(VectorLoop { cost, after, last_values: writer.last_values()? })
+    Ok(VectorLoop { cost, block, after, last_values: writer.last_values()? })
 }
 
 /// The cost of advancing the index, and of the branch.

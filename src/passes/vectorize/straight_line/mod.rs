@@ -62,6 +62,18 @@ pub fn pack(module: &Module, function: &mut Function) -> usize {
     packed
 }
 
+/// Whether `function` looks like work on the lanes of a vector, which ends in at least four adjacent stores.
+pub fn works_on_lanes(module: &Module, function: &Function) -> bool {
+    let mut stretches = vec![];
+    for block in function.blocks.keys() {
+        find_stretches(module, function, block, &mut stretches);
+    }
+    stretches.into_iter().any(|Stretch { block, insts }| {
+        let runs = runs_of_stores(module, function, &function.blocks[block].insts[insts]);
+        runs.iter().flat_map(|run| run.chunks_exact(4)).any(|group| is_promising(function, group))
+    })
+}
+
 struct Stretch {
     block: Block,
     /// The indices of its instructions.

@@ -67,7 +67,7 @@ pub fn compare(invocation: &Invocation, grants: &Grants, settings: &Settings) ->
 
     let options = Options { grants: ours, ..Options::default() };
     let program = scratch.path().join("program");
-    output::write(&program, &native::build(invocation.module, &options, settings)?, Kind::Executable)?;
+    output::write(&program, &native::build(invocation.module, &options, settings)?.bytes, Kind::Executable)?;
     let expected = reference::run(invocation, &theirs).context("wasmtime cannot run it")?;
     let found = execute(&program, invocation)?;
 

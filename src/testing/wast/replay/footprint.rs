@@ -25,7 +25,7 @@ pub enum Part {
 impl Part {
     fn of(state: State) -> Option<Part> {
         match state {
-            State::Nothing | State::Unwinding | State::Identity => None,
+            State::Nothing | State::Unwinding | State::Identity | State::Counters => None,
             State::Fields => Some(Part::Fields),
             State::Memory(memory) | State::MemorySize(memory) => Some(Part::Memory(memory)),
             State::Table(table) => Some(Part::Table(table)),

@@ -1,0 +1,25 @@
+;; passes: common-values
+;; flags: --train
+(module
+  (type $get (func (result i32)))
+  (memory 1)
+  (table $changing 1 funcref) (elem (table $changing) (i32.const 0) func $one)
+  (table $constant 1 funcref) (elem (table $constant) (i32.const 0) func $one)
+  (elem declare func $two)
+  (func $one (type $get) (i32.const 1))
+  (func $two (type $get) (i32.const 2))
+  (func (export "change") (table.set $changing (i32.const 0) (ref.func $two)))
+  (func $table_may_change (export "call") (param i32) (result i32) (call_indirect $changing (type $get) (local.get 0)))
+  (func $tail_call (param i32) (result i32) (return_call_indirect $constant (type $get) (local.get 0)))
+  (func $too_long (param i32) (memory.fill (i32.const 0) (i32.const 0) (local.get 0)))
+  (func $no_common_divisor (param i32) (result i32) (i32.rem_u (i32.const 1000) (local.get 0)))
+  (func (export "train") (local $n i32)
+    (loop $again
+      (drop (call $table_may_change (i32.const 0)))
+      (drop (call $tail_call (i32.const 0)))
+      (call $too_long (i32.const 500))
+      (drop (call $no_common_divisor (i32.add (i32.and (local.get $n) (i32.const 1)) (i32.const 2))))
+      (br_if $again (i32.ne (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 100))))))
+(assert_return (invoke "call" (i32.const 0)) (i32.const 1))
+(invoke "change")
+(assert_return (invoke "call" (i32.const 0)) (i32.const 2))
