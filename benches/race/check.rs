@@ -35,6 +35,7 @@ fn judge(engine: &Engine, program: &Program) -> Result<Verdict> {
     if !engine.enters(program)? {
         return Ok(Verdict::Skipped);
     }
+    engine.train(program, false)?;
     if let Some(compilation) = engine.compilation(program)? {
         compilation.make(false)?;
     }

@@ -10,6 +10,7 @@ use fs_err as fs;
 
 use crate::compile::{Compilation, Tool};
 use crate::manifest::{CORPUS, Module, Program};
+use crate::training::{self, Input};
 use crate::workload::Runner;
 use crate::{cache, digest, process, revision};
 
@@ -38,10 +39,17 @@ pub struct Engine {
 
 enum Kind {
     Wasmelt(Wasmelt),
-    Wasmtime { version: String },
-    Wasmer { version: String },
-    Node { version: String },
-    Native,
+    Wasmtime {
+        version: String,
+    },
+    Wasmer {
+        version: String,
+    },
+    Node {
+        version: String,
+    },
+    /// With the input that its profile is from, if it has one.
+    Native(Option<Input>),
 }
 
 /// A build of wasmelt, and the way in which it is used.
@@ -55,6 +63,10 @@ pub struct Wasmelt {
     one_thread: bool,
     /// Its executables run without huge pages.
     small_pages: bool,
+    /// It compiles by a profile from this input.
+    profile: Option<Input>,
+    /// Its executables write a profile.
+    trains: bool,
 }
 
 /// Finds or builds each engine, so that a missing one is reported before any race. A plain `wasmelt` stands
@@ -66,7 +78,9 @@ pub fn find_all(names: &[String], default_binary: &Path) -> Result<Vec<Engine>> 
             "wasmtime" => Engine::wasmtime()?.kind,
             "wasmer" => Kind::Wasmer { version: find_peer(name, INSTALL_WASMER)? },
             "node" => Kind::Node { version: format!("node {}", find_peer(name, INSTALL_NODE)?) },
-            "native" => Kind::Native,
+            "native" => Kind::Native(None),
+            "native:profile" => Kind::Native(Some(Input::Same)),
+            "native:other-profile" => Kind::Native(Some(Input::Other)),
             _ => Kind::Wasmelt(Wasmelt::parse(name, default_binary)?),
         };
         let name = match names[..position].iter().filter(|earlier| *earlier == name).count() {
@@ -117,6 +131,9 @@ impl Wasmelt {
                 "c-memory" => wasmelt.flags.push(ASSUME_C_MEMORY.into()),
                 "one-thread" => wasmelt.one_thread = true,
                 "small-pages" => wasmelt.small_pages = true,
+                "profile" => wasmelt.profile = Some(Input::Same),
+                "other-profile" => wasmelt.profile = Some(Input::Other),
+                "training" => wasmelt.trains = true,
                 flag if flag.starts_with('-') => wasmelt.flags.push(flag.into()),
                 _ => bail!("`{option}` is neither a flag nor one of the options that --help lists"),
             }
@@ -126,6 +143,12 @@ impl Wasmelt {
 
     fn skip(&mut self, passes: &[&str]) {
         self.flags.extend(passes.iter().map(|pass| format!("--skip-pass={pass}")));
+    }
+
+    fn compiler(&self, program: &Program) -> Tool {
+        let mut tool = self.tool(&["compile", "-v", "--dir=."]);
+        tool.args.extend(env_flags(program));
+        tool
     }
 
     /// One of its commands, with the engine's flags after `args`.
@@ -155,7 +178,7 @@ impl Engine {
     pub fn peer_version(&self) -> Option<&str> {
         match &self.kind {
             Kind::Wasmtime { version } | Kind::Wasmer { version } | Kind::Node { version } => Some(version),
-            Kind::Wasmelt(_) | Kind::Native => None,
+            Kind::Wasmelt(_) | Kind::Native(_) => None,
         }
     }
 
@@ -167,7 +190,7 @@ impl Engine {
     }
 
     pub fn is_native(&self) -> bool {
-        matches!(self.kind, Kind::Native)
+        matches!(self.kind, Kind::Native(_))
     }
 
     pub fn is_node(&self) -> bool {
@@ -176,7 +199,7 @@ impl Engine {
 
     /// Whether its artifacts are executables that need nothing done for them at their start.
     pub fn is_standalone(&self) -> bool {
-        matches!(self.kind, Kind::Wasmelt(Wasmelt { small_pages: false, .. }) | Kind::Native)
+        matches!(self.kind, Kind::Wasmelt(Wasmelt { small_pages: false, .. }) | Kind::Native(_))
     }
 
     /// Whether this is a wasmelt that verifies its own work, and so compiles slowly.
@@ -186,6 +209,9 @@ impl Engine {
 
     /// Whether the engine takes part on this program.
     pub fn enters(&self, program: &Program) -> Result<bool> {
+        if self.profile().is_some_and(|input| !input.exists_for(program)) {
+            return Ok(false);
+        }
         Ok(match &self.kind {
             Kind::Wasmelt(Wasmelt { flags, .. }) => {
                 !(program.breaks_c_memory && flags.iter().any(|flag| flag == ASSUME_C_MEMORY))
@@ -194,13 +220,43 @@ impl Engine {
             _ if program.uses_gc() => false,
             _ if program.spawns_threads || program.legacy_exceptions => self.is_native(),
             Kind::Wasmtime { .. } => true,
-            Kind::Wasmer { .. } | Kind::Native if program.aside => false,
+            Kind::Wasmer { .. } | Kind::Native(_) if program.aside => false,
             Kind::Wasmer { .. } if program.is_component() => false,
             Kind::Wasmer { .. } => {
                 !program.breaks_wasmer && fs::metadata(program.wasm())?.len() <= LLVM_MODULE_BYTES
             }
-            Kind::Native => matches!(program.module, Module::C(_)),
+            Kind::Native(_) => matches!(program.module, Module::C(_)),
         })
+    }
+
+    fn profile(&self) -> Option<Input> {
+        match self.kind {
+            Kind::Wasmelt(Wasmelt { profile, .. }) | Kind::Native(profile) => profile,
+            _ => None,
+        }
+    }
+
+    /// Runs the program for a profile, if the engine goes by one. A native build is then made too.
+    pub fn train(&self, program: &Program, reuse: bool) -> Result<()> {
+        let Some(input) = self.profile() else { return Ok(()) };
+        match (&self.kind, &program.module) {
+            (Kind::Wasmelt(wasmelt), _) if !(reuse && self.profile_path(program).exists()) => {
+                training::train_wasmelt(
+                    wasmelt.compiler(program),
+                    program,
+                    input,
+                    &self.profile_path(program),
+                )
+            }
+            (Kind::Native(_), Module::C(build)) if !(reuse && self.artifact(program).exists()) => {
+                training::build_native(program, build, input, &self.artifact(program))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn profile_path(&self, program: &Program) -> PathBuf {
+        self.artifact(program).with_added_extension("profile")
     }
 
     /// The folder for what it makes. The peers' outlast the checkout; wasmelt's belong to it.
@@ -212,10 +268,12 @@ impl Engine {
     /// The compiled program.
     pub fn artifact(&self, program: &Program) -> PathBuf {
         match self.kind {
-            Kind::Wasmelt(_) | Kind::Wasmtime { .. } => self.folder().join(&program.name),
+            Kind::Wasmelt(_) | Kind::Wasmtime { .. } | Kind::Native(Some(_)) => {
+                self.folder().join(&program.name)
+            }
             Kind::Wasmer { .. } => self.folder().join(&program.name).with_added_extension("wasmu"),
             Kind::Node { .. } => program.wasm(),
-            Kind::Native => program.native(),
+            Kind::Native(None) => program.native(),
         }
     }
 
@@ -230,8 +288,13 @@ impl Engine {
     pub fn compiler(&self, program: &Program) -> Option<Tool> {
         match &self.kind {
             Kind::Wasmelt(wasmelt) => {
-                let mut tool = wasmelt.tool(&["compile", "-v", "--dir=."]);
-                tool.args.extend(env_flags(program));
+                let mut tool = wasmelt.compiler(program);
+                let profile = self.profile_path(program);
+                if wasmelt.profile.is_some() {
+                    tool.args.push(format!("--profile-use={}", profile.display()));
+                } else if wasmelt.trains {
+                    tool.args.push(format!("--profile-generate={}", profile.display()));
+                }
                 Some(tool)
             }
             Kind::Wasmtime { version } => Some(Tool::new("wasmtime", version, &["compile"])),
@@ -239,7 +302,7 @@ impl Engine {
                 let args = ["compile", "--quiet", "--llvm", "--enable-pass-params-opt"];
                 Some(Tool::new("wasmer", version, &args))
             }
-            Kind::Node { .. } | Kind::Native => None,
+            Kind::Node { .. } | Kind::Native(_) => None,
         }
     }
 
@@ -249,7 +312,7 @@ impl Engine {
             Kind::Wasmelt(Wasmelt { small_pages, .. }) => {
                 Runner::Executable { path: artifact, huge_pages: !small_pages }
             }
-            Kind::Native => Runner::Executable { path: artifact, huge_pages: true },
+            Kind::Native(_) => Runner::Executable { path: artifact, huge_pages: true },
             Kind::Wasmtime { .. } => {
                 let mut args = peer_args(&["run", "--allow-precompiled", "--dir=."], program);
                 args.push(artifact.into());

@@ -31,6 +31,7 @@ mod scaling;
 mod startup;
 mod table;
 mod threads_libc;
+mod training;
 mod workload;
 
 use std::env;
@@ -152,6 +153,11 @@ Options of the engine wasmelt:
   c-memory            Compile with `--assume c-memory`, the programs that keep that promise
   one-thread          Compile on one thread, which matters only with --apart
   small-pages         Run without transparent huge pages
+  profile             Compile by a profile of the workload that is timed
+  other-profile       Compile by a profile of another workload, the programs that have one
+  training            Run the executable that writes a profile
+
+The engine native takes `profile` and `other-profile` too, which need Debian's libclang-rt-19-dev and llvm-19.
 
 Examples:
   cargo bench -- --reuse sqlite lua
@@ -161,6 +167,7 @@ Examples:
   cargo bench -- --engines wasmelt,wasmelt               # the error of the method
   cargo bench -- --engines wasmelt,wasmelt:-O1,wasmelt:no-forwarding
   cargo bench -- --engines wasmelt,wasmelt:one-thread --compile-only --apart
+  cargo bench -- --engines wasmelt,wasmelt:profile,native,native:profile sqlite
   cargo bench -- --engines node,wasmelt                  # the programs with garbage collection
   cargo bench -- --opt --reuse
   cargo bench -- --launch

@@ -134,8 +134,15 @@ pub fn assemble(text: &str) -> Result<Vec<u8>> {
 }
 
 fn build_native(program: &Program, build: &CBuild) -> Result<()> {
-    process::run(clang(program, build, &program.native())?.args(NATIVE_FLAGS))?;
+    process::run(&mut native_clang(program, build, &program.native())?)?;
     Ok(())
+}
+
+/// The command that builds the program for the host.
+pub fn native_clang(program: &Program, build: &CBuild, output: &Path) -> Result<Command> {
+    let mut command = clang(program, build, output)?;
+    command.args(NATIVE_FLAGS);
+    Ok(command)
 }
 
 /// The command that builds the program, less the flags of the target.

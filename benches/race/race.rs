@@ -70,6 +70,10 @@ fn compile_all(program: &Program, engines: &[Engine], plan: Plan) -> Result<Vec<
         if !engine.enters(program)? {
             continue;
         }
+        if let Err(error) = engine.train(program, plan.reuse) {
+            entries[column] = fail(engine, program, &error);
+            continue;
+        }
         entries[column] = Entry::Timed { compile: None, run: None };
         if let Some(compilation) = engine.compilation(program)? {
             columns.push(column);

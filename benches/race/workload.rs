@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -45,6 +45,10 @@ pub struct Workload<'a> {
 impl<'a> Workload<'a> {
     pub fn new(program: &'a Program, runner: Runner) -> Result<Workload<'a>> {
         Ok(Workload { program, runner, folder: cache::working_copy(&program.home())? })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     fn command_line(&self) -> Command {
