@@ -173,6 +173,7 @@ impl Finder<'_> {
                     self.stack.pop();
                     self.branch(scope);
                 }
+                Step::Hint(_) => {}
                 _ => self.stack.clear(),
             }
         }

@@ -1,0 +1,17 @@
+;; A local that excludes null may come to allow it, and a branch that carries its value then needs a check.
+(module
+  (type $box (struct (field i32)))
+  (global $kept (mut (ref null $box)) (ref.null $box))
+  (func $pick (export "pick") (param $first i32) (result (ref $box)) (local $box (ref $box))
+    (local.set $box (struct.new $box (i32.const 1)))
+    (global.set $kept (local.get $box))
+    (block (result (ref $box))
+      (local.get $box)
+      (local.get $first)
+      (@metadata.code.branch_hint "\01") (br_if 0)
+      (drop)
+      (struct.new $box (i32.const 2))))
+  (func (export "first") (result i32) (struct.get $box 0 (call $pick (i32.const 1))))
+  (func (export "second") (result i32) (struct.get $box 0 (call $pick (i32.const 0)))))
+(assert_return (invoke "first") (i32.const 1))
+(assert_return (invoke "second") (i32.const 2))
