@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -49,6 +49,10 @@ impl<'a> Workload<'a> {
     pub fn new(program: &'a Program, runner: Runner) -> Result<Workload<'a>> {
         let outputs = program.expected_outputs()?;
         Ok(Workload { program, runner, outputs, folder: cache::working_copy(&program.home())? })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     fn command_line(&self) -> Command {
