@@ -48,6 +48,7 @@ mod ir;
 #[cfg(native)]
 mod load;
 mod passes;
+mod profile;
 mod runtime;
 mod settings;
 mod support;
@@ -60,7 +61,7 @@ pub use api::{
     Instance, Interrupt, ItemType, Linker, Module, ModuleOptions, Object, Plugin, Trap, Value, ValueType,
     Values, Wasi,
 };
-pub use api::{Error, Optimized, Optimizer};
+pub use api::{Error, Optimized, Optimizer, Profile};
 // For this package's own binary only.
 #[doc(hidden)]
 pub use cli::main;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Instant;
 
 use crate::ir::Promises;
+use crate::profile::Guide;
 use crate::support::output;
 use crate::support::progress::Progress;
 
@@ -30,6 +31,8 @@ pub struct Settings {
     pub level: OptLevel,
     /// Aim at small code rather than fast code.
     pub for_size: bool,
+    /// Even so, leave out the ways of writing WebAssembly that are shorter but may be slower.
+    pub spares_speed: bool,
     /// Keep each loop to one entry where possible, which is smaller as WebAssembly.
     pub structured: bool,
     /// The output is to have legacy `try` and `catch`, so each handler must stay a region with one entry.
@@ -39,10 +42,13 @@ pub struct Settings {
     /// A store has numbered the module's types, so each must stay what and where it is.
     pub keeps_types: bool,
     pub promises: Promises,
+    pub guide: Option<Guide>,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
     /// Make the collector run very often, and poison what it frees.
     pub gc_stress: bool,
+    /// Have the script runner make each of its executables a training one.
+    pub trains: bool,
     /// Log each stage to standard error.
     pub verbose: bool,
     /// The passes to leave out: every run of one, as in `prune`, or one run, as in `prune.2`.
@@ -57,13 +63,16 @@ impl Default for Settings {
         Settings {
             level: OptLevel::O2,
             for_size: false,
+            spares_speed: false,
             structured: false,
             legacy_exceptions: false,
             keeps_positions: false,
             keeps_types: false,
             promises: Promises::default(),
+            guide: None,
             verify: cfg!(debug_assertions),
             gc_stress: false,
+            trains: false,
             verbose: false,
             skipped_passes: vec![],
             dump_after: vec![],

@@ -10,6 +10,7 @@ mod instance;
 mod optimizer;
 #[cfg(native)]
 mod plugin;
+mod profile;
 #[cfg(native)]
 mod trap;
 #[cfg(native)]
@@ -20,6 +21,7 @@ use std::path::Path;
 
 pub use self::error::Error;
 pub use self::optimizer::{Optimized, Optimizer};
+pub use self::profile::Profile;
 #[cfg(native)]
 pub use self::{
     compiler::{Compiler, Executable, Object},

@@ -26,6 +26,7 @@ mod meter {
     }
 }
 mod opt;
+mod profile;
 #[cfg(native)]
 mod run;
 mod settings;

@@ -11,6 +11,7 @@ use crate::decode;
 use crate::ir::{Entity, Program, World};
 use crate::load::hosted::{Interface, Package};
 use crate::load::object::{self, Api, Object};
+use crate::profile;
 use crate::runtime::hosted::Limits;
 use crate::runtime::imports::THREAD_SPAWN_NAME;
 use crate::settings::Settings;
@@ -49,10 +50,17 @@ pub fn cached_package(module: &[u8], settings: &Settings) -> Result<Package> {
     Ok(package)
 }
 
-/// Compiles a binary module to an object file, whose names are made from `stem`.
-pub fn object(module: &[u8], stem: &str, options: &Options, settings: &Settings) -> Result<Object> {
+/// Compiles a binary module to an object file, whose names are made from `stem`. With it comes what the user should
+/// know about it.
+pub fn object(
+    module: &[u8],
+    stem: &str,
+    options: &Options,
+    settings: &Settings,
+) -> Result<(Object, Vec<String>)> {
     options.check_for_object()?;
     let program = read(module, settings)?;
+    let notes = Vec::from_iter(profile::check_fit(&program)?);
     let limits = Limits {
         max_memory: options.max_memory.unwrap_or(Limits::NO_MAXIMUM),
         stack_size: options.stack_size,
@@ -71,7 +79,7 @@ pub fn object(module: &[u8], stem: &str, options: &Options, settings: &Settings)
     settings.timed("elf", || {
         let package = Package::new(interface, &image, &source, settings.gc_stress);
         let api = Api::new(&package.interface, stem, options.trap_unknown_imports)?;
-        object::link(&package, &image, &api, limits)
+        Ok((object::link(&package, &image, &api, limits)?, notes))
     })
 }
 

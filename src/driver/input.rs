@@ -1,6 +1,7 @@
 //! What a job works on: a core module as it is, or a component once it has been linked into one.
 
 use anyhow::{Context, Result};
+use wasmparser::Parser;
 
 use crate::component::{self, Entry, Linked};
 use crate::debug::{Lines, Source};
@@ -16,12 +17,20 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     /// `entry` matters only to a component.
     pub fn new(bytes: &'a [u8], entry: Entry, settings: &Settings) -> Result<Input<'a>> {
-        if !component::is_component(bytes) {
+        if !Parser::is_component(bytes) {
             return Ok(Input { bytes, linked: None });
         }
         settings.progress.begin("linking", 1);
         let linked = settings.timed("component", || component::link(bytes, entry))?;
         Ok(Input { bytes, linked: Some(linked) })
+    }
+
+    /// The core module that is decoded.
+    pub fn module(&self) -> &[u8] {
+        match &self.linked {
+            None => self.bytes,
+            Some(linked) => &linked.module,
+        }
     }
 
     pub fn decode(&self, world: World, settings: &Settings) -> Result<Program> {

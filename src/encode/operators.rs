@@ -83,6 +83,9 @@ fn single(instr: Instr, context: &Context) -> Instruction<'static> {
         Instr::Tee(local) => Instruction::LocalTee(local.as_u32()),
         Instr::Trap(_) => Instruction::Unreachable,
         Instr::Drop => Instruction::Drop,
+        Instr::Const(value) if let Some(&global) = context.globals.pool.get(&value) => {
+            Instruction::GlobalGet(indices.globals.of(global))
+        }
         Instr::Const(value) => constant(value, indices),
         Instr::IsZero(Type::I32) => Instruction::I32Eqz,
         Instr::IsZero(_) => Instruction::I64Eqz,
@@ -157,7 +160,7 @@ fn operation(op: Op, ty: Option<Type>, indices: &Indices) -> Instruction<'static
         Op::Select if ty().is_reference() => TypedSelect(value_type(ty(), indices)),
         Op::Select => Select,
         Op::MulHigh { .. } => unreachable!("it has become a wide product"),
-        Op::Avx(_) => unreachable!("{op:?} is only for machine code"),
+        Op::Avx(_) | Op::Count(_) | Op::Sample(_) => unreachable!("{op:?} is only for machine code"),
         Op::Wide(Wide::Add) => I64Add128,
         Op::Wide(Wide::Sub) => I64Sub128,
         Op::Wide(Wide::MulS) => I64MulWideS,

@@ -31,6 +31,8 @@ pub mod memory;
 pub mod object;
 #[cfg(any(not(stub), feature = "components"))]
 pub mod preview2;
+#[cfg(any(not(any(stub, feature = "object")), feature = "training"))]
+pub mod profile;
 #[cfg(native)]
 pub mod sites;
 #[cfg(native)]

@@ -100,9 +100,15 @@ pub fn lay_out(program: &Program, initial: &Initial, linkage: &Linkage) -> Resul
         builder.func_ref(func);
     }
     builder.add_tables(program, initial, usage)?;
+    // Counters come last in each area, where their zeros take no room in a file.
+    let counter_bytes = module.counter_count as usize * size_of::<u64>();
+    if linkage.has_threads {
+        builder.layout.thread_counters = builder.per_instance.reserve(counter_bytes);
+    }
     if mutable == Area::PerInstance {
         builder.add_instance_template();
     }
+    builder.layout.counters = builder.data.reserve(counter_bytes);
     Ok((builder.layout, builder.data))
 }
 

@@ -6,7 +6,7 @@ use super::imports;
 use super::options::Options;
 use crate::codegen::{Address, Image};
 use crate::ir::{Entity, Module, Signature, Type};
-use crate::load::elf::{Launch, Provider, Tree};
+use crate::load::elf::{Launch, Provider, Training, Tree};
 use crate::runtime::abi::MAX_MEMORY_LEN;
 use crate::runtime::imports::{INITIALIZE, MEMORY, THREAD_START};
 use crate::settings::Settings;
@@ -25,6 +25,9 @@ pub struct Interface {
     signature: Signature,
     is_go: bool,
     default_heap_limit: u64,
+    pub training: Option<Training>,
+    /// What the user should know about the executable.
+    pub notes: Vec<String>,
 }
 
 impl Interface {
@@ -43,7 +46,15 @@ impl Interface {
         entries.push(main.into());
         let default_heap_limit =
             if module.types.has_aggregates() { DEFAULT_HEAP_LIMIT } else { EXCEPTION_HEAP_LIMIT };
-        Ok(Interface { imports, entries, signature, is_go: is_go(module), default_heap_limit })
+        Ok(Interface {
+            imports,
+            entries,
+            signature,
+            is_go: is_go(module),
+            default_heap_limit,
+            training: None,
+            notes: vec![],
+        })
     }
 
     pub fn spawns_threads(&self) -> bool {
@@ -85,6 +96,7 @@ impl Interface {
             initializers: calls,
             thread_calls,
             signature: self.signature,
+            training: self.training,
         }
     }
 }
