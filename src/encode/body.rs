@@ -71,7 +71,7 @@ pub fn encode(context: &Context, id: FuncId, function: &Function) -> Result<Body
     let Structured { mut steps, scopes, locals } = structured;
     if for_size {
         waiting::replace_reads(&mut steps, &scopes, signature.results.len());
-        dead_writes::remove(&mut steps, &scopes);
+        dead_writes::remove(&mut steps, &scopes, &locals);
     }
     if locals.len() > MAX_LOCALS {
         return Err(Unwritable::TooLarge(id));

@@ -2,23 +2,27 @@
 //!
 //! Liveness is found by walking the structured code backward, until what is live at the head of each loop stays the
 //! same. It tracks only the first locals, which are the busiest, so that a set of them is one number. A function is
-//! left alone if it has handlers, or if its loops nest too deeply for a few walks. Linear.
+//! left alone if it has handlers, or if its loops nest too deeply for a few walks.
+//!
+//! A write to a local that excludes null stays, since validation may need it to allow a later read. Linear.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::steps::{Kind, Scope, Scopes, Step};
 use crate::encode::stack::instr::{Instr, Local};
+use crate::ir::Type;
 
 const MAX_WALKS: usize = 16;
 
 /// A bit for each local that is tracked.
 type LocalSet = u128;
 
-pub fn remove(steps: &mut Vec<Step>, scopes: &Scopes) {
+pub fn remove(steps: &mut Vec<Step>, scopes: &Scopes, locals: &PrimaryMap<Local, Type>) {
     if steps.iter().any(|step| matches!(step, Step::Catch(..) | Step::TryTable(..))) {
         return;
     }
-    let mut liveness = Liveness { scopes, at_labels: SecondaryMap::new(), is_dead: vec![false; steps.len()] };
+    let mut liveness =
+        Liveness { scopes, locals, at_labels: SecondaryMap::new(), is_dead: vec![false; steps.len()] };
     for _ in 0..MAX_WALKS {
         if liveness.walk(steps) {
             let mut is_dead = liveness.is_dead.into_iter();
@@ -35,6 +39,7 @@ fn only(local: Local) -> LocalSet {
 
 struct Liveness<'a> {
     scopes: &'a Scopes,
+    locals: &'a PrimaryMap<Local, Type>,
     /// What is live where a branch to each scope arrives.
     at_labels: SecondaryMap<Scope, LocalSet>,
     /// For each step, whether it is a needless `local.tee`.
@@ -53,7 +58,7 @@ impl Liveness<'_> {
                 Step::Code(Instr::Get(local)) => live |= only(local),
                 Step::Code(Instr::Set(local)) => live &= !only(local),
                 Step::Code(Instr::Tee(local)) => {
-                    self.is_dead[position] = only(local) & !live != 0;
+                    self.is_dead[position] = only(local) & !live != 0 && !self.locals[local].excludes_null();
                     live &= !only(local);
                 }
                 Step::End(scope) if self.scopes[scope].kind != Kind::Loop => {

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use wasmparser::WasmFeatures;
 
 use crate::encode::stack::spelling::{Operand, leb_len, select};
-use crate::ir::{Const, Family, Function, Module, Program, Type};
+use crate::ir::{Const, Function, Module, Program, Type};
 
 /// How many globals have an index of one byte.
 const SHORT_INDICES: usize = 128;
@@ -81,10 +81,7 @@ impl Tally {
                 if function.op(inst).is_call_suffix() || !function.args(inst).iter().any(is_long) {
                     continue;
                 }
-                let divides = matches!(
-                    function.as_prim(inst),
-                    Some((Family::DivS | Family::DivU | Family::RemS | Family::RemU, _))
-                );
+                let divides = function.as_prim(inst).is_some_and(|(family, _)| family.is_integer_division());
                 // Some constants become immediates, and others are spelled in a shorter way.
                 for (position, operand) in
                     select(module, function, features, inst).operands.into_iter().enumerate()
