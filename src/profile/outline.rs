@@ -158,9 +158,11 @@ fn edge_count(operator: &Operator, labels: &[u32]) -> usize {
 /// Whether `operator` would be faster if its last operand were a constant.
 fn is_watched(operator: &Operator) -> bool {
     use Operator::*;
-    match operator {
-        CallIndirect { .. } | ReturnCallIndirect { .. } | MemoryCopy { .. } | MemoryFill { .. } => true,
-        I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU => true,
-        _ => false,
-    }
+    let divides =
+        matches!(operator, I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU);
+    divides
+        || matches!(
+            operator,
+            CallIndirect { .. } | ReturnCallIndirect { .. } | MemoryCopy { .. } | MemoryFill { .. }
+        )
 }
