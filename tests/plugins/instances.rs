@@ -60,16 +60,25 @@ fn instances_share_no_state_on_any_thread() {
 fn a_new_instance_sees_nothing_of_an_old_one() {
     let module = module(&format!(
         r#"(memory (export "m") 2) (data (i32.const 4096) "{}") (data (i32.const 100000) "b")
+        (global $used (mut i32) (i32.const 0)) (table 2000 funcref) (elem declare func $use)
+        (func $use (export "use") (result i32)
+          (i32.add (global.get $used) (ref.is_null (table.get (i32.const 1999))))
+          (global.set $used (i32.const 5))
+          (table.fill (i32.const 0) (ref.func $use) (i32.const 2000)))
         (func (export "grow") (result i32) (memory.grow (i32.const 100)))
         (func (export "far") (result i32) (i32.load (i32.const 200000)))"#,
         "a".repeat(20_000)
     ));
     let mut initial = None;
-    for _ in 0..3 {
-        let mut plugin = Host::new().instantiate(&module, ()).unwrap();
+    // The next gets the space of one that has not grown, if it has a stack of the same size.
+    for (grows, stack_size) in [(false, 1), (false, 1), (true, 1), (false, 1), (false, 2), (true, 2)] {
+        let mut plugin = Host::new().stack_size(stack_size << 20).instantiate(&module, ()).unwrap();
+        assert_eq!(get(&mut plugin, "use"), 1);
         assert!(plugin.memory("m").unwrap() == initial.get_or_insert(plugin.memory("m").unwrap().to_vec()));
         assert_eq!(plugin.call("far", &[]).unwrap_err().trap(), Some(Trap::MemoryOutOfBounds));
-        assert_eq!((get(&mut plugin, "grow"), get(&mut plugin, "far")), (2, 0));
+        if grows {
+            assert_eq!((get(&mut plugin, "grow"), get(&mut plugin, "far")), (2, 0));
+        }
         plugin.memory_mut("m").unwrap().fill(0xff);
     }
 }

@@ -19,8 +19,10 @@ pub struct Owned {
 impl Owned {
     /// An instance that has no import bound, and has run no code.
     pub fn new(module: Arc<Loaded>, limits: Limits) -> Result<Owned> {
-        // SAFETY: loading has prepared the process, and the module is kept until the instance has gone.
-        let instance = unsafe { Instance::create(module.blueprint()?, limits)? };
+        let spare = module.spare().take();
+        // SAFETY: loading has prepared the process, the spare is this module's, and the module is kept until the
+        // instance has gone.
+        let instance = unsafe { Instance::create(module.blueprint()?, limits, spare)? };
         Ok(Owned { instance, module })
     }
 
@@ -41,8 +43,13 @@ impl Deref for Owned {
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        // SAFETY: a call would hold a borrow.
-        unsafe { Instance::destroy(self.instance) };
+        if self.module.spare().is_some() {
+            // SAFETY: a call would hold a borrow.
+            return unsafe { Instance::destroy(self.instance) };
+        }
+        // SAFETY: likewise.
+        let space = unsafe { Instance::retire(self.instance) };
+        *self.module.spare() = space;
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use memmap2::{Mmap, MmapMut};
@@ -13,13 +13,15 @@ use rustix::mm::{self, MprotectFlags};
 use super::interface::Interface;
 use super::package::{Package, Pointee};
 use super::registry::{self, Registration};
-use crate::runtime::hosted::{self, Blueprint, helper_address};
+use crate::runtime::hosted::{self, Blueprint, Space, helper_address};
 
 /// A module from which any thread can make instances.
 pub struct Loaded {
     pub interface: Interface,
     /// There is none if the module can have no instance.
     code: Option<Code>,
+    /// The cleared space of an instance that has gone, for the next.
+    spare: Mutex<Option<Space>>,
 }
 
 struct Code {
@@ -44,7 +46,7 @@ impl Loaded {
             LazyLock::new(|| unsafe { hosted::install(registry::contains) });
         ensure!(*IS_INSTALLED, hosted::TOO_OLD);
         if package.image.is_empty() {
-            return Ok(Loaded { interface: package.interface, code: None });
+            return Ok(Loaded { interface: package.interface, code: None, spare: Mutex::default() });
         }
 
         let image = map_image(&package).context("cannot map the compiled module")?;
@@ -67,7 +69,11 @@ impl Loaded {
             _contents: package.contents,
             _contents_file: contents_file,
         };
-        Ok(Loaded { interface: package.interface, code: Some(code) })
+        Ok(Loaded { interface: package.interface, code: Some(code), spare: Mutex::default() })
+    }
+
+    pub(super) fn spare(&self) -> MutexGuard<'_, Option<Space>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn blueprint(&self) -> Result<&Blueprint> {

@@ -101,13 +101,17 @@ impl Instance {
     ///
     /// # Safety
     /// [`install`](super::install) must have succeeded, and know the blueprint's code. `blueprint` must stay where
-    /// it is until the instance is destroyed.
-    pub unsafe fn create(blueprint: &Blueprint, limits: Limits) -> Result<NonNull<Instance>, Refusal> {
+    /// it is until the instance is destroyed. `spare` must come from an instance of the same blueprint.
+    pub unsafe fn create(
+        blueprint: &Blueprint,
+        limits: Limits,
+        spare: Option<Space>,
+    ) -> Result<NonNull<Instance>, Refusal> {
         // SAFETY: the caller vouches for the lifetime. The instance is whole, and nothing else knows of it.
         unsafe {
-            let instance = Instance::place(&*ptr::from_ref(blueprint), limits)?;
+            let (instance, is_reused) = Instance::place(&*ptr::from_ref(blueprint), limits, spare)?;
             instance.as_ref().complete_records();
-            if let Err(refusal) = instance.as_ref().load_memories(limits) {
+            if let Err(refusal) = instance.as_ref().load_memories(limits, is_reused) {
                 Instance::destroy(instance);
                 return Err(refusal);
             }
@@ -115,8 +119,12 @@ impl Instance {
         }
     }
 
-    /// Maps a space, and puts in it an instance and the template of its records.
-    fn place(blueprint: &'static Blueprint, limits: Limits) -> Result<NonNull<Instance>, Refusal> {
+    /// Puts an instance and the template of its records in a space. Also returns whether that is the `spare`.
+    fn place(
+        blueprint: &'static Blueprint,
+        limits: Limits,
+        spare: Option<Space>,
+    ) -> Result<(NonNull<Instance>, bool), Refusal> {
         let plan = blueprint.plan();
         let template = blueprint.data_origin.wrapping_add(plan.template as usize);
         let (mut initial_bytes, mut at_segment) = (0, None);
@@ -136,7 +144,10 @@ impl Instance {
         let execution = instance + size_of::<Execution>();
         let descriptors = execution + size_of::<DescriptorTable>().next_multiple_of(16);
         let stack_size = STACK_RESERVE + limits.stack_size as usize;
-        let space = Space::new(descriptors + stack_size, at_segment).map_err(Refusal::Space)?;
+        let (space, is_reused) = match spare {
+            Some(space) if space.has_room(descriptors + stack_size) => (space, true),
+            _ => (Space::new(descriptors + stack_size, at_segment).map_err(Refusal::Space)?, false),
+        };
         let [records, instance, execution, descriptors] =
             [records, instance, execution, descriptors].map(|distance| space.base.wrapping_sub(distance));
         let stack = space.stack(descriptors.addr());
@@ -181,7 +192,7 @@ impl Instance {
                 timer: AtomicI32::new(-1),
             });
             instance.as_ref().use_stack(stack);
-            Ok(instance)
+            Ok((instance, is_reused))
         }
     }
 
@@ -202,7 +213,7 @@ impl Instance {
         }
     }
 
-    fn load_memories(&self, limits: Limits) -> Result<(), Refusal> {
+    fn load_memories(&self, limits: Limits, is_space_reused: bool) -> Result<(), Refusal> {
         for plan in self.memory_plans() {
             // SAFETY: the plan gives the place of the record, which no code is using yet.
             let memory = unsafe { &mut *self.record::<Memory>(plan.record) };
@@ -213,8 +224,9 @@ impl Instance {
                 memory.max_len = memory.max_len.min(limits.max_memory / PAGE_SIZE * PAGE_SIZE);
                 memory.reserve(Placement::Anywhere).map_err(Refusal::Memory)?;
             }
-            // SAFETY: the memory has just been reserved.
-            unsafe { space::fill(memory, plan, self.blueprint) }.map_err(Refusal::Space)?;
+            let is_reused = is_space_reused && plan.is_at_segment != 0;
+            // SAFETY: the memory is reserved, and as good as new.
+            unsafe { space::fill(memory, plan, self.blueprint, is_reused) }.map_err(Refusal::Space)?;
         }
         Ok(())
     }
@@ -224,7 +236,30 @@ impl Instance {
     /// # Safety
     /// No call may be under way, and nothing may use the instance again.
     pub unsafe fn destroy(instance: NonNull<Instance>) {
-        // SAFETY: the caller vouches that the records are free. The space goes last, since all else is in it.
+        // SAFETY: the caller vouches for it.
+        drop(unsafe { Instance::dismantle(instance) });
+    }
+
+    /// As [`Instance::destroy`], but returns its space, cleared, if that can serve another. Mapping one is most of what
+    /// an instance costs.
+    ///
+    /// # Safety
+    /// As for `destroy`.
+    pub unsafe fn retire(instance: NonNull<Instance>) -> Option<Space> {
+        // SAFETY: the caller vouches that it is free, and a memory cannot grow without its notes.
+        unsafe {
+            let may_have_grown = instance.as_ref().has_notes.get();
+            let space = Instance::dismantle(instance);
+            if !may_have_grown && space.clear().is_ok() { Some(space) } else { None }
+        }
+    }
+
+    /// Gives back all but the space.
+    ///
+    /// # Safety
+    /// As for [`Instance::destroy`].
+    unsafe fn dismantle(instance: NonNull<Instance>) -> Space {
+        // SAFETY: the caller vouches that the records are free.
         unsafe {
             let this = instance.as_ref();
             for plan in this.memory_plans() {
@@ -237,7 +272,7 @@ impl Instance {
             }
             this.system.close();
             this.execution.drop_in_place();
-            drop(instance.read());
+            instance.read().space
         }
     }
 

@@ -23,5 +23,6 @@ pub use self::helpers::helper_address;
 pub use self::instance::{Instance, Limits};
 pub use self::plan::*;
 pub use self::signals::{TOO_OLD, install};
+pub use self::space::Space;
 pub use self::system::Stream;
 pub use super::wasi::PipeEnd;

@@ -65,7 +65,7 @@ unsafe extern "C" fn wasmelt_new(imports: *const Imports) -> *const Instance {
     let limits = Limits { max_memory: plan().max_memory, stack_size: plan().stack_size };
     // SAFETY: the process is prepared, the blueprint is static, and the caller vouches for the imports.
     unsafe {
-        let Ok(instance) = Instance::create(&plan().blueprint, limits) else { return ptr::null() };
+        let Ok(instance) = Instance::create(&plan().blueprint, limits, None) else { return ptr::null() };
         if start(instance.as_ref(), imports).is_none() {
             wasmelt_free(Some(instance));
             return ptr::null();
