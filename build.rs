@@ -63,7 +63,7 @@ components = ["paths", "values", "rustix/net"]
 # Adding to a profile. The size of a training executable hardly matters, so this too brings both.
 training = ["paths", "values", "dep:leb128fmt", "dep:xxhash-rust"]
 # The runtime of an object file, and no stub.
-object = ["dep:libc"]
+object = ["dep:leb128fmt", "dep:libc", "dep:xxhash-rust"]
 
 [dependencies]
 bitflags = "2"

@@ -31,7 +31,7 @@ pub mod memory;
 pub mod object;
 #[cfg(any(not(stub), feature = "components"))]
 pub mod preview2;
-#[cfg(any(not(any(stub, feature = "object")), feature = "training"))]
+#[cfg(any(not(stub), feature = "training"))]
 pub mod profile;
 #[cfg(native)]
 pub mod sites;
