@@ -5,7 +5,6 @@ use anyhow::{Result, ensure};
 use super::cache::{Cache, Recipe, digest};
 use super::native::Options;
 use crate::codegen::{self, Addressing, Image, Linkage};
-use crate::component;
 use crate::debug::{Lines, Source};
 use crate::decode;
 use crate::ir::{Entity, Program, World};
@@ -86,7 +85,7 @@ pub fn object(
 fn read(module: &[u8], settings: &Settings) -> Result<Program> {
     threads::ensure_pool();
     ensure!(
-        !component::is_component(module),
+        !wasmparser::Parser::is_component(module),
         "unsupported feature: a component can only become an executable"
     );
     let program = decode::program(module, World::Open, settings)?;

@@ -28,6 +28,7 @@ use self::runtime::Runtime;
 use super::elf::call_frame_info::{self, Code as Unwinding};
 use super::hosted::{Package, Pointee};
 use crate::codegen::{Call, Code, Image, c_glue};
+use crate::runtime::abi::FrameStep;
 use crate::runtime::hosted::{Blueprint, Limits, ObjectImport, ObjectPlan};
 use crate::support::demangle::readable;
 
@@ -122,7 +123,9 @@ impl Linker {
     fn add_routine(&mut self, code: &Code) -> Place {
         let place = self.file.append(Section::Text, &code.bytes, code.alignment.into());
         let len = code.bytes.len() as u32;
-        self.unwinding.push(Unwinding::generated(place.offset as u64, len, &code.exact_frames));
+        let frames: Vec<_> =
+            code.exact_frames.iter().map(|&(start, depth)| FrameStep { start, depth }).collect();
+        self.unwinding.push(Unwinding::generated(place.offset as u64, len, &frames));
         place
     }
 
