@@ -22,8 +22,8 @@ static int back(void *context, count_instance *caller, int32_t left, int32_t *re
     return count_call_back(next, left - 1, result);
 }
 
-static int mix(void *context, count_instance *caller, int32_t a, double b, int64_t c, const wasmelt_v128 *d, float e,
-               int32_t f, int32_t g, int32_t h, int32_t i, wasmelt_v128 *vector, double *sum, int32_t *digits) {
+static int blend(void *context, count_instance *caller, int32_t a, double b, int64_t c, const wasmelt_v128 *d, float e,
+                 int32_t f, int32_t g, int32_t h, int32_t i, wasmelt_v128 *vector, double *sum, int32_t *digits) {
     (void)context, (void)caller;
     for (int lane = 0; lane < 16; lane++) vector->bytes[lane] = d->bytes[15 - lane];
     *sum = b + (double)c + e;
@@ -32,7 +32,7 @@ static int mix(void *context, count_instance *caller, int32_t a, double b, int64
 }
 
 static count_instance *new_count(void *context) {
-    count_imports imports = {context, NULL, back, mix};
+    count_imports imports = {context, NULL, back, blend};
     count_instance *instance = count_new(&imports);
     assert(instance);
     return instance;

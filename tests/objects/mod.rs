@@ -43,7 +43,7 @@ fn the_header_is_strict_c_and_only_its_functions_are_global() {
 
 #[test]
 fn gdb_walks_from_an_import_through_the_module() {
-    let gdb = "gdb -nx -batch -ex 'handle all nostop noprint' -ex 'break mix' -ex run -ex backtrace a.out";
+    let gdb = "gdb -nx -batch -ex 'handle all nostop noprint' -ex 'break blend' -ex run -ex backtrace a.out";
     let output = with_objects(&format!("cc {SOURCES} && {gdb}"));
     let frames: Vec<_> = output.lines().filter(|line| line.starts_with('#')).collect();
     assert!(
