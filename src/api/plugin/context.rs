@@ -50,12 +50,11 @@ impl<T> Shell<T> {
     pub fn global(&self, instance: &Instance, name: &str) -> Option<Value> {
         let export = self.module.export(name)?;
         let ItemType::Global(ty) = export.ty else { return None };
-        // SAFETY: the record is that of a global of this type, in each instance of the module.
         if ty.is_reference() {
-            None
-        } else {
-            Some(unsafe { value::read(ty, instance.record(export.record)) })
+            return None;
         }
+        // SAFETY: the record is that of a global of this type, in each instance of the module.
+        Some(unsafe { value::read(ty, instance.record(export.record)) })
     }
 }
 
