@@ -8,7 +8,7 @@ use crate::guest::{Argument, BUFFER, EXCHANGED, Guest, INPUTS, OUT, ROOT, call, 
 use crate::scratch::Scratch;
 
 #[path = "../../../src/runtime/imports.rs"]
-#[allow(dead_code, reason = "the compiler uses the rest")]
+#[allow(dead_code, unused_imports, reason = "the compiler uses the rest")]
 mod table;
 
 /// The room that each argument has for its results.
