@@ -94,8 +94,17 @@ impl Settings {
 
 #[cfg(native)]
 fn processor_time() -> String {
-    let used = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
-    format!("{:>10.4} s", used.tv_sec as f64 + used.tv_nsec as f64 / 1e9)
+    use rustix::time::{ClockId, clock_gettime};
+    let seconds = |clock| {
+        let used = clock_gettime(clock);
+        used.tv_sec as f64 + used.tv_nsec as f64 / 1e9
+    };
+    let all = format!("{:>10.4} s", seconds(ClockId::ProcessCPUTime));
+    if rayon::current_thread_index().is_some() {
+        return all;
+    }
+    // A thread outside the pool sleeps through each parallel step.
+    format!("{all}{:>9.4} s serial", seconds(ClockId::ThreadCPUTime))
 }
 
 /// The standard library has no such clock.

@@ -62,6 +62,10 @@ enum Stage {
 }
 
 impl Compile {
+    pub fn is_verbose(&self) -> bool {
+        self.settings.verbose
+    }
+
     pub fn run(mut self) -> Result<ExitCode> {
         // A module whose name starts with a dash comes after the `--` itself.
         let path = self.module.take().unwrap_or_else(|| self.arguments.remove(0).into());

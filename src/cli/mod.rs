@@ -117,8 +117,13 @@ fn run(args: Vec<OsString>) -> Result<ExitCode> {
         Ok(cli) => cli,
         Err(message) => return show(&message),
     };
-    // A thread outside the pool would sleep and be woken for each of a hundred parallel steps.
-    threads::join_new_pool();
+    match &cli.command {
+        // The time of a thread outside the pool is that of the serial work, which the log shows.
+        #[cfg(native)]
+        Command::Compile(command) if command.is_verbose() => threads::ensure_pool(),
+        // Such a thread must sleep and be woken for each of a hundred parallel steps.
+        _ => threads::join_new_pool(),
+    }
     cli.command.run()
 }
 

@@ -22,7 +22,7 @@ pub struct SettingsFlags {
 
     /// Log the time of each stage and the size of the program after it
     #[arg(short, long)]
-    verbose: bool,
+    pub verbose: bool,
 
     /// Verify the IR after each pass, and check each register allocation
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]

@@ -1,25 +1,37 @@
 //! The DWARF of an executable.
 
 use gimli::{Encoding, Format};
+use rayon::prelude::*;
 
 use super::source::Source;
-use super::write_dwarf::Writer;
-use crate::codegen::Image;
+use super::write_dwarf::{Routine, Writer};
+use crate::codegen::{Image, PositionStep};
 use crate::runtime::abi::Trap;
 use crate::runtime::arch::x64::signal::raised_trap;
 
 const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 5, address_size: 8 };
+/// Frames are looked up in parallel, for so many routines that they take little memory.
+const ROUTINES_AT_A_TIME: usize = 256;
 
 /// The name and the contents of each section, for an image at `base`. There are none if it has no lines.
 pub fn dwarf_sections(image: &Image, source: &Source, base: u64) -> Vec<(&'static str, Vec<u8>)> {
     let mut writer = Writer::new(source, ENCODING, base, image.code_len);
     let mut positions = &image.positions[..];
     let ends = image.routines.iter().skip(1).map(|next| next.start).chain([image.code_len]);
+    let mut routines = vec![];
     for end in ends {
         let own;
         (own, positions) = positions.split_at(positions.partition_point(|step| step.start < end));
+        routines.push((own, end));
+    }
+    let describe = |&(own, end): &(&[PositionStep], u32)| {
         let own = own.iter().map(|step| (step.start, calls_start(image, step.start), step.position));
-        writer.add_routine(own, end, &image.inlinings);
+        Routine::new(source, &image.inlinings, own, end)
+    };
+    for some in routines.chunks(ROUTINES_AT_A_TIME) {
+        for routine in some.par_iter().map(describe).collect::<Vec<_>>() {
+            writer.add_routine(&routine);
+        }
     }
     writer.finish()
 }

@@ -1,17 +1,20 @@
 //! Writing the site table, in the form that `runtime::sites` gives.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use wasm_encoder::Encode;
 
 use super::read_dwarf::Line;
-use super::source::{Frame, Source};
+use super::source::{Frame, Frames, Source};
 use super::texts::Text;
-use crate::codegen::{Image, PositionStep};
+use crate::codegen::Image;
 use crate::runtime::sites::{NO_RECORD, SiteBlock, SiteTable};
 use crate::support::demangle::qualified;
 
 /// Each frame of a backtrace reads half of a block, and each block takes about a dozen bytes more than its rows.
 const ROWS_PER_BLOCK: usize = 32;
+/// Frames are looked up in parallel, for so many sites that they take little memory.
+const SITES_AT_A_TIME: usize = 1 << 14;
 
 /// An image's site table.
 pub struct Sites {
@@ -24,13 +27,17 @@ impl Sites {
     pub fn new(image: &Image, source: &Source) -> Sites {
         let mut records = Records::new(source);
         let mut sites: Vec<(u32, Place)> = vec![];
-        for &PositionStep { start, position } in &image.sites {
-            let mut place = Place::NONE;
-            for frame in source.frames(&image.inlinings, position).into_iter().rev() {
-                place = records.place(frame, place);
-            }
-            if sites.last().is_none_or(|&(_, previous)| previous != place) {
-                sites.push((start, place));
+        for steps in image.sites.chunks(SITES_AT_A_TIME) {
+            let frames: Vec<Frames> =
+                steps.par_iter().map(|step| source.frames(&image.inlinings, step.position)).collect();
+            for (step, frames) in steps.iter().zip(&frames) {
+                let mut place = Place::NONE;
+                for &frame in frames.iter().rev() {
+                    place = records.place(frame, place);
+                }
+                if sites.last().is_none_or(|&(_, previous)| previous != place) {
+                    sites.push((step.start, place));
+                }
             }
         }
 

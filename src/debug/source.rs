@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use wasmparser::{KnownCustom, Name, NameSectionReader, Parser, Payload, TypeRef};
 
 use super::read_dwarf::{Dwarf, Line, Scope};
@@ -52,6 +53,9 @@ pub(super) struct Frame {
     pub offset: u32,
     pub line: Option<Line>,
 }
+
+/// The innermost comes first.
+pub(super) type Frames = SmallVec<[Frame; 1]>;
 
 impl Source {
     /// Reads a valid binary module, with its DWARF.
@@ -110,9 +114,9 @@ impl Source {
     }
 
     /// The frames that `position` stands for, innermost first, whichever compiler inlined them.
-    pub(super) fn frames(&self, inlinings: &Inlinings, position: Position) -> Vec<Frame> {
+    pub(super) fn frames(&self, inlinings: &Inlinings, position: Position) -> Frames {
         let offsets = inlinings.offsets(position);
-        let mut frames = vec![];
+        let mut frames = Frames::new();
         for (index, &offset) in offsets.iter().enumerate() {
             if frames.len() < MAX_FRAMES || index == offsets.len() - 1 {
                 self.add_frames(offset, &mut frames);
@@ -121,7 +125,7 @@ impl Source {
         frames
     }
 
-    fn add_frames(&self, offset: u32, frames: &mut Vec<Frame>) {
+    fn add_frames(&self, offset: u32, frames: &mut Frames) {
         let passed = self.functions.partition_point(|function| function.start <= offset);
         let Some(function) = self.functions[..passed].last() else { return };
         let offset = self.origins.as_ref().map_or(offset, |origins| origins.input_offset(offset));

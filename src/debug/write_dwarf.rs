@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::Body;
 use super::read_dwarf::Line;
-use super::source::{Frame, Source};
+use super::source::{Frames, Source};
 use super::texts::Text;
 use crate::ir::{Inlinings, Position};
 use crate::support::demangle;
@@ -35,7 +35,7 @@ pub fn dwarf_of_module(
     for Body { steps, end } in bodies {
         let steps =
             steps.iter().map(|&(offset, position)| (offset - code_start, offset - code_start, position));
-        writer.add_routine(steps, end - code_start, inlinings);
+        writer.add_routine(&Routine::new(source, inlinings, steps, end - code_start));
     }
     writer.finish()
 }
@@ -45,7 +45,35 @@ struct Step {
     start: u32,
     /// Where its inlined calls are said to start.
     calls_start: u32,
-    frames: Vec<Frame>,
+    frames: Frames,
+}
+
+/// What there is to say of a routine.
+pub struct Routine {
+    /// Empty unless one has a line.
+    steps: Vec<Step>,
+    end: u32,
+}
+
+impl Routine {
+    /// `positions` has the `start`, the `calls_start` and the position of each of its steps.
+    pub fn new(
+        source: &Source,
+        inlinings: &Inlinings,
+        positions: impl Iterator<Item = (u32, u32, Position)>,
+        end: u32,
+    ) -> Routine {
+        let mut steps: Vec<Step> = vec![];
+        for (start, calls_start, position) in positions {
+            let frames = source.frames(inlinings, position);
+            if !frames.is_empty() {
+                steps.pop_if(|last| last.start == start);
+                steps.push(Step { start, calls_start, frames });
+            }
+        }
+        let has_line = steps.iter().any(|step| step.frames.iter().any(|frame| frame.line.is_some()));
+        Routine { steps: if has_line { steps } else { vec![] }, end }
+    }
 }
 
 pub struct Writer<'a> {
@@ -87,24 +115,10 @@ impl<'a> Writer<'a> {
         writer
     }
 
-    /// `positions` has the `start`, the `calls_start` and the position of each of its steps.
-    pub fn add_routine(
-        &mut self,
-        positions: impl Iterator<Item = (u32, u32, Position)>,
-        end: u32,
-        inlinings: &Inlinings,
-    ) {
-        let mut steps: Vec<Step> = vec![];
-        for (start, calls_start, position) in positions {
-            let frames = self.source.frames(inlinings, position);
-            if !frames.is_empty() {
-                steps.pop_if(|last| last.start == start);
-                steps.push(Step { start, calls_start, frames });
-            }
-        }
-        if steps.iter().any(|step| step.frames.iter().any(|frame| frame.line.is_some())) {
-            self.add_lines(&steps, end);
-            self.add_function(&steps, end);
+    pub fn add_routine(&mut self, routine: &Routine) {
+        if !routine.steps.is_empty() {
+            self.add_lines(&routine.steps, routine.end);
+            self.add_function(&routine.steps, routine.end);
         }
     }
 

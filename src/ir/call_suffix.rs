@@ -101,11 +101,11 @@ impl Function {
     }
 
     pub fn has_call_suffixes(&self) -> bool {
-        self.ops().any(Op::is_call_suffix)
+        self.inventory().iter().any(|op| op.is_call_suffix())
     }
 
     pub fn has_tail_call(&self) -> bool {
-        self.ops().any(|op| op == Op::Tail)
+        self.inventory().contains(&Op::Tail)
     }
 
     /// Gives the function the form that back ends need, in which each suffix ends its block. After a

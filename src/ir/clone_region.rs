@@ -65,7 +65,10 @@ impl<'a, 'region> Cloner<'a, 'region> {
         blocks: &'region [Block],
     ) -> ClonedRegion<'region> {
         let first_copy = function.blocks.next_key();
-        let region = ClonedRegion { blocks, first_copy, values: FxHashMap::default() };
+        let source = callee.map_or(&*function, |callee| callee.body);
+        let size = blocks.iter().map(|&block| source.blocks[block].size()).sum();
+        let values = FxHashMap::with_capacity_and_hasher(size, Default::default());
+        let region = ClonedRegion { blocks, first_copy, values };
         let mut cloner = Cloner { function, callee, region };
         // In reverse postorder, each value has its copy before any use needs it.
         for &block in blocks {

@@ -48,6 +48,7 @@ impl State {
         }
     }
 
+    #[inline(always)]
     fn is_shared(self, module: &Module) -> bool {
         match self {
             State::Memory(memory) | State::MemorySize(memory) => module.memories[memory].shared,
@@ -99,7 +100,7 @@ impl Op {
 
     /// The effects of the operation in `module`, whose memories may be shared. Whatever moves or removes an
     /// access to memory must ask this.
-    #[inline]
+    #[inline(always)]
     pub fn effects_in(self, module: &Module) -> Effects {
         let effects = self.effects();
         if effects.reads.is_shared(module) || effects.writes.is_shared(module) {
@@ -176,7 +177,7 @@ impl Gc {
 
 impl Function {
     /// The effects of the operation of `inst`, less a trap that a constant operand rules out.
-    #[inline]
+    #[inline(always)]
     pub fn effects(&self, module: &Module, inst: Value) -> Effects {
         let mut effects = self.op(inst).effects_in(module);
         if effects.may_trap && self.constant_rules_out_trap(module, inst) {

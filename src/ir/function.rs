@@ -4,11 +4,12 @@
 //! are numbered in reverse postorder, and nothing branches to the entry. The graph may be irreducible.
 
 use std::ops::{Index, IndexMut, Range};
+use std::sync::OnceLock;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::{Const, ConstBits, Family, Gc, Op, Position, Type, Weight};
+use super::{Changes, Const, ConstBits, Family, Gc, Op, Position, Type, Weight};
 use crate::support::truncate;
 
 /// An instruction, a block parameter or a constant, and the value that it yields if it has a type.
@@ -37,7 +38,12 @@ impl List {
         self.len as usize
     }
 
-    fn range(self) -> Range<usize> {
+    /// The values that have been added to `lists` since it had this length.
+    pub(super) fn since(start: usize, lists: &[Value]) -> List {
+        List { start: start as u32, len: (lists.len() - start) as u32 }
+    }
+
+    pub(super) fn range(self) -> Range<usize> {
         self.start as usize..(self.start + self.len) as usize
     }
 }
@@ -125,9 +131,12 @@ pub struct Function {
     /// The contents of every [`List`].
     pub(super) lists: Vec<Value>,
     /// The bits of the vector constants.
-    vectors: Vec<u128>,
-    /// A bit for each pass that has seen the function since it last changed, and so has nothing to do.
-    pub seen_by: u8,
+    pub(super) vectors: Vec<u128>,
+    /// Whatever changes `insts` empties this.
+    pub(super) inventory: OnceLock<Box<[Op]>>,
+    /// How many values it had when it was last compact. Those after them are new.
+    pub(super) compact_count: usize,
+    pub changes: Changes,
     /// The position that new instructions and exits get. A pass sets it to that of what they stand for.
     pub current_position: Position,
     /// Where its body starts in the input.
@@ -146,6 +155,15 @@ impl Function {
             entry_count: original.entry_count,
             ..Function::default()
         }
+    }
+
+    /// Makes room for so many more blocks and values.
+    pub fn reserve(&mut self, blocks: usize, values: usize) {
+        self.blocks.reserve(blocks);
+        self.insts.reserve(values);
+        self.types.reserve(values);
+        self.positions.reserve(values);
+        self.lists.reserve(values * 2);
     }
 
     pub fn value_count(&self) -> usize {
@@ -188,6 +206,7 @@ impl Function {
     }
 
     /// The value that a load, a store, or an access to a global or to one field reads or writes.
+    #[inline]
     pub fn accessed_value(&self, access: Value) -> Value {
         match self.op(access) {
             Op::Store(_) | Op::Gc(Gc::StructSet(_)) => self.args(access)[1],
@@ -237,8 +256,14 @@ impl Function {
     }
 
     /// The sign-extended value of an integer constant.
+    #[inline]
     pub fn int(&self, value: Value) -> Option<i64> {
-        self.constant(value).filter(|constant| constant.ty().is_integer()).map(Const::signed)
+        let Op::Const(ConstBits(bits)) = self.op(value) else { return None };
+        match self.ty(value) {
+            Type::I32 => Some((bits as i32).into()),
+            Type::I64 => Some(bits as i64),
+            _ => None,
+        }
     }
 
     /// The family and operands of `value`, if it is a primitive.
@@ -255,12 +280,7 @@ impl Function {
     pub fn add_list(&mut self, values: impl IntoIterator<Item = Value>) -> List {
         let start = self.lists.len();
         self.lists.extend(values);
-        self.list_since(start)
-    }
-
-    /// The values that have been added to `lists` since it had this length.
-    pub(super) fn list_since(&self, start: usize) -> List {
-        List { start: start as u32, len: (self.lists.len() - start) as u32 }
+        List::since(start, &self.lists)
     }
 
     /// A copy of `list` with `more` after it.
@@ -287,6 +307,7 @@ impl Function {
         let args = self.add_list(args.iter().copied());
         self.types.push(ty.map(Type::top));
         self.positions.push(self.current_position);
+        self.inventory.take();
         self.insts.push(Inst { op, args })
     }
 
@@ -300,12 +321,14 @@ impl Function {
     /// Makes `inst` another operation of the same type.
     pub fn replace(&mut self, inst: Value, op: Op, args: &[Value]) {
         self.insts[inst] = Inst { op, args: self.add_list(args.iter().copied()) };
-        self.seen_by = 0;
+        self.inventory.take();
+        self.changes.add(1);
     }
 
     /// Changes the operation of `inst`, and keeps its operands.
     pub fn set_op(&mut self, inst: Value, op: Op) {
         self.insts[inst].op = op;
+        self.inventory.take();
     }
 
     pub fn set_result_type(&mut self, inst: Value, ty: Option<Type>) {
@@ -377,6 +400,7 @@ impl Function {
         self.positions.truncate(checkpoint.values);
         self.lists.truncate(checkpoint.lists);
         self.vectors.truncate(checkpoint.vectors);
+        self.inventory.take();
     }
 }
 

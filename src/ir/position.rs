@@ -2,6 +2,8 @@
 //!
 //! Positions are for backtraces, line tables and profiles. They never change what machine code is generated.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{Block, Function, Value};
 
 /// The place of an instruction in the input, with the calls that it was inlined through.
@@ -119,9 +121,9 @@ impl Inlinings {
 
     /// The offset of the instruction at `position`, and then that of each call that it was inlined through,
     /// from the innermost outward.
-    pub fn offsets(&self, position: Position) -> Vec<u32> {
-        let mut offsets = vec![];
-        let mut pending = vec![position];
+    pub fn offsets(&self, position: Position) -> SmallVec<[u32; 4]> {
+        let mut offsets = SmallVec::new();
+        let mut pending: SmallVec<[Position; 4]> = smallvec![position];
         while let Some(position) = pending.pop() {
             if let Some(entry) = position.entry() {
                 let Inlined { in_callee, call } = self.entries[entry];

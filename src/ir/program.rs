@@ -85,9 +85,9 @@ impl Program {
 
     /// How many functions, blocks and instructions there are, as text.
     pub fn size(&self) -> String {
-        let blocks = || self.functions().flat_map(|(_, function)| function.blocks.values());
-        let insts: usize = blocks().map(|block| block.insts.len()).sum();
-        format!("{} functions, {} blocks, {insts} instructions", self.functions().count(), blocks().count())
+        let blocks: usize = self.par_functions().map(|(_, function)| function.blocks.len()).sum();
+        let size: usize = self.par_functions().map(|(_, function)| function.size()).sum();
+        format!("{} functions, {blocks} blocks, {} instructions", self.functions().count(), size - blocks)
     }
 }
 

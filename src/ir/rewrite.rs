@@ -1,11 +1,11 @@
 //! Finishing a change to a function. There are no use lists: a pass notes replacements in a
 //! [`Substitution`], unlinks what it no longer wants, and calls `compact` once.
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 
-use super::function::Inst;
-use super::{Block, Const, Function, List, Value};
+use super::{Block, Const, ConstBits, Function, List, Op, Position, Type, Value};
 use crate::support::UnionFind;
 
 /// Values that stand for other values.
@@ -38,51 +38,62 @@ impl Function {
     /// Applies `substitution`, drops unreachable blocks and unlinked values, merges equal constants,
     /// and numbers blocks and values in reverse postorder. Linear.
     pub fn compact(&mut self, substitution: Substitution) {
+        self.order_blocks();
+        self.compact_values(substitution);
+        self.changes.add(1);
+    }
+
+    fn order_blocks(&mut self) {
         let successors = |block: Block| self.blocks[block].edges.iter().map(|edge| edge.target);
         let order = reverse_postorder(self.blocks.len(), successors, |block| block);
-        let mut block_numbers = vec![Block::ENTRY; self.blocks.len()];
-        let mut copier = Copier {
-            new: Function::default(),
-            numbers: vec![None; self.value_count()],
-            constants: FxHashMap::default(),
-            substitution,
-        };
-        copier.new.insts.reserve(self.value_count());
-        copier.new.types.reserve(self.value_count());
-        copier.new.positions.reserve(self.value_count());
-        copier.new.lists.reserve(self.lists.len());
+        let mut old = Vec::from(std::mem::take(&mut self.blocks));
+        // New blocks leave spare room, which a copy gives back.
+        if order.len() == old.capacity() && order.is_sorted() {
+            self.blocks = old.into();
+            return;
+        }
+        let mut numbers = vec![Block::ENTRY; old.len()];
         for (number, &block) in order.iter().enumerate() {
-            block_numbers[block.index()] = Block::new(number);
+            numbers[block.index()] = Block::new(number);
         }
-
-        // A definition dominates its uses, so in this order it has its number before they need it.
-        let mut blocks = PrimaryMap::with_capacity(order.len());
-        for block in order {
-            let mut data = std::mem::take(&mut self.blocks[block]);
-            let first = copier.new.value_count();
-            for &param in &self[data.params] {
-                copier.define(self, param);
-            }
-            data.params = copier.new.add_list((first..first + data.params.len()).map(Value::new));
-            for inst in &mut data.insts {
-                *inst = copier.define(self, *inst);
-            }
-            data.operands = copier.list(self, data.operands);
+        self.blocks = order.iter().map(|block| std::mem::take(&mut old[block.index()])).collect();
+        for data in self.blocks.values_mut() {
             for edge in &mut data.edges {
-                edge.target = block_numbers[edge.target.index()];
-                edge.args = copier.list(self, edge.args);
+                edge.target = numbers[edge.target.index()];
             }
-            blocks.push(data);
         }
+    }
 
-        copier.new.blocks = blocks;
-        copier.new.entry_position = self.entry_position;
-        copier.new.entry_count = self.entry_count;
-        *self = copier.new;
-        self.positions.shrink_to_fit();
-        self.insts.shrink_to_fit();
-        self.types.shrink_to_fit();
-        self.lists.shrink_to_fit();
+    /// Does all that [`compact`](Self::compact) would, if no block has gained or lost an edge.
+    pub fn compact_values(&mut self, substitution: Substitution) {
+        let mut blocks = std::mem::take(&mut self.blocks);
+        let mut numbering = Numbering::new(self, substitution);
+        // A definition dominates its uses, so in this order it has its number before they need it.
+        for data in blocks.values_mut() {
+            data.params = numbering.params(data.params);
+            for inst in &mut data.insts {
+                *inst = numbering.inst(*inst);
+            }
+            data.operands = numbering.operands(data.operands);
+            for edge in &mut data.edges {
+                edge.args = numbering.operands(edge.args);
+            }
+        }
+        let Numbering { kept, lists, vectors, .. } = numbering;
+
+        // A program is mostly these vectors, so each is made at exactly its size.
+        self.blocks = blocks;
+        self.insts = kept.iter().map(|&value| self.insts[value]).collect();
+        self.types = kept.iter().map(|&value| self.result_type(value)).collect();
+        self.positions = kept.iter().map(|&value| self.position(value)).collect();
+        self.lists = lists.as_slice().into();
+        self.vectors = vectors;
+
+        let survivors = kept.iter().filter(|value| value.index() < self.compact_count).count();
+        self.changes.add((self.compact_count - survivors) + (kept.len() - survivors));
+        self.compact_count = kept.len();
+        self.current_position = Position::UNKNOWN;
+        self.inventory.take();
     }
 }
 
@@ -95,7 +106,8 @@ pub fn reverse_postorder<Successors: Iterator<Item = Block>, Rank: Ord>(
 ) -> Vec<Block> {
     let mut order = Vec::with_capacity(count);
     let mut entered = vec![false; count];
-    let mut stack = vec![(Block::ENTRY, false)];
+    let mut stack = Vec::with_capacity(count);
+    stack.push((Block::ENTRY, false));
     while let Some((block, leaving)) = stack.pop() {
         if leaving {
             order.push(block);
@@ -103,57 +115,111 @@ pub fn reverse_postorder<Successors: Iterator<Item = Block>, Rank: Ord>(
             entered[block.index()] = true;
             stack.push((block, true));
             let first = stack.len();
-            stack.extend(successors(block).map(|successor| (successor, false)));
-            stack[first..].sort_unstable_by_key(|&(successor, _)| rank(successor));
+            for successor in successors(block) {
+                if !entered[successor.index()] {
+                    stack.push((successor, false));
+                }
+            }
+            if stack.len() > first + 1 {
+                stack[first..].sort_unstable_by_key(|&(successor, _)| rank(successor));
+            }
         }
     }
     order.reverse();
     order
 }
 
-struct Copier {
-    new: Function,
-    numbers: Vec<Option<Value>>,
-    constants: FxHashMap<Const, Value>,
+/// Gives the values that stay their new numbers. Their instructions stay in the old places, but come to refer to the
+/// new `lists` and `vectors`.
+struct Numbering<'a> {
+    function: &'a mut Function,
     substitution: Substitution,
+    /// For each old value's index, the new value that its uses get.
+    numbers: Vec<PackedOption<Value>>,
+    constants: FxHashMap<Const, Value>,
+    /// For each new value's index, the old value.
+    kept: Vec<Value>,
+    lists: Vec<Value>,
+    vectors: Vec<u128>,
 }
 
-impl Copier {
-    fn define(&mut self, old: &Function, value: Value) -> Value {
-        let Inst { op, args } = old.insts[value];
-        let args = self.list(old, args);
-        self.new.types.push(old.result_type(value));
-        self.new.positions.push(old.position(value));
-        let number = self.new.insts.push(Inst { op, args });
-        // One that has been replaced stays only for its effects.
-        if !self.substitution.is_replaced(value) {
-            self.numbers[value.index()] = Some(number);
+impl<'a> Numbering<'a> {
+    fn new(function: &'a mut Function, substitution: Substitution) -> Self {
+        let count = function.value_count();
+        Numbering {
+            substitution,
+            numbers: vec![None.into(); count],
+            constants: FxHashMap::with_capacity_and_hasher(count / 6, Default::default()),
+            kept: Vec::with_capacity(count),
+            lists: Vec::with_capacity(function.lists.len()),
+            vectors: vec![],
+            function,
         }
-        number
+    }
+
+    fn params(&mut self, params: List) -> List {
+        let start = self.lists.len();
+        for index in params.range() {
+            let param = self.function.lists[index];
+            self.function.insts[param].args = List::default();
+            let number = self.define(param);
+            self.lists.push(number);
+        }
+        List::since(start, &self.lists)
     }
 
     #[inline]
-    fn list(&mut self, old: &Function, list: List) -> List {
-        let start = self.new.lists.len();
-        for &value in &old[list] {
-            let number = self.numbers[value.index()].unwrap_or_else(|| self.first_use(old, value));
-            self.new.lists.push(number);
+    fn inst(&mut self, inst: Value) -> Value {
+        self.function.insts[inst].args = self.operands(self.function.insts[inst].args);
+        self.define(inst)
+    }
+
+    #[inline]
+    fn define(&mut self, value: Value) -> Value {
+        let number = Value::new(self.kept.len());
+        self.kept.push(value);
+        // One that has been replaced stays only for its effects.
+        if !self.substitution.is_replaced(value) {
+            self.numbers[value.index()] = number.into();
         }
-        self.new.list_since(start)
+        number
+    }
+
+    #[inline(always)]
+    fn operands(&mut self, list: List) -> List {
+        let start = self.lists.len();
+        for index in list.range() {
+            let value = self.function.lists[index];
+            let number = match self.numbers[value.index()].expand() {
+                Some(number) => number,
+                None => self.first_use(value),
+            };
+            self.lists.push(number);
+        }
+        List::since(start, &self.lists)
     }
 
     /// Numbers a constant, or a value that stands for another.
-    fn first_use(&mut self, old: &Function, value: Value) -> Value {
+    fn first_use(&mut self, value: Value) -> Value {
         let original = self.substitution.resolve(value);
-        let number = match self.numbers[original.index()] {
+        let number = match self.numbers[original.index()].expand() {
             Some(number) => number,
-            None => {
-                let constant = old.constant(original).expect("a value is defined before it is used");
-                *self.constants.entry(constant).or_insert_with(|| self.new.add_const(constant))
-            }
+            None => self.constant(original),
         };
-        self.numbers[original.index()] = Some(number);
-        self.numbers[value.index()] = Some(number);
+        self.numbers[original.index()] = number.into();
+        self.numbers[value.index()] = number.into();
         number
+    }
+
+    fn constant(&mut self, value: Value) -> Value {
+        let constant = self.function.constant(value).expect("a value is defined before it is used");
+        *self.constants.entry(constant).or_insert_with(|| {
+            if constant.ty() == Type::V128 {
+                self.function.insts[value].op = Op::Const(ConstBits(self.vectors.len() as u64));
+                self.vectors.push(constant.bits());
+            }
+            self.kept.push(value);
+            Value::new(self.kept.len() - 1)
+        })
     }
 }

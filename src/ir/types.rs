@@ -1,6 +1,7 @@
 //! Value types, signatures and constants.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use super::Narrow;
 use crate::runtime::object::I31_TAG;
@@ -97,10 +98,17 @@ impl fmt::Display for Signature {
 }
 
 /// A number, a vector, a null reference or an `i31`, as its bits. The bits above the type's width are zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Const {
     ty: Type,
     bits: u128,
+}
+
+/// Only a few types can share their bits, so the bits are enough to hash.
+impl Hash for Const {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u128(self.bits);
+    }
 }
 
 impl Const {

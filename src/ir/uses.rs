@@ -20,9 +20,18 @@ impl Function {
     /// For each value's index, how many operands and arguments it is.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.value_count()];
-        for block in self.blocks.keys() {
-            for value in self.uses_in(block) {
+        let mut count = |values: &[Value]| {
+            for value in values {
                 counts[value.index()] += 1;
+            }
+        };
+        for data in self.blocks.values() {
+            for &inst in &data.insts {
+                count(self.args(inst));
+            }
+            count(&self[data.operands]);
+            for edge in &data.edges {
+                count(&self[edge.args]);
             }
         }
         counts
@@ -37,9 +46,12 @@ impl Function {
     pub fn homes(&self) -> SecondaryMap<Value, Block> {
         let mut homes = SecondaryMap::with_default(Block::ENTRY);
         homes.resize(self.value_count());
-        for block in self.blocks.keys() {
-            for value in self.defined_in(block) {
-                homes[value] = block;
+        for (block, data) in self.blocks.iter() {
+            for &param in &self[data.params] {
+                homes[param] = block;
+            }
+            for &inst in &data.insts {
+                homes[inst] = block;
             }
         }
         homes

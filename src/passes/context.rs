@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::analysis::Fact;
+use crate::analysis::{AfterTrap, Fact, InitialState, ModRef};
 use crate::ir::{Const, FuncDecl, FuncId, Module};
 use crate::settings::Settings;
 
@@ -79,6 +79,35 @@ pub struct Noted {
 pub enum Output {
     MachineCode,
     WebAssembly,
+}
+
+/// What a pass that works on one function at a time is given with it.
+pub struct Visit<'a> {
+    pub context: &'a Context,
+    pub module: &'a Module,
+    pub func: FuncId,
+    pub(super) summaries: Option<&'a Summaries<'a>>,
+}
+
+impl<'a> Visit<'a> {
+    pub fn note(&self, remark: impl FnOnce() -> Remark) {
+        self.context.note(self.module, self.func, remark);
+    }
+
+    pub fn summaries(&self) -> &'a Summaries<'a> {
+        self.summaries.expect("the pass's row asks for summaries")
+    }
+}
+
+/// What the passes on memory know of the rest of the program.
+///
+/// A pass on one function leaves what a call of it does as it was. So these stay true until the next pass on the
+/// whole program, though they may come to say less than they could.
+pub struct Summaries<'a> {
+    pub mod_ref: &'a ModRef,
+    pub initial: InitialState<'a>,
+    pub first_to_run: Option<FuncId>,
+    pub after_trap: AfterTrap,
 }
 
 pub struct Context {

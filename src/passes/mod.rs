@@ -14,6 +14,7 @@ mod size;
 #[cfg(test)]
 mod tests;
 mod vectorize;
+mod visits;
 
 use std::io::{self, BufWriter, Write};
 use std::time::Instant;
@@ -26,11 +27,12 @@ use crate::ir::{self, Entity, Notes, Program};
 use crate::settings::Settings;
 use crate::support::escape::printable;
 use crate::support::output::Blocking;
-use context::Context;
+use context::{Context, Summaries, Visit};
 pub use context::{Noted, Output, Remark};
 #[cfg(feature = "fuzz")]
 pub use pipeline::names;
-use pipeline::{Run, Selection, Step};
+use pipeline::{FunctionPass, Run, Selection, Step};
+use visits::{Batch, Effort};
 
 /// What `--dump-after` calls the stage before the first pass.
 const DECODE: &str = "decode";
@@ -57,33 +59,81 @@ fn run_steps(program: &mut Program, settings: &Settings, context: &Context, step
     verify(program, settings, DECODE)?;
 
     let has_objects = program.module.types.has_aggregates();
+    let runs =
+        |step: Step| (has_objects || !step.is_for_objects) && !skipped.iter().any(|it| it.includes(step));
+    let watcher = Watcher { settings, dumped: &dumped };
+    let effort = Effort::of(program, context);
     settings.progress.begin("optimizing", steps.len());
-    for &step in steps {
-        let label = step.to_string();
-        let applies = has_objects || !step.is_for_objects;
-        if applies && !skipped.iter().any(|selection| selection.includes(step)) {
+    let mut rest = steps;
+    while let [first, ..] = rest {
+        let taken;
+        if let Run::Program(run) = first.pass.run
+            && runs(*first)
+        {
+            (taken, rest) = rest.split_at(1);
             let start = Instant::now();
-            run_step(program, context, step);
-            settings.log(&label, start, || program.size());
-            verify(program, settings, &label)?;
+            run(program, context);
+            watcher.after(program, *first, Some(start))?;
+        } else {
+            (taken, rest) = rest.split_at(visits::batch_len(rest, runs));
+            run_batch(program, context, effort, &watcher, taken, runs)?;
         }
-        if dumped.iter().any(|selection| selection.includes(step)) {
-            dump(program, &label);
+        for _ in taken {
+            settings.progress.step();
         }
-        settings.progress.step();
     }
     Ok(())
 }
 
-fn run_step(program: &mut Program, context: &Context, step: Step) {
-    match step.pass.run {
-        Run::Function(bit, run) => program.transform_functions(|module, _, function| {
-            if function.seen_by & bit == 0 {
-                run(module, function);
-                function.seen_by |= bit;
-            }
-        }),
-        Run::Program(run) => run(program, context),
+/// Takes steps that each work on one function at a time, or else are left out.
+fn run_batch(
+    program: &mut Program,
+    context: &Context,
+    effort: Effort,
+    watcher: &Watcher,
+    steps: &[Step],
+    runs: impl Fn(Step) -> bool,
+) -> Result<()> {
+    let mut start = Instant::now();
+    let pass_of = |&step: &Step| step.pass.on_functions().filter(|_| runs(step));
+    let passes: Vec<&FunctionPass> = steps.iter().filter_map(pass_of).collect();
+    let batch = Batch::new(program, context, effort, &passes);
+    if !watcher.is_watching() {
+        batch.run(program, &passes);
+        return Ok(());
+    }
+    // To show the whole program after each pass, they must take turns. The outcome is the same.
+    for step in steps {
+        let pass = pass_of(step);
+        batch.run(program, pass.as_slice());
+        watcher.after(program, *step, pass.map(|_| start))?;
+        start = Instant::now();
+    }
+    Ok(())
+}
+
+/// Logs, verifies and dumps the program between steps, as far as the settings ask.
+struct Watcher<'a> {
+    settings: &'a Settings,
+    dumped: &'a [Selection],
+}
+
+impl Watcher<'_> {
+    fn is_watching(&self) -> bool {
+        self.settings.verbose || self.settings.verify || !self.dumped.is_empty()
+    }
+
+    /// A step that was left out has no `start`.
+    fn after(&self, program: &Program, step: Step, start: Option<Instant>) -> Result<()> {
+        let label = step.to_string();
+        if let Some(start) = start {
+            self.settings.log(&label, start, || program.size());
+            verify(program, self.settings, &label)?;
+        }
+        if self.dumped.iter().any(|selection| selection.includes(step)) {
+            dump(program, &label);
+        }
+        Ok(())
     }
 }
 

@@ -5,8 +5,9 @@ use std::fmt;
 use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 
+use self::Needs::{FreshSummaries, Nothing, Summaries};
+use self::Returns::{EachTime, IfChanged, IfWorthwhile};
 use self::Stage::{Always, ForObjects};
-use super::Context;
 use super::local::{dead_code, jump_threading, simplify, tidy, truncations};
 use super::loops::{dead_loops, hoist, unroll, unswitch};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
@@ -14,7 +15,8 @@ use super::objects::{initialize, scalar_replace};
 use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
 use super::size::{dead_fields, merge, merge_objects, merge_similar, merge_types, pack_data};
 use super::vectorize;
-use crate::ir::{Function, Module, Program};
+use super::{Context, Visit};
+use crate::ir::{Function, Program};
 use crate::settings::OptLevel;
 
 pub struct Pass {
@@ -22,33 +24,80 @@ pub struct Pass {
     pub run: Run,
 }
 
+impl Pass {
+    pub fn on_functions(&self) -> Option<&FunctionPass> {
+        match &self.run {
+            Run::Function(pass) => Some(pass),
+            Run::Program(_) => None,
+        }
+    }
+}
+
 pub enum Run {
-    /// On each function by itself, in parallel, unless the pass's bit is set in its `seen_by`.
-    Function(u8, fn(&Module, &mut Function)),
+    /// On each function by itself, in parallel.
+    Function(FunctionPass),
     Program(fn(&mut Program, &Context)),
 }
 
-const SIMPLIFY: Pass = Pass { name: "simplify", run: Run::Function(1 << 0, simplify::run) };
-const DEAD_CODE: Pass = Pass { name: "dead-code", run: Run::Function(1 << 1, dead_code::run) };
-const TIDY: Pass = Pass { name: "tidy", run: Run::Function(1 << 2, tidy::run) };
-const DEAD_LOOPS: Pass = Pass { name: "dead-loops", run: Run::Function(1 << 3, dead_loops::run) };
-const INITIALIZE: Pass = Pass { name: "initialize", run: Run::Function(1 << 4, initialize::run) };
-const SCALAR_REPLACE: Pass = Pass { name: "scalar-replace", run: Run::Program(scalar_replace::run) };
-const TRUNCATIONS: Pass = Pass { name: "truncations", run: Run::Program(truncations::run) };
+pub struct FunctionPass {
+    pub run: fn(&Visit, &mut Function),
+    pub needs: Needs,
+    pub returns: Returns,
+}
+
+/// What a pass on one function must know of the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    Nothing,
+    /// Those that an earlier pass had will do.
+    Summaries,
+    FreshSummaries,
+}
+
+/// When a pass returns to a function that it has seen. The number is that of its counter in `ir::Changes`.
+#[derive(Clone, Copy)]
+pub enum Returns {
+    EachTime,
+    IfChanged(usize),
+    /// For a costly pass, which gains little where little has changed. See `visits::Effort`.
+    IfWorthwhile(usize),
+}
+
+const fn on_functions(
+    name: &'static str,
+    needs: Needs,
+    returns: Returns,
+    run: fn(&Visit, &mut Function),
+) -> Pass {
+    Pass { name, run: Run::Function(FunctionPass { run, needs, returns }) }
+}
+
+const SIMPLIFY: Pass =
+    on_functions("simplify", Nothing, IfWorthwhile(0), |at, body| simplify::run(at.module, body));
+const DEAD_CODE: Pass =
+    on_functions("dead-code", Nothing, IfChanged(1), |at, body| dead_code::run(at.module, body));
+const TIDY: Pass = on_functions("tidy", Nothing, IfChanged(2), |at, body| tidy::run(at.module, body));
+const INITIALIZE: Pass =
+    on_functions("initialize", Nothing, IfChanged(3), |at, body| initialize::run(at.module, body));
+const JUMP_THREADING: Pass = on_functions("jump-threading", Nothing, EachTime, jump_threading::run);
+const FORWARD: Pass = on_functions("forward", FreshSummaries, IfWorthwhile(4), forward_loads::run);
+const DEAD_STORES: Pass = on_functions("dead-stores", Summaries, EachTime, dead_stores::run);
+const HOIST: Pass = on_functions("hoist", Summaries, EachTime, hoist::run);
+const DEAD_LOOPS: Pass =
+    on_functions("dead-loops", Nothing, EachTime, |at, body| dead_loops::run(at.module, body));
+const SCALAR_REPLACE: Pass = on_functions("scalar-replace", Nothing, EachTime, scalar_replace::run);
+const TRUNCATIONS: Pass = on_functions("truncations", Nothing, EachTime, truncations::run);
+const UNROLL: Pass = on_functions("unroll", Nothing, EachTime, unroll::run);
+const UNSWITCH: Pass = on_functions("unswitch", Nothing, EachTime, unswitch::run);
+
 const PRUNE: Pass = Pass { name: "prune", run: Run::Program(prune::run) };
 const DEVIRTUALIZE: Pass = Pass { name: "devirtualize", run: Run::Program(devirtualize::run) };
 const PROPAGATE: Pass = Pass { name: "propagate", run: Run::Program(propagate::run) };
 const SPECIALIZE: Pass = Pass { name: "specialize", run: Run::Program(specialize::run) };
 const SIGNATURES: Pass = Pass { name: "signatures", run: Run::Program(signatures::run) };
 const INLINE: Pass = Pass { name: "inline", run: Run::Program(inline::run) };
-const JUMP_THREADING: Pass = Pass { name: "jump-threading", run: Run::Program(jump_threading::run) };
-const FORWARD: Pass = Pass { name: "forward", run: Run::Program(forward_loads::run) };
-const DEAD_STORES: Pass = Pass { name: "dead-stores", run: Run::Program(dead_stores::run) };
 const RESUMABLE: Pass = Pass { name: "resumable", run: Run::Program(resumable::run) };
 const SHADOW_STACK: Pass = Pass { name: "shadow-stack", run: Run::Program(shadow_stack::run) };
-const UNROLL: Pass = Pass { name: "unroll", run: Run::Program(unroll::run) };
-const UNSWITCH: Pass = Pass { name: "unswitch", run: Run::Program(unswitch::run) };
-const HOIST: Pass = Pass { name: "hoist", run: Run::Program(hoist::run) };
 const MERGE: Pass = Pass { name: "merge", run: Run::Program(merge::run) };
 const MERGE_SIMILAR: Pass = Pass { name: "merge-similar", run: Run::Program(merge_similar::run) };
 const MERGE_TYPES: Pass = Pass { name: "merge-types", run: Run::Program(merge_types::run) };

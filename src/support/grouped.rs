@@ -29,13 +29,7 @@ impl<Key: EntityRef, Item> Grouped<Key, Item> {
         Item: Copy,
     {
         // Each entry first marks the end of its list, and moves down to the start as the list fills.
-        let mut starts = vec![0; key_count + 1];
-        for (key, _) in pairs {
-            starts[key.index()] += 1;
-        }
-        for index in 1..starts.len() {
-            starts[index] += starts[index - 1];
-        }
+        let mut starts = ends(key_count, pairs.iter().map(|&(key, _)| key));
         let mut items: Vec<Item> = pairs.iter().map(|&(_, item)| item).collect();
         for &(key, item) in pairs.iter().rev() {
             starts[key.index()] -= 1;
@@ -44,9 +38,29 @@ impl<Key: EntityRef, Item> Grouped<Key, Item> {
         Grouped { items, starts, key: PhantomData }
     }
 
+    /// The lists of a graph whose every edge is turned round. `item` makes one of an edge's source and its position
+    /// there. Each list is in the order of its sources.
+    pub fn reversed(targets: &Grouped<Key, Key>, item: impl Fn(Key, usize) -> Item) -> Self
+    where
+        Item: Copy,
+    {
+        let mut starts = ends(targets.key_count(), targets.items.iter().copied());
+        let mut items = vec![item(Key::new(0), 0); targets.items.len()];
+        for source in (0..targets.key_count()).rev().map(Key::new) {
+            for (position, target) in targets[source].iter().enumerate().rev() {
+                starts[target.index()] -= 1;
+                items[starts[target.index()] as usize] = item(source, position);
+            }
+        }
+        Grouped { items, starts, key: PhantomData }
+    }
+
     /// Adds the list of the next key.
+    #[inline]
     pub fn push(&mut self, items: impl IntoIterator<Item = Item>) {
-        self.items.extend(items);
+        for item in items {
+            self.items.push(item);
+        }
         self.starts.push(self.items.len() as u32);
     }
 
@@ -63,6 +77,20 @@ impl<Key: EntityRef, Item> Grouped<Key, Item> {
     pub fn range(&self, key: Key) -> Range<usize> {
         self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize
     }
+}
+
+/// Where each key's list ends, if it has an item for each time that it is among `keys`. The last end is there twice.
+fn ends<Key: EntityRef>(key_count: usize, keys: impl Iterator<Item = Key>) -> Vec<u32> {
+    let mut ends = vec![0; key_count + 1];
+    for key in keys {
+        ends[key.index()] += 1;
+    }
+    let mut total = 0;
+    for end in &mut ends {
+        total += *end;
+        *end = total;
+    }
+    ends
 }
 
 impl<Key: EntityRef, Item> Index<Key> for Grouped<Key, Item> {

@@ -21,6 +21,11 @@ impl<Key> Default for UnionFind<Key> {
 }
 
 impl<Key: EntityRef> UnionFind<Key> {
+    /// Has room for this many keys from the start.
+    pub fn with_keys(count: usize) -> Self {
+        UnionFind { parents: (0..count).map(Key::new).collect() }
+    }
+
     pub fn is_leader(&self, key: Key) -> bool {
         self.parent(key) == key
     }
@@ -41,7 +46,9 @@ impl<Key: EntityRef> UnionFind<Key> {
     /// Merges the set that `leader` leads into the set that holds `into`, whose leader stays.
     pub fn merge_into(&mut self, leader: Key, into: Key) {
         let known = self.parents.len();
-        self.parents.extend((known..leader.index() + 1).map(Key::new));
+        if leader.index() >= known {
+            self.parents.extend((known..(leader.index() + 1).next_power_of_two().max(32)).map(Key::new));
+        }
         self.parents[leader.index()] = into;
     }
 

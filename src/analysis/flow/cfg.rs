@@ -24,8 +24,9 @@ impl Pred {
     }
 
     /// The arguments that the edge carries.
+    #[inline]
     pub fn args(self, function: &Function) -> &[Value] {
-        &function[self.edge(function).args]
+        &function[function.blocks[self.block].edges[self.position].args]
     }
 
     /// Makes the edge lead to `target`, with the same arguments and weight.
@@ -51,13 +52,7 @@ impl Cfg {
         for successors in blocks {
             targets.push(successors);
         }
-        let mut preds = Vec::with_capacity(targets.items().len());
-        for block in (0..block_count).map(Block::new) {
-            for (position, &target) in targets[block].iter().enumerate() {
-                preds.push((target, Pred { block, position }));
-            }
-        }
-        Cfg { targets, preds: Grouped::from_pairs(block_count, &preds) }
+        Cfg { preds: Grouped::reversed(&targets, |block, position| Pred { block, position }), targets }
     }
 
     pub fn block_count(&self) -> usize {

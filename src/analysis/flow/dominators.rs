@@ -77,8 +77,10 @@ impl Dominators {
 pub fn immediate_dominators(cfg: &Cfg) -> Vec<Block> {
     // Until the last step, a block goes by its number in a depth-first preorder.
     let mut numbers = vec![usize::MAX; cfg.block_count()];
-    let (mut blocks, mut parents) = (vec![], vec![]);
-    let mut stack = vec![(Block::ENTRY, 0)];
+    let mut blocks = Vec::with_capacity(cfg.block_count());
+    let mut parents = Vec::with_capacity(cfg.block_count());
+    let mut stack = Vec::with_capacity(cfg.block_count());
+    stack.push((Block::ENTRY, 0));
     while let Some((block, parent)) = stack.pop() {
         if numbers[block.index()] == usize::MAX {
             numbers[block.index()] = blocks.len();

@@ -39,10 +39,10 @@ impl Loops {
         let mut collapsed = UnionFind::default();
         let mut stack = vec![];
         for header in cfg.blocks().rev() {
-            stack.extend(cfg.preds(header).iter().map(|pred| pred.block).filter(|&pred| pred >= header));
-            if stack.is_empty() {
+            if !cfg.has_back_edge_to(header) {
                 continue;
             }
+            stack.extend(cfg.preds(header).iter().map(|pred| pred.block).filter(|&pred| pred >= header));
             let id = forest.loops.push(LoopData { header, parent: None, depth: 1 });
             forest.innermost[header] = Some(id);
             while let Some(block) = stack.pop() {
@@ -137,6 +137,9 @@ impl Loops {
     pub fn shapes(&self, cfg: &Cfg) -> Vec<LoopShape> {
         let empty_shape = |(id, data): (Loop, &LoopData)| LoopShape::empty(id, data.header);
         let mut shapes: Vec<LoopShape> = self.loops.iter().map(empty_shape).collect();
+        if shapes.is_empty() {
+            return shapes;
+        }
         for target in cfg.blocks() {
             for id in self.around(target) {
                 shapes[id.index()].blocks.push(target);

@@ -38,6 +38,8 @@ pub struct Group {
     pub members: SmallVec<[Value; 4]>,
     /// Whether there is more than one access to these bytes, or to bytes around them. An allocation counts as one.
     pub is_repeated: bool,
+    /// The earliest access to these bytes or to bytes around them, or else the allocation.
+    pub earliest: Value,
     /// Whether the location is a global or has a constant address.
     pub is_absolute: bool,
     /// Whether one of the accesses to these bytes, or to bytes around them, stores a constant.
@@ -45,7 +47,7 @@ pub struct Group {
 }
 
 /// Sorts an access after those that contain it.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
     space: Space,
     start: u64,
@@ -55,6 +57,18 @@ struct Key {
 }
 
 impl Key {
+    /// A number that never falls as keys rise.
+    fn prefix(&self) -> u64 {
+        let (space, start) = match self.space {
+            Space::Globals => (0, self.start),
+            Space::Memory { memory, base } if memory.as_u32() == 0 => {
+                (base.map_or(1, |base| base.as_u32() + 2), self.start)
+            }
+            Space::Memory { .. } | Space::Field { .. } => (u32::MAX, 0),
+        };
+        u64::from(space) << 32 | start.min(u32::MAX.into())
+    }
+
     /// Whether `later`, which sorts after this key, lies within it.
     fn contains(&self, later: &Key) -> bool {
         let (Reverse(our_end), Reverse(their_end)) = (self.end, later.end);
@@ -71,7 +85,7 @@ enum Space {
 }
 
 /// What sets apart two accesses to the same bytes.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Form {
     static_offset: u64,
     signed: bool,
@@ -113,6 +127,7 @@ impl<'a> Accesses<'a> {
     }
 
     /// The place of a load or store. One in a shared memory has none, since its effects go beyond its bytes.
+    #[inline]
     fn place(&self, inst: Value) -> Option<Place> {
         let touched = match self.function.op(inst) {
             op @ Op::Load(_) => Touched::read_by(self.module, op),
@@ -131,28 +146,46 @@ impl<'a> Accesses<'a> {
     /// The function's accesses, by location and type.
     pub fn groups(&self) -> Vec<Group> {
         let function = self.function;
-        let mut accesses: Vec<_> =
-            function.instructions().filter_map(|inst| Some((self.key(inst)?, inst))).collect();
-        accesses.sort_unstable();
+        let mut accesses = Vec::with_capacity(function.value_count() / 3);
+        for inst in function.values() {
+            let op = function.op(inst);
+            if matches!(op, Op::Load(_) | Op::Store(_) | Op::GlobalGet(_) | Op::GlobalSet(_) | Op::Gc(_))
+                && let Some(key) = self.key(inst)
+            {
+                accesses.push((key, inst));
+            }
+        }
+        // Keys are large and slow to compare, so most of the sorting is done on one word.
+        let mut order: Vec<(u64, u32)> =
+            accesses.iter().zip(0..).map(|((key, _), index)| (key.prefix(), index)).collect();
+        order.sort_unstable_by_key(|&(prefix, _)| prefix);
+        for alike in order.chunk_by_mut(|(a, _), (b, _)| a == b).filter(|alike| alike.len() > 1) {
+            alike.sort_unstable_by_key(|&(_, index)| &accesses[index as usize]);
+        }
+        let accesses: Vec<(Key, Value)> = order.iter().map(|&(_, index)| accesses[index as usize]).collect();
 
-        let mut groups = vec![];
+        let mut groups = Vec::with_capacity(accesses.len());
         let mut rest = &accesses[..];
-        while let [(outer, _), ..] = rest {
+        while let [(outer, first), ..] = rest {
             let count = rest.iter().take_while(|(key, _)| outer.contains(key)).count();
             let (nested, after) = rest.split_at(count);
             let is_absolute = matches!(outer.space, Space::Globals | Space::Memory { base: None, .. });
-            let is_new =
-                matches!(outer.space, Space::Field { object, .. } if is_allocation(function.op(object)));
-            let stores_constant =
-                nested.iter().any(|&(_, inst)| function.constant(function.accessed_value(inst)).is_some());
+            let allocation = match outer.space {
+                Space::Field { object, .. } if is_allocation(function.op(object)) => Some(object),
+                _ => None,
+            };
+            let is_repeated = count > 1 || allocation.is_some();
+            let earliest =
+                nested.iter().map(|&(_, inst)| inst).fold(allocation.unwrap_or(*first), Value::min);
+            let stores_constant = nested
+                .iter()
+                .any(|&(_, inst)| matches!(function.op(function.accessed_value(inst)), Op::Const(_)));
             for same in nested.chunk_by(|(a, _), (b, _)| a == b) {
-                let members = same.iter().map(|&(_, inst)| inst).collect();
-                groups.push(Group {
-                    members,
-                    is_repeated: count > 1 || is_new,
-                    is_absolute,
-                    stores_constant,
-                });
+                let mut members = SmallVec::new();
+                for &(_, inst) in same {
+                    members.push(inst);
+                }
+                groups.push(Group { members, is_repeated, earliest, is_absolute, stores_constant });
             }
             rest = after;
         }

@@ -75,7 +75,7 @@ pub struct PrivateObjects(EntitySet<Value>);
 impl PrivateObjects {
     pub fn of(function: &Function) -> PrivateObjects {
         let mut private = EntitySet::new();
-        if !function.ops().any(is_allocation) {
+        if !function.inventory().iter().any(|&op| is_allocation(op)) {
             return PrivateObjects(private);
         }
         let mut other_uses = function.use_counts();

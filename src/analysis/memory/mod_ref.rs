@@ -134,12 +134,13 @@ fn state_open_to_the_outside(program: &Program) -> Footprint {
 }
 
 fn of_body(module: &Module, function: &Function) -> Summary {
-    let traps = function.blocks.values().any(|data| data.exit == Exit::Unreachable);
-    let mut summary = Summary { observable: traps || function.has_loop(), ..Summary::default() };
-    for inst in function.instructions().filter(|&inst| !function.op(inst).is_call()) {
-        let effects = function.effects(module, inst);
-        summary.observable |= effects.may_trap;
-        let gc = if let Op::Gc(gc) = function.op(inst) { Some(gc) } else { None };
+    let traps = || function.blocks.values().any(|data| data.exit == Exit::Unreachable);
+    let may_trap = |inst| !function.op(inst).is_call() && function.effects(module, inst).may_trap;
+    let observable = function.instructions().any(may_trap) || traps() || function.has_loop();
+    let mut summary = Summary { observable, ..Summary::default() };
+    for &op in function.inventory().iter().filter(|op| !op.is_call()) {
+        let effects = op.effects_in(module);
+        let gc = if let Op::Gc(gc) = op { Some(gc) } else { None };
         add_state(&mut summary.reads, module, effects.reads, gc.and_then(Gc::read));
         add_state(&mut summary.writes, module, effects.writes, gc.and_then(Gc::written));
     }
@@ -220,7 +221,7 @@ impl<'a> Summarizer<'a> {
             Some(touched) => Memories::holding(module, touched),
             None => Memories::default(),
         };
-        function.ops().all(|op| match self.graph.called_by(op) {
+        function.inventory().iter().all(|&op| match self.graph.called_by(op) {
             Some(callee) => {
                 let callee = &self.summaries[callee];
                 reads.includes(callee.reads.memories()) && writes.includes(callee.writes.memories())

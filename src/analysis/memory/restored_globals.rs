@@ -4,7 +4,7 @@
 //! depth of calls, that holds for every function that cannot reach one that fails the check. Only a
 //! few globals are tried, so the cost is linear.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -101,8 +101,11 @@ enum Distance {
 
 /// Whether the global holds its first value at each return of `function`, provided that calls keep it.
 fn restores(function: &Function, global: GlobalId) -> bool {
-    let mut distances: SecondaryMap<Value, Distance> = SecondaryMap::new();
-    let mut at_start: SecondaryMap<Block, Option<Distance>> = SecondaryMap::new();
+    if !function.inventory().iter().any(|&op| op == Op::GlobalSet(global) || op == Op::Caught) {
+        return true;
+    }
+    let mut distances = PrimaryMap::from(vec![Distance::Unknown; function.value_count()]);
+    let mut at_start = PrimaryMap::from(vec![None; function.blocks.len()]);
     at_start[Block::ENTRY] = Some(Distance::Known(0));
     for (block, data) in function.blocks.iter() {
         let mut current = at_start[block].unwrap_or_default();
@@ -113,8 +116,9 @@ fn restores(function: &Function, global: GlobalId) -> bool {
                 Op::GlobalSet(id) if id == global => current = distances[args[0]],
                 // A callee that throws restores nothing.
                 Op::Caught => current = Distance::Unknown,
-                _ if let Some(step) = constant_step(function, inst)
-                    && let Distance::Known(from) = distances[args[0]] =>
+                Op::Prim(_)
+                    if let Distance::Known(from) = distances[args[0]]
+                        && let Some(step) = constant_step(function, inst) =>
                 {
                     let sum = Const::int(function.ty(inst), from.wrapping_add(step));
                     distances[inst] = Distance::Known(sum.signed());

@@ -17,7 +17,7 @@ pub enum Touched {
 
 impl Touched {
     /// The bytes that `op` may read, if any.
-    #[inline]
+    #[inline(always)]
     pub fn read_by(module: &Module, op: Op) -> Option<Touched> {
         match (op.effects_in(module).reads, op) {
             (State::Memory(_), Op::Load(access)) => Some(Touched::Access(access)),
@@ -29,7 +29,7 @@ impl Touched {
     }
 
     /// The bytes that `op` may change, if any.
-    #[inline]
+    #[inline(always)]
     pub fn written_by(module: &Module, op: Op) -> Option<Touched> {
         match (op.effects_in(module).writes, op) {
             (State::Memory(_), Op::Store(access)) => Some(Touched::Access(access)),

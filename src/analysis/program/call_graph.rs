@@ -5,14 +5,16 @@
 //! [`Callee::Unknown`], which may call every function whose reference escapes. So may an import that is not
 //! WASI's.
 
-use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
+use std::sync::OnceLock;
+
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::import_effects;
 use crate::analysis::ConstantTables;
 use crate::ir::*;
-use crate::support::reachable;
+use crate::support::{Grouped, reachable};
 
 /// A node of the graph. Each function's has the function's index.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,7 +51,13 @@ pub struct CallGraph {
     entries: Vec<FuncId>,
     /// The functions that can be reached other than by a direct call.
     exposed: EntitySet<Node>,
+    components: OnceLock<Grouped<Component, Node>>,
 }
+
+/// A strongly connected component. Each comes after those that it calls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Component(u32);
+entity_impl!(Component);
 
 /// What one body calls, and how it gets hold of references.
 #[derive(Default)]
@@ -71,6 +79,7 @@ impl CallGraph {
             slots: FxHashMap::default(),
             entries: entries(program),
             exposed: EntitySet::new(),
+            components: OnceLock::new(),
         };
         graph.add_slots(&program.module);
         graph.add_calls(program);
@@ -123,7 +132,7 @@ impl CallGraph {
 
     fn scan(&self, function: &Function) -> Scan {
         let mut scan = Scan::default();
-        for op in function.ops() {
+        for &op in function.inventory() {
             match op {
                 Op::RefFunc(func) => scan.references.push(func),
                 Op::TableGet(table) | Op::TableCopy { from: table, .. } => scan.tables_read.push(table),
@@ -227,8 +236,17 @@ impl CallGraph {
         order
     }
 
-    /// Visits the strongly connected components, callees first, by Tarjan's algorithm.
+    /// Visits the strongly connected components, callees first.
     pub fn bottom_up(&self, mut visit: impl FnMut(&[Node])) {
+        let components = self.components.get_or_init(|| self.find_components());
+        for index in 0..components.key_count() {
+            visit(&components[Component::new(index)]);
+        }
+    }
+
+    /// This is Tarjan's algorithm.
+    fn find_components(&self) -> Grouped<Component, Node> {
+        let mut components = Grouped::with_capacity(self.nodes.len(), self.nodes.len());
         let mut search = ComponentSearch::default();
         for root in self.nodes.keys() {
             if search.marks[root] == Mark::New {
@@ -236,7 +254,7 @@ impl CallGraph {
             }
             while let Some(frame) = search.path.last_mut() {
                 let Some(&callee) = self.callees(frame.node).get(frame.next_edge) else {
-                    search.leave(&mut visit);
+                    search.leave(&mut components);
                     continue;
                 };
                 // The edge to a new callee is looked at again once that callee has been left.
@@ -248,6 +266,7 @@ impl CallGraph {
                 }
             }
         }
+        components
     }
 
     /// Whether the nodes of a component can call themselves.
@@ -289,10 +308,10 @@ impl ComponentSearch {
     }
 
     /// Leaves the last node of the path. If it reaches nothing that was entered before it, it ends a component.
-    fn leave(&mut self, visit: &mut impl FnMut(&[Node])) {
+    fn leave(&mut self, components: &mut Grouped<Component, Node>) {
         let Frame { node, position, .. } = self.path.pop().expect("the path has a node");
         if self.marks[node] == Mark::Open(position) {
-            visit(&self.open[position as usize..]);
+            components.push(self.open[position as usize..].iter().copied());
             for member in self.open.drain(position as usize..) {
                 self.marks[member] = Mark::Finished;
             }

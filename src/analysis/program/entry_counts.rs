@@ -22,7 +22,7 @@ pub struct DirectCall {
 /// The function's direct calls, in order.
 pub fn direct_calls(function: &Function) -> Vec<DirectCall> {
     let mut calls = vec![];
-    if !function.ops().any(|op| matches!(op, Op::Call(_))) {
+    if !function.inventory().iter().any(|op| matches!(op, Op::Call(_))) {
         return calls;
     }
     let cfg = Cfg::new(function);

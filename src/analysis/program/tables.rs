@@ -28,7 +28,7 @@ impl TableFacts {
         }
         let writes: Vec<(TableId, Op)> = program
             .par_functions()
-            .flat_map_iter(|(_, function)| function.ops().filter_map(table_write))
+            .flat_map_iter(|(_, function)| function.inventory().iter().copied().filter_map(table_write))
             .collect();
         for (table, op) in writes {
             facts[table].constant = false;

@@ -32,6 +32,9 @@ pub trait Surroundings {
         None
     }
 
+    /// Whether this load or store is of no interest, whatever its operands turn out to be.
+    fn ignores_access(&self, inst: Value) -> bool;
+
     fn returned(&mut self, _results: &[Fact]) {}
 }
 
@@ -104,8 +107,23 @@ impl<'a> Solver<'a> {
         }
     }
 
+    fn is_varying(&self, value: Value) -> bool {
+        self.facts[value.index()] == VARYING
+    }
+
     /// Lowers what is known of `value`. Each of the function's parameters needs this before solving.
+    #[inline]
     pub fn lower(&mut self, value: Value, fact: Fact) {
+        // Nearly every value is varying from the first, and so has no users to tell.
+        let packed = &mut self.facts[value.index()];
+        if matches!(fact, Fact::Varying) && !is_informative(*packed) {
+            *packed = VARYING;
+        } else {
+            self.meet(value, fact);
+        }
+    }
+
+    fn meet(&mut self, value: Value, fact: Fact) {
         let mut lowered = self.fact(value);
         if !lowered.meet(fact, &self.module.types) {
             return;
@@ -171,7 +189,9 @@ impl<'a> Solver<'a> {
     fn advance(&mut self, block: Block, surroundings: &mut impl Surroundings) {
         let Progress::Before(start) = self.progress[block.index()] else { return };
         for (&inst, position) in self.function.blocks[block].insts[start as usize..].iter().zip(start..) {
-            if !self.inst(Site { block, inst }, true, surroundings) {
+            if self.must_vary(inst, surroundings) {
+                self.facts[inst.index()] = VARYING;
+            } else if !self.inst(Site { block, inst }, true, surroundings) {
                 self.progress[block.index()] = Progress::Before(position);
                 return;
             }
@@ -179,21 +199,50 @@ impl<'a> Solver<'a> {
         self.exit(block, true, surroundings);
     }
 
-    /// The facts about `values`. If this is the `first` look, `user` is run again when one changes.
-    fn read(&mut self, values: &[Value], user: Task, first: bool) -> Facts {
-        for &value in values {
-            if first && is_informative(self.facts[value.index()]) {
-                self.users.entry(value).or_default().push(user);
+    /// Whether `inst` is one of the many that need no evaluation: control gets past it, and nothing can be known of it.
+    #[inline]
+    fn must_vary(&self, inst: Value, surroundings: &impl Surroundings) -> bool {
+        match self.function.op(inst) {
+            Op::Prim(prim) => {
+                let args = self.function.args(inst);
+                let is_absorbing = matches!(prim.family(), Family::And | Family::Mul);
+                // A constant is mostly the last operand, and only a zero decides anything by itself.
+                let last = args[args.len() - 1];
+                self.is_varying(args[0])
+                    && (!is_absorbing
+                        || self.is_varying(last)
+                        || self.function.int(last).is_some_and(|int| int != 0))
             }
+            Op::Load(_) | Op::Store(_) => surroundings.ignores_access(inst),
+            _ => false,
         }
-        values.iter().map(|&value| self.fact(value)).collect()
+    }
+
+    /// The fact about `value`. If this is the `first` look, `user` is run again when it changes.
+    #[inline]
+    fn read_one(&mut self, value: Value, user: Task, first: bool) -> Fact {
+        if self.is_varying(value) {
+            return Fact::Varying;
+        }
+        if first && is_informative(self.facts[value.index()]) {
+            self.users.entry(value).or_default().push(user);
+        }
+        self.fact(value)
+    }
+
+    fn read(&mut self, values: &[Value], user: Task, first: bool) -> Facts {
+        let mut facts = Facts::new();
+        for &value in values {
+            facts.push(self.read_one(value, user, first));
+        }
+        facts
     }
 
     /// Evaluates an instruction, and says whether control gets past it.
     fn inst(&mut self, site: Site, first: bool, surroundings: &mut impl Surroundings) -> bool {
         let (op, args) = (self.function.op(site.inst), self.function.args(site.inst));
         let mut fact = if let Some(original) = surroundings.copy_of(site.inst) {
-            self.read(&[original], Task::Inst(site), first)[0]
+            self.read_one(original, Task::Inst(site), first)
         } else if references::inspects_reference(op) {
             let args = self.read(args, Task::Inst(site), first);
             references::evaluate(self.module, self.function, site.inst, &args)
@@ -201,7 +250,7 @@ impl<'a> Solver<'a> {
         } else if !op.effects().is_repeatable() || matches!(op, Op::Result(_)) {
             let args = self.read(args, Task::Inst(site), first);
             surroundings.evaluate(site, &args, first)
-        } else if args.iter().all(|arg| self.facts[arg.index()] == VARYING) {
+        } else if args.iter().all(|&arg| self.is_varying(arg)) {
             Fact::Varying
         } else {
             evaluate(op, &self.read(args, Task::Inst(site), first), &self.module.types)
@@ -226,15 +275,16 @@ impl<'a> Solver<'a> {
     fn exit(&mut self, block: Block, first: bool, surroundings: &mut impl Surroundings) {
         let function = self.function;
         let data = &function.blocks[block];
-        let operands = self.read(function.operands(block), Task::Exit(block), first);
-        let progress = match (&data.exit, operands.first()) {
-            (Exit::Branch | Exit::Switch(_), Some(&Fact::Const(selector))) => {
-                Progress::OneEdge(data.exit.edge_taken(selector) as u32)
+        let operands = &function[data.operands];
+        let mut progress = Progress::AnyEdge;
+        match data.exit {
+            Exit::Branch | Exit::Switch(_) => {
+                if let Fact::Const(selector) = self.read_one(operands[0], Task::Exit(block), first) {
+                    progress = Progress::OneEdge(data.exit.edge_taken(selector) as u32);
+                }
             }
-            _ => Progress::AnyEdge,
-        };
-        if data.exit == Exit::Return {
-            surroundings.returned(&operands);
+            Exit::Return => surroundings.returned(&self.read(operands, Task::Exit(block), first)),
+            Exit::Jump | Exit::Unreachable => {}
         }
         let before = std::mem::replace(&mut self.progress[block.index()], progress);
         for (position, edge) in data.edges.iter().enumerate().rev() {
@@ -248,8 +298,8 @@ impl<'a> Solver<'a> {
     fn follow(&mut self, edge: &Edge) {
         let function = self.function;
         for (&param, &arg) in function.params(edge.target).iter().zip(&function[edge.args]) {
-            if self.facts[param.index()] != VARYING {
-                let fact = self.read(&[arg], Task::Flow { arg, param }, true)[0];
+            if !self.is_varying(param) {
+                let fact = self.read_one(arg, Task::Flow { arg, param }, true);
                 self.lower(param, fact);
             }
         }

@@ -54,6 +54,7 @@ impl Range {
     }
 
     /// What `op` can yield as a `ty`, given what each of `args` can be.
+    #[inline]
     pub fn of_operation(op: Op, args: &[Value], ty: Type, range: impl Fn(Value) -> Range) -> Range {
         let known = match op {
             _ if !ty.is_integer() => None,

@@ -64,6 +64,7 @@ impl Ranges {
     }
 
     /// Finds the range of `inst` from those of its operands.
+    #[inline]
     pub fn define(&mut self, function: &Function, inst: Value) {
         if let Some(ty) = function.result_type(inst) {
             self[inst] = Range::of_operation(function.op(inst), function.args(inst), ty, |arg| self[arg]);

@@ -55,9 +55,8 @@ impl Bundles {
     /// The bundle's use points that start in `span`.
     pub fn uses_in(&self, bundle: BundleId, span: Span) -> &[UsePoint] {
         let all = self.uses(bundle);
-        let start = all.partition_point(|use_point| use_point.span.start < span.start);
-        let end = all.partition_point(|use_point| use_point.span.start < span.end);
-        &all[start..end]
+        let later = &all[all.partition_point(|use_point| use_point.span.start < span.start)..];
+        &later[..later.iter().take_while(|use_point| use_point.span.start < span.end).count()]
     }
 
     /// The bundle's use points that start in any of `spans`.

@@ -37,7 +37,7 @@ pub fn coalesce(
         coalescer.merge_tie(inst);
     }
 
-    let mut bundles = PrimaryMap::new();
+    let mut bundles = PrimaryMap::with_capacity(points.mir.vregs.len());
     let mut membership = Membership::new();
     membership.resize(points.mir.vregs.len());
     for (leader, spans) in coalescer.spans.iter_mut() {

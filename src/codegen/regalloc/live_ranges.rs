@@ -19,7 +19,7 @@ pub struct LiveRanges {
 }
 
 /// A use outside its value's defining block.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 struct DistantUse {
     vreg: VReg,
     /// The first point at which the use no longer needs the value.
@@ -97,7 +97,8 @@ impl Builder<'_> {
 
     fn trace_distant_uses(self) -> LiveRanges {
         let Builder { points, mut spans, mut distant_uses, .. } = self;
-        distant_uses.sort_unstable();
+        distant_uses
+            .sort_unstable_by_key(|distant| u64::from(distant.vreg.as_u32()) << 32 | u64::from(distant.end));
         let mut liveness = Liveness::new(&points.flow.cfg);
         let mut are_approximate = false;
         let mut elsewhere = vec![];

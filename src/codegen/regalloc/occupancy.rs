@@ -84,7 +84,13 @@ impl<Holder: EntityRef> Occupancy<Holder> {
     }
 
     pub fn register_of(&self, holder: Holder, point: Point) -> Option<Reg> {
-        self.held(point).iter().find(|&reg| self.recorded_holder(reg, point) == holder)
+        let recorded = self.holders[point as usize].agreeing(&PerReg::all(holder.index() as u32));
+        (self.held(point) & recorded).iter().next()
+    }
+
+    /// The registers that have one holder at both points.
+    pub fn held_alike(&self, a: Point, b: Point) -> RegSet {
+        self.held(a) & self.held(b) & self.holders[a as usize].agreeing(&self.holders[b as usize])
     }
 
     /// The registers that are free throughout `spans`.

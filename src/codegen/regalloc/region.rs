@@ -16,6 +16,8 @@
 //!
 //! Where calls block the register, this splits around them. Where a loop does, it splits at its edges.
 
+use std::cmp::Reverse;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use super::assign::Unassigned;
@@ -47,7 +49,9 @@ struct Fragment {
     frequency: f32,
     /// What having it in a register saves, with what its borders with settled neighbours save.
     gain: f32,
-    /// The registers that are free throughout it. None are once it is placed.
+    /// What its borders cost with fragments for which no register is free.
+    toll: f32,
+    /// The registers that are free throughout it, and paid for. None are once it is placed.
     free: RegSet,
     /// Whether its value starts here.
     defines: bool,
@@ -80,9 +84,17 @@ pub struct RegionSplitter<'a> {
     bundles: &'a Bundles,
     /// The fields below are for one bundle at a time.
     fragments: PrimaryMap<FragmentId, Fragment>,
-    /// Those between fragments that are not placed yet, hottest first.
+    /// Those between fragments for which some register is free, hottest first.
     borders: Vec<Border>,
     ends: SecondaryMap<Block, BlockEnds>,
+}
+
+/// Takes from the front of `uses` those that start before `point`.
+fn take_before<'a>(uses: &mut &'a [UsePoint], point: Point) -> &'a [UsePoint] {
+    let count = uses.iter().take_while(|use_point| use_point.span.start < point).count();
+    let taken;
+    (taken, *uses) = uses.split_at(count);
+    taken
 }
 
 impl<'a> RegionSplitter<'a> {
@@ -100,17 +112,17 @@ impl<'a> RegionSplitter<'a> {
     pub fn place(&mut self, occupancy: &mut Occupancy, unassigned: &Unassigned) {
         self.cut(occupancy, unassigned);
         for _ in 0..MAX_ROUNDS {
-            let could_gain =
-                |fragment: &Fragment| fragment.gain > 0.0 && !(fragment.free & occupancy.paid_for).is_empty();
+            let could_gain = |fragment: &Fragment| fragment.gain > fragment.toll && !fragment.free.is_empty();
             if !self.fragments.values().any(could_gain) {
                 return;
             }
-            let candidates = self.candidates(occupancy.paid_for, unassigned);
-            let regions = candidates.into_iter().map(|reg| self.best_region(reg));
-            match regions.reduce(|best, region| if region.gain > best.gain { region } else { best }) {
-                Some(best) if best.gain > 0.0 => self.occupy(&best, occupancy, unassigned.bundle),
-                _ => return,
+            let mut best: Option<Region> = None;
+            for reg in self.candidates(occupancy.paid_for, unassigned) {
+                let to_beat = best.as_ref().map_or(0.0, |best| best.gain);
+                best = self.region_gaining_more(reg, to_beat).or(best);
             }
+            let Some(best) = best else { return };
+            self.occupy(&best, occupancy, unassigned.bundle);
         }
     }
 
@@ -119,9 +131,11 @@ impl<'a> RegionSplitter<'a> {
         self.fragments.clear();
         self.borders.clear();
         let mut blocks = vec![];
+        let mut later_uses = self.bundles.uses(unassigned.bundle);
         for (block, span) in self.points.by_block(&unassigned.spans) {
             let first = self.fragments.next_key();
-            self.cut_within_block(occupancy, self.bundles.uses_in(unassigned.bundle, span), span);
+            take_before(&mut later_uses, span.start);
+            self.cut_within_block(occupancy, take_before(&mut later_uses, span.end), span);
             let whole = self.points.span(block);
             if span.start == whole.start {
                 self.ends[block].first = Some(first);
@@ -138,7 +152,21 @@ impl<'a> RegionSplitter<'a> {
         for block in blocks {
             self.ends[block] = BlockEnds::default();
         }
-        self.borders.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+        self.charge_tolls();
+        // The bits of positive floats are in their order.
+        self.borders.sort_by_key(|border| Reverse(border.cost.to_bits()));
+    }
+
+    /// Drops the borders of fragments that must stay in memory, and leaves their cost to the other side.
+    fn charge_tolls(&mut self) {
+        self.borders.retain(|&Border { from, to, cost }| {
+            let is_fixed = self.fragments[from].free.is_empty() || self.fragments[to].free.is_empty();
+            if is_fixed {
+                self.fragments[from].toll += cost;
+                self.fragments[to].toll += cost;
+            }
+            !is_fixed
+        });
     }
 
     /// Adds the fragments of `whole`, which lies in one block and has these `uses`.
@@ -146,8 +174,16 @@ impl<'a> RegionSplitter<'a> {
         let frequency = self.points.frequency(whole.start);
         let mut add = |span: Span, gain: f32, defines: bool| {
             let previous = self.fragments.keys().next_back();
-            let free = occupancy.free(&[span]);
-            let id = self.fragments.push(Fragment { span, frequency, gain, free, defines, is_placed: false });
+            let free = occupancy.free(&[span]) & occupancy.paid_for;
+            let id = self.fragments.push(Fragment {
+                span,
+                frequency,
+                gain,
+                toll: 0.0,
+                free,
+                defines,
+                is_placed: false,
+            });
             if let Some(previous) = previous
                 && span.start > whole.start
                 && !defines
@@ -231,49 +267,34 @@ impl<'a> RegionSplitter<'a> {
         candidates
     }
 
-    /// The best region that we find for `reg`.
-    fn best_region(&self, reg: Reg) -> Region {
-        let is_usable = |id: FragmentId| self.fragments[id].free.contains(reg);
-        // For each cluster's leader, what the cluster gains by being in the register.
+    /// The best region that we find for `reg`, if it gains more than `to_beat`.
+    fn region_gaining_more(&self, reg: Reg, to_beat: f32) -> Option<Region> {
+        let is_usable: PrimaryMap<FragmentId, bool> =
+            self.fragments.values().map(|fragment| fragment.free.contains(reg)).collect();
+        // What each fragment gains by being in the register, if all its neighbours that can be are there too.
         let mut gains: PrimaryMap<FragmentId, f32> =
-            self.fragments.values().map(|fragment| fragment.gain).collect();
-        for &Border { from, to, cost } in &self.borders {
-            match (is_usable(from), is_usable(to)) {
-                (true, false) => gains[from] -= cost,
-                (false, true) => gains[to] -= cost,
-                _ => {}
+            self.fragments.values().map(|fragment| fragment.gain - fragment.toll).collect();
+        let mut inner_borders = Vec::with_capacity(self.borders.len());
+        for &border @ Border { from, to, cost } in &self.borders {
+            if is_usable[from] && is_usable[to] {
+                inner_borders.push(border);
+            } else {
+                gains[from] -= cost;
+                gains[to] -= cost;
             }
+        }
+        let gain_of_all = |included: &PrimaryMap<FragmentId, bool>, least: f32| -> f32 {
+            let gains = gains.values().zip(included.values());
+            gains.map(|(gain, &is_included)| if is_included { gain.max(least) } else { 0.0 }).sum()
+        };
+        if gain_of_all(&is_usable, 0.0) <= to_beat {
+            return None;
         }
 
-        let mut clusters = UnionFind::default();
-        for &Border { from, to, cost } in &self.borders {
-            if !is_usable(from) || !is_usable(to) {
-                continue;
-            }
-            let (a, b) = (clusters.find(from), clusters.find(to));
-            let (high, low) = if gains[a] > gains[b] { (a, b) } else { (b, a) };
-            let are_better_apart = gains[high] > cost && gains[low] < -cost;
-            if are_better_apart {
-                gains[high] -= cost;
-                gains[low] += cost;
-            } else if high != low {
-                clusters.merge_into(low, high);
-                gains[high] += gains[low];
-            }
-        }
-
-        let mut contains = PrimaryMap::with_capacity(self.fragments.len());
-        let mut saved = 0.0;
-        for (id, fragment) in self.fragments.iter() {
-            let is_inside = is_usable(id) && gains[clusters.find(id)] > 0.0;
-            contains.push(is_inside);
-            if is_inside {
-                saved += fragment.gain;
-            }
-        }
-        let crossed = self.borders.iter().filter(|border| contains[border.from] != contains[border.to]);
-        let gain = saved - crossed.map(|border| border.cost).sum::<f32>();
-        Region { reg, contains, gain }
+        let contains = cluster(gains.clone(), &inner_borders, &is_usable);
+        let crossed = inner_borders.iter().filter(|border| contains[border.from] != contains[border.to]);
+        let gain = gain_of_all(&contains, f32::MIN) - crossed.map(|border| border.cost).sum::<f32>();
+        if gain > to_beat { Some(Region { reg, contains, gain }) } else { None }
     }
 
     fn occupy(&mut self, region: &Region, occupancy: &mut Occupancy, bundle: BundleId) {
@@ -299,4 +320,27 @@ impl<'a> RegionSplitter<'a> {
         }
         self.borders.retain(|border| !contains[border.from] && !contains[border.to]);
     }
+}
+
+/// Joins usable fragments across `borders`, and says which are in a cluster that gains by being in the register.
+fn cluster(
+    mut gains: PrimaryMap<FragmentId, f32>,
+    borders: &[Border],
+    is_usable: &PrimaryMap<FragmentId, bool>,
+) -> PrimaryMap<FragmentId, bool> {
+    // A cluster's leader has the gain of all of it.
+    let mut clusters = UnionFind::with_keys(gains.len());
+    for &Border { from, to, cost } in borders {
+        let (a, b) = (clusters.find(from), clusters.find(to));
+        let (high, low) = if gains[a] > gains[b] { (a, b) } else { (b, a) };
+        let are_better_apart = gains[high] > cost && gains[low] < -cost;
+        if are_better_apart {
+            gains[high] -= cost;
+            gains[low] += cost;
+        } else if high != low {
+            clusters.merge_into(low, high);
+            gains[high] += gains[low];
+        }
+    }
+    is_usable.iter().map(|(id, &is_usable)| is_usable && gains[clusters.find(id)] > 0.0).collect()
 }

@@ -120,7 +120,7 @@ pub fn resolve(
         occupancy,
         slots,
         states: vec![BundleState::default(); bundles.spans.len()].into(),
-        copies: vec![],
+        copies: Vec::with_capacity(points.mir.insts.len() / 2),
         block: Block::ENTRY,
         site: MoveSite::before(0),
         frequency: 0.0,
@@ -309,8 +309,9 @@ impl<'a> Resolver<'a> {
             }
         }
         let occupancy = self.occupancy;
-        for (reg, bundle) in occupancy.holders(occupancy.all, after) {
-            if !self.is_defined(bundle, now) && !occupancy.holds(bundle, reg, before) {
+        let changing = occupancy.all - occupancy.held_alike(before, after);
+        for (reg, bundle) in occupancy.holders(changing, after) {
+            if !self.is_defined(bundle, now) {
                 self.copy(
                     Phase::Shuffle,
                     self.bundles.widths[bundle],
@@ -319,7 +320,7 @@ impl<'a> Resolver<'a> {
                 );
             }
         }
-        for (reg, bundle) in occupancy.holders(occupancy.all, before) {
+        for (reg, bundle) in occupancy.holders(changing, before) {
             if self.slots.of(bundle).is_some()
                 && occupancy.register_of(bundle, after).is_none()
                 && self.survives_in_memory(bundle, now, after)

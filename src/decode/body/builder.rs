@@ -13,6 +13,11 @@ use crate::decode::context::Context;
 use crate::decode::locals::{LocalTypes, Locals};
 use crate::ir::*;
 
+/// About how many bytes of compiled code make one of each. With room for that many, little has to grow.
+const BYTES_PER_BLOCK: usize = 16;
+const BYTES_PER_VALUE: usize = 4;
+const BYTES_PER_CONSTANT: usize = 64;
+
 pub type Values = SmallVec<[Value; 4]>;
 
 /// An open `block`, `loop`, `if`, `try_table` or `try`, or the function itself.
@@ -71,16 +76,18 @@ impl<'a> Builder<'a> {
         budget: Budget<'a>,
     ) -> Self {
         let mut function = Function::default();
+        let len = body.as_bytes().len();
+        function.reserve(len / BYTES_PER_BLOCK, len / BYTES_PER_VALUE);
         let entry = function.add_block(&signature.params);
         Builder {
             context,
             budget,
             function,
             locals: Locals::new(local_types),
-            constants: FxHashMap::default(),
+            constants: FxHashMap::with_capacity_and_hasher(len / BYTES_PER_CONSTANT, Default::default()),
             stack: vec![],
             frames: vec![Frame::new(entry, 0, signature.results.len())],
-            tries: Tries::new(body.as_bytes().len()),
+            tries: Tries::new(len),
             try_endings: TryEndings::new(body),
             current: Some(entry),
             unreachable_depth: 0,

@@ -104,8 +104,8 @@ pub struct Launch<'a> {
 pub fn link(image: Image, source: &Source, launch: &Launch) -> Vec<u8> {
     let mut stub = Stub::load(BASE, launch, &image);
     let base = stub.data.end();
-    let (sites, debug_sections) =
-        rayon::join(|| Sites::new(&image, source), || debug::dwarf_sections(&image, source, base));
+    let sites = Sites::new(&image, source);
+    let debug_sections = debug::dwarf_sections(&image, source, base);
     let manifest = manifest::write(&image, sites.table(), launch, &stub, base);
     let resolve = |address| match address {
         Address::Image(offset) => base + u64::from(offset),

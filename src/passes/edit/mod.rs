@@ -5,7 +5,7 @@ pub mod handlers;
 pub mod retype;
 pub mod ssa_repair;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, Pred, Progress, Solution};
@@ -27,17 +27,27 @@ pub fn retain_insts(function: &mut Function, mut keep: impl FnMut(&Function, Val
 
 /// Drops each block parameter that `keep` rejects, with its arguments. The entry's stay.
 pub fn retain_params(function: &mut Function, keep: impl Fn(Value) -> bool) {
+    let loses_params: Vec<bool> = function
+        .blocks
+        .values()
+        .map(|data| !function[data.params].iter().all(|&param| keep(param)))
+        .collect();
+    if !loses_params[1..].contains(&true) {
+        return;
+    }
     let retained = |function: &mut Function, list: List, params: List| {
         function.retained_list(list, |function, position| keep(function[params][position]))
     };
     for block in function.blocks.keys() {
         for position in 0..function.blocks[block].edges.len() {
             let Edge { target, args, .. } = function.blocks[block].edges[position];
-            function.blocks[block].edges[position].args =
-                retained(function, args, function.blocks[target].params);
+            if loses_params[target.index()] {
+                function.blocks[block].edges[position].args =
+                    retained(function, args, function.blocks[target].params);
+            }
         }
     }
-    for block in function.blocks.keys().skip(1) {
+    for block in function.blocks.keys().skip(1).filter(|block| loses_params[block.index()]) {
         let params = function.blocks[block].params;
         function.blocks[block].params = retained(function, params, params);
     }
@@ -128,17 +138,20 @@ pub fn add_params(function: &mut Function, cfg: &Cfg, params: &mut [NewParam]) {
 /// Instructions stay, for their effects. The solution counts them, so none may have been added or removed since it was
 /// found. Says whether anything changed.
 pub fn apply_solution(function: &mut Function, solution: &Solution, substitution: &mut Substitution) -> bool {
-    let mut replaced = vec![false; function.value_count()];
+    let mut replaced = EntitySet::new();
     for &(value, constant) in &solution.constants {
-        replaced[value.index()] = true;
+        replaced.insert(value);
         substitution.replace(value, function.add_const(constant));
     }
     if solution.constants.iter().any(|&(value, _)| function.op(value) == Op::Param) {
-        retain_params(function, |param| !replaced[param.index()]);
+        retain_params(function, |param| !replaced.contains(param));
     }
 
     let mut changed = !solution.constants.is_empty();
     for (block, &progress) in function.blocks.keys().zip(&solution.progress) {
+        if progress == Progress::AnyEdge {
+            continue;
+        }
         let data = &mut function.blocks[block];
         match progress {
             Progress::OneEdge(position) => function.take_edge(block, position as usize),
@@ -216,7 +229,8 @@ pub fn expand_calls(
 }
 
 /// Adds `body` to the program as a specialized copy of `original`.
-pub fn add_clone(program: &mut Program, original: FuncId, body: Function, number: u32) -> FuncId {
+pub fn add_clone(program: &mut Program, original: FuncId, mut body: Function, number: u32) -> FuncId {
+    body.changes.add_everything();
     program.module.funcs.push(FuncDecl { clone: number, ..program.module.funcs[original].clone() });
     program.bodies.push(Some(body))
 }

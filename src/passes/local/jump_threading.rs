@@ -15,18 +15,16 @@ use smallvec::SmallVec;
 use crate::analysis::{Cfg, Pred};
 use crate::ir::*;
 use crate::passes::edit::ssa_repair::{self, Copies, WorkBudget};
-use crate::passes::{Context, Remark};
+use crate::passes::{Remark, Visit};
 
 /// The most instructions that a test may have.
 const MAX_TEST: usize = 2;
 
-pub fn run(program: &mut Program, context: &Context) {
-    program.transform_functions(|module, id, function| {
-        let edges = thread(function, context.structured);
-        if edges > 0 {
-            context.note(module, id, || Remark::Threaded { edges });
-        }
-    });
+pub fn run(visit: &Visit, function: &mut Function) {
+    let edges = thread(function, visit.context.structured);
+    if edges > 0 {
+        visit.note(|| Remark::Threaded { edges });
+    }
 }
 
 /// A block that does nothing but test its parameters.

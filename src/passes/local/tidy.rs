@@ -7,7 +7,7 @@
 //!
 //! No instruction moves past another. Linear.
 
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -38,7 +38,7 @@ pub fn run(_: &Module, function: &mut Function) {
 struct ValueFlow {
     /// The value of each node. Only the root has none.
     values: PrimaryMap<Block, Option<Value>>,
-    nodes: SecondaryMap<Value, Option<Block>>,
+    nodes: PrimaryMap<Value, Option<Block>>,
     edges: Vec<(Block, Block)>,
 }
 
@@ -46,8 +46,12 @@ impl ValueFlow {
     const ROOT: Block = Block::ENTRY;
 
     fn new(function: &Function, params: &[Value]) -> ValueFlow {
-        let nodes = SecondaryMap::with_capacity(function.value_count());
-        let mut flow = ValueFlow { values: PrimaryMap::from(vec![None]), nodes, edges: vec![] };
+        let mut flow = ValueFlow {
+            values: PrimaryMap::with_capacity(params.len() * 3),
+            nodes: PrimaryMap::from(vec![None; function.value_count()]),
+            edges: Vec::with_capacity(params.len() * 4),
+        };
+        flow.values.push(None);
         for &param in params {
             flow.nodes[param] = Some(flow.values.push(Some(param)));
         }

@@ -12,27 +12,25 @@
 //! becomes a `select`. The first form needs not even that, since it is just what the processor does. Linear.
 
 use crate::analysis::Cfg;
-use crate::ir::{Avx, Block, Exit, Family, Function, Op, Prim, Program, Substitution, Type, Value};
-use crate::passes::{Context, Output};
+use crate::ir::{Avx, Block, Exit, Family, Function, Op, Prim, Substitution, Type, Value};
+use crate::passes::{Output, Visit};
 
-pub fn run(program: &mut Program, context: &Context) {
-    if context.output != Output::MachineCode {
+pub fn run(visit: &Visit, function: &mut Function) {
+    if visit.context.output != Output::MachineCode {
         return;
     }
-    program.transform_functions(|_, _, function| {
-        if !function.ops().any(|op| as_truncation(op).is_some()) {
-            return;
-        }
-        let cfg = Cfg::new(function);
-        let found: Vec<_> = cfg.blocks().filter_map(|block| Guarded::find(function, &cfg, block)).collect();
-        if found.is_empty() {
-            return;
-        }
-        for guarded in found {
-            guarded.flatten(function);
-        }
-        function.compact(Substitution::default());
-    });
+    if !function.ops().any(|op| as_truncation(op).is_some()) {
+        return;
+    }
+    let cfg = Cfg::new(function);
+    let found: Vec<_> = cfg.blocks().filter_map(|block| Guarded::find(function, &cfg, block)).collect();
+    if found.is_empty() {
+        return;
+    }
+    for guarded in found {
+        guarded.flatten(function);
+    }
+    function.compact(Substitution::default());
 }
 
 fn as_truncation(op: Op) -> Option<Prim> {

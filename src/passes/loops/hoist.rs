@@ -7,12 +7,14 @@
 //!
 //! The counts of registers and what folds are x86-64's. They serve `opt` too, whose output mostly runs there.
 
-use cranelift_entity::SecondaryMap;
+use std::cell::OnceCell;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashSet;
 
 use crate::analysis::{Accesses, Cfg, Fact, Frequencies, Loop, LoopShape, Loops, ModRef, Pred, references};
 use crate::ir::*;
-use crate::passes::{Context, edit};
+use crate::passes::{Visit, edit};
 
 /// How many values may live through a whole loop. The remaining registers are for the values of one trip.
 const REGISTERS: Registers = Registers { integer: 9, vector: 11 };
@@ -25,21 +27,15 @@ const MAX_WRITES: usize = 32;
 /// How many times as often as the loop is entered an instruction must run.
 const MIN_GAIN: f32 = 1.5;
 
-pub fn run(program: &mut Program, context: &Context) {
-    if context.for_size {
+pub fn run(visit: &Visit, function: &mut Function) {
+    if visit.context.for_size || !function.has_loop() {
         return;
     }
-    let mod_ref = ModRef::new(program);
-    program.transform_functions(|module, _, function| {
-        if !function.has_loop() {
-            return;
-        }
-        let cfg = Cfg::new(function);
-        let preheaders = Planner::new(&Accesses::new(module, &mod_ref, function, &cfg), &cfg).plan();
-        if !preheaders.is_empty() {
-            carry_out(function, preheaders);
-        }
-    });
+    let cfg = Cfg::new(function);
+    let preheaders = Planner::new(visit.module, visit.summaries().mod_ref, function, &cfg).plan();
+    if !preheaders.is_empty() {
+        carry_out(function, preheaders);
+    }
 }
 
 /// The instructions to put on the one edge into a loop.
@@ -49,8 +45,9 @@ struct Preheader {
 }
 
 fn carry_out(function: &mut Function, preheaders: Vec<Preheader>) {
-    let moved: FxHashSet<Value> = preheaders.iter().flat_map(|preheader| &preheader.insts).copied().collect();
-    edit::retain_insts(function, |_, inst| !moved.contains(&inst));
+    let mut moved = EntitySet::with_capacity(function.value_count());
+    moved.extend(preheaders.iter().flat_map(|preheader| &preheader.insts).copied());
+    edit::retain_insts(function, |_, inst| !moved.contains(inst));
     for Preheader { entry, insts } in preheaders {
         let block = edit::split_edge(function, entry);
         function.blocks[block].insts = insts;
@@ -81,7 +78,12 @@ impl Registers {
 }
 
 struct Planner<'a> {
-    accesses: &'a Accesses<'a>,
+    module: &'a Module,
+    mod_ref: &'a ModRef,
+    function: &'a Function,
+    /// Most loops have no invariant load that is safe to move, and so no need of this.
+    accesses: OnceCell<Accesses<'a>>,
+    homes: SecondaryMap<Value, Block>,
     cfg: &'a Cfg,
     loops: Loops,
     frequencies: Frequencies,
@@ -90,10 +92,20 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn new(accesses: &'a Accesses, cfg: &'a Cfg) -> Self {
+    fn new(module: &'a Module, mod_ref: &'a ModRef, function: &'a Function, cfg: &'a Cfg) -> Self {
         let loops = Loops::new(cfg);
-        let frequencies = Frequencies::new(accesses.function, cfg, &loops);
-        Planner { accesses, cfg, loops, frequencies, hoisted_from: SecondaryMap::new() }
+        let frequencies = Frequencies::new(function, cfg, &loops);
+        Planner {
+            module,
+            mod_ref,
+            function,
+            accesses: OnceCell::new(),
+            homes: function.homes(),
+            cfg,
+            loops,
+            frequencies,
+            hoisted_from: SecondaryMap::new(),
+        }
     }
 
     fn plan(mut self) -> Vec<Preheader> {
@@ -121,9 +133,10 @@ impl<'a> Planner<'a> {
     }
 
     fn plan_loop(&mut self, shape: &LoopShape, times_entered: f32) {
-        let Accesses { module, function, .. } = *self.accesses;
-        let writes = self.writes(shape);
-        let mut free = self.free_registers(shape);
+        let Planner { module, function, .. } = *self;
+        // These two are found when an instruction first needs them, which is before any has moved.
+        let writes = OnceCell::new();
+        let mut free = None;
         // The invariant instructions that are not worth moving for their own sake.
         let mut foldable = FxHashSet::default();
         for &block in &shape.blocks {
@@ -146,12 +159,16 @@ impl<'a> Planner<'a> {
                 if !function.args(inst).iter().all(is_invariant) {
                     continue;
                 }
-                if effects.reads != State::Nothing && !self.reads_the_same(inst, writes.as_deref()) {
+                if effects.reads != State::Nothing
+                    && !self.reads_the_same(inst, writes.get_or_init(|| self.writes(shape)).as_deref())
+                {
                     continue;
                 }
                 if folds(function, inst) {
                     foldable.insert(inst);
-                } else if runs_often && free.take(function.ty(inst)) {
+                } else if runs_often
+                    && free.get_or_insert_with(|| self.free_registers(shape)).take(function.ty(inst))
+                {
                     self.hoist(shape.id, inst, &mut foldable);
                 }
             }
@@ -160,22 +177,23 @@ impl<'a> Planner<'a> {
 
     /// The loop's instructions that write something, unless there are too many to compare with.
     fn writes(&self, shape: &LoopShape) -> Option<Vec<Value>> {
-        let function = self.accesses.function;
+        let function = self.function;
         let insts = shape.blocks.iter().flat_map(|&block| &function.blocks[block].insts).copied();
-        let writes =
-            insts.filter(|&inst| function.op(inst).effects_in(self.accesses.module).writes != State::Nothing);
+        let writes = insts.filter(|&inst| function.op(inst).effects_in(self.module).writes != State::Nothing);
         let writes: Vec<Value> = writes.take(MAX_WRITES + 1).collect();
         if writes.len() <= MAX_WRITES { Some(writes) } else { None }
     }
 
     /// Whether what `inst` reads stays the same throughout a loop that has these writes.
     fn reads_the_same(&self, inst: Value, writes: Option<&[Value]>) -> bool {
-        let Some(location) = self.accesses.location(inst) else { return false };
-        if self.accesses.is_constant(&location) {
+        let accesses =
+            self.accesses.get_or_init(|| Accesses::new(self.module, self.mod_ref, self.function, self.cfg));
+        let Some(location) = accesses.location(inst) else { return false };
+        if accesses.is_constant(&location) {
             return true;
         }
         let Some(writes) = writes else { return false };
-        !writes.iter().any(|&write| self.accesses.may_write(write, &location))
+        !writes.iter().any(|&write| accesses.may_write(write, &location))
     }
 
     /// Hoists `inst`, with the instructions that were left to fold into it.
@@ -183,7 +201,7 @@ impl<'a> Planner<'a> {
         let mut stack = vec![inst];
         while let Some(inst) = stack.pop() {
             self.hoisted_from[inst] = Some(from);
-            for arg in self.accesses.function.args(inst) {
+            for arg in self.function.args(inst) {
                 if foldable.remove(arg) {
                     stack.push(*arg);
                 }
@@ -192,12 +210,12 @@ impl<'a> Planner<'a> {
     }
 
     fn is_outside(&self, id: Loop, value: Value) -> bool {
-        self.hoisted_from[value] == Some(id) || !self.loops.contains(id, self.accesses.home(value))
+        self.hoisted_from[value] == Some(id) || !self.loops.contains(id, self.homes[value])
     }
 
     /// The registers that the loop's own variables and invariants leave.
     fn free_registers(&self, shape: &LoopShape) -> Registers {
-        let function = self.accesses.function;
+        let function = self.function;
         let mut held: FxHashSet<Value> = function.params(shape.header).iter().copied().collect();
         let mut calls = 0.0;
         for &block in &shape.blocks {

@@ -8,29 +8,29 @@
 
 use crate::analysis::{Cfg, Induction, LazyDominators, LoopShape, Loops, Pred};
 use crate::ir::*;
-use crate::passes::Context;
+use crate::passes::Visit;
 use crate::passes::edit::ssa_repair::{self, Copies, WorkBudget};
 
 /// The most instructions that all the copies of one loop may have.
 const MAX_SIZE: usize = 256;
 const MAX_TRIPS: usize = 16;
 
-pub fn run(program: &mut Program, context: &Context) {
-    if context.for_size {
+pub fn run(visit: &Visit, function: &mut Function) {
+    if visit.context.for_size {
         return;
     }
-    program.transform_functions(|_, _, function| {
-        let chosen = choose(function);
-        if chosen.is_empty() {
-            return;
-        }
-        let mut copies = Copies::default();
-        for counted in &chosen {
-            counted.peel(function, &mut copies);
-        }
-        ssa_repair::repair(function, copies);
-        function.compact(Substitution::default());
-    });
+    let chosen = choose(function);
+    if chosen.is_empty() {
+        return;
+    }
+    let mut copies = Copies::default();
+    for counted in &chosen {
+        counted.peel(function, &mut copies);
+    }
+    ssa_repair::repair(function, copies);
+    function.compact(Substitution::default());
+    // The copies are of no use until they have been folded.
+    function.changes.add_everything();
 }
 
 /// A loop that makes at most `trips` trips.

@@ -11,32 +11,30 @@
 use crate::analysis::{Cfg, LoopShape, Loops, Pred};
 use crate::ir::*;
 use crate::passes::edit::ssa_repair::{self, Copies, WorkBudget};
-use crate::passes::{Context, Output, edit};
+use crate::passes::{Output, Visit, edit};
 
 /// The most instructions that a loop may have.
 const MAX_SIZE: usize = 96;
 
-pub fn run(program: &mut Program, context: &Context) {
-    if context.output != Output::MachineCode || context.for_size {
+pub fn run(visit: &Visit, function: &mut Function) {
+    if visit.context.output != Output::MachineCode || visit.context.for_size {
         return;
     }
-    program.transform_functions(|_, _, function| {
-        let chosen = choose(function);
-        if chosen.is_empty() {
-            return;
-        }
-        let mut copies = Copies::default();
-        // One loop may leave straight into the next, so the copy of that edge must lead to the next's preheader too.
-        let preheaders: Vec<Block> =
-            chosen.iter().map(|candidate| edit::split_edge(function, candidate.entry)).collect();
-        for (candidate, preheader) in chosen.iter().zip(preheaders) {
-            candidate.unswitch(function, preheader, &mut copies);
-        }
-        ssa_repair::repair(function, copies);
-        let mut substitution = Substitution::default();
-        edit::merge_straight_lines(function, &mut substitution);
-        function.compact(substitution);
-    });
+    let chosen = choose(function);
+    if chosen.is_empty() {
+        return;
+    }
+    let mut copies = Copies::default();
+    // One loop may leave straight into the next, so the copy of that edge must lead to the next's preheader too.
+    let preheaders: Vec<Block> =
+        chosen.iter().map(|candidate| edit::split_edge(function, candidate.entry)).collect();
+    for (candidate, preheader) in chosen.iter().zip(preheaders) {
+        candidate.unswitch(function, preheader, &mut copies);
+    }
+    ssa_repair::repair(function, copies);
+    let mut substitution = Substitution::default();
+    edit::merge_straight_lines(function, &mut substitution);
+    function.compact(substitution);
 }
 
 struct Candidate {

@@ -9,37 +9,33 @@
 //! An access that goes cannot have trapped, since an earlier one to the same bytes did not. Where that
 //! is not certain, the load stays for its trap. Linear, by the search's budget.
 
-use cranelift_entity::{EntityRef, EntitySet};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::*;
 use crate::ir::*;
 use crate::passes::edit::extract_bits;
 use crate::passes::edit::{self, NewParam};
-use crate::passes::{Context, Remark};
+use crate::passes::{Remark, Visit};
 use crate::support::{Grouped, reachable};
 
-pub fn run(program: &mut Program, context: &Context) {
-    let mod_ref = ModRef::new(program);
-    let first_to_run = mod_ref.graph.first_to_run();
-    let Program { module, bodies, .. } = program;
-    let initial = InitialState::new(module);
-    par_bodies(bodies, |id, function| {
-        let cfg = Cfg::new(function);
-        let accesses = Accesses::new(module, &mod_ref, function, &cfg);
-        let plan = Plan::new(&accesses, &cfg, &initial, first_to_run == Some(id));
-        if plan.loads.is_empty() && plan.redundant_stores.is_empty() {
-            return;
-        }
-        let stores = plan.redundant_stores.len();
-        let loads = plan.carry_out(module, function, &cfg);
-        if loads > 0 {
-            context.note(module, id, || Remark::Forwarded { loads });
-        }
-        if stores > 0 {
-            context.note(module, id, || Remark::DeadStores { stores });
-        }
-    });
+pub fn run(visit: &Visit, function: &mut Function) {
+    let summaries = visit.summaries();
+    let cfg = Cfg::new(function);
+    let accesses = Accesses::new(visit.module, summaries.mod_ref, function, &cfg);
+    let plan = Plan::new(&accesses, &cfg, &summaries.initial, summaries.first_to_run == Some(visit.func));
+    drop(accesses);
+    if plan.loads.is_empty() && plan.redundant_stores.is_empty() {
+        return;
+    }
+    let stores = plan.redundant_stores.len();
+    let loads = plan.carry_out(visit.module, function, &cfg);
+    if loads > 0 {
+        visit.note(|| Remark::Forwarded { loads });
+    }
+    if stores > 0 {
+        visit.note(|| Remark::DeadStores { stores });
+    }
 }
 
 struct Plan {
@@ -59,19 +55,18 @@ impl Plan {
             let outlook =
                 if group.stores_constant || runs_first { Outlook::Optimistic } else { Outlook::Pessimistic };
             for &access in &group.members {
-                if !may_have_source(accesses, &group, access, runs_first) {
+                let is_load = accesses.function.accessed_value(access) == access;
+                let outlook = if is_load { outlook } else { Outlook::Pessimistic };
+                if !may_have_source(accesses, &group, access, outlook, runs_first) {
                     continue;
                 }
-                if accesses.function.accessed_value(access) == access {
-                    let answer = search.before(access, outlook);
+                let answer = search.before(access, outlook);
+                if is_load {
                     if answer.source.is_known() {
                         loads.push((access, answer));
                     }
-                } else {
-                    let answer = search.before(access, Outlook::Pessimistic);
-                    if answer.in_bounds && stores_same(accesses, access, answer.source) {
-                        redundant_stores.push(access);
-                    }
+                } else if answer.in_bounds && stores_same(accesses, access, answer.source) {
+                    redundant_stores.push(access);
                 }
             }
         }
@@ -81,9 +76,9 @@ impl Plan {
     /// Returns how many loads it replaced.
     fn carry_out(self, module: &Module, function: &mut Function, cfg: &Cfg) -> usize {
         let mut values = Values::new(function);
-        let mut originals = Originals(FxHashMap::default());
+        let mut originals = Originals(SecondaryMap::new());
         for &(load, answer) in &self.loads {
-            originals.0.insert(load, values.of(function, &self.joins, answer.source, load));
+            originals.0[load] = Some(values.of(function, &self.joins, answer.source, load));
         }
         let unknown = values.unknown;
         let params = values.finish(function, cfg, &self.joins);
@@ -102,7 +97,7 @@ impl Plan {
         removed.extend(self.redundant_stores);
         let mut replaced = 0;
         for (load, answer) in self.loads {
-            let original = originals.0[&load];
+            let original = originals.0[load].expect("each load has been given one");
             if doubtful.contains(original) {
                 continue;
             }
@@ -121,8 +116,15 @@ impl Plan {
 }
 
 /// Whether a search from `access` could find anything: another access, or the initial state.
-fn may_have_source(accesses: &Accesses, group: &Group, access: Value, runs_first: bool) -> bool {
-    if group.is_repeated {
+fn may_have_source(
+    accesses: &Accesses,
+    group: &Group,
+    access: Value,
+    outlook: Outlook,
+    runs_first: bool,
+) -> bool {
+    // Control can reach the earliest access without passing another, and only optimism overlooks that path.
+    if group.is_repeated && (access != group.earliest || outlook == Outlook::Optimistic) {
         return true;
     }
     if !group.is_absolute {
@@ -166,7 +168,7 @@ fn doubtful(
 }
 
 /// For each load, the value that it is hoped to equal.
-struct Originals(FxHashMap<Value, Value>);
+struct Originals(SecondaryMap<Value, Option<Value>>);
 
 impl Surroundings for Originals {
     fn evaluate(&mut self, _: Site, _: &[Fact], _: bool) -> Fact {
@@ -174,7 +176,11 @@ impl Surroundings for Originals {
     }
 
     fn copy_of(&self, inst: Value) -> Option<Value> {
-        self.0.get(&inst).copied()
+        self.0[inst]
+    }
+
+    fn ignores_access(&self, inst: Value) -> bool {
+        self.0[inst].is_none()
     }
 }
 

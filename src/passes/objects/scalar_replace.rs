@@ -9,16 +9,14 @@ use cranelift_entity::EntitySet;
 
 use super::unbox;
 use crate::analysis::PrivateObjects;
-use crate::ir::{Function, Gc, Module, Op, Program, Substitution, Value};
-use crate::passes::{Context, Remark, edit};
+use crate::ir::{Function, Gc, Module, Op, Substitution, Value};
+use crate::passes::{Remark, Visit, edit};
 
-pub fn run(program: &mut Program, context: &Context) {
-    program.transform_functions(|module, id, function| {
-        let objects = unbox::run(module, function) + remove_unread(module, function);
-        if objects > 0 {
-            context.note(module, id, || Remark::Replaced { objects });
-        }
-    });
+pub fn run(visit: &Visit, function: &mut Function) {
+    let objects = unbox::run(visit.module, function) + remove_unread(visit.module, function);
+    if objects > 0 {
+        visit.note(|| Remark::Replaced { objects });
+    }
 }
 
 /// Returns how many objects it has left without a use.

@@ -38,7 +38,7 @@ struct Phi {
 
 /// Returns how many allocations no longer flow into a parameter.
 pub fn run(module: &Module, function: &mut Function) -> usize {
-    if !function.ops().any(|op| matches!(op, Op::Gc(Gc::StructNew(_)))) {
+    if !function.inventory().iter().any(|op| matches!(op, Op::Gc(Gc::StructNew(_)))) {
         return 0;
     }
     let cfg = Cfg::new(function);

@@ -62,6 +62,9 @@ pub fn run(program: &mut Program, context: &Context) {
 
 fn indirect_calls(function: &Function) -> Vec<Site> {
     let mut calls = vec![];
+    if !function.inventory().iter().any(|op| matches!(op, Op::CallIndirect(..) | Op::CallRef(_))) {
+        return calls;
+    }
     for (block, data) in function.blocks.iter() {
         for &inst in &data.insts {
             if let Op::CallIndirect(..) | Op::CallRef(_) = function.op(inst) {

@@ -318,6 +318,8 @@ impl<'a> Job<'a> {
         }
         edit::merge_straight_lines(function, &mut substitution);
         function.compact(substitution);
+        // However small the copies are beside their caller, they are likely to be hot.
+        function.changes.add_everything();
     }
 }
 

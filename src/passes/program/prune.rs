@@ -110,7 +110,7 @@ fn remove_globals(program: &mut Program) -> Numbering<GlobalId> {
 }
 
 fn globals_read(function: &Function) -> impl Iterator<Item = GlobalId> {
-    function.ops().filter_map(|op| match op {
+    function.inventory().iter().filter_map(|&op| match op {
         Op::GlobalGet(global) => Some(global),
         _ => None,
     })
@@ -131,7 +131,7 @@ fn remove_objects(program: &mut Program) -> Numbering<ObjectId> {
 }
 
 fn objects_named(function: &Function) -> impl Iterator<Item = ObjectId> {
-    function.ops().filter_map(|op| match op {
+    function.inventory().iter().filter_map(|&op| match op {
         Op::Gc(Gc::Object(object)) => Some(object),
         _ => None,
     })
@@ -159,19 +159,16 @@ fn renumber_module(module: &mut Module, Numberings { funcs, globals, objects }: 
 
 fn renumber_body(function: &mut Function, Numberings { funcs, globals, objects }: &Numberings) {
     let is_unread_write = |op| matches!(op, Op::GlobalSet(global) if !globals.keeps(global));
-    if function.ops().any(is_unread_write) {
+    if function.inventory().iter().any(|&op| is_unread_write(op)) {
         edit::retain_insts(function, |function, inst| !is_unread_write(function.op(inst)));
-        function.compact(Substitution::default());
+        function.compact_values(Substitution::default());
     }
-    for value in function.values() {
-        let op = match function.op(value) {
-            Op::Call(func) => Op::Call(funcs.of(func)),
-            Op::RefFunc(func) => Op::RefFunc(funcs.of(func)),
-            Op::GlobalGet(global) => Op::GlobalGet(globals.of(global)),
-            Op::GlobalSet(global) => Op::GlobalSet(globals.of(global)),
-            Op::Gc(Gc::Object(object)) => Op::Gc(Gc::Object(objects.of(object))),
-            _ => continue,
-        };
-        function.set_op(value, op);
-    }
+    function.rename(|op| match op {
+        Op::Call(func) => Op::Call(funcs.of(func)),
+        Op::RefFunc(func) => Op::RefFunc(funcs.of(func)),
+        Op::GlobalGet(global) => Op::GlobalGet(globals.of(global)),
+        Op::GlobalSet(global) => Op::GlobalSet(globals.of(global)),
+        Op::Gc(Gc::Object(object)) => Op::Gc(Gc::Object(objects.of(object))),
+        _ => op,
+    });
 }

@@ -43,7 +43,7 @@ struct Needs {
 }
 
 /// For each function whose signature has changed, what stayed of it.
-type Changes = SecondaryMap<FuncId, Option<Needs>>;
+type NewSignatures = SecondaryMap<FuncId, Option<Needs>>;
 
 pub fn run(program: &mut Program, _: &Context) {
     let changes = change_signatures(program);
@@ -54,13 +54,14 @@ pub fn run(program: &mut Program, _: &Context) {
             change_entry_and_returns(function, needs);
         }
         if calls_changed || changes[id].is_some() {
-            function.compact(substitution);
+            function.compact_values(substitution);
+            function.changes.add(1);
         }
     });
 }
 
 /// Gives functions their new types.
-fn change_signatures(program: &mut Program) -> Changes {
+fn change_signatures(program: &mut Program) -> NewSignatures {
     let scans: Vec<_> = program.par_functions().map(|(id, function)| (id, scan(id, function))).collect();
     let mut pinned = pinned_by_module(&program.module);
     let mut needs: SecondaryMap<FuncId, Needs> = SecondaryMap::new();
@@ -73,7 +74,7 @@ fn change_signatures(program: &mut Program) -> Changes {
     }
 
     let Module { types, funcs, .. } = &mut program.module;
-    let mut changes = Changes::new();
+    let mut changes = NewSignatures::new();
     for (id, func) in funcs.iter_mut().filter(|&(id, _)| !pinned.contains(id)) {
         let old = types.signature(func.ty);
         let Needs { params, results } = needs[id];
@@ -174,17 +175,18 @@ fn change_entry_and_returns(function: &mut Function, needs: Needs) {
 fn change_calls(
     module: &Module,
     function: &mut Function,
-    changes: &Changes,
+    changes: &NewSignatures,
     substitution: &mut Substitution,
 ) -> bool {
-    let mut changed = false;
+    if !function.inventory().iter().any(|&op| matches!(op, Op::Call(callee) if changes[callee].is_some())) {
+        return false;
+    }
     for block in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         insts.retain(|&inst| match function.op(inst) {
             Op::Call(callee) if let Some(needs) = changes[callee] => {
                 function.replace(inst, Op::Call(callee), &needs.params.select(function.args(inst)));
                 function.set_result_type(inst, module.signature(callee).sole_result());
-                changed = true;
                 true
             }
             Op::Result(position) => change_result(function, inst, position, changes, substitution),
@@ -192,7 +194,7 @@ fn change_calls(
         });
         function.blocks[block].insts = insts;
     }
-    changed
+    true
 }
 
 /// Fits an [`Op::Result`] to its call, which has been fitted already, and says whether it stays.
@@ -200,7 +202,7 @@ fn change_result(
     function: &mut Function,
     result: Value,
     position: u32,
-    changes: &Changes,
+    changes: &NewSignatures,
     substitution: &mut Substitution,
 ) -> bool {
     let call = function.args(result)[0];

@@ -241,6 +241,7 @@ impl Opcode {
         }
     }
 
+    #[inline]
     pub fn sized(self, size: Size) -> Opcode {
         let narrow = |bytes: u8| self.imm(self.imm_bytes.min(bytes));
         match size {

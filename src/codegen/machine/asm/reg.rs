@@ -94,6 +94,24 @@ impl fmt::Debug for Reg {
 #[derive(Clone, Copy, Default)]
 pub struct PerReg<T>([T; REGISTERS_PER_CLASS as usize]);
 
+impl<T: PartialEq> PerReg<T> {
+    /// The registers, of either class, for which the two have the same.
+    #[inline]
+    pub fn agreeing(&self, other: &PerReg<T>) -> RegSet {
+        let mut numbers = 0;
+        for (number, (a, b)) in self.0.iter().zip(&other.0).enumerate() {
+            numbers |= u32::from(a == b) << number;
+        }
+        RegSet(numbers | numbers << REGISTERS_PER_CLASS)
+    }
+}
+
+impl<T: Copy> PerReg<T> {
+    pub fn all(value: T) -> Self {
+        PerReg([value; _])
+    }
+}
+
 impl<T> Index<Reg> for PerReg<T> {
     type Output = T;
 

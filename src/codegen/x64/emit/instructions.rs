@@ -193,7 +193,7 @@ impl Emitter<'_> {
             }
         }
         self.asm.inst(opcode, &fields);
-        self.zero_flag = placed.result.and_then(|result| ZeroFlag::after(opcode, result));
+        self.zero_flag = placed.result.map(|result| ZeroFlag { opcode, result });
     }
 
     pub(super) fn moves(&mut self, moves: &[Move]) {

@@ -4,33 +4,25 @@ use crate::codegen::machine::asm::opcodes::*;
 use crate::codegen::machine::asm::{Fields, Mem, Reg, Rm};
 use crate::codegen::mir::Kind;
 
-/// The zero flag is as `test reg, reg` of this size would leave it.
+/// The zero flag is as `opcode` left it, when it computed `result`.
 #[derive(Clone, Copy)]
 pub struct ZeroFlag {
-    reg: Reg,
-    size: Size,
+    pub opcode: Opcode,
+    pub result: Reg,
 }
 
 impl ZeroFlag {
-    /// What is known once `opcode` has computed `result`.
-    pub fn after(opcode: Opcode, result: Reg) -> Option<ZeroFlag> {
-        let size = opcode.result_size();
-        for alu in [Alu::Add, Alu::Sub, Alu::And, Alu::Or, Alu::Xor] {
-            if opcode == alu.to_reg().sized(size) || opcode == alu.imm().sized(size) {
-                return Some(ZeroFlag { reg: result, size });
-            }
-        }
-        None
-    }
-
     /// `sub r, x; test r, r; je` => `sub r, x; je`
     ///
     /// The other flags may differ from a test's, so the instruction that comes `next` must read only this one.
     pub fn makes_redundant(self, opcode: Opcode, fields: &Fields, next: Kind) -> bool {
-        opcode == TEST.sized(self.size)
-            && fields.reg == Some(self.reg)
-            && fields.rm == Some(Rm::Reg(self.reg))
-            && matches!(next, Kind::Branch(Cc::Equal | Cc::NotEqual))
+        let size = self.opcode.result_size();
+        let is = |alu: Alu| self.opcode == alu.to_reg().sized(size) || self.opcode == alu.imm().sized(size);
+        matches!(next, Kind::Branch(Cc::Equal | Cc::NotEqual))
+            && fields.reg == Some(self.result)
+            && fields.rm == Some(Rm::Reg(self.result))
+            && opcode == TEST.sized(size)
+            && [Alu::Add, Alu::Sub, Alu::And, Alu::Or, Alu::Xor].into_iter().any(is)
     }
 }
 

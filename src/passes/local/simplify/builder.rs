@@ -44,15 +44,15 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(module: &'a Module, function: &'a mut Function, dominators: &'a Dominators) -> Self {
+        let count = function.value_count();
+        let mut constants = FxHashMap::with_capacity_and_hasher(count / 6, Default::default());
+        constants.extend(function.values().filter_map(|value| Some((function.constant(value)?, value))));
         Builder {
             module,
             dominators,
             block: Block::ENTRY,
-            constants: function
-                .values()
-                .filter_map(|value| Some((function.constant(value)?, value)))
-                .collect(),
-            numbered: FxHashMap::with_capacity_and_hasher(function.value_count() / 3, Default::default()),
+            constants,
+            numbered: FxHashMap::with_capacity_and_hasher(count / 2, Default::default()),
             ranges: Ranges::of_constants(function),
             narrowed: vec![],
             learned: LearnedTypes::default(),
@@ -88,8 +88,8 @@ impl<'a> Builder<'a> {
         let args = self.function.args(inst);
         let is_computed = !args.is_empty() && self.function.op(inst).effects().is_repeatable();
         if is_computed && self.function.result_type(inst).is_some() {
-            let args: SmallVec<[Value; 3]> = SmallVec::from_slice(args);
-            if let Some(value) = self.simpler(inst, &args) {
+            let (operands, count) = (padded(args), args.len());
+            if let Some(value) = self.simpler(inst, &operands[..count]) {
                 self.inherit_uses(inst, value);
                 return value;
             }
@@ -238,6 +238,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The constant that `value` is here, or else `value`.
+    #[inline]
     pub fn refined(&mut self, value: Value) -> Value {
         match self.range(value).single() {
             Some(only) if !matches!(self.function.op(value), Op::Const(_)) => {
@@ -385,8 +386,13 @@ fn is_either_zero(float: Const) -> bool {
     float.bits() & !sign == 0
 }
 
+/// The one, two or three operands of a computation, with the last repeated.
+fn padded(args: &[Value]) -> [Value; 3] {
+    std::array::from_fn(|position| args[position.min(args.len() - 1)])
+}
+
 fn key(op: Op, args: &[Value]) -> Key {
-    let mut key = std::array::from_fn(|position| args[position.min(args.len() - 1)]);
+    let mut key = padded(args);
     if matches!(op, Op::Prim(prim) if prim.family().swapped() == Some(prim.family())) && key[0] > key[1] {
         key = [key[1], key[0], key[0]];
     }

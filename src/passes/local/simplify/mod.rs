@@ -18,11 +18,13 @@ mod comparisons;
 mod conversions;
 mod references;
 
+use std::borrow::Cow;
+
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, Dominators, Pred, Range};
-use crate::ir::{Block, Exit, Function, Module, Substitution, Type, Value};
+use crate::ir::{Block, Exit, Function, List, Module, Op, Substitution, Type, Value};
 use crate::passes::edit;
 use builder::Builder;
 
@@ -40,6 +42,7 @@ pub fn run(module: &Module, function: &mut Function) {
         taken: vec![None; cfg.block_count()],
         trivial: vec![false; function.value_count()],
         insts: vec![],
+        has_changed: false,
         substitution: Substitution::default(),
         builder: Builder::new(module, function, &dominators),
     };
@@ -66,14 +69,17 @@ struct Walk<'a> {
     trivial: Vec<bool>,
     /// Room for the old instructions of the present block.
     insts: Vec<Value>,
+    has_changed: bool,
     substitution: Substitution,
     builder: Builder<'a>,
 }
 
 impl Walk<'_> {
     fn block(&mut self, block: Block) {
-        let preds: SmallVec<[Pred; 4]> =
-            self.cfg.preds(block).iter().copied().filter(|&pred| self.may_be_taken(pred)).collect();
+        let mut preds = Cow::Borrowed(self.cfg.preds(block));
+        if !preds.iter().all(|&pred| self.may_be_taken(pred)) {
+            preds.to_mut().retain(|&pred| self.may_be_taken(pred));
+        }
         let mut entries = preds.iter().filter(|pred| !self.dominators.dominates(block, pred.block));
         let (first, second) = (entries.next().copied(), entries.next());
         if first.is_none() && block != Block::ENTRY {
@@ -93,16 +99,18 @@ impl Walk<'_> {
 
         let mut insts = std::mem::take(&mut self.insts);
         insts.append(&mut self.builder.function.blocks[block].insts);
-        for inst in insts.drain(..) {
-            for position in 0..self.builder.function.args(inst).len() {
-                let arg = self.current(self.builder.function.args(inst)[position]);
-                self.builder.function.args_mut(inst)[position] = arg;
-            }
+        for &inst in &insts {
+            let op = self.builder.function.op(inst);
+            self.update(self.builder.function.arg_list(inst));
             let value = self.builder.place(inst);
             if value != inst {
                 self.substitution.replace(inst, value);
             }
+            self.has_changed |=
+                value != inst || matches!(op, Op::Gc(_)) && self.builder.function.op(inst) != op;
         }
+        self.has_changed |= self.builder.function.blocks[block].insts.len() != insts.len();
+        insts.clear();
         self.insts = insts;
         self.exit(block);
     }
@@ -112,9 +120,17 @@ impl Walk<'_> {
             && self.taken[pred.block.index()].is_none_or(|position| position == pred.position)
     }
 
-    /// What `value` is known to be in the present block.
-    fn current(&mut self, value: Value) -> Value {
-        self.builder.refined(self.substitution.resolve(value))
+    /// Replaces each of `operands` by what it is known to be in the present block.
+    #[inline]
+    fn update(&mut self, operands: List) {
+        for position in 0..operands.len() {
+            let old = self.builder.function[operands][position];
+            let new = self.builder.refined(self.substitution.resolve(old));
+            if new != old {
+                self.builder.function[operands][position] = new;
+                self.has_changed = true;
+            }
+        }
     }
 
     /// Notes what follows from the block being entered only by the edge `pred`.
@@ -132,20 +148,25 @@ impl Walk<'_> {
 
     /// Replaces each parameter that receives one value, and finds the ranges of the others.
     fn params(&mut self, block: Block, preds: &[Pred]) {
+        let mut args: SmallVec<[(Block, Value); 8]> = SmallVec::new();
         let complete = preds.iter().all(|pred| self.states[pred.block.index()] == State::Reached);
         for position in 0..self.builder.function.params(block).len() {
             let function = &self.builder.function;
             let param = function.params(block)[position];
-            let args = preds
-                .iter()
-                .map(|pred| (pred.block, self.substitution.resolve(pred.args(function)[position])));
-            let args: SmallVec<[(Block, Value); 4]> = args.filter(|&(_, arg)| arg != param).collect();
+            args.clear();
+            for pred in preds {
+                let arg = self.substitution.resolve(pred.args(function)[position]);
+                if arg != param {
+                    args.push((pred.block, arg));
+                }
+            }
             let (_, only) =
                 *args.iter().find(|&&(_, arg)| function.constant(arg).is_none()).unwrap_or(&args[0]);
             if args.iter().all(|&(from, arg)| arg == only || self.builder.equals_in(from, only, arg)) {
                 self.substitution.replace(param, only);
                 self.builder.inherit_uses(param, only);
                 self.trivial[param.index()] = true;
+                self.has_changed = true;
             } else if complete {
                 self.builder.join(param, args.iter().map(|&(_, arg)| arg));
             }
@@ -154,10 +175,7 @@ impl Walk<'_> {
 
     fn exit(&mut self, block: Block) {
         let operands = self.builder.function.blocks[block].operands;
-        for position in 0..operands.len() {
-            let operand = self.current(self.builder.function[operands][position]);
-            self.builder.function[operands][position] = operand;
-        }
+        self.update(operands);
         // An argument stays a variable even where its value is known: it may already be in place.
         self.taken[block.index()] = match &self.builder.function.blocks[block].exit {
             Exit::Branch => self.decide_branch(block),
@@ -176,6 +194,7 @@ impl Walk<'_> {
             return Some(if holds != inverted { 0 } else { 1 });
         }
         // Swapping the edges must wait until the end, when nothing names them by position any more.
+        self.has_changed |= inverted || self.builder.function[operands][0] != condition;
         if !inverted {
             self.builder.function[operands][0] = condition;
         }
@@ -183,6 +202,14 @@ impl Walk<'_> {
     }
 
     fn finish(mut self) {
+        let loses_edges = self.taken.iter().any(Option::is_some);
+        if !self.has_changed && !loses_edges {
+            // Only constants may have been added, to reason with.
+            if self.builder.function.value_count() > self.trivial.len() {
+                self.builder.function.compact_values(self.substitution);
+            }
+            return;
+        }
         for block in self.cfg.blocks().filter(|block| self.states[block.index()] == State::Reached) {
             if let Some(position) = self.taken[block.index()] {
                 self.builder.function.take_edge(block, position);
@@ -192,7 +219,12 @@ impl Walk<'_> {
         }
         let function = self.builder.function;
         edit::retain_params(function, |param| !self.trivial[param.index()]);
-        function.compact(self.substitution);
+        if loses_edges {
+            function.compact(self.substitution);
+        } else {
+            function.compact_values(self.substitution);
+            function.changes.add(1);
+        }
     }
 }
 

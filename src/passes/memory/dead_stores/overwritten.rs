@@ -14,7 +14,7 @@ const BUDGET: usize = 120;
 
 pub fn find(module: &Module, mod_ref: &ModRef, function: &Function, after_trap: AfterTrap) -> Vec<Value> {
     let mut dead = vec![];
-    if !function.ops().any(is_store) {
+    if !function.inventory().iter().any(|&op| is_store(op)) {
         return dead;
     }
     let cfg = Cfg::new(function);

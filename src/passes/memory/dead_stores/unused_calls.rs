@@ -6,11 +6,13 @@ use crate::analysis::ModRef;
 use crate::ir::{Function, Value};
 
 pub fn find(mod_ref: &ModRef, function: &Function) -> Vec<Value> {
-    let is_removable = |&inst: &Value| mod_ref.of_call(function.op(inst)).is_some_and(|it| it.is_removable());
-    let mut calls: Vec<Value> = function.instructions().filter(is_removable).collect();
-    if !calls.is_empty() {
-        let uses = function.use_counts();
-        calls.retain(|call| uses[call.index()] == 0);
+    let is_removable = |op| mod_ref.of_call(op).is_some_and(|summary| summary.is_removable());
+    if !function.inventory().iter().any(|&op| is_removable(op)) {
+        return vec![];
     }
-    calls
+    let uses = function.use_counts();
+    function
+        .instructions()
+        .filter(|&inst| uses[inst.index()] == 0 && is_removable(function.op(inst)))
+        .collect()
 }

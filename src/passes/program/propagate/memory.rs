@@ -72,10 +72,15 @@ impl<'a> Memories<'a> {
         memories
     }
 
+    /// Whether any byte is still constant. Once none is, no access matters.
+    pub fn has_constants(&self) -> bool {
+        self.bytes.has_any()
+    }
+
     /// Notes what an instruction may write, and returns the constant that it loads, if any. `reader` becomes
     /// stale if that changes.
     pub fn evaluate(&mut self, reached: Reached, reader: Option<Task>) -> Option<Const> {
-        if !self.bytes.has_any() {
+        if !self.has_constants() {
             return None;
         }
         let module = &self.program.module;

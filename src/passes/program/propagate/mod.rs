@@ -14,6 +14,7 @@ mod memory;
 mod references;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use crate::analysis::import_effects;
@@ -75,7 +76,8 @@ fn solve(
     for (id, _) in program.functions() {
         whole.nodes[id.into()].note_constants(&program.module, id, context);
     }
-    (solvers.into_iter().map(|(_, solver)| Some(solver?.finish())).collect(), whole.fields.into_written())
+    let solutions: Vec<_> = Vec::from(solvers).into_par_iter().map(|solver| Some(solver?.finish())).collect();
+    (solutions.into(), whole.fields.into_written())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -307,6 +309,10 @@ impl Surroundings for Inside<'_, '_> {
             _ if let Some(callee) = self.known_callee(inst) => self.evaluate_call(inst, callee, args, reader),
             _ => Fact::Varying,
         }
+    }
+
+    fn ignores_access(&self, _: Value) -> bool {
+        !self.whole.memories.has_constants()
     }
 
     fn returned(&mut self, results: &[Fact]) {

@@ -26,7 +26,7 @@ pub fn apply(
     substitution: &mut Substitution,
 ) -> Outcome {
     let mut outcome = Outcome::default();
-    if known.is_empty() && !function.ops().any(|op| matches!(op, Op::Gc(_))) {
+    if known.is_empty() && !function.inventory().iter().any(|op| matches!(op, Op::Gc(_))) {
         return outcome;
     }
     let mut rewriter = Rewriter { module, function, known, written, substitution, outcome: &mut outcome };
