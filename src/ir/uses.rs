@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::{Block, Function, Value};
+use super::{Block, Function, Op, Value};
 
 impl Function {
     /// The values that the block's exit reads: its operands, then the arguments of each edge.
@@ -33,6 +33,19 @@ impl Function {
             for edge in &data.edges {
                 count(&self[edge.args]);
             }
+        }
+        counts
+    }
+
+    /// The same for a function that has just been compacted, and much quicker. For any other, the counts are rough.
+    pub fn use_estimates(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.value_count()];
+        for value in &self.lists {
+            counts[value.index()] += 1;
+        }
+        // A parameter is in its block's list too.
+        for (count, op) in counts.iter_mut().zip(self.ops()) {
+            *count -= u32::from(matches!(op, Op::Param) & (*count > 0));
         }
         counts
     }

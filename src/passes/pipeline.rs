@@ -59,7 +59,7 @@ pub enum Needs {
 pub enum Returns {
     EachTime,
     IfChanged(usize),
-    /// For a costly pass, which gains little where little has changed. See `visits::Effort`.
+    /// If it has changed enough for the `visits::Effort` that is being made.
     IfWorthwhile(usize),
 }
 
@@ -75,11 +75,15 @@ const fn on_functions(
 const SIMPLIFY: Pass =
     on_functions("simplify", Nothing, IfWorthwhile(0), |at, body| simplify::run(at.module, body));
 const DEAD_CODE: Pass =
+    on_functions("dead-code", Nothing, IfWorthwhile(1), |at, body| dead_code::run(at.module, body));
+const TIDY: Pass = on_functions("tidy", Nothing, IfWorthwhile(2), |at, body| tidy::run(at.module, body));
+/// What these two leave would stay in the output.
+const LAST_DEAD_CODE: Pass =
     on_functions("dead-code", Nothing, IfChanged(1), |at, body| dead_code::run(at.module, body));
-const TIDY: Pass = on_functions("tidy", Nothing, IfChanged(2), |at, body| tidy::run(at.module, body));
+const LAST_TIDY: Pass = on_functions("tidy", Nothing, IfChanged(2), |at, body| tidy::run(at.module, body));
 const INITIALIZE: Pass =
     on_functions("initialize", Nothing, IfChanged(3), |at, body| initialize::run(at.module, body));
-const JUMP_THREADING: Pass = on_functions("jump-threading", Nothing, EachTime, jump_threading::run);
+const JUMP_THREADING: Pass = on_functions("jump-threading", Nothing, IfWorthwhile(5), jump_threading::run);
 const FORWARD: Pass = on_functions("forward", FreshSummaries, IfWorthwhile(4), forward_loads::run);
 const DEAD_STORES: Pass = on_functions("dead-stores", Summaries, EachTime, dead_stores::run);
 const HOIST: Pass = on_functions("hoist", Summaries, EachTime, hoist::run);
@@ -145,7 +149,7 @@ const WHOLE_PROGRAM: &[Stage] = &[
     ForObjects(&[PRUNE, DEAD_FIELDS, DEAD_CODE, PRUNE, DEAD_FIELDS, DEAD_CODE]),
     // What the first round proved dead no longer stands in the way of the second.
     Always(&[PRUNE, SIGNATURES, FORWARD, DEAD_STORES]),
-    Always(&[SIMPLIFY, DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, TIDY]),
+    Always(&[SIMPLIFY, LAST_DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, LAST_TIDY]),
     ForObjects(&[MERGE_TYPES, MERGE, MERGE_OBJECTS]),
     Always(&[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE]),
     // It comes last, since the analyses of memory do not expect its wide accesses.

@@ -11,10 +11,10 @@ use crate::ir::{Changes, Function, Program, par_bodies};
 
 /// From this many values on, a program takes long enough to compile for thrift to be felt.
 const LARGE_PROGRAM: usize = 100_000;
-/// With thrift, a costly pass returns to a function once one value in so many has changed.
+/// With thrift, a pass returns to a function once one value in so many has changed.
 const WORTHWHILE_SHARE: usize = 32;
 
-/// How readily a costly pass returns to a function.
+/// How readily a pass returns to a function.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
     /// Whenever it could find anything.

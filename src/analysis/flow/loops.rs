@@ -35,10 +35,14 @@ impl Loops {
 
     pub fn new(cfg: &Cfg) -> Loops {
         let mut forest = Loops { loops: PrimaryMap::new(), innermost: SecondaryMap::new() };
+        let Some(last_header) = cfg.blocks().rfind(|&block| cfg.has_back_edge_to(block)) else {
+            return forest;
+        };
+        forest.innermost.resize(cfg.block_count());
         // A block's leader is the header of the outermost loop that has been found around it so far.
-        let mut collapsed = UnionFind::default();
+        let mut collapsed = UnionFind::with_keys(cfg.block_count());
         let mut stack = vec![];
-        for header in cfg.blocks().rev() {
+        for header in (0..=last_header.index()).rev().map(Block::new) {
             if !cfg.has_back_edge_to(header) {
                 continue;
             }

@@ -5,7 +5,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntityRef, PrimaryMap};
 
 use crate::analysis::{Cfg, Induction, LazyDominators, Loops, Range};
 use crate::ir::{Function, Type, Value};
@@ -49,8 +49,7 @@ impl Ranges {
 
     /// Makes room for the values that `function` has gained.
     pub fn add_new_values(&mut self, function: &Function) {
-        while self.0.len() < function.value_count() {
-            let value = self.0.next_key();
+        for value in (self.0.len()..function.value_count()).map(Value::new) {
             self.0.push(match function.constant(value) {
                 Some(constant) => Range::of_constant(constant),
                 None => Range::full(function.result_type(value).unwrap_or(Type::I64)),

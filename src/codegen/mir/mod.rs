@@ -15,7 +15,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 
 pub use self::inst::{Callee, Field, Inst, Kind, Operand};
 pub use self::place::{Location, Role, SpillSlot, VReg, VRegData};
-use super::machine::asm::DataOffset;
+use super::machine::asm::{Class, DataOffset};
 use crate::analysis::EdgeId;
 use crate::ir::Block;
 
@@ -78,6 +78,10 @@ impl Mir {
     pub fn after_label(&self, block: Block) -> Range<usize> {
         let Range { start, end } = self.block(block);
         start + 1..end
+    }
+
+    pub fn has_class(&self, class: Class) -> bool {
+        self.vregs.values().any(|vreg| vreg.class() == class)
     }
 
     pub fn operand_indices(&self, inst: usize) -> Range<usize> {

@@ -228,16 +228,22 @@ impl Assigner<'_> {
     fn repays_saving(&self, interval: &Interval) -> bool {
         // The frame is set up at most once in a call of the function.
         let cost = self.points.frequency(interval.spans[0].start).min(1.0);
+        if interval.weight <= cost {
+            return false;
+        }
         let caller_saved = CALLER_SAVED & self.occupancy.all;
         let mut calls_crossed = 0.0;
         for span in &interval.spans {
             for point in span.start..span.end {
                 if (self.occupancy.clobbered(point) & CALLER_SAVED) == caller_saved {
                     calls_crossed += self.points.frequency(point);
+                    if calls_crossed >= cost {
+                        return true;
+                    }
                 }
             }
         }
-        interval.weight > cost && (calls_crossed == 0.0 || calls_crossed >= cost)
+        calls_crossed == 0.0
     }
 
     /// Frees the register whose densest holder is the sparsest, if that is sparser than interval `id`.

@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use super::coalesce::{BundleId, Membership, coalesce};
 use super::live_ranges::LiveRanges;
 use super::points::{Point, Points, Span, Spans, total_len};
-use super::use_points::{self, UsePoint};
+use super::use_points::{self, UsePoint, take_in};
 use crate::analysis::live_ranges::overlaps;
 use crate::codegen::machine::asm::{Class, Width};
 use crate::codegen::mir::VReg;
@@ -29,7 +29,7 @@ impl Bundles {
     pub fn new(points: &Points, class: Class) -> Bundles {
         let LiveRanges { spans, are_approximate } = LiveRanges::new(points, class);
         let (spans, membership) = coalesce(points, spans);
-        let use_points = use_points::find(points, &membership, spans.len());
+        let use_points = use_points::find(points, class, &membership, spans.len());
         let mut widths: PrimaryMap<BundleId, Width> = spans.keys().map(|_| class.width()).collect();
         for (vreg, data) in points.mir.vregs.iter() {
             if let Some(bundle) = membership[vreg] {
@@ -54,14 +54,13 @@ impl Bundles {
 
     /// The bundle's use points that start in `span`.
     pub fn uses_in(&self, bundle: BundleId, span: Span) -> &[UsePoint] {
-        let all = self.uses(bundle);
-        let later = &all[all.partition_point(|use_point| use_point.span.start < span.start)..];
-        &later[..later.iter().take_while(|use_point| use_point.span.start < span.end).count()]
+        take_in(&mut self.uses(bundle), span)
     }
 
-    /// The bundle's use points that start in any of `spans`.
+    /// The bundle's use points that start in any of `spans`, which are sorted.
     pub fn uses_in_all(&self, bundle: BundleId, spans: &[Span]) -> impl Iterator<Item = &UsePoint> {
-        spans.iter().flat_map(move |&span| self.uses_in(bundle, span))
+        let mut later = self.uses(bundle);
+        spans.iter().flat_map(move |&span| take_in(&mut later, span))
     }
 
     /// What it costs to keep the bundle in memory throughout `spans`.

@@ -37,7 +37,8 @@ struct Builder<'a> {
 impl LiveRanges {
     pub fn new(points: &Points, class: Class) -> LiveRanges {
         let spans = PrimaryMap::from(vec![Spans::new(); points.mir.vregs.len()]);
-        let mut builder = Builder { points, class, spans, distant_uses: vec![] };
+        let mut builder =
+            Builder { points, class, spans, distant_uses: Vec::with_capacity(points.mir.operands.len() / 2) };
         for block in points.flow.cfg.blocks() {
             builder.scan(block);
         }
@@ -55,7 +56,7 @@ impl Builder<'_> {
                 self.add_definition(transfer.param, Span::at(whole.start));
             }
         }
-        for inst in mir.block(block) {
+        for inst in self.points.insts_for(self.class, block) {
             for operand in mir.operands(inst) {
                 let span = operand_span(inst, operand.role);
                 if operand.role.defines() {
@@ -83,6 +84,7 @@ impl Builder<'_> {
         }
     }
 
+    #[inline]
     fn add_use(&mut self, vreg: VReg, block_start: Point, end: Point) {
         if !self.needs_place(vreg) {
             return;

@@ -58,7 +58,7 @@ pub fn allocate(mir: &Mir, flow: &Flow, mut report: Option<&mut Report>) -> Allo
     let mut resolution = Resolution::new(mir, flow);
     let mut spill_bytes = 0;
     for class in [Class::Gpr, Class::Xmm] {
-        if !mir.vregs.values().any(|vreg| vreg.class() == class) {
+        if !mir.has_class(class) {
             continue;
         }
         let bundles = Bundles::new(&points, class);

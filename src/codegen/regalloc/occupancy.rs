@@ -94,6 +94,7 @@ impl<Holder: EntityRef> Occupancy<Holder> {
     }
 
     /// The registers that are free throughout `spans`.
+    #[inline]
     pub fn free(&self, spans: &[Span]) -> RegSet {
         let mut free = self.all;
         for span in spans {
@@ -107,6 +108,11 @@ impl<Holder: EntityRef> Occupancy<Holder> {
             }
         }
         free
+    }
+
+    /// Whether any register may change hands at a point of `span`.
+    pub fn has_changes(&self, span: Span) -> bool {
+        self.changes[span.indices()].iter().any(|changes| !changes.is_empty())
     }
 
     /// Reports each span for which a register has one holder, in the order of their ends.

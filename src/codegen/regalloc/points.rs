@@ -3,10 +3,13 @@
 //! Instruction `i` reads its operands at point `2i`, and clobbers and writes at point `2i + 1`. Moves go
 //! between instructions, so a value can enter a register only at a reading point or at its definition.
 
-use cranelift_entity::EntityRef;
+use std::ops::Range;
+
+use cranelift_entity::{EntityRef, EntitySet};
 
 pub use crate::analysis::live_ranges::{Point, Span, Spans};
 use crate::codegen::flow::Flow;
+use crate::codegen::machine::asm::Class;
 use crate::codegen::mir::{Mir, Role};
 use crate::ir::Block;
 
@@ -76,6 +79,8 @@ pub struct Points<'a> {
     pub flow: &'a Flow,
     /// The block of each instruction.
     blocks: Vec<Block>,
+    /// The blocks that have an operand in a vector register. In most functions they are few.
+    with_xmm: EntitySet<Block>,
 }
 
 impl<'a> Points<'a> {
@@ -84,7 +89,20 @@ impl<'a> Points<'a> {
         for block in flow.cfg.blocks() {
             blocks.resize(mir.block(block).end, block);
         }
-        Points { mir, flow, blocks }
+        let mut with_xmm = EntitySet::new();
+        if mir.has_class(Class::Xmm) {
+            for (inst, &block) in blocks.iter().enumerate() {
+                if mir.operands(inst).iter().any(|operand| mir.vregs[operand.vreg].class() == Class::Xmm) {
+                    with_xmm.insert(block);
+                }
+            }
+        }
+        Points { mir, flow, blocks, with_xmm }
+    }
+
+    /// The instructions of `block`, or none if they have no operand of `class`.
+    pub fn insts_for(&self, class: Class, block: Block) -> Range<usize> {
+        if class == Class::Gpr || self.with_xmm.contains(block) { self.mir.block(block) } else { 0..0 }
     }
 
     pub fn count(&self) -> usize {

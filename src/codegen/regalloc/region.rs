@@ -18,14 +18,15 @@
 
 use std::cmp::Reverse;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
 
 use super::assign::Unassigned;
 use super::bundles::Bundles;
 use super::coalesce::BundleId;
 use super::occupancy::Occupancy;
 use super::points::{InstructionPoint, Point, Points, Span};
-use super::use_points::{Hint, UsePoint, end_of};
+use super::use_points::{Hint, UsePoint, end_of, take_in};
 use crate::analysis::EdgeId;
 use crate::codegen::machine::asm::{PerReg, Reg, RegSet};
 use crate::ir::Block;
@@ -44,6 +45,11 @@ const MOVE_SAVING: f32 = 0.6;
 struct FragmentId(u32);
 entity_impl!(FragmentId);
 
+impl FragmentId {
+    /// Stands for every fragment for which no register is free.
+    const IN_MEMORY: FragmentId = FragmentId(0);
+}
+
 struct Fragment {
     span: Span,
     frequency: f32,
@@ -56,6 +62,12 @@ struct Fragment {
     /// Whether its value starts here.
     defines: bool,
     is_placed: bool,
+}
+
+impl Fragment {
+    fn new(span: Span, frequency: f32, free: RegSet) -> Fragment {
+        Fragment { span, frequency, gain: 0.0, toll: 0.0, free, defines: false, is_placed: false }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -86,15 +98,8 @@ pub struct RegionSplitter<'a> {
     fragments: PrimaryMap<FragmentId, Fragment>,
     /// Those between fragments for which some register is free, hottest first.
     borders: Vec<Border>,
-    ends: SecondaryMap<Block, BlockEnds>,
-}
-
-/// Takes from the front of `uses` those that start before `point`.
-fn take_before<'a>(uses: &mut &'a [UsePoint], point: Point) -> &'a [UsePoint] {
-    let count = uses.iter().take_while(|use_point| use_point.span.start < point).count();
-    let taken;
-    (taken, *uses) = uses.split_at(count);
-    taken
+    blocks: Vec<Block>,
+    ends: PrimaryMap<Block, BlockEnds>,
 }
 
 impl<'a> RegionSplitter<'a> {
@@ -104,7 +109,8 @@ impl<'a> RegionSplitter<'a> {
             bundles,
             fragments: PrimaryMap::new(),
             borders: vec![],
-            ends: SecondaryMap::new(),
+            blocks: vec![],
+            ends: vec![BlockEnds::default(); points.flow.cfg.block_count()].into(),
         }
     }
 
@@ -130,18 +136,17 @@ impl<'a> RegionSplitter<'a> {
     fn cut(&mut self, occupancy: &Occupancy, unassigned: &Unassigned) {
         self.fragments.clear();
         self.borders.clear();
-        let mut blocks = vec![];
+        self.fragments.push(Fragment::new(Span::at(0), 0.0, RegSet::EMPTY));
+        let mut blocks = std::mem::take(&mut self.blocks);
         let mut later_uses = self.bundles.uses(unassigned.bundle);
         for (block, span) in self.points.by_block(&unassigned.spans) {
-            let first = self.fragments.next_key();
-            take_before(&mut later_uses, span.start);
-            self.cut_within_block(occupancy, take_before(&mut later_uses, span.end), span);
+            let ends = self.cut_within_block(occupancy, take_in(&mut later_uses, span), span);
             let whole = self.points.span(block);
             if span.start == whole.start {
-                self.ends[block].first = Some(first);
+                self.ends[block].first = ends.first;
             }
             if span.end == whole.end {
-                self.ends[block].last = self.fragments.keys().next_back();
+                self.ends[block].last = ends.last;
             }
             blocks.push(block);
         }
@@ -149,47 +154,41 @@ impl<'a> RegionSplitter<'a> {
         for &block in &blocks {
             self.add_edges(occupancy, unassigned.bundle, block);
         }
-        for block in blocks {
+        for block in blocks.drain(..) {
             self.ends[block] = BlockEnds::default();
         }
-        self.charge_tolls();
+        self.blocks = blocks;
         // The bits of positive floats are in their order.
         self.borders.sort_by_key(|border| Reverse(border.cost.to_bits()));
     }
 
-    /// Drops the borders of fragments that must stay in memory, and leaves their cost to the other side.
-    fn charge_tolls(&mut self) {
-        self.borders.retain(|&Border { from, to, cost }| {
-            let is_fixed = self.fragments[from].free.is_empty() || self.fragments[to].free.is_empty();
-            if is_fixed {
-                self.fragments[from].toll += cost;
-                self.fragments[to].toll += cost;
-            }
-            !is_fixed
-        });
+    /// A border with a fragment that must stay in memory is only a cost to the other side.
+    fn add_border(&mut self, from: FragmentId, to: FragmentId, cost: f32) {
+        if from == FragmentId::IN_MEMORY || to == FragmentId::IN_MEMORY {
+            self.fragments[from].toll += cost;
+            self.fragments[to].toll += cost;
+        } else {
+            self.borders.push(Border { from, to, cost });
+        }
     }
 
-    /// Adds the fragments of `whole`, which lies in one block and has these `uses`.
-    fn cut_within_block(&mut self, occupancy: &Occupancy, uses: &[UsePoint], whole: Span) {
+    /// Adds the fragments of `whole`, which lies in one block and has these `uses`. Returns the first and the last.
+    fn cut_within_block(&mut self, occupancy: &Occupancy, uses: &[UsePoint], whole: Span) -> BlockEnds {
         let frequency = self.points.frequency(whole.start);
+        let mut ends = BlockEnds::default();
         let mut add = |span: Span, gain: f32, defines: bool| {
-            let previous = self.fragments.keys().next_back();
             let free = occupancy.free(&[span]) & occupancy.paid_for;
-            let id = self.fragments.push(Fragment {
-                span,
-                frequency,
-                gain,
-                toll: 0.0,
-                free,
-                defines,
-                is_placed: false,
-            });
-            if let Some(previous) = previous
-                && span.start > whole.start
+            let id = if free.is_empty() {
+                FragmentId::IN_MEMORY
+            } else {
+                self.fragments.push(Fragment { gain, defines, ..Fragment::new(span, frequency, free) })
+            };
+            if let Some(previous) = ends.last
                 && !defines
             {
-                self.borders.push(Border { from: previous, to: id, cost: frequency * CROSSING_COST });
+                self.add_border(previous, id, frequency * CROSSING_COST);
             }
+            ends = BlockEnds { first: ends.first.or(Some(id)), last: Some(id) };
         };
 
         let mut groups = uses.chunk_by(UsePoint::starts_with).peekable();
@@ -212,6 +211,7 @@ impl<'a> RegionSplitter<'a> {
         if done < whole.end {
             add(Span { start: done, end: whole.end }, 0.0, false);
         }
+        ends
     }
 
     /// Accounts for the edges into and out of `block`. One between two fragments is a border. Across any
@@ -227,12 +227,15 @@ impl<'a> RegionSplitter<'a> {
             for &pred in cfg.preds(block) {
                 let edge = cfg.edge(pred);
                 match self.ends[pred.block].last {
-                    Some(last) => self.borders.push(Border { from: last, to: first, cost: cost(edge) }),
+                    Some(last) => self.add_border(last, first, cost(edge)),
+                    None if first == FragmentId::IN_MEMORY => {}
                     None => self.fragments[first].gain += saving(edge, points.last(pred.block)),
                 }
             }
         }
-        if let Some(last) = self.ends[block].last {
+        if let Some(last) = self.ends[block].last
+            && last != FragmentId::IN_MEMORY
+        {
             let mut savings = 0.0;
             for edge in cfg.edges(block) {
                 let target = cfg.target(edge);
@@ -245,7 +248,7 @@ impl<'a> RegionSplitter<'a> {
     }
 
     /// The few of `regs` that are least in the way, and that would save the most moves.
-    fn candidates(&self, regs: RegSet, unassigned: &Unassigned) -> Vec<Reg> {
+    fn candidates(&self, regs: RegSet, unassigned: &Unassigned) -> SmallVec<[Reg; 16]> {
         let mut costs = PerReg::<f32>::default();
         for alike in self.fragments.as_values_slice().chunk_by(|a, b| a.free == b.free) {
             let unplaced = alike.iter().filter(|fragment| !fragment.is_placed);
@@ -259,7 +262,7 @@ impl<'a> RegionSplitter<'a> {
                 costs[reg] -= use_point.weight * (1.0 - MOVE_SAVING);
             }
         }
-        let mut candidates: Vec<Reg> = regs.iter().collect();
+        let mut candidates: SmallVec<[Reg; 16]> = regs.iter().collect();
         candidates.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
         // Registers of equal cost are most likely free in the same fragments.
         candidates.dedup_by_key(|reg| costs[*reg]);
@@ -274,14 +277,10 @@ impl<'a> RegionSplitter<'a> {
         // What each fragment gains by being in the register, if all its neighbours that can be are there too.
         let mut gains: PrimaryMap<FragmentId, f32> =
             self.fragments.values().map(|fragment| fragment.gain - fragment.toll).collect();
-        let mut inner_borders = Vec::with_capacity(self.borders.len());
-        for &border @ Border { from, to, cost } in &self.borders {
-            if is_usable[from] && is_usable[to] {
-                inner_borders.push(border);
-            } else {
-                gains[from] -= cost;
-                gains[to] -= cost;
-            }
+        let is_inner = |border: &Border| is_usable[border.from] & is_usable[border.to];
+        for border in self.borders.iter().filter(|border| !is_inner(border)) {
+            gains[border.from] -= border.cost;
+            gains[border.to] -= border.cost;
         }
         let gain_of_all = |included: &PrimaryMap<FragmentId, bool>, least: f32| -> f32 {
             let gains = gains.values().zip(included.values());
@@ -291,6 +290,8 @@ impl<'a> RegionSplitter<'a> {
             return None;
         }
 
+        let mut inner_borders = self.borders.clone();
+        inner_borders.retain(is_inner);
         let contains = cluster(gains.clone(), &inner_borders, &is_usable);
         let crossed = inner_borders.iter().filter(|border| contains[border.from] != contains[border.to]);
         let gain = gain_of_all(&contains, f32::MIN) - crossed.map(|border| border.cost).sum::<f32>();

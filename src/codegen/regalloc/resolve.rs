@@ -4,6 +4,8 @@
 //! A spilled bundle is stored either at each definition or at each point where it leaves a register. The
 //! stores of both policies are noted, and in the end those of the cheaper one are kept.
 
+use std::ops::Range;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::allocation::MoveSite;
@@ -128,14 +130,17 @@ pub fn resolve(
     for block in points.flow.cfg.blocks() {
         resolution.held_on_entry[block] |= occupancy.held(points.first(block));
         resolver.block = block;
-        for inst in points.mir.after_label(block) {
-            resolver.before_instruction(inst);
+        let insts = points.insts_for(bundles.class, block);
+        if !insts.is_empty() || occupancy.has_changes(points.span(block)) {
+            for inst in points.mir.after_label(block) {
+                resolver.before_instruction(inst);
+            }
         }
+        resolver.locate_operands(insts, &mut resolution.locations);
         for edge in points.flow.cfg.edges(block) {
             resolver.on_edge(edge);
         }
     }
-    resolver.locate_operands(&mut resolution.locations);
     resolver.sequence_copies(resolution);
 }
 
@@ -213,8 +218,16 @@ impl<'a> Resolver<'a> {
     fn before_instruction(&mut self, inst: usize) {
         self.site = MoveSite::before(inst);
         self.frequency = self.points.flow.frequencies.block(self.block);
-        self.store_after_previous(inst);
-        self.shuffle(inst);
+        let stores_or_moves = |(bundle, role)| match role {
+            Role::Def => self.slots.of(bundle).is_some(),
+            role => matches!(role, Role::FixedDef(_)),
+        };
+        if !self.occupancy.changes(Point::reading(inst)).is_empty()
+            || self.operands(inst - 1).any(stores_or_moves)
+        {
+            self.store_after_previous(inst);
+            self.shuffle(inst);
+        }
         self.store_before_next(inst);
         let mir = self.points.mir;
         for operand in mir.operands(inst) {
@@ -278,15 +291,12 @@ impl<'a> Resolver<'a> {
     /// Stores the values that lose their registers in the middle of `inst`.
     fn store_before_next(&mut self, inst: usize) {
         let (reading, writing) = (Point::reading(inst), Point::writing(inst));
-        for (bundle, role) in self.operands(inst) {
-            if role == Role::Def {
-                self.states[bundle].last_defined = Some(Moment::At(writing));
-            }
-        }
         let occupancy = self.occupancy;
         for (reg, bundle) in occupancy.holders(occupancy.changes(writing), reading) {
-            if self.survives_in_memory(bundle, Moment::At(writing), writing)
+            if self.slots.of(bundle).is_some()
                 && !occupancy.holds(bundle, reg, writing)
+                && !self.operands(inst).any(|operand| operand == (bundle, Role::Def))
+                && self.bundles.is_live(bundle, writing)
             {
                 self.leave(Phase::BeforeNext, reg, bundle);
             }
@@ -330,9 +340,9 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn locate_operands(&self, locations: &mut [Location]) {
+    fn locate_operands(&self, insts: Range<usize>, locations: &mut [Location]) {
         let mir = self.points.mir;
-        for inst in 0..mir.insts.len() {
+        for inst in insts {
             for (operand, location) in
                 mir.operands(inst).iter().zip(&mut locations[mir.operand_indices(inst)])
             {

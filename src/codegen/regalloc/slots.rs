@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 
 use super::bundles::Bundles;
 use super::coalesce::BundleId;
@@ -14,7 +14,7 @@ use crate::codegen::machine::asm::Width;
 use crate::codegen::mir::SpillSlot;
 
 pub struct Slots {
-    slots: SecondaryMap<BundleId, Option<SpillSlot>>,
+    slots: PrimaryMap<BundleId, Option<SpillSlot>>,
 }
 
 impl Slots {
@@ -28,7 +28,7 @@ impl Slots {
             bundles.spans.keys().filter(|&bundle| points_in_memory[bundle] > 0).collect();
         spilled.sort_unstable_by_key(|&bundle| (bundles.spans[bundle][0].start, bundle));
 
-        let mut slots = SecondaryMap::new();
+        let mut slots = PrimaryMap::from(vec![None; bundles.spans.len()]);
         let mut taken: BTreeMap<Width, BinaryHeap<Reverse<(Point, SpillSlot)>>> = BTreeMap::new();
         for bundle in spilled {
             let (lifetime, width) = (hull(&bundles.spans[bundle]), bundles.widths[bundle]);

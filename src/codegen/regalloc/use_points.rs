@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::coalesce::{BundleId, Membership};
 use super::points::{Point, Points, Span, operand_span};
 use crate::analysis::EdgeId;
-use crate::codegen::machine::asm::{PerReg, Reg, RegSet};
+use crate::codegen::machine::asm::{Class, PerReg, Reg, RegSet};
 use crate::codegen::machine::convention::CALLER_SAVED;
 use crate::codegen::mir::{Field, Location, Operand, Role, Tie, Transfer, VReg};
 use crate::ir::Block;
@@ -46,6 +46,20 @@ pub fn end_of(uses: &[UsePoint]) -> Point {
     uses.iter().fold(0, |end, use_point| end.max(use_point.span.end))
 }
 
+/// Takes from the front of the sorted `uses` those that start before the end of `span`, and returns those that start
+/// in it.
+#[inline]
+pub fn take_in<'a>(uses: &mut &'a [UsePoint], span: Span) -> &'a [UsePoint] {
+    // Most spans of a long range have no use, and need no search.
+    if uses.first().is_some_and(|first| first.span.start < span.start) {
+        *uses = &uses[uses.partition_point(|use_point| use_point.span.start < span.start)..];
+    }
+    let count = uses.iter().take_while(|use_point| use_point.span.start < span.end).count();
+    let taken;
+    (taken, *uses) = uses.split_at(count);
+    taken
+}
+
 /// The register among `regs` with the heaviest hints, or else the cheapest one to use. `register_like` says
 /// which register a [`Hint::Like`] stands for.
 pub fn preferred_register<'a>(
@@ -69,10 +83,15 @@ pub fn preferred_register<'a>(
 }
 
 /// Each bundle's use points, in order. Of those that start together, a definition comes first.
-pub fn find(points: &Points, membership: &Membership, bundle_count: usize) -> Grouped<BundleId, UsePoint> {
+pub fn find(
+    points: &Points,
+    class: Class,
+    membership: &Membership,
+    bundle_count: usize,
+) -> Grouped<BundleId, UsePoint> {
     let mut finder = Finder { points, membership, found: Vec::with_capacity(points.mir.operands.len()) };
     for block in points.flow.cfg.blocks() {
-        finder.scan(block);
+        finder.scan(class, block);
     }
     let mut grouped = Grouped::from_pairs(bundle_count, &finder.found);
     for bundle in (0..bundle_count).map(BundleId::new) {
@@ -95,13 +114,13 @@ enum End {
 }
 
 impl Finder<'_> {
-    fn scan(&mut self, block: Block) {
+    fn scan(&mut self, class: Class, block: Block) {
         let Points { mir, flow, .. } = *self.points;
         for &pred in flow.cfg.preds(block) {
             self.add_edge_moves(flow.cfg.edge(pred), End::Parameter, self.points.first(block));
         }
         let frequency = flow.frequencies.block(block);
-        for inst in mir.block(block) {
+        for inst in self.points.insts_for(class, block) {
             let tie = mir.tie(inst);
             for operand in mir.operands(inst) {
                 let Some(bundle) = self.membership[operand.vreg] else { continue };

@@ -22,6 +22,8 @@ mod stub;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use rayon::prelude::*;
+
 pub use self::embedded::{Embedded, Tree};
 
 use self::file::{Access, File, Segment, Symbol};
@@ -124,17 +126,14 @@ pub fn link(image: Image, source: &Source, launch: &Launch) -> Vec<u8> {
     stub.set_manifest(manifest.address);
 
     let mut symbols = stub.functions;
-    for (position, name) in image.names.iter().enumerate() {
+    let names: Vec<String> = image.names.par_iter().map(|name| readable(name)).collect();
+    for (position, name) in names.into_iter().enumerate() {
         let start = image.routines[position].start;
         let end = match image.routines.get(position + 1) {
             Some(next) => next.start,
             None => image.code_len,
         };
-        symbols.push(Symbol {
-            name: readable(name),
-            address: base + u64::from(start),
-            len: (end - start).into(),
-        });
+        symbols.push(Symbol { name, address: base + u64::from(start), len: (end - start).into() });
     }
     let file = File {
         entry: stub.entry,

@@ -87,15 +87,18 @@ pub fn split_edge(function: &mut Function, edge: Pred) -> Block {
 pub fn merge_straight_lines(function: &mut Function, substitution: &mut Substitution) -> bool {
     // Only edges from blocks that are still reachable count.
     let mut ways_in = vec![0u32; function.blocks.len()];
-    let reached = reachable([Block::ENTRY], |block, successors| {
+    let mut stack = vec![Block::ENTRY];
+    while let Some(block) = stack.pop() {
         for edge in &function.blocks[block].edges {
             ways_in[edge.target.index()] += 1;
-            successors.push(edge.target);
+            if ways_in[edge.target.index()] == 1 {
+                stack.push(edge.target);
+            }
         }
-    });
+    }
 
     let mut changed = false;
-    for block in function.blocks.keys().filter(|&block| reached.contains(block)) {
+    for block in function.blocks.keys().filter(|&block| block == Block::ENTRY || ways_in[block.index()] > 0) {
         while function.blocks[block].exit == Exit::Jump {
             let Edge { target, args, .. } = function.blocks[block].edges[0];
             if ways_in[target.index()] > 1 {

@@ -88,6 +88,9 @@ fn add_landing(function: &mut Function, test: &Test, outcome: usize, copies: &mu
 }
 
 fn choose(function: &Function, structured: bool) -> Vec<Test> {
+    if !function.blocks.keys().any(|block| may_be_test(function, block)) {
+        return vec![];
+    }
     let cfg = Cfg::new(function);
     let found: Vec<Test> = cfg.blocks().filter_map(|block| test(function, &cfg, block, structured)).collect();
     if found.is_empty() {
@@ -122,9 +125,14 @@ fn used_outside_their_block(function: &Function) -> EntitySet<Value> {
     used
 }
 
+fn may_be_test(function: &Function, block: Block) -> bool {
+    let data = &function.blocks[block];
+    data.edges.len() >= 2 && !function.params(block).is_empty() && data.insts.len() <= MAX_TEST
+}
+
 fn test(function: &Function, cfg: &Cfg, block: Block, structured: bool) -> Option<Test> {
     let data = &function.blocks[block];
-    if data.edges.len() < 2 || function.params(block).is_empty() || data.insts.len() > MAX_TEST {
+    if !may_be_test(function, block) {
         return None;
     }
     let is_header = cfg.has_back_edge_to(block);

@@ -20,10 +20,9 @@ use crate::support::Grouped;
 const MAX_COPIED_ARGS: usize = 2;
 
 pub fn run(_: &Module, function: &mut Function) {
-    let cfg = Cfg::new(function);
     let mut substitution = Substitution::default();
     let mut changed = remove_trivial_params(function, &mut substitution);
-    changed |= bypass_empty_blocks(function, &cfg, &mut substitution);
+    changed |= bypass_empty_blocks(function, &mut substitution);
     changed |= edit::merge_straight_lines(function, &mut substitution);
     if changed {
         function.compact(substitution);
@@ -106,17 +105,20 @@ fn remove_trivial_params(function: &mut Function, substitution: &mut Substitutio
 type Bypass = SmallVec<[Option<u32>; 2]>;
 
 /// Goes backward and looks only forward, so a chain takes one step per link and a cycle stays.
-fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg, substitution: &mut Substitution) -> bool {
+fn bypass_empty_blocks(function: &mut Function, substitution: &mut Substitution) -> bool {
     let mut uses = function.use_counts();
     for value in function.values() {
-        let replacement = substitution.resolve(value);
-        if replacement != value {
-            uses[replacement.index()] += uses[value.index()];
+        if substitution.is_replaced(value) {
+            uses[substitution.resolve(value).index()] += uses[value.index()];
         }
     }
-    let mut bypasses: Vec<Option<Bypass>> = vec![None; cfg.block_count()];
+    let mut ways_in = vec![0u32; function.blocks.len()];
+    for edge in function.blocks.values().flat_map(|data| &data.edges) {
+        ways_in[edge.target.index()] += 1;
+    }
+    let mut bypasses: Vec<Option<Bypass>> = vec![None; function.blocks.len()];
     let mut changed = false;
-    for block in cfg.blocks().rev() {
+    for block in function.blocks.keys().rev() {
         for position in 0..function.blocks[block].edges.len() {
             let edge = function.blocks[block].edges[position];
             substitution.apply(&mut function[edge.args]);
@@ -126,7 +128,7 @@ fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg, substitution: &mut Su
             }
         }
         changed |= merge_edges(function, block);
-        bypasses[block.index()] = bypass(function, cfg, block, &uses);
+        bypasses[block.index()] = bypass(function, block, ways_in[block.index()], &uses);
     }
     changed
 }
@@ -147,13 +149,13 @@ fn edge_past_target(function: &mut Function, edge: Edge, bypass: &Bypass, uses: 
     Edge { target: onward.target, args: function.add_list(args), weight: edge.weight }
 }
 
-fn bypass(function: &Function, cfg: &Cfg, block: Block, uses: &[u32]) -> Option<Bypass> {
+fn bypass(function: &Function, block: Block, ways_in: u32, uses: &[u32]) -> Option<Bypass> {
     let (data, params) = (&function.blocks[block], function.params(block));
     if data.exit != Exit::Jump || !data.insts.is_empty() || data.edges[0].target == block {
         return None;
     }
     let args = &function[data.edges[0].args];
-    if cfg.preds(block).len() > 1 && args.len() > params.len() + MAX_COPIED_ARGS {
+    if ways_in > 1 && args.len() > params.len() + MAX_COPIED_ARGS {
         return None;
     }
     // In a compact function a block's parameters are in order.

@@ -107,7 +107,7 @@ pub fn release(asm: &mut Assembler, bytes: u32, depth: u32) {
 impl Frame {
     pub fn new(mir: &Mir, cfg: &Cfg, allocation: &Allocation) -> Frame {
         let mut saved = RegSet::EMPTY;
-        let mut needed = EntitySet::new();
+        let mut needed = EntitySet::with_capacity(cfg.block_count());
         let mut first_with_frame = vec![];
         for block in cfg.blocks() {
             let needs = Needs::of_block(mir, allocation, block);

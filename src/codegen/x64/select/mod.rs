@@ -29,7 +29,7 @@ mod switch;
 mod vector;
 mod wide;
 
-use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -98,6 +98,7 @@ pub fn select(
         function,
         facts: Facts::of(module, function, cfg, layout.has_threads()),
         mir: Mir {
+            vregs: PrimaryMap::with_capacity(count * 2),
             insts: Vec::with_capacity(count + 2 * cfg.block_count()),
             operands: Vec::with_capacity(count * 3),
             edge_transfers: vec![0..0; cfg.edge_count()],

@@ -56,8 +56,8 @@ impl<'a> Builder<'a> {
             ranges: Ranges::of_constants(function),
             narrowed: vec![],
             learned: LearnedTypes::default(),
-            pinned: FxHashMap::default(),
-            uses: function.use_counts(),
+            pinned: FxHashMap::with_capacity_and_hasher(function.blocks.len() / 2, Default::default()),
+            uses: function.use_estimates(),
             depth: 0,
             function,
         }

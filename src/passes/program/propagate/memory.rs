@@ -80,9 +80,6 @@ impl<'a> Memories<'a> {
     /// Notes what an instruction may write, and returns the constant that it loads, if any. `reader` becomes
     /// stale if that changes.
     pub fn evaluate(&mut self, reached: Reached, reader: Option<Task>) -> Option<Const> {
-        if !self.has_constants() {
-            return None;
-        }
         let module = &self.program.module;
         let op = reached.function.op(reached.inst);
         if let Some(node) = self.graph.called_by(op) {

@@ -289,10 +289,12 @@ impl Surroundings for Inside<'_, '_> {
         let inst = site.inst;
         let reader = if first { Some(Task::Revisit(func, site)) } else { None };
 
-        let loaded = self.whole.memories.evaluate(Reached { func, function, inst, args }, reader);
-        self.whole.tasks.append(&mut self.whole.memories.stale);
-        if let Some(constant) = loaded {
-            return Fact::Const(constant);
+        if self.whole.memories.has_constants() {
+            let loaded = self.whole.memories.evaluate(Reached { func, function, inst, args }, reader);
+            self.whole.tasks.append(&mut self.whole.memories.stale);
+            if let Some(constant) = loaded {
+                return Fact::Const(constant);
+            }
         }
         match function.op(inst) {
             Op::GlobalGet(global) => self.whole.get_global(global, reader),
