@@ -1,0 +1,100 @@
+//! The command's allocator. The compiler makes many short-lived vectors on every thread, which costs glibc's
+//! allocator a third of the whole time.
+//!
+//! | Block | Where it comes from | Why |
+//! |---|---|---|
+//! | small | the thread's `cache`, or else mimalloc | speed |
+//! | large | the system | mimalloc keeps half a megabyte or more for each large size, where glibc joins free neighbours. That is a fifth of the memory for a module of a few megabytes. |
+
+mod cache;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr;
+
+use cache::SizeClass;
+
+#[global_allocator]
+static ALLOCATOR: BySize = BySize;
+
+struct BySize;
+
+// SAFETY: a block's layout says where it came from, and each call about a block states its layout. So the system gets
+// back only its own blocks, and the cache only those of the class that it is told. A class's blocks fit its layouts.
+unsafe impl GlobalAlloc for BySize {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        match SizeClass::of(layout) {
+            Some(class) => cache::take(class),
+            // SAFETY: the caller's promises are passed on.
+            None => unsafe { System.alloc(layout) },
+        }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        let Some(class) = SizeClass::of(layout) else {
+            // SAFETY: the caller's promises are passed on.
+            return unsafe { System.alloc_zeroed(layout) };
+        };
+        let block = cache::take(class);
+        if !block.is_null() {
+            // SAFETY: the block has at least this many bytes.
+            unsafe { block.write_bytes(0, layout.size()) };
+        }
+        block
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        match SizeClass::of(layout) {
+            // SAFETY: the block was taken for this class, and the caller is done with it.
+            Some(class) => unsafe { cache::give_back(block, class) },
+            // SAFETY: the block is the system's.
+            None => unsafe { System.dealloc(block, layout) },
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        // SAFETY: the caller promises that the new size is valid for the alignment.
+        let new_layout = unsafe { Layout::from_size_align_unchecked(new_size, layout.align()) };
+        match (SizeClass::of(layout), SizeClass::of(new_layout)) {
+            (Some(old), Some(new)) if old == new => block,
+            // SAFETY: the block is the system's, and stays so.
+            (None, None) => unsafe { System.realloc(block, layout, new_size) },
+            // SAFETY: the two blocks are apart, and both have the bytes that are copied.
+            _ => unsafe {
+                let moved = self.alloc(new_layout);
+                if !moved.is_null() {
+                    ptr::copy_nonoverlapping(block, moved, layout.size().min(new_size));
+                    self.dealloc(block, layout);
+                }
+                moved
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_vector_keeps_its_bytes_through_every_size() {
+        let byte = |index: usize| (index % 251) as u8;
+        let mut bytes: Vec<u8> = vec![];
+        for len in 0..20_000 {
+            bytes.reserve_exact(1);
+            bytes.push(byte(len));
+        }
+        while bytes.len() > 7 {
+            bytes.truncate(bytes.len() - 7);
+            bytes.shrink_to_fit();
+            assert!(bytes.iter().enumerate().all(|(index, &found)| found == byte(index)));
+        }
+    }
+
+    #[test]
+    fn a_block_that_is_used_again_is_zeroed_if_asked() {
+        for len in [1, 16, 17, 100, 8192, 8193] {
+            drop(std::hint::black_box(vec![0xff_u8; len]));
+            assert!(std::hint::black_box(vec![0_u8; len]).iter().all(|&byte| byte == 0));
+        }
+    }
+}
