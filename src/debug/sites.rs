@@ -86,12 +86,28 @@ struct Records<'a> {
     /// A function's name may have a module before it.
     texts: FxHashMap<(Option<Text>, Text), u32>,
     scopes: FxHashMap<[u32; 4], u32>,
+    last: Option<LastScope>,
+}
+
+/// Most sites are in the same scope as the one before.
+#[derive(Clone, Copy)]
+struct LastScope {
+    name: (Option<Text>, Text),
+    file: u32,
+    call: Place,
+    scope: u32,
 }
 
 impl Records<'_> {
     fn new(source: &Source) -> Records<'_> {
         // The first byte is there so that no record is at `NO_RECORD`.
-        Records { source, bytes: vec![0], texts: FxHashMap::default(), scopes: FxHashMap::default() }
+        Records {
+            source,
+            bytes: vec![0],
+            texts: FxHashMap::default(),
+            scopes: FxHashMap::default(),
+            last: None,
+        }
     }
 
     /// The place of `frame`, in a copy of its function that was inlined at `call`.
@@ -100,6 +116,12 @@ impl Records<'_> {
             Some(Line { file, number: number @ 1.. }) => (self.text(None, file), number),
             _ => (NO_RECORD, frame.offset),
         };
+        let name = (frame.module, frame.function);
+        if let Some(last) = self.last
+            && (last.name, last.file, last.call) == (name, file, call)
+        {
+            return Place { scope: last.scope, number };
+        }
         let fields = [self.text(frame.module, frame.function), file, call.scope, call.number];
         let scope = *self.scopes.entry(fields).or_insert_with(|| {
             let offset = self.bytes.len() as u32;
@@ -108,6 +130,7 @@ impl Records<'_> {
             }
             offset
         });
+        self.last = Some(LastScope { name, file, call, scope });
         Place { scope, number }
     }
 

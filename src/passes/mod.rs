@@ -1,4 +1,5 @@
-//! The optimizer. `pipeline` lists the passes, and the driver here runs, times and verifies them.
+//! The optimizer. `pipeline` lists the passes, and the driver here runs, times and verifies them. `visits` takes each
+//! function through those that need only one at a time.
 //!
 //! Every pass takes compact functions and leaves them compact.
 
@@ -59,10 +60,13 @@ fn run_steps(program: &mut Program, settings: &Settings, context: &Context, step
     verify(program, settings, DECODE)?;
 
     let has_objects = program.module.types.has_aggregates();
-    let runs =
-        |step: Step| (has_objects || !step.is_for_objects) && !skipped.iter().any(|it| it.includes(step));
-    let watcher = Watcher { settings, dumped: &dumped };
     let effort = Effort::of(program, context);
+    let runs = |step: Step| {
+        (has_objects || !step.is_for_objects)
+            && (effort == Effort::Full || !step.needs_full_effort)
+            && !skipped.iter().any(|selection| selection.includes(step))
+    };
+    let watcher = Watcher { settings, dumped: &dumped };
     settings.progress.begin("optimizing", steps.len());
     let mut rest = steps;
     while let [first, ..] = rest {

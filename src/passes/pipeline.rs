@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use self::Needs::{FreshSummaries, Nothing, Summaries};
 use self::Returns::{EachTime, IfChanged, IfWorthwhile};
-use self::Stage::{Always, ForObjects};
+use self::Stage::{Always, ForObjects, WithFullEffort};
 use super::local::{dead_code, jump_threading, simplify, tidy, truncations};
 use super::loops::{dead_loops, hoist, unroll, unswitch};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
@@ -120,6 +120,8 @@ enum Stage {
     /// Only for a module with structs or arrays. No other optimizer has been over such a module, and each call that
     /// becomes direct there shows more types, so it repays more rounds.
     ForObjects(&'static [Pass]),
+    /// Left out where the `visits::Effort` is thrifty.
+    WithFullEffort(&'static [Pass]),
 }
 
 const CLEAN_UP: &[Pass] = &[SIMPLIFY, DEAD_CODE, TIDY];
@@ -133,8 +135,10 @@ const WHOLE_PROGRAM: &[Stage] = &[
     Always(&[TRUNCATIONS, SHADOW_STACK, JUMP_THREADING, DEAD_CODE, TIDY, RESUMABLE]),
     // Equal functions become one before constants and inlining can set them apart.
     Always(&[MERGE]),
-    // Constants show the targets of indirect calls. Clones leave their constants to be found.
-    Always(&[PROPAGATE, DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE]),
+    // Constants show the targets of indirect calls. Its next run finds all that this one would, if too late to inline.
+    WithFullEffort(&[PROPAGATE]),
+    // Clones leave their constants to be found.
+    Always(&[DEVIRTUALIZE, SPECIALIZE, PRUNE, INLINE, PRUNE]),
     Always(CLEAN_UP),
     ForObjects(OFF_THE_HEAP),
     ForObjects(&[PROPAGATE, DEVIRTUALIZE]),
@@ -165,6 +169,7 @@ pub struct Step {
     pub is_only_run: bool,
     /// Whether only a module with structs or arrays takes it.
     pub is_for_objects: bool,
+    pub needs_full_effort: bool,
 }
 
 impl fmt::Display for Step {
@@ -185,9 +190,12 @@ pub fn at(level: OptLevel) -> Vec<Step> {
     };
     let mut steps = vec![];
     for stage in stages {
-        let (Always(passes) | ForObjects(passes)) = stage;
+        let (Always(passes) | ForObjects(passes) | WithFullEffort(passes)) = stage;
         let is_for_objects = matches!(stage, ForObjects(_));
-        steps.extend(passes.iter().map(|pass| Step { pass, number: 0, is_only_run: false, is_for_objects }));
+        let needs_full_effort = matches!(stage, WithFullEffort(_));
+        for pass in *passes {
+            steps.push(Step { pass, number: 0, is_only_run: false, is_for_objects, needs_full_effort });
+        }
     }
     // The runs for objects are numbered last, so that the others have the numbers that their order suggests.
     let mut runs: FxHashMap<&str, usize> = FxHashMap::default();

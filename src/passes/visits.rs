@@ -14,12 +14,12 @@ const LARGE_PROGRAM: usize = 100_000;
 /// With thrift, a pass returns to a function once one value in so many has changed.
 const WORTHWHILE_SHARE: usize = 32;
 
-/// How readily a pass returns to a function.
+/// How readily a pass runs again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
     /// Whenever it could find anything.
     Full,
-    /// Only after much has changed. In code that another compiler has optimized, a second look at the rest removes
+    /// Only on a function in which much has changed. In code that another compiler has optimized, a second look at the rest removes
     /// about one instruction in a thousand, which shows in a module's size but not in its speed.
     Thrifty,
 }

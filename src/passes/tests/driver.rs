@@ -1,9 +1,12 @@
-//! What every pass must carry along, positions and weights, and how flags name the runs of a pass.
+//! What every pass must carry along, positions and weights, which functions it visits, and how flags
+//! name its runs.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::case::check_all;
 use crate::decode;
-use crate::ir::{Exit, Function, Op, Program, WeightSource, World};
+use crate::ir::{Exit, Function, Op, Prim, Program, WeightSource, World};
+use crate::passes::Output;
 use crate::passes::pipeline::{self, Selection};
 use crate::settings::{OptLevel, Settings};
 
@@ -70,6 +73,52 @@ fn a_hint_stays_with_its_edge_through_inlining_and_negation() -> Result<()> {
         assert_eq!(weight(to_call).source, WeightSource::Hint);
         assert_eq!(weight(to_call).count > weight(around).count, call_is_likely);
     }
+    Ok(())
+}
+
+#[test]
+fn passes_that_take_turns_do_what_they_do_in_one_visit() {
+    check_all("tests/passes/*.wast", |case| {
+        for binary in case.binaries()? {
+            let optimized = |verify| -> Result<String> {
+                let mut program = case.decode(&binary)?;
+                let settings = Settings { verify, ..case.settings.clone() };
+                crate::passes::run(&mut program, Output::MachineCode, &settings)?;
+                Ok(program.to_string())
+            };
+            // Verifying after each pass makes them take turns.
+            ensure!(optimized(true)? == optimized(false)?, "the two differ");
+        }
+        Ok(())
+    });
+}
+
+/// A function of 600 operations, whose last one is `x + 0` once `forward` has been there, and `padding` others.
+fn with_late_opportunity(padding: usize) -> String {
+    let work = "(local.set 0 (i32.mul (local.get 0) (i32.rotl (local.get 0) (local.get 1))))".repeat(300);
+    let others: String = (0..padding)
+        .map(|n| format!(r#"(func (export "f{n}") (param i32 i32) (result i32) {work} (local.get 0))"#))
+        .collect();
+    format!(
+        r#"(global $g (export "g") (mut i32) (i32.const 1))
+           (func (export "run") (param i32 i32) (result i32)
+             {work} (global.set $g (i32.const 0)) (i32.add (local.get 0) (global.get $g)))
+           {others}"#
+    )
+}
+
+#[test]
+fn only_large_machine_code_goes_without_a_second_look_at_a_small_change() -> Result<()> {
+    let keeps_the_sum = |padding, output| -> Result<bool> {
+        let settings = Settings { verify: false, ..Settings::default() };
+        let binary = decode::text::to_binary("test.wat".as_ref(), with_late_opportunity(padding).into())?;
+        let mut program = decode::program(&binary, World::Open, &settings)?;
+        crate::passes::run(&mut program, output, &settings)?;
+        Ok(program.functions().any(|(_, function)| function.ops().any(|op| op == Op::Prim(Prim::I32Add))))
+    };
+    assert!(!keeps_the_sum(1, Output::MachineCode)?);
+    assert!(!keeps_the_sum(170, Output::WebAssembly)?);
+    assert!(keeps_the_sum(170, Output::MachineCode)?);
     Ok(())
 }
 

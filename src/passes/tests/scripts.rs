@@ -27,6 +27,7 @@ fn passes_match_their_snapshots() {
                 number: 1,
                 is_only_run: true,
                 is_for_objects: false,
+                needs_full_effort: false,
             });
         }
         let mut found = String::new();
