@@ -35,7 +35,8 @@ fn judge(engine: &Engine, program: &Program) -> Result<Verdict> {
     if !engine.enters(program)? {
         return Ok(Verdict::Skipped);
     }
-    if let Some(compilation) = engine.compilation(program)? {
+    engine.train(program, false)?;
+    if let Some(compilation) = engine.compilation(program, false)? {
         compilation.make(false)?;
     }
     let runner = engine.runner(program, engine.artifact(program));

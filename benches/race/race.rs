@@ -66,12 +66,17 @@ fn compile_all(program: &Program, engines: &[Engine], plan: Plan) -> Result<Vec<
     let mut entries = vec![Entry::Absent; engines.len()];
     let mut columns = vec![];
     let mut compilations = vec![];
+    let compares_code = engines[0].as_wasmelt().is_some();
     for (column, engine) in engines.iter().enumerate() {
         if !engine.enters(program)? {
             continue;
         }
+        if let Err(error) = engine.train(program, plan.reuse) {
+            entries[column] = fail(engine, program, &error);
+            continue;
+        }
         entries[column] = Entry::Timed { compile: None, run: None };
-        if let Some(compilation) = engine.compilation(program)? {
+        if let Some(compilation) = engine.compilation(program, compares_code)? {
             columns.push(column);
             compilations.push(compilation);
         }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::analysis::{AfterTrap, Fact, InitialState, ModRef};
-use crate::ir::{Const, FuncDecl, FuncId, Module};
+use crate::ir::{Const, FuncDecl, FuncId, Measurements, Module};
 use crate::settings::Settings;
 
 /// Something that a pass proved or did in one function. Other functions go by their names.
@@ -24,6 +24,10 @@ pub enum Remark {
     },
     MadeDirect {
         targets: Vec<String>,
+    },
+    /// A length or a divisor is compared with these values, which a profile shows to be common.
+    TestedFor {
+        values: Vec<u64>,
     },
     Inlined {
         callee: String,
@@ -85,6 +89,7 @@ pub enum Output {
 pub struct Visit<'a> {
     pub context: &'a Context,
     pub module: &'a Module,
+    pub measurements: Option<&'a Measurements>,
     pub func: FuncId,
     pub(super) summaries: Option<&'a Summaries<'a>>,
 }

@@ -63,7 +63,7 @@ fn run_steps(program: &mut Program, settings: &Settings, context: &Context, step
     let effort = Effort::of(program, context);
     let runs = |step: Step| {
         (has_objects || !step.is_for_objects)
-            && (effort == Effort::Full || !step.needs_full_effort)
+            && (effort != Effort::Thrifty || !step.needs_full_effort)
             && !skipped.iter().any(|selection| selection.includes(step))
     };
     let watcher = Watcher { settings, dumped: &dumped };

@@ -8,11 +8,13 @@ use rustc_hash::FxHashMap;
 use self::Needs::{FreshSummaries, Nothing, Summaries};
 use self::Returns::{EachTime, IfChanged, IfWorthwhile};
 use self::Stage::{Always, ForObjects, WithFullEffort};
-use super::local::{dead_code, jump_threading, simplify, tidy, truncations};
+use super::local::{dead_code, if_conversion, jump_threading, simplify, tidy, truncations};
 use super::loops::{dead_loops, hoist, unroll, unswitch};
 use super::memory::{dead_stores, forward_loads, shadow_stack};
 use super::objects::{initialize, scalar_replace};
-use super::program::{devirtualize, inline, propagate, prune, resumable, signatures, specialize};
+use super::program::{
+    common_values, devirtualize, inline, propagate, prune, resumable, signatures, specialize,
+};
 use super::size::{dead_fields, merge, merge_objects, merge_similar, merge_types, pack_data};
 use super::vectorize;
 use super::{Context, Visit};
@@ -91,11 +93,13 @@ const DEAD_LOOPS: Pass =
     on_functions("dead-loops", Nothing, EachTime, |at, body| dead_loops::run(at.module, body));
 const SCALAR_REPLACE: Pass = on_functions("scalar-replace", Nothing, EachTime, scalar_replace::run);
 const TRUNCATIONS: Pass = on_functions("truncations", Nothing, EachTime, truncations::run);
+const IF_CONVERSION: Pass = on_functions("if-conversion", Nothing, EachTime, if_conversion::run);
 const UNROLL: Pass = on_functions("unroll", Nothing, EachTime, unroll::run);
 const UNSWITCH: Pass = on_functions("unswitch", Nothing, EachTime, unswitch::run);
 
 const PRUNE: Pass = Pass { name: "prune", run: Run::Program(prune::run) };
 const DEVIRTUALIZE: Pass = Pass { name: "devirtualize", run: Run::Program(devirtualize::run) };
+const COMMON_VALUES: Pass = Pass { name: "common-values", run: Run::Program(common_values::run) };
 const PROPAGATE: Pass = Pass { name: "propagate", run: Run::Program(propagate::run) };
 const SPECIALIZE: Pass = Pass { name: "specialize", run: Run::Program(specialize::run) };
 const SIGNATURES: Pass = Pass { name: "signatures", run: Run::Program(signatures::run) };
@@ -135,6 +139,8 @@ const WHOLE_PROGRAM: &[Stage] = &[
     Always(&[TRUNCATIONS, SHADOW_STACK, JUMP_THREADING, DEAD_CODE, TIDY, RESUMABLE]),
     // Equal functions become one before constants and inlining can set them apart.
     Always(&[MERGE]),
+    // A profile names operators by their positions, which inlining changes.
+    Always(&[COMMON_VALUES]),
     // Constants show the targets of indirect calls. Its next run finds all that this one would, if too late to inline.
     WithFullEffort(&[PROPAGATE]),
     // Clones leave their constants to be found.
@@ -153,7 +159,7 @@ const WHOLE_PROGRAM: &[Stage] = &[
     ForObjects(&[PRUNE, DEAD_FIELDS, DEAD_CODE, PRUNE, DEAD_FIELDS, DEAD_CODE]),
     // What the first round proved dead no longer stands in the way of the second.
     Always(&[PRUNE, SIGNATURES, FORWARD, DEAD_STORES]),
-    Always(&[SIMPLIFY, LAST_DEAD_CODE, DEAD_LOOPS, HOIST, UNSWITCH, LAST_TIDY]),
+    Always(&[SIMPLIFY, LAST_DEAD_CODE, DEAD_LOOPS, IF_CONVERSION, HOIST, UNSWITCH, LAST_TIDY]),
     ForObjects(&[MERGE_TYPES, MERGE, MERGE_OBJECTS]),
     Always(&[MERGE, MERGE_SIMILAR, PACK_DATA, PRUNE]),
     // It comes last, since the analyses of memory do not expect its wide accesses.

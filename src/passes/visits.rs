@@ -22,6 +22,8 @@ pub enum Effort {
     /// Only on a function in which much has changed. In code that another compiler has optimized, a second look at the rest removes
     /// about one instruction in a thousand, which shows in a module's size but not in its speed.
     Thrifty,
+    /// Thrifty on the functions that a profile says never ran, and full on the others.
+    ByProfile,
 }
 
 impl Effort {
@@ -29,11 +31,17 @@ impl Effort {
         let values: usize = program.functions().map(|(_, function)| function.value_count()).sum();
         let is_for_speed = context.output == Output::MachineCode && !context.for_size;
         // No other optimizer has been over a module with structs or arrays.
-        if is_for_speed && values >= LARGE_PROGRAM && !program.module.types.has_aggregates() {
-            Effort::Thrifty
-        } else {
+        if !is_for_speed || values < LARGE_PROGRAM || program.module.types.has_aggregates() {
             Effort::Full
+        } else if program.measurements.is_some() {
+            Effort::ByProfile
+        } else {
+            Effort::Thrifty
         }
+    }
+
+    fn is_thrifty_on(self, function: &Function) -> bool {
+        self == Effort::Thrifty || self == Effort::ByProfile && function.never_ran()
     }
 }
 
@@ -70,7 +78,8 @@ impl<'a> Batch<'a> {
             return;
         }
         let after_trap = AfterTrap::of(program);
-        let Program { module, bodies, .. } = program;
+        let Program { module, bodies, measurements, .. } = program;
+        let measurements = measurements.as_ref();
         let summaries = self.mod_ref.as_ref().map(|mod_ref| Summaries {
             mod_ref,
             initial: InitialState::new(module),
@@ -78,7 +87,8 @@ impl<'a> Batch<'a> {
             after_trap,
         });
         par_bodies(bodies, |func, function| {
-            let visit = Visit { context: self.context, module, func, summaries: summaries.as_ref() };
+            let visit =
+                Visit { context: self.context, module, measurements, func, summaries: summaries.as_ref() };
             for pass in passes {
                 if self.is_due(pass, function) {
                     (pass.run)(&visit, function);
@@ -93,7 +103,7 @@ impl<'a> Batch<'a> {
     fn is_due(&self, pass: &FunctionPass, function: &Function) -> bool {
         match pass.returns {
             Returns::EachTime => true,
-            Returns::IfWorthwhile(counter) if self.effort == Effort::Thrifty => {
+            Returns::IfWorthwhile(counter) if self.effort.is_thrifty_on(function) => {
                 let unseen = function.changes.unseen_by(counter);
                 unseen == Changes::EVERYTHING
                     || usize::from(unseen) > function.value_count() / WORTHWHILE_SHARE

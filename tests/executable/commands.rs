@@ -105,6 +105,14 @@ fn the_log_goes_to_standard_error() {
 }
 
 #[test]
+fn the_log_of_compile_says_how_much_of_the_time_was_serial() {
+    let outcome = Scratch::with_app(HELLO, &[]).wasmelt(&["compile", "-v", "app.wat"]);
+    let last: Vec<&str> = outcome.stderr.lines().last().unwrap().split_whitespace().collect();
+    let ["elf", _, "ms", all, "s", serial, "s", "serial"] = last[..] else { panic!("{outcome:?}") };
+    assert!(all.parse::<f64>().is_ok() && serial.parse::<f64>().is_ok(), "{outcome:?}");
+}
+
+#[test]
 fn the_ir_can_be_dumped_after_one_run_of_a_pass() {
     let scratch = Scratch::with_app(HELLO, &[]);
     for command in [&["compile"][..], &["run"], &["explain"], &["opt", "-o", "out"]] {
