@@ -91,13 +91,22 @@ impl<'a> Batch<'a> {
                 Visit { context: self.context, module, measurements, func, summaries: summaries.as_ref() };
             for pass in passes {
                 if self.is_due(pass, function) {
-                    (pass.run)(&visit, function);
-                    if let Returns::IfChanged(counter) | Returns::IfWorthwhile(counter) = pass.returns {
-                        function.changes.mark_seen_by(counter);
-                    }
+                    self.take_through(pass, &visit, function);
                 }
             }
         });
+    }
+
+    fn take_through(&self, pass: &FunctionPass, visit: &Visit, function: &mut Function) {
+        let (Returns::IfChanged(counter) | Returns::IfWorthwhile(counter)) = pass.returns else {
+            return (pass.run)(visit, function);
+        };
+        function.changes.mark_seen_by(counter);
+        (pass.run)(visit, function);
+        // A pass's own changes may leave it more to do, but seldom much.
+        if self.effort.is_thrifty_on(function) {
+            function.changes.mark_seen_by(counter);
+        }
     }
 
     fn is_due(&self, pass: &FunctionPass, function: &Function) -> bool {

@@ -38,7 +38,7 @@ pub struct Group {
     pub members: SmallVec<[Value; 4]>,
     /// Whether there is more than one access to these bytes, or to bytes around them. An allocation counts as one.
     pub is_repeated: bool,
-    /// The earliest access to these bytes or to bytes around them, or else the allocation.
+    /// Nothing that comes before this instruction accesses all of these bytes by the same base, or allocates them.
     pub earliest: Value,
     /// Whether the location is a global or has a constant address.
     pub is_absolute: bool,
@@ -67,6 +67,12 @@ impl Key {
             Space::Memory { .. } | Space::Field { .. } => (u32::MAX, 0),
         };
         u64::from(space) << 32 | start.min(u32::MAX.into())
+    }
+
+    /// Whether `later`, which sorts after this key, starts within it.
+    fn reaches(&self, later: &Key) -> bool {
+        let Reverse(our_end) = self.end;
+        self.space == later.space && later.start < our_end
     }
 
     /// Whether `later`, which sorts after this key, lies within it.
@@ -166,6 +172,8 @@ impl<'a> Accesses<'a> {
 
         let mut groups = Vec::with_capacity(accesses.len());
         let mut rest = &accesses[..];
+        // The last outermost access, and the earliest of those that overlap it, directly or by way of others.
+        let mut previous: Option<(&Key, Value)> = None;
         while let [(outer, first), ..] = rest {
             let count = rest.iter().take_while(|(key, _)| outer.contains(key)).count();
             let (nested, after) = rest.split_at(count);
@@ -175,8 +183,14 @@ impl<'a> Accesses<'a> {
                 _ => None,
             };
             let is_repeated = count > 1 || allocation.is_some();
-            let earliest =
+            let mut earliest =
                 nested.iter().map(|&(_, inst)| inst).fold(allocation.unwrap_or(*first), Value::min);
+            if let Some((key, earlier)) = previous
+                && key.reaches(outer)
+            {
+                earliest = earliest.min(earlier);
+            }
+            previous = Some((outer, earliest));
             let stores_constant = nested
                 .iter()
                 .any(|&(_, inst)| matches!(function.op(function.accessed_value(inst)), Op::Const(_)));

@@ -123,7 +123,7 @@ fn may_have_source(
     outlook: Outlook,
     runs_first: bool,
 ) -> bool {
-    // Control can reach the earliest access without passing another, and only optimism overlooks that path.
+    // Control can reach an earliest access without passing another, and only optimism overlooks that path.
     if group.is_repeated && (access != group.earliest || outlook == Outlook::Optimistic) {
         return true;
     }
