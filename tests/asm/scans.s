@@ -1,38 +1,38 @@
 memcmp:
-     0  movzx eax, byte ptr [rdi+0x10000]
-     7  cmp al, [rsi+0x10000]
-     d  je 0x76
-     f  jmp 0x81
-    11  add edi, 0x10
-    14  add esi, 0x10
-    17  add edx, 0xfffffff0
-    1a  lea rax, [rdi+0x10]
-    1e  mov rcx, [data]
-    25  cmp rax, rcx
-    28  ja 0x67
-    2a  lea rax, [rsi+0x10]
-    2e  mov rcx, [data]
-    35  cmp rax, rcx
-    38  ja 0x67
-    3a  vmovups xmm0, [rsi+0x10000]
-    42  vpcmpeqb xmm0, xmm0, [rdi+0x10000]
-    4a  vpmovmskb eax, xmm0
-    4e  not eax
-    50  tzcnt eax, eax
-    54  lea ecx, [rdx-1]
-    57  cmp ecx, eax
-    59  cmovb eax, ecx
-    5c  cmp eax, 0x10
-    5f  je 0x11
-    61  add edi, eax
-    63  add esi, eax
-    65  sub edx, eax
-    67  movzx eax, byte ptr [rdi+0x10000]
-    6e  cmp al, [rsi+0x10000]
-    74  jne 0x81
-    76  add edi, 1
-    79  add esi, 1
-    7c  add edx, 0xffffffff
-    7f  jne 0x1a
-    81  mov rax, rdx
+     0  mov rax, rdx
+     3  movzx ecx, byte ptr [rdi+0x10000]
+     a  cmp cl, [rsi+0x10000]
+    10  je 0x79
+    12  jmp 0x84
+    14  add edi, 0x10
+    17  add esi, 0x10
+    1a  add eax, 0xfffffff0
+    1d  lea rcx, [rdi+0x10]
+    21  mov rdx, [data]
+    28  cmp rcx, rdx
+    2b  ja 0x6a
+    2d  lea rcx, [rsi+0x10]
+    31  mov rdx, [data]
+    38  cmp rcx, rdx
+    3b  ja 0x6a
+    3d  vmovups xmm0, [rsi+0x10000]
+    45  vpcmpeqb xmm0, xmm0, [rdi+0x10000]
+    4d  vpmovmskb ecx, xmm0
+    51  not ecx
+    53  tzcnt ecx, ecx
+    57  lea edx, [rax-1]
+    5a  cmp edx, ecx
+    5c  cmovb ecx, edx
+    5f  cmp ecx, 0x10
+    62  je 0x14
+    64  add edi, ecx
+    66  add esi, ecx
+    68  sub eax, ecx
+    6a  movzx ecx, byte ptr [rdi+0x10000]
+    71  cmp cl, [rsi+0x10000]
+    77  jne 0x84
+    79  add edi, 1
+    7c  add esi, 1
+    7f  add eax, 0xffffffff
+    82  jne 0x1d
     84  ret
