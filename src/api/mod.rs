@@ -8,6 +8,8 @@ mod grant;
 #[cfg(native)]
 mod instance;
 mod optimizer;
+#[cfg(native)]
+mod plugin;
 mod profile;
 #[cfg(native)]
 mod trap;
@@ -22,9 +24,10 @@ pub use self::optimizer::{Optimized, Optimizer};
 pub use self::profile::Profile;
 #[cfg(native)]
 pub use self::{
-    compiler::{Compiler, Executable},
+    compiler::{Compiler, Executable, Object},
     grant::Grant,
     instance::{Caller, Instance, Linker},
+    plugin::*,
     trap::Trap,
     value::{Value, ValueType},
 };

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::data::{Data, Target};
 use super::image::{
-    Address, Call, Counters, Export, Image, MemoryPlan, PositionStep, Relocation, ThreadData,
+    Address, Call, Counters, Export, Image, InstanceData, MemoryPlan, PositionStep, Relocation,
 };
 use super::machine::asm::{Code, DataOffset, RoutineId, Symbol};
 use crate::ir::Inlinings;
@@ -34,10 +34,11 @@ pub struct Unit {
 /// The fields of an [`Image`] that tell a loader what is in it.
 pub struct Interface {
     pub instantiate: Call,
+    pub must_instantiate: bool,
     pub exports: Vec<Export>,
     pub memories: Vec<MemoryPlan>,
     pub tables: Vec<u32>,
-    pub thread_data: Option<ThreadData>,
+    pub instance_data: Option<InstanceData>,
     pub counters: Counters,
     pub uses_collector: bool,
 }
@@ -162,21 +163,32 @@ pub fn link(
     interface: Interface,
     inlinings: Inlinings,
 ) -> Image {
-    let Interface { instantiate, exports, memories, tables, thread_data, counters, uses_collector } =
-        interface;
+    let Interface {
+        instantiate,
+        must_instantiate,
+        exports,
+        memories,
+        tables,
+        instance_data,
+        counters,
+        uses_collector,
+    } = interface;
     let in_image = |&root: &Root| Root { record: placement.data_start + root.record, ..root };
     let mut image = Image {
         text: vec![PADDING; placement.jump_tables_start],
         code_len: placement.code_len as u32,
+        jump_tables: placement.jump_tables_start as u32,
+        far_displacements: vec![],
         data_offset: placement.data_start,
         data: data.bytes,
         len: placement.data_start + data.len as u32,
         relocations: Vec::with_capacity(data.pointers.len()),
         memories,
         tables,
-        thread_data,
+        instance_data,
         counters,
         instantiate,
+        must_instantiate,
         exports,
         routines: Vec::with_capacity(units.len()),
         names: Vec::with_capacity(units.len()),
@@ -243,6 +255,9 @@ fn resolve_addresses(image: &mut Image, placement: &Placement, routine: RoutineI
             Symbol::JumpTable(number) => tables[number as usize],
         };
         let at = place(fixup.at);
+        if target >= image.jump_tables {
+            image.far_displacements.push(at);
+        }
         let field = image.text[at as usize..].first_chunk_mut().expect("a fixup has four bytes");
         *field = (i32::from_le_bytes(*field) + target as i32 - at as i32).to_le_bytes();
     }
