@@ -22,7 +22,7 @@ pub enum Effort {
     /// Only on a function in which much has changed. In code that another compiler has optimized, a second look at the rest removes
     /// about one instruction in a thousand, which shows in a module's size but not in its speed.
     Thrifty,
-    /// Thrifty on the functions that a profile says never ran, and full on the others.
+    /// Thrifty on the functions that a profile says never ran, or even less, and full on the others.
     ByProfile,
 }
 
@@ -110,6 +110,11 @@ impl<'a> Batch<'a> {
     }
 
     fn is_due(&self, pass: &FunctionPass, function: &Function) -> bool {
+        // The passes on memory cost the most. A loop keeps them, since it could come to take any time.
+        let is_cold = self.effort == Effort::ByProfile && function.never_ran();
+        if is_cold && pass.needs != Needs::Nothing && !function.has_loop() {
+            return false;
+        }
         match pass.returns {
             Returns::EachTime => true,
             Returns::IfWorthwhile(counter) if self.effort.is_thrifty_on(function) => {
