@@ -36,7 +36,7 @@ fn judge(engine: &Engine, program: &Program) -> Result<Verdict> {
         return Ok(Verdict::Skipped);
     }
     engine.train(program, false)?;
-    if let Some(compilation) = engine.compilation(program)? {
+    if let Some(compilation) = engine.compilation(program, false)? {
         compilation.make(false)?;
     }
     let runner = engine.runner(program, engine.artifact(program));

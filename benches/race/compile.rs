@@ -31,7 +31,7 @@ pub struct Cost {
     pub usage: Usage,
     /// It was measured by an earlier race.
     pub reused: bool,
-    /// Only `wasmelt compile` tells.
+    /// Only `wasmelt compile -v` tells.
     pub code: Option<Code>,
 }
 

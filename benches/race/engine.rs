@@ -146,7 +146,7 @@ impl Wasmelt {
     }
 
     fn compiler(&self, program: &Program) -> Tool {
-        let mut tool = self.tool(&["compile", "-v", "--dir=."]);
+        let mut tool = self.tool(&["compile", "--dir=."]);
         tool.args.extend(env_flags(program));
         tool
     }
@@ -278,11 +278,15 @@ impl Engine {
     }
 
     /// The work that makes the artifact, unless that is built with the corpus or compiled as it runs.
-    pub fn compilation(&self, program: &Program) -> Result<Option<Compilation>> {
-        match self.compiler(program) {
-            Some(tool) => Ok(Some(Compilation::new(tool, &program.wasm(), &self.artifact(program))?)),
-            None => Ok(None),
+    ///
+    /// Only its log tells of the code that wasmelt makes. It has one only if `with_log`, since that slows it by a
+    /// twentieth.
+    pub fn compilation(&self, program: &Program, with_log: bool) -> Result<Option<Compilation>> {
+        let Some(mut tool) = self.compiler(program) else { return Ok(None) };
+        if with_log && self.as_wasmelt().is_some() {
+            tool.args.push("-v".into());
         }
+        Ok(Some(Compilation::new(tool, &program.wasm(), &self.artifact(program))?))
     }
 
     pub fn compiler(&self, program: &Program) -> Option<Tool> {

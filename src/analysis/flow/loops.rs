@@ -35,14 +35,18 @@ impl Loops {
 
     pub fn new(cfg: &Cfg) -> Loops {
         let mut forest = Loops { loops: PrimaryMap::new(), innermost: SecondaryMap::new() };
+        let Some(last_header) = cfg.blocks().rfind(|&block| cfg.has_back_edge_to(block)) else {
+            return forest;
+        };
+        forest.innermost.resize(cfg.block_count());
         // A block's leader is the header of the outermost loop that has been found around it so far.
-        let mut collapsed = UnionFind::default();
+        let mut collapsed = UnionFind::with_keys(cfg.block_count());
         let mut stack = vec![];
-        for header in cfg.blocks().rev() {
-            stack.extend(cfg.preds(header).iter().map(|pred| pred.block).filter(|&pred| pred >= header));
-            if stack.is_empty() {
+        for header in (0..=last_header.index()).rev().map(Block::new) {
+            if !cfg.has_back_edge_to(header) {
                 continue;
             }
+            stack.extend(cfg.preds(header).iter().map(|pred| pred.block).filter(|&pred| pred >= header));
             let id = forest.loops.push(LoopData { header, parent: None, depth: 1 });
             forest.innermost[header] = Some(id);
             while let Some(block) = stack.pop() {
@@ -137,6 +141,9 @@ impl Loops {
     pub fn shapes(&self, cfg: &Cfg) -> Vec<LoopShape> {
         let empty_shape = |(id, data): (Loop, &LoopData)| LoopShape::empty(id, data.header);
         let mut shapes: Vec<LoopShape> = self.loops.iter().map(empty_shape).collect();
+        if shapes.is_empty() {
+            return shapes;
+        }
         for target in cfg.blocks() {
             for id in self.around(target) {
                 shapes[id.index()].blocks.push(target);

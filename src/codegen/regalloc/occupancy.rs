@@ -84,10 +84,17 @@ impl<Holder: EntityRef> Occupancy<Holder> {
     }
 
     pub fn register_of(&self, holder: Holder, point: Point) -> Option<Reg> {
-        self.held(point).iter().find(|&reg| self.recorded_holder(reg, point) == holder)
+        let recorded = self.holders[point as usize].agreeing(&PerReg::all(holder.index() as u32));
+        (self.held(point) & recorded).iter().next()
+    }
+
+    /// The registers that have one holder at both points.
+    pub fn held_alike(&self, a: Point, b: Point) -> RegSet {
+        self.held(a) & self.held(b) & self.holders[a as usize].agreeing(&self.holders[b as usize])
     }
 
     /// The registers that are free throughout `spans`.
+    #[inline]
     pub fn free(&self, spans: &[Span]) -> RegSet {
         let mut free = self.all;
         for span in spans {
@@ -101,6 +108,11 @@ impl<Holder: EntityRef> Occupancy<Holder> {
             }
         }
         free
+    }
+
+    /// Whether any register may change hands at a point of `span`.
+    pub fn has_changes(&self, span: Span) -> bool {
+        self.changes[span.indices()].iter().any(|changes| !changes.is_empty())
     }
 
     /// Reports each span for which a register has one holder, in the order of their ends.

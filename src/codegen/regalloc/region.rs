@@ -16,14 +16,17 @@
 //!
 //! Where calls block the register, this splits around them. Where a loop does, it splits at its edges.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use std::cmp::Reverse;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
 
 use super::assign::Unassigned;
 use super::bundles::Bundles;
 use super::coalesce::BundleId;
 use super::occupancy::Occupancy;
 use super::points::{InstructionPoint, Point, Points, Span};
-use super::use_points::{Hint, UsePoint, end_of};
+use super::use_points::{Hint, UsePoint, end_of, take_in};
 use crate::analysis::EdgeId;
 use crate::codegen::machine::asm::{PerReg, Reg, RegSet};
 use crate::ir::Block;
@@ -42,16 +45,29 @@ const MOVE_SAVING: f32 = 0.6;
 struct FragmentId(u32);
 entity_impl!(FragmentId);
 
+impl FragmentId {
+    /// Stands for every fragment for which no register is free.
+    const IN_MEMORY: FragmentId = FragmentId(0);
+}
+
 struct Fragment {
     span: Span,
     frequency: f32,
     /// What having it in a register saves, with what its borders with settled neighbours save.
     gain: f32,
-    /// The registers that are free throughout it. None are once it is placed.
+    /// What its borders cost with fragments for which no register is free.
+    toll: f32,
+    /// The registers that are free throughout it, and paid for. None are once it is placed.
     free: RegSet,
     /// Whether its value starts here.
     defines: bool,
     is_placed: bool,
+}
+
+impl Fragment {
+    fn new(span: Span, frequency: f32, free: RegSet) -> Fragment {
+        Fragment { span, frequency, gain: 0.0, toll: 0.0, free, defines: false, is_placed: false }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -80,9 +96,10 @@ pub struct RegionSplitter<'a> {
     bundles: &'a Bundles,
     /// The fields below are for one bundle at a time.
     fragments: PrimaryMap<FragmentId, Fragment>,
-    /// Those between fragments that are not placed yet, hottest first.
+    /// Those between fragments for which some register is free, hottest first.
     borders: Vec<Border>,
-    ends: SecondaryMap<Block, BlockEnds>,
+    blocks: Vec<Block>,
+    ends: PrimaryMap<Block, BlockEnds>,
 }
 
 impl<'a> RegionSplitter<'a> {
@@ -92,7 +109,8 @@ impl<'a> RegionSplitter<'a> {
             bundles,
             fragments: PrimaryMap::new(),
             borders: vec![],
-            ends: SecondaryMap::new(),
+            blocks: vec![],
+            ends: vec![BlockEnds::default(); points.flow.cfg.block_count()].into(),
         }
     }
 
@@ -100,17 +118,17 @@ impl<'a> RegionSplitter<'a> {
     pub fn place(&mut self, occupancy: &mut Occupancy, unassigned: &Unassigned) {
         self.cut(occupancy, unassigned);
         for _ in 0..MAX_ROUNDS {
-            let could_gain =
-                |fragment: &Fragment| fragment.gain > 0.0 && !(fragment.free & occupancy.paid_for).is_empty();
+            let could_gain = |fragment: &Fragment| fragment.gain > fragment.toll && !fragment.free.is_empty();
             if !self.fragments.values().any(could_gain) {
                 return;
             }
-            let candidates = self.candidates(occupancy.paid_for, unassigned);
-            let regions = candidates.into_iter().map(|reg| self.best_region(reg));
-            match regions.reduce(|best, region| if region.gain > best.gain { region } else { best }) {
-                Some(best) if best.gain > 0.0 => self.occupy(&best, occupancy, unassigned.bundle),
-                _ => return,
+            let mut best: Option<Region> = None;
+            for reg in self.candidates(occupancy.paid_for, unassigned) {
+                let to_beat = best.as_ref().map_or(0.0, |best| best.gain);
+                best = self.region_gaining_more(reg, to_beat).or(best);
             }
+            let Some(best) = best else { return };
+            self.occupy(&best, occupancy, unassigned.bundle);
         }
     }
 
@@ -118,16 +136,17 @@ impl<'a> RegionSplitter<'a> {
     fn cut(&mut self, occupancy: &Occupancy, unassigned: &Unassigned) {
         self.fragments.clear();
         self.borders.clear();
-        let mut blocks = vec![];
+        self.fragments.push(Fragment::new(Span::at(0), 0.0, RegSet::EMPTY));
+        let mut blocks = std::mem::take(&mut self.blocks);
+        let mut later_uses = self.bundles.uses(unassigned.bundle);
         for (block, span) in self.points.by_block(&unassigned.spans) {
-            let first = self.fragments.next_key();
-            self.cut_within_block(occupancy, self.bundles.uses_in(unassigned.bundle, span), span);
+            let ends = self.cut_within_block(occupancy, take_in(&mut later_uses, span), span);
             let whole = self.points.span(block);
             if span.start == whole.start {
-                self.ends[block].first = Some(first);
+                self.ends[block].first = ends.first;
             }
             if span.end == whole.end {
-                self.ends[block].last = self.fragments.keys().next_back();
+                self.ends[block].last = ends.last;
             }
             blocks.push(block);
         }
@@ -135,25 +154,41 @@ impl<'a> RegionSplitter<'a> {
         for &block in &blocks {
             self.add_edges(occupancy, unassigned.bundle, block);
         }
-        for block in blocks {
+        for block in blocks.drain(..) {
             self.ends[block] = BlockEnds::default();
         }
-        self.borders.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+        self.blocks = blocks;
+        // The bits of positive floats are in their order.
+        self.borders.sort_by_key(|border| Reverse(border.cost.to_bits()));
     }
 
-    /// Adds the fragments of `whole`, which lies in one block and has these `uses`.
-    fn cut_within_block(&mut self, occupancy: &Occupancy, uses: &[UsePoint], whole: Span) {
+    /// A border with a fragment that must stay in memory is only a cost to the other side.
+    fn add_border(&mut self, from: FragmentId, to: FragmentId, cost: f32) {
+        if from == FragmentId::IN_MEMORY || to == FragmentId::IN_MEMORY {
+            self.fragments[from].toll += cost;
+            self.fragments[to].toll += cost;
+        } else {
+            self.borders.push(Border { from, to, cost });
+        }
+    }
+
+    /// Adds the fragments of `whole`, which lies in one block and has these `uses`. Returns the first and the last.
+    fn cut_within_block(&mut self, occupancy: &Occupancy, uses: &[UsePoint], whole: Span) -> BlockEnds {
         let frequency = self.points.frequency(whole.start);
+        let mut ends = BlockEnds::default();
         let mut add = |span: Span, gain: f32, defines: bool| {
-            let previous = self.fragments.keys().next_back();
-            let free = occupancy.free(&[span]);
-            let id = self.fragments.push(Fragment { span, frequency, gain, free, defines, is_placed: false });
-            if let Some(previous) = previous
-                && span.start > whole.start
+            let free = occupancy.free(&[span]) & occupancy.paid_for;
+            let id = if free.is_empty() {
+                FragmentId::IN_MEMORY
+            } else {
+                self.fragments.push(Fragment { gain, defines, ..Fragment::new(span, frequency, free) })
+            };
+            if let Some(previous) = ends.last
                 && !defines
             {
-                self.borders.push(Border { from: previous, to: id, cost: frequency * CROSSING_COST });
+                self.add_border(previous, id, frequency * CROSSING_COST);
             }
+            ends = BlockEnds { first: ends.first.or(Some(id)), last: Some(id) };
         };
 
         let mut groups = uses.chunk_by(UsePoint::starts_with).peekable();
@@ -176,6 +211,7 @@ impl<'a> RegionSplitter<'a> {
         if done < whole.end {
             add(Span { start: done, end: whole.end }, 0.0, false);
         }
+        ends
     }
 
     /// Accounts for the edges into and out of `block`. One between two fragments is a border. Across any
@@ -191,12 +227,15 @@ impl<'a> RegionSplitter<'a> {
             for &pred in cfg.preds(block) {
                 let edge = cfg.edge(pred);
                 match self.ends[pred.block].last {
-                    Some(last) => self.borders.push(Border { from: last, to: first, cost: cost(edge) }),
+                    Some(last) => self.add_border(last, first, cost(edge)),
+                    None if first == FragmentId::IN_MEMORY => {}
                     None => self.fragments[first].gain += saving(edge, points.last(pred.block)),
                 }
             }
         }
-        if let Some(last) = self.ends[block].last {
+        if let Some(last) = self.ends[block].last
+            && last != FragmentId::IN_MEMORY
+        {
             let mut savings = 0.0;
             for edge in cfg.edges(block) {
                 let target = cfg.target(edge);
@@ -209,7 +248,7 @@ impl<'a> RegionSplitter<'a> {
     }
 
     /// The few of `regs` that are least in the way, and that would save the most moves.
-    fn candidates(&self, regs: RegSet, unassigned: &Unassigned) -> Vec<Reg> {
+    fn candidates(&self, regs: RegSet, unassigned: &Unassigned) -> SmallVec<[Reg; 16]> {
         let mut costs = PerReg::<f32>::default();
         for alike in self.fragments.as_values_slice().chunk_by(|a, b| a.free == b.free) {
             let unplaced = alike.iter().filter(|fragment| !fragment.is_placed);
@@ -223,7 +262,7 @@ impl<'a> RegionSplitter<'a> {
                 costs[reg] -= use_point.weight * (1.0 - MOVE_SAVING);
             }
         }
-        let mut candidates: Vec<Reg> = regs.iter().collect();
+        let mut candidates: SmallVec<[Reg; 16]> = regs.iter().collect();
         candidates.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
         // Registers of equal cost are most likely free in the same fragments.
         candidates.dedup_by_key(|reg| costs[*reg]);
@@ -231,49 +270,32 @@ impl<'a> RegionSplitter<'a> {
         candidates
     }
 
-    /// The best region that we find for `reg`.
-    fn best_region(&self, reg: Reg) -> Region {
-        let is_usable = |id: FragmentId| self.fragments[id].free.contains(reg);
-        // For each cluster's leader, what the cluster gains by being in the register.
+    /// The best region that we find for `reg`, if it gains more than `to_beat`.
+    fn region_gaining_more(&self, reg: Reg, to_beat: f32) -> Option<Region> {
+        let is_usable: PrimaryMap<FragmentId, bool> =
+            self.fragments.values().map(|fragment| fragment.free.contains(reg)).collect();
+        // What each fragment gains by being in the register, if all its neighbours that can be are there too.
         let mut gains: PrimaryMap<FragmentId, f32> =
-            self.fragments.values().map(|fragment| fragment.gain).collect();
-        for &Border { from, to, cost } in &self.borders {
-            match (is_usable(from), is_usable(to)) {
-                (true, false) => gains[from] -= cost,
-                (false, true) => gains[to] -= cost,
-                _ => {}
-            }
+            self.fragments.values().map(|fragment| fragment.gain - fragment.toll).collect();
+        let is_inner = |border: &Border| is_usable[border.from] & is_usable[border.to];
+        for border in self.borders.iter().filter(|border| !is_inner(border)) {
+            gains[border.from] -= border.cost;
+            gains[border.to] -= border.cost;
+        }
+        let gain_of_all = |included: &PrimaryMap<FragmentId, bool>, least: f32| -> f32 {
+            let gains = gains.values().zip(included.values());
+            gains.map(|(gain, &is_included)| if is_included { gain.max(least) } else { 0.0 }).sum()
+        };
+        if gain_of_all(&is_usable, 0.0) <= to_beat {
+            return None;
         }
 
-        let mut clusters = UnionFind::default();
-        for &Border { from, to, cost } in &self.borders {
-            if !is_usable(from) || !is_usable(to) {
-                continue;
-            }
-            let (a, b) = (clusters.find(from), clusters.find(to));
-            let (high, low) = if gains[a] > gains[b] { (a, b) } else { (b, a) };
-            let are_better_apart = gains[high] > cost && gains[low] < -cost;
-            if are_better_apart {
-                gains[high] -= cost;
-                gains[low] += cost;
-            } else if high != low {
-                clusters.merge_into(low, high);
-                gains[high] += gains[low];
-            }
-        }
-
-        let mut contains = PrimaryMap::with_capacity(self.fragments.len());
-        let mut saved = 0.0;
-        for (id, fragment) in self.fragments.iter() {
-            let is_inside = is_usable(id) && gains[clusters.find(id)] > 0.0;
-            contains.push(is_inside);
-            if is_inside {
-                saved += fragment.gain;
-            }
-        }
-        let crossed = self.borders.iter().filter(|border| contains[border.from] != contains[border.to]);
-        let gain = saved - crossed.map(|border| border.cost).sum::<f32>();
-        Region { reg, contains, gain }
+        let mut inner_borders = self.borders.clone();
+        inner_borders.retain(is_inner);
+        let contains = cluster(gains.clone(), &inner_borders, &is_usable);
+        let crossed = inner_borders.iter().filter(|border| contains[border.from] != contains[border.to]);
+        let gain = gain_of_all(&contains, f32::MIN) - crossed.map(|border| border.cost).sum::<f32>();
+        if gain > to_beat { Some(Region { reg, contains, gain }) } else { None }
     }
 
     fn occupy(&mut self, region: &Region, occupancy: &mut Occupancy, bundle: BundleId) {
@@ -299,4 +321,27 @@ impl<'a> RegionSplitter<'a> {
         }
         self.borders.retain(|border| !contains[border.from] && !contains[border.to]);
     }
+}
+
+/// Joins usable fragments across `borders`, and says which are in a cluster that gains by being in the register.
+fn cluster(
+    mut gains: PrimaryMap<FragmentId, f32>,
+    borders: &[Border],
+    is_usable: &PrimaryMap<FragmentId, bool>,
+) -> PrimaryMap<FragmentId, bool> {
+    // A cluster's leader has the gain of all of it.
+    let mut clusters = UnionFind::with_keys(gains.len());
+    for &Border { from, to, cost } in borders {
+        let (a, b) = (clusters.find(from), clusters.find(to));
+        let (high, low) = if gains[a] > gains[b] { (a, b) } else { (b, a) };
+        let are_better_apart = gains[high] > cost && gains[low] < -cost;
+        if are_better_apart {
+            gains[high] -= cost;
+            gains[low] += cost;
+        } else if high != low {
+            clusters.merge_into(low, high);
+            gains[high] += gains[low];
+        }
+    }
+    is_usable.iter().map(|(id, &is_usable)| is_usable && gains[clusters.find(id)] > 0.0).collect()
 }

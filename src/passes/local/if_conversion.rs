@@ -9,34 +9,29 @@
 
 use crate::analysis::Cfg;
 use crate::ir::*;
-use crate::passes::{Context, edit};
+use crate::passes::{Visit, edit};
 
 /// The share of its runs that a branch's rarer edge must have.
 const MIN_SHARE: f32 = 0.15;
 /// The most instructions in the two arms, with the `select`s.
 const MAX_SIZE: usize = 6;
 
-pub fn run(program: &mut Program, context: &Context) {
-    if program.measurements.is_none() || context.for_size {
+pub fn run(visit: &Visit, function: &mut Function) {
+    if visit.measurements.is_none() || visit.context.for_size || function.never_ran() {
         return;
     }
-    program.transform_functions(|module, _, function| {
-        if function.never_ran() {
-            return;
+    let cfg = Cfg::new(function);
+    let mut changed = false;
+    for block in cfg.blocks() {
+        if goes_both_ways(function, block) && function.final_suffix(block).is_none() {
+            changed |= convert(visit.module, function, &cfg, block);
         }
-        let cfg = Cfg::new(function);
-        let mut changed = false;
-        for block in cfg.blocks() {
-            if goes_both_ways(function, block) && function.final_suffix(block).is_none() {
-                changed |= convert(module, function, &cfg, block);
-            }
-        }
-        if changed {
-            let mut substitution = Substitution::default();
-            edit::merge_straight_lines(function, &mut substitution);
-            function.compact(substitution);
-        }
-    });
+    }
+    if changed {
+        let mut substitution = Substitution::default();
+        edit::merge_straight_lines(function, &mut substitution);
+        function.compact(substitution);
+    }
 }
 
 fn goes_both_ways(function: &Function, block: Block) -> bool {

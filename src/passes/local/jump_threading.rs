@@ -15,18 +15,16 @@ use smallvec::SmallVec;
 use crate::analysis::{Cfg, Frequencies, Loops, Pred};
 use crate::ir::*;
 use crate::passes::edit::ssa_repair::{self, Copies, WorkBudget};
-use crate::passes::{Context, Remark};
+use crate::passes::{Remark, Visit};
 
 /// The most instructions that a test may have.
 const MAX_TEST: usize = 2;
 
-pub fn run(program: &mut Program, context: &Context) {
-    program.transform_functions(|module, id, function| {
-        let edges = thread(function, context.structured);
-        if edges > 0 {
-            context.note(module, id, || Remark::Threaded { edges });
-        }
-    });
+pub fn run(visit: &Visit, function: &mut Function) {
+    let edges = thread(function, visit.context.structured);
+    if edges > 0 {
+        visit.note(|| Remark::Threaded { edges });
+    }
 }
 
 /// A block that does nothing but test its parameters.
@@ -120,6 +118,9 @@ fn add_landing(function: &mut Function, test: &Test, outcome: usize, copies: &mu
 }
 
 fn choose(function: &Function, structured: bool) -> Vec<Test> {
+    if !function.blocks.keys().any(|block| may_be_test(function, block)) {
+        return vec![];
+    }
     let cfg = Cfg::new(function);
     let found: Vec<Test> = cfg.blocks().filter_map(|block| test(function, &cfg, block, structured)).collect();
     if found.is_empty() {
@@ -154,9 +155,14 @@ fn used_outside_their_block(function: &Function) -> EntitySet<Value> {
     used
 }
 
+fn may_be_test(function: &Function, block: Block) -> bool {
+    let data = &function.blocks[block];
+    data.edges.len() >= 2 && !function.params(block).is_empty() && data.insts.len() <= MAX_TEST
+}
+
 fn test(function: &Function, cfg: &Cfg, block: Block, structured: bool) -> Option<Test> {
     let data = &function.blocks[block];
-    if data.edges.len() < 2 || function.params(block).is_empty() || data.insts.len() > MAX_TEST {
+    if !may_be_test(function, block) {
         return None;
     }
     let is_header = cfg.has_back_edge_to(block);
