@@ -18,22 +18,32 @@ static ALLOCATOR: BySize = BySize;
 
 struct BySize;
 
+/// glibc finds a large free block by walking the list of their distinct sizes, which takes a twentieth of the time to
+/// compile the largest modules. So each block, with glibc's own word before it, is a multiple of this.
+const LARGE_STEP: usize = 512;
+
+/// What the system is asked for in place of `layout`. It is never less.
+fn rounded(layout: Layout) -> Layout {
+    let size = (layout.size() + size_of::<usize>()).next_multiple_of(LARGE_STEP) - size_of::<usize>();
+    Layout::from_size_align(size, layout.align()).unwrap_or(layout)
+}
+
 // SAFETY: a block's layout says where it came from, and each call about a block states its layout. So the system gets
-// back only its own blocks, and the cache only those of the class that it is told. A class's blocks fit its layouts.
+// back only its own blocks, rounded as they were made, and the cache only those of the class that it is told. A class's blocks fit its layouts.
 unsafe impl GlobalAlloc for BySize {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         match SizeClass::of(layout) {
             Some(class) => cache::take(class),
             // SAFETY: the caller's promises are passed on.
-            None => unsafe { System.alloc(layout) },
+            None => unsafe { System.alloc(rounded(layout)) },
         }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         let Some(class) = SizeClass::of(layout) else {
             // SAFETY: the caller's promises are passed on.
-            return unsafe { System.alloc_zeroed(layout) };
+            return unsafe { System.alloc_zeroed(rounded(layout)) };
         };
         let block = cache::take(class);
         if !block.is_null() {
@@ -49,7 +59,7 @@ unsafe impl GlobalAlloc for BySize {
             // SAFETY: the block was taken for this class, and the caller is done with it.
             Some(class) => unsafe { cache::give_back(block, class) },
             // SAFETY: the block is the system's.
-            None => unsafe { System.dealloc(block, layout) },
+            None => unsafe { System.dealloc(block, rounded(layout)) },
         }
     }
 
@@ -59,7 +69,7 @@ unsafe impl GlobalAlloc for BySize {
         match (SizeClass::of(layout), SizeClass::of(new_layout)) {
             (Some(old), Some(new)) if old == new => block,
             // SAFETY: the block is the system's, and stays so.
-            (None, None) => unsafe { System.realloc(block, layout, new_size) },
+            (None, None) => unsafe { System.realloc(block, rounded(layout), rounded(new_layout).size()) },
             // SAFETY: the two blocks are apart, and both have the bytes that are copied.
             _ => unsafe {
                 let moved = self.alloc(new_layout);
