@@ -133,6 +133,11 @@ fn a_run_leaves_alone_a_file_that_is_not_its_profile() {
     fs::remove_file(scratch.path("app.profile")).unwrap();
     scratch.make_fifo("app.profile");
     assert!(scratch.app(&["1", "0"]).stderr.contains("not a regular file"));
+
+    fs::remove_file(scratch.path("app.profile")).unwrap();
+    symlink("elsewhere", scratch.path("app.profile")).unwrap();
+    assert!(scratch.app(&["1", "0"]).stderr.contains("not a regular file"));
+    assert!(!scratch.path("elsewhere").exists());
 }
 
 #[test]

@@ -40,7 +40,9 @@ impl Display for Failure {
         match *self {
             Failure::System(Errno::NOSPC | Errno::DQUOT) => f.write_str("the disk is full"),
             Failure::System(Errno::ROFS) => f.write_str("the file system is read-only"),
-            Failure::System(Errno::ISDIR) | Failure::NotAFile => f.write_str("it is not a regular file"),
+            Failure::System(Errno::ISDIR | Errno::LOOP) | Failure::NotAFile => {
+                f.write_str("it is not a regular file")
+            }
             Failure::System(error) => describe(error).fmt(f),
             Failure::Unreadable(defect) => defect.fmt(f),
             Failure::OtherModule => f.write_str(
@@ -77,9 +79,10 @@ pub fn add(plan: &TrainingPlan, counters: &mut [u64]) -> Result<(), Failure> {
     Ok(replaced?)
 }
 
-/// Opens the file, which is made if it is absent, and waits until no other run has it.
+/// Opens the file, which is made if it is absent, and waits until no other run has it. The compiler has followed any
+/// link of the user's, so one that is there now may be the module's.
 fn open_locked(path: &CStr) -> Result<(OwnedFd, Stat), Failure> {
-    let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NONBLOCK | OFlags::NOCTTY;
+    let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::NOFOLLOW;
     loop {
         let file = fs::open(path, flags, Mode::from_raw_mode(0o666))?;
         if FileType::from_raw_mode(fs::fstat(&file)?.st_mode) != FileType::RegularFile {
