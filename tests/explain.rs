@@ -241,7 +241,7 @@ fn a_name_that_stands_for_nothing_is_an_error() {
         ("--function absent", "it has no function `absent`"),
         ("--command", "it exports no function `_start`"),
         ("--readonly-import env.absent", "imports no function `env.absent`"),
-        ("--skip-pass absent", "there is no pass `absent`; the passes are dead-code, "),
+        ("--skip-pass absent", "there is no pass `absent`; the passes are common-values, dead-code, "),
     ] {
         assert_has(&explain(MODULE, flags).unwrap_err(), &[message]);
     }

@@ -129,7 +129,8 @@ fn endless_recursion_through_the_host_is_a_trap_even_on_a_small_thread() {
             // A host function has a megabyte, however deep the module is.
             #[inline(never)]
             fn use_stack() {
-                std::hint::black_box(&mut std::mem::MaybeUninit::<[u8; 900 << 10]>::zeroed());
+                let mut room = [0_u8; 900 << 10];
+                std::hint::black_box(&mut room);
             }
             let outcome = plugin.call(export, &[I32(count)]);
             if outcome.as_ref().is_err_and(|_| std::mem::take(plugin.state_mut())) {
