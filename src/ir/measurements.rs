@@ -23,6 +23,9 @@ pub struct Coverage {
     pub unchanged: usize,
     /// Those that are known only by their names.
     pub changed: usize,
+    /// Those of the profile that ran and that the module lacks, and their share of all the counts, in percent.
+    pub gone: usize,
+    pub gone_percent: u32,
 }
 
 #[derive(Clone, Copy, Debug)]

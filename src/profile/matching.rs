@@ -15,6 +15,10 @@ use super::{Counted, Profile};
 use crate::ir::{Coverage, Program};
 use crate::runtime::profile::Header;
 
+/// Without names, a function that has changed cannot be found. So many may be gone, however hot they were.
+const FEW_FUNCTIONS: usize = 3;
+const MAX_GONE_PERCENT: u32 = 50;
+
 pub struct Matching<'a> {
     /// The counts for each function of the outline, unless it is new or has changed.
     pub counts: Vec<Option<&'a Counted>>,
@@ -26,7 +30,8 @@ pub struct Matching<'a> {
 /// Refuses the profile of `program` if that is of another module, and has a note for one of another build.
 pub fn check_fit(program: &Program) -> Result<Option<String>> {
     let Some(measurements) = &program.measurements else { return Ok(None) };
-    let Coverage { is_same_code, in_module, in_profile, unchanged, changed } = measurements.coverage;
+    let Coverage { is_same_code, in_module, in_profile, unchanged, changed, gone, gone_percent } =
+        measurements.coverage;
     if is_same_code {
         return Ok(None);
     }
@@ -35,6 +40,11 @@ pub fn check_fit(program: &Program) -> Result<Option<String>> {
         unchanged > 0 && (unchanged + changed) * 2 >= in_module.max(in_profile),
         "the profile is of another module: it matches {unchanged} of this one's {in_module} functions, \
          and has {in_profile} itself"
+    );
+    // Small programs are mostly that code, but do their work in their own.
+    ensure!(
+        gone <= FEW_FUNCTIONS || gone_percent <= MAX_GONE_PERCENT,
+        "the profile is of another module: {gone_percent}% of its counts are in {gone} functions that this one lacks"
     );
     let outcome = match in_module - unchanged {
         0 => "only constants or indices have changed, so all functions keep their counts".into(),
@@ -65,10 +75,28 @@ pub fn find<'a>(profile: &'a Profile, outline: &Outline) -> Matching<'a> {
 
     let is_same_code = profile.digest == outline.digest && unchanged == new.len();
     let changed = pairs.partners.iter().flatten().count() - unchanged;
+    let (mut gone, mut gone_count, mut total_count) = (0, 0.0, 0.0);
+    for (function, &is_taken) in profile.functions.iter().zip(&pairs.is_taken) {
+        let count = function.total_count();
+        total_count += count;
+        if !is_taken && count > 0.0 {
+            gone += 1;
+            gone_count += count;
+        }
+    }
+    let gone_percent = (100.0 * gone_count / f64::max(total_count, 1.0)) as u32;
     Matching {
         counts,
         moved_slots: if is_same_code { None } else { Some(pairs.moved_slots()) },
-        coverage: Coverage { is_same_code, in_module: new.len(), in_profile: old.len(), unchanged, changed },
+        coverage: Coverage {
+            is_same_code,
+            in_module: new.len(),
+            in_profile: old.len(),
+            unchanged,
+            changed,
+            gone,
+            gone_percent,
+        },
     }
 }
 

@@ -56,6 +56,12 @@ impl Counted {
         self.counters.first().copied().unwrap_or(0)
     }
 
+    /// Its entries and its edges together.
+    fn total_count(&self) -> f64 {
+        let len = usize::try_from(self.header.edges).unwrap_or(usize::MAX).saturating_add(1);
+        self.counters.iter().take(len).map(|&count| count as f64).sum()
+    }
+
     fn edge(&self, number: usize) -> u64 {
         self.counters[1 + number]
     }

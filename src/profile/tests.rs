@@ -86,7 +86,8 @@ fn a_loop_that_counts_in_a_variable_counts_each_of_its_exits() {
 fn a_file_of_version_1_opens_whole_and_fits_its_module() {
     let profile = Profile::read(VERSION_1).unwrap();
     assert_eq!(counts(&profile), expected_counts());
-    let whole = Coverage { is_same_code: true, in_module: 7, in_profile: 7, unchanged: 7, changed: 0 };
+    let whole =
+        Coverage { is_same_code: true, in_module: 7, in_profile: 7, unchanged: 7, ..Coverage::default() };
     assert_eq!(coverage(profile, MODULE), whole);
 }
 

@@ -182,6 +182,30 @@ fn the_profile_of_an_earlier_build_serves_with_a_note() {
 }
 
 #[test]
+fn two_programs_with_much_library_code_in_common_are_not_one() {
+    let program = |hot: &[&str]| {
+        let library = String::from_iter((0..20).map(|len| format!("(func {})", "nop ".repeat(len))));
+        let mut fields = String::new();
+        let mut calls = String::new();
+        for (index, operator) in hot.iter().enumerate() {
+            fields += &format!(
+                "(func (local i32) (loop (br_if 0 (i32.lt_u (local.tee 0 (i32.{operator} (i32.add (local.get 0) \
+                 (i32.const 2)) (i32.const 0))) (i32.const 1000)))))"
+            );
+            calls += &format!("(call {index})");
+        }
+        format!(r#"(module {fields} {library} (func (export "train") {calls}))"#)
+    };
+    let (scratch, _) = trained(&program(&["add"; 4]));
+    scratch.write("app.wat", program(&["or"; 4]));
+    use_profile(&scratch, &[]).fails(&["another module", "4 functions that this one lacks"]);
+
+    let (scratch, _) = trained(&program(&["add"]));
+    scratch.write("app.wat", program(&["or"]));
+    assert!(use_profile(&scratch, &[]).stderr.contains("1 of 22 functions has changed"));
+}
+
+#[test]
 fn run_takes_both_flags_and_its_cache_follows_the_profile() {
     let scratch = Scratch::new();
     scratch.write("app.wat", HELLO);
