@@ -99,18 +99,27 @@ fn run_batch(
     runs: impl Fn(Step) -> bool,
 ) -> Result<()> {
     let mut start = Instant::now();
-    let pass_of = |&step: &Step| step.pass.on_functions().filter(|_| runs(step));
-    let passes: Vec<&FunctionPass> = steps.iter().filter_map(pass_of).collect();
+    let mut passes: Vec<&FunctionPass> = vec![];
+    for &step in steps {
+        if runs(step) {
+            passes.extend(step.pass.on_functions());
+        }
+    }
     let batch = Batch::new(program, context, effort, &passes);
     if !watcher.is_watching() {
         batch.run(program, &passes);
         return Ok(());
     }
     // To show the whole program after each pass, they must take turns. The outcome is the same.
-    for step in steps {
-        let pass = pass_of(step);
-        batch.run(program, pass.as_slice());
-        watcher.after(program, *step, pass.map(|_| start))?;
+    for &step in steps {
+        if runs(step)
+            && let Some(pass) = step.pass.on_functions()
+        {
+            batch.run(program, &[pass]);
+            watcher.after(program, step, Some(start))?;
+        } else {
+            watcher.after(program, step, None)?;
+        }
         start = Instant::now();
     }
     Ok(())

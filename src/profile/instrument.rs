@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::outline::{FunctionOutline, Outline};
 use crate::analysis::{Cfg, LoopShape, Loops, Pred};
-use crate::ir::{Block, Edge, Exit, Family, Function, List, Op, Program, Substitution, Type, Value};
+use crate::ir::{Block, Exit, Family, Function, Op, Program, Substitution, Type, Value};
 use crate::runtime::profile::{Header, SAMPLE_LEN};
 
 /// So many counters take 1 GiB.
@@ -168,14 +168,8 @@ impl StraightLoop {
 /// A block that runs exactly when `edge` is taken. New code gets the position of the edge's branch.
 fn own_block(function: &mut Function, cfg: &Cfg, edge: Pred) -> Block {
     function.current_position = function.blocks[edge.block].exit_position;
-    let old = edge.edge(function);
-    if cfg.preds(old.target).len() == 1 {
-        return old.target;
-    }
-    let block = function.add_block(&[]);
-    function.set_exit(block, Exit::Jump, &[], &[old]);
-    function.blocks[edge.block].edges[edge.position] = Edge { target: block, args: List::default(), ..old };
-    block
+    let target = edge.edge(function).target;
+    if cfg.preds(target).len() == 1 { target } else { edge.split(function) }
 }
 
 fn add_samples(function: &mut Function, outline: &FunctionOutline, first_sample: usize) {

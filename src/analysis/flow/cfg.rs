@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, entity_impl};
 
-use crate::ir::{Block, Edge, Function, Value};
+use crate::ir::{Block, Edge, Exit, Function, List, Value};
 use crate::support::Grouped;
 
 /// An edge's number in its [`Cfg`]. Those of one block are consecutive.
@@ -32,6 +32,16 @@ impl Pred {
     /// Makes the edge lead to `target`, with the same arguments and weight.
     pub fn redirect(self, function: &mut Function, target: Block) {
         function.blocks[self.block].edges[self.position].target = target;
+    }
+
+    /// Puts a new, empty block on the edge, and returns it. On the only edge into a loop, that is a preheader.
+    pub fn split(self, function: &mut Function) -> Block {
+        let old = self.edge(function);
+        let block = function.add_block(&[]);
+        function.set_exit(block, Exit::Jump, &[], &[old]);
+        function.blocks[self.block].edges[self.position] =
+            Edge { target: block, args: List::default(), ..old };
+        block
     }
 }
 

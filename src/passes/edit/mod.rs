@@ -8,7 +8,7 @@ pub mod ssa_repair;
 use cranelift_entity::{EntityRef, EntitySet};
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, Pred, Progress, Solution};
+use crate::analysis::{Cfg, Progress, Solution};
 use crate::ir::*;
 use crate::support::reachable;
 
@@ -72,15 +72,6 @@ pub fn set_switch(function: &mut Function, block: Block, mut cases: Vec<u32>) {
     }
     data.exit = Exit::Switch(cases.into());
     data.edges = edges;
-}
-
-/// Puts a new, empty block on `edge`, and returns it. On the only edge into a loop, that is a preheader.
-pub fn split_edge(function: &mut Function, edge: Pred) -> Block {
-    let old = edge.edge(function);
-    let block = function.add_block(&[]);
-    function.set_exit(block, Exit::Jump, &[], &[old]);
-    function.blocks[edge.block].edges[edge.position] = Edge { target: block, args: List::default(), ..old };
-    block
 }
 
 /// Joins each block whose only way in is a jump to its predecessor, and says whether there was one.

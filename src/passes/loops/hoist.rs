@@ -49,7 +49,7 @@ fn carry_out(function: &mut Function, preheaders: Vec<Preheader>) {
     moved.extend(preheaders.iter().flat_map(|preheader| &preheader.insts).copied());
     edit::retain_insts(function, |_, inst| !moved.contains(inst));
     for Preheader { entry, insts } in preheaders {
-        let block = edit::split_edge(function, entry);
+        let block = entry.split(function);
         function.blocks[block].insts = insts;
     }
     function.compact(Substitution::default());

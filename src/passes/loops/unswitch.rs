@@ -26,8 +26,7 @@ pub fn run(visit: &Visit, function: &mut Function) {
     }
     let mut copies = Copies::default();
     // One loop may leave straight into the next, so the copy of that edge must lead to the next's preheader too.
-    let preheaders: Vec<Block> =
-        chosen.iter().map(|candidate| edit::split_edge(function, candidate.entry)).collect();
+    let preheaders: Vec<Block> = chosen.iter().map(|candidate| candidate.entry.split(function)).collect();
     for (candidate, preheader) in chosen.iter().zip(preheaders) {
         candidate.unswitch(function, preheader, &mut copies);
     }

@@ -75,28 +75,28 @@ struct Key {
     constants: Constants,
 }
 
-type Profiles = PrimaryMap<FuncId, Profile>;
+type Surveys = PrimaryMap<FuncId, Survey>;
 
 pub fn run(program: &mut Program, context: &Context) {
     let bodies = program.bodies.values().as_slice().par_iter();
-    let profiles: Vec<Profile> = bodies.map(|body| Profile::new(&program.module, body)).collect();
-    let mut profiles = Profiles::from(profiles);
+    let surveys: Vec<Survey> = bodies.map(|body| Survey::new(&program.module, body)).collect();
+    let mut surveys = Surveys::from(surveys);
     let graph = CallGraph::new(program);
     for func in graph.callees_first() {
-        inherit_decisions(&mut profiles, func);
+        inherit_decisions(&mut surveys, func);
     }
 
-    let total: usize = profiles.values().map(|profile| profile.size).sum();
+    let total: usize = surveys.values().map(|survey| survey.size).sum();
     let budget = if context.for_size {
         FREE_GROWTH.saturating_sub(total)
     } else {
         total / GROWTH_DIVISOR + FREE_GROWTH
     };
-    let groups = groups(&profiles, &graph, program.measurements.as_ref());
+    let groups = groups(&surveys, &graph, program.measurements.as_ref());
     let mut cloner = Cloner {
         program,
         context,
-        profiles: &profiles,
+        surveys: &surveys,
         clones: FxHashMap::default(),
         counts: SecondaryMap::new(),
         open: vec![],
@@ -114,7 +114,7 @@ pub fn run(program: &mut Program, context: &Context) {
 
 /// What a function's parameters decide, and the direct calls that it may pass constants to.
 #[derive(Default)]
-struct Profile {
+struct Survey {
     size: usize,
     decisions: SmallVec<[Decision; 2]>,
     calls: Vec<Call>,
@@ -159,10 +159,10 @@ impl Call {
     }
 }
 
-impl Profile {
-    fn new(module: &Module, body: &Option<Function>) -> Profile {
-        let Some(function) = body else { return Profile::default() };
-        let mut profile = Profile { size: function.size(), ..Profile::default() };
+impl Survey {
+    fn new(module: &Module, body: &Option<Function>) -> Survey {
+        let Some(function) = body else { return Survey::default() };
+        let mut survey = Survey { size: function.size(), ..Survey::default() };
         let cfg = Cfg::new(function);
         let frequencies = Frequencies::new(function, &cfg, &Loops::new(&cfg));
         let inputs = inputs_of_values(function);
@@ -171,14 +171,14 @@ impl Profile {
             for &inst in &data.insts {
                 let (op, args) = (function.op(inst), function.args(inst));
                 if let (Some(saving), Some(&last)) = (saving(op), args.last()) {
-                    profile.add_decision(inputs[last], saving * frequency);
+                    survey.add_decision(inputs[last], saving * frequency);
                 }
                 let Op::Call(callee) = op else { continue };
-                profile.callees.push(callee);
+                survey.callees.push(callee);
                 if args.iter().any(|&arg| inputs[arg].is_some()) {
                     let literals = known_args(args, |arg| literal(module, function, arg));
                     let inputs = args.iter().take(Params::MAX).map(|&arg| inputs[arg]).collect();
-                    profile.calls.push(Call {
+                    survey.calls.push(Call {
                         inst,
                         callee,
                         frequency,
@@ -193,9 +193,9 @@ impl Profile {
                 Exit::Switch(_) => SWITCH,
                 _ => continue,
             };
-            profile.add_decision(inputs[function.operands(block)[0]], saving * frequency);
+            survey.add_decision(inputs[function.operands(block)[0]], saving * frequency);
         }
-        profile
+        survey
     }
 
     fn add_decision(&mut self, inputs: Inputs, saving: f32) {
@@ -272,24 +272,24 @@ fn known_args(args: &[Value], constant: impl Fn(Value) -> Option<Fact>) -> Const
 }
 
 /// Credits the parameters of `func` with what they decide in its callees.
-fn inherit_decisions(profiles: &mut Profiles, func: FuncId) {
-    let mut profile = std::mem::take(&mut profiles[func]);
-    let calls = std::mem::take(&mut profile.calls);
+fn inherit_decisions(surveys: &mut Surveys, func: FuncId) {
+    let mut survey = std::mem::take(&mut surveys[func]);
+    let calls = std::mem::take(&mut survey.calls);
     let mut passed_to_itself = Params::NONE;
     for call in &calls {
-        for decision in &profiles[call.callee].decisions {
-            profile.add_decision(call.inputs_for(decision.params), decision.saving * call.frequency.min(1.0));
+        for decision in &surveys[call.callee].decisions {
+            survey.add_decision(call.inputs_for(decision.params), decision.saving * call.frequency.min(1.0));
         }
         if call.callee == func {
             passed_to_itself = passed_to_itself.union(call.passed_on());
         }
     }
-    for decision in &mut profile.decisions {
+    for decision in &mut survey.decisions {
         if passed_to_itself.includes(decision.params) {
             decision.saving *= RECURSION;
         }
     }
-    profiles[func] = Profile { calls, ..profile };
+    surveys[func] = Survey { calls, ..survey };
 }
 
 /// The calls that one clone would serve.
@@ -302,19 +302,19 @@ struct Group<'a> {
 
 /// The groups, best first.
 fn groups<'a>(
-    profiles: &'a Profiles,
+    surveys: &'a Surveys,
     graph: &CallGraph,
     measurements: Option<&Measurements>,
 ) -> Vec<Group<'a>> {
     let mut groups: Vec<Group> = vec![];
     let mut positions: FxHashMap<Key, usize> = FxHashMap::default();
     let mut call_counts: SecondaryMap<FuncId, usize> = SecondaryMap::new();
-    for (caller, profile) in profiles.iter() {
-        for &callee in &profile.callees {
+    for (caller, survey) in surveys.iter() {
+        for &callee in &survey.callees {
             call_counts[callee] += 1;
         }
-        for call in &profile.calls {
-            let (constants, saving) = profiles[call.callee].select(&call.literals);
+        for call in &survey.calls {
+            let (constants, saving) = surveys[call.callee].select(&call.literals);
             if constants.is_empty() {
                 continue;
             }
@@ -335,7 +335,7 @@ fn groups<'a>(
     groups.retain(|group| {
         group.calls.len() < call_counts[group.key.original] || graph.is_exposed(group.key.original)
     });
-    let worth = |group: &Group| group.gain / profiles[group.key.original].size as f32;
+    let worth = |group: &Group| group.gain / surveys[group.key.original].size as f32;
     groups.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
     groups
 }
@@ -343,7 +343,7 @@ fn groups<'a>(
 struct Cloner<'a> {
     program: &'a mut Program,
     context: &'a Context,
-    profiles: &'a Profiles,
+    surveys: &'a Surveys,
     clones: FxHashMap<Key, FuncId>,
     /// How many clones each function has.
     counts: SecondaryMap<FuncId, u8>,
@@ -358,7 +358,7 @@ impl Cloner<'_> {
             return Some(clone);
         }
         let original = key.original;
-        let size = self.profiles[original].size;
+        let size = self.surveys[original].size;
         let affordable = size <= MAX_SIZE.min(self.budget) && self.counts[original] < MAX_CLONES;
         if !affordable || gain < size as f32 * MIN_GAIN {
             return None;
@@ -399,13 +399,13 @@ impl Cloner<'_> {
         while let Some((clone, key)) = self.open.pop() {
             let function = self.program.bodies[clone].as_ref().expect("a clone has a body");
             let known = constants_given(&self.program.module, function, &key.constants);
-            let calls = &self.profiles[key.original].calls;
+            let calls = &self.surveys[key.original].calls;
             let mut arguments = vec![];
             for call in calls {
                 arguments.push(known_args(function.args(call.inst), |arg| known[arg]));
             }
             for (call, args) in calls.iter().zip(arguments) {
-                let (constants, saving) = self.profiles[call.callee].select(&args);
+                let (constants, saving) = self.surveys[call.callee].select(&args);
                 if constants.is_empty() {
                     continue;
                 }

@@ -179,7 +179,7 @@ impl<'a> Widener<'a> {
         if is_shift(family) {
             return self.shift(family, operands[0], operands[1]);
         }
-        if matches!(family, DivS | DivU | RemS | RemU) {
+        if family.is_integer_division() {
             return self.divide(family, operands[0], operands[1]);
         }
         let args = self.values(operands)?;
